@@ -1,0 +1,140 @@
+package thread
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+)
+
+// A Decider says what a running thread does next, through the methods of Tx in
+// this file. It is asked after every change, and may have nothing to say. Its
+// error means that it could not be asked, and that the Tx must be dropped; a
+// fault of the workflow is a Stop.
+type Decider interface {
+	Decide(tx *Tx) error
+}
+
+// Open asks for a call as the next step. It reports false, and does nothing, if
+// that would pass the thread's MaxAgents.
+func (tx *Tx) Open(call schemas.Call) bool {
+	if call.Kind != schemas.RoleHuman && tx.Kind == schemas.KindScript && tx.agents >= tx.Limits.MaxAgents {
+		return false
+	}
+	tx.emit(schemas.Event{Type: schemas.StepOpened, Step: tx.steps + 1, Call: &call})
+	return true
+}
+
+// Stop stops the thread now, and closes every dispatch.
+func (tx *Tx) Stop(how schemas.Stop) { tx.stop(how, func(*step) bool { return true }) }
+
+func (tx *Tx) stop(how schemas.Stop, skip func(*step) bool) {
+	for _, dispatch := range tx.InFlight() {
+		if st := tx.flights[dispatch]; skip(st) {
+			tx.emit(schemas.Event{Type: schemas.StepSkipped, Step: st.number, Dispatch: dispatch})
+		}
+	}
+	how.Error, how.Rewind = text.Ends(how.Error, schemas.MaxOutput), nil
+	tx.emit(schemas.Event{Type: schemas.ThreadStopped, Stop: &how})
+}
+
+// Drain stops the thread once the roles that are running have reported. Until
+// then nothing more is dispatched, and the Decider is not asked.
+func (tx *Tx) Drain(how schemas.Stop) {
+	if tx.stopping == nil && tx.Status == schemas.Running {
+		how.Error = text.Ends(how.Error, schemas.MaxOutput)
+		tx.emit(schemas.Event{Type: schemas.ThreadStopping, Stop: &how})
+	}
+}
+
+// Log records one line of a script's log.
+func (tx *Tx) Log(line string) {
+	tx.emit(schemas.Event{Type: schemas.Logged, Text: text.Head(line, schemas.MaxInline)})
+}
+
+// Phase records that a script has reached a phase for the first time.
+func (tx *Tx) Phase(title string) {
+	tx.emit(schemas.Event{Type: schemas.PhaseBegan, Text: text.Head(title, schemas.MaxOutput)})
+}
+
+// SetTimer records a script's timer, to fire after delay milliseconds.
+func (tx *Tx) SetTimer(timer int, delay int64) {
+	tx.emit(schemas.Event{Type: schemas.TimerSet, Timer: timer, Due: tx.now + delay})
+}
+
+// ClearTimer records that a script no longer wants a timer.
+func (tx *Tx) ClearTimer(timer int) {
+	tx.emit(schemas.Event{Type: schemas.TimerCleared, Timer: timer})
+}
+
+// Load records the script that a workflow() call with this reference gets.
+func (tx *Tx) Load(reference string, source schemas.Source) {
+	tx.emit(schemas.Event{Type: schemas.ScriptLoaded, Text: reference, Source: &source})
+}
+
+// A Moderator is a Go workflow or a workflow file, with its types erased.
+type Moderator interface {
+	// Next is the moderator function. Role and meta are the signal.
+	Next(role string, meta json.RawMessage, round, maxRounds int) (schemas.Decision, error)
+	// Call returns what a step of the role asks for, if there is such a role.
+	Call(role string) (schemas.Call, bool)
+}
+
+// Moderated returns the Decider that asks m whenever no step is open.
+func Moderated(m Moderator) Decider { return moderated{m} }
+
+type moderated struct{ Moderator }
+
+func (m moderated) Decide(tx *Tx) error {
+	if len(tx.open) > 0 {
+		return nil
+	}
+	decision, err := Ask(m.Moderator, tx.Last, tx.Round, tx.Limits)
+	if err != nil {
+		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: err.Error()})
+		return nil
+	}
+	tx.emit(schemas.Event{Type: schemas.Decided, Decision: &decision})
+	switch {
+	case decision.To == "":
+		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: decision.Fail})
+	case decision.To == schemas.END:
+		tx.Stop(schemas.Stop{Status: schemas.Completed})
+	case tx.Round >= tx.Limits.MaxRounds:
+		// No step opens, so a resume asks again with the new limit, and the
+		// thread goes as it would have gone with that limit from the start.
+		tx.Stop(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonMaxRounds})
+	default:
+		call, _ := m.Call(decision.To)
+		tx.Open(call)
+	}
+	return nil
+}
+
+// Ask puts one round to a moderator, given the newest message with its meta
+// fetched. A panic, or a role that the workflow lacks, is an error.
+func Ask(m Moderator, last *schemas.Message, round int, limits schemas.Limits) (decision schemas.Decision, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the moderator panicked in round %d, after %q: %v", round, last.Role, p)
+		}
+	}()
+	meta := last.Meta.Text
+	switch {
+	case round == 0:
+		meta = startMeta(limits)
+	case meta == "":
+		meta = "{}"
+	}
+	if decision, err = m.Next(last.Role, json.RawMessage(meta), round, limits.MaxRounds); err != nil {
+		return decision, fmt.Errorf("the moderator failed in round %d, after %q: %w", round, last.Role, err)
+	}
+	if decision.Fail != "" || decision.To == schemas.END {
+		return decision, nil
+	}
+	if _, ok := m.Call(decision.To); !ok {
+		return decision, fmt.Errorf("in round %d the moderator chose %q, which is not a role of this workflow", round, decision.To)
+	}
+	return decision, nil
+}

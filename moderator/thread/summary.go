@@ -1,0 +1,88 @@
+package thread
+
+import (
+	"github.com/rondo/rondo/schemas"
+)
+
+// A Summary is the part of a thread's state that a list of threads shows. It is
+// a fold of the log by itself, so the index keeps one per thread.
+type Summary struct {
+	ID       string         `json:"id"`
+	Workflow string         `json:"workflow"`
+	Kind     schemas.Kind   `json:"kind"`
+	Parent   string         `json:"parent,omitempty"`
+	Status   schemas.Status `json:"status"`
+	Reason   schemas.Reason `json:"reason,omitempty"`
+	Error    string         `json:"error,omitempty"`
+	// Round counts the results so far.
+	Round  int            `json:"round,omitempty"`
+	Phases []string       `json:"phases,omitempty"`
+	Usage  schemas.Usage  `json:"usage,omitempty,omitzero"`
+	Limits schemas.Limits `json:"limits"`
+	Route  schemas.Route  `json:"route"`
+
+	// First and Seq are the places of the first and last record in the log
+	// stream, and Created and Updated their times.
+	First   uint64 `json:"first"`
+	Seq     uint64 `json:"seq"`
+	Created int64  `json:"created"`
+	Updated int64  `json:"updated"`
+	// Copied is set while the last record is a copy. Deleted is set for good
+	// by a tombstone.
+	Copied  bool `json:"copied,omitempty"`
+	Deleted bool `json:"deleted,omitempty"`
+}
+
+// Active reports whether a moderator should move the thread on.
+func (s *Summary) Active() bool { return s.Status == schemas.Running && !s.Copied && !s.Deleted }
+
+// Add folds the thread's next record into the summary.
+func (s *Summary) Add(rec *schemas.Record) {
+	for i := range rec.Events {
+		s.addEvent(&rec.Events[i])
+	}
+	s.Stamp(rec)
+}
+
+// Stamp notes that rec, whose events are already folded in, is now the last
+// record of the log. A record without events stands for bytes that could not be
+// read, and only takes up its place.
+func (s *Summary) Stamp(rec *schemas.Record) {
+	s.Seq = rec.Seq
+	if len(rec.Events) == 0 {
+		return
+	}
+	if s.First == 0 {
+		s.First, s.Created = rec.Seq, rec.Time
+	}
+	s.Updated, s.Copied = rec.Time, rec.Copied
+}
+
+func (s *Summary) addEvent(e *schemas.Event) {
+	if e.Start != nil {
+		s.Workflow, s.Kind, s.Parent = e.Start.Workflow, e.Start.Kind, e.Start.Parent
+	}
+	if e.Limits != nil {
+		s.Limits = *e.Limits
+	}
+	if e.Route != nil {
+		s.Route = *e.Route
+	}
+	if e.Attempt != nil {
+		s.Usage = s.Usage.Plus(e.Attempt.Usage)
+	}
+	switch e.Type {
+	case schemas.ThreadStarted, schemas.ThreadResumed:
+		s.Status, s.Reason, s.Error = schemas.Running, "", ""
+	case schemas.ThreadStopped:
+		if e.Stop != nil {
+			s.Status, s.Reason, s.Error = e.Stop.Status, e.Stop.Reason, e.Stop.Error
+		}
+	case schemas.ThreadDeleted:
+		s.Deleted = true
+	case schemas.StepFinished:
+		s.Round++
+	case schemas.PhaseBegan:
+		s.Phases = append(s.Phases, e.Text)
+	}
+}

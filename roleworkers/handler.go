@@ -1,0 +1,51 @@
+package roleworkers
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/rondo/rondo/workflow"
+)
+
+// A Request is everything that a role is given. Its JSON form is what a program
+// reads on standard input and what an HTTP role is sent.
+type Request struct {
+	workflow.Step
+	// Prompt is the prompt of a script's call.
+	Prompt string `json:"prompt"`
+	// Messages is the whole chain. It is empty, not nil, for a script's call.
+	Messages []workflow.Message `json:"messages"`
+	// Schema is the JSON Schema that the meta must fit, or nil.
+	Schema json.RawMessage `json:"schema"`
+	// Options is a JSON object: the other options of a script's call, or {}.
+	Options json.RawMessage `json:"options"`
+}
+
+// A Response is a role's result with its meta untyped.
+type Response struct {
+	Content string
+	// Meta is JSON text; nil stands for {}.
+	Meta json.RawMessage
+
+	// The rest is kept even if the handler also returns an error, and then
+	// Content and Meta are kept as a result that was refused.
+
+	Usage workflow.Usage
+	// Logs are lines for the thread's log.
+	Logs []string
+	// Branch names the git branch that holds the role's work, if it made one.
+	Branch string
+}
+
+// A Handler plays a role. It must return soon after ctx ends, which happens on
+// a timeout, a cancel, or when the worker is stopped. An error uses one of the
+// step's attempts unless it is a *workflow.Error.
+type Handler interface {
+	Handle(ctx context.Context, req *Request) (Response, error)
+}
+
+// HandlerFunc lets a function be a Handler.
+type HandlerFunc func(ctx context.Context, req *Request) (Response, error)
+
+// Handle calls f.
+func (f HandlerFunc) Handle(ctx context.Context, req *Request) (Response, error) { return f(ctx, req) }

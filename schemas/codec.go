@@ -1,0 +1,79 @@
+package schemas
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+var (
+	// ErrMalformed is wrapped by the error for bytes that are no envelope. Such
+	// a message will never be understood, and can be dropped.
+	ErrMalformed = errors.New("malformed message")
+	// ErrNewer is wrapped by the error for data of a later Version. It must be
+	// left alone, for a newer process.
+	ErrNewer = errors.New("written by a newer version of Rondo; upgrade this one")
+)
+
+// An Envelope is a pointer to one of the types that travel on the bus.
+type Envelope interface{ version() *int }
+
+func (r *Record) version() *int   { return &r.V }
+func (s *Signal) version() *int   { return &s.V }
+func (r *Result) version() *int   { return &r.V }
+func (r *Receipt) version() *int  { return &r.V }
+func (h *Holder) version() *int   { return &h.V }
+func (p *Presence) version() *int { return &p.V }
+
+// Encode sets the envelope's version and returns it as MessagePack: a map with
+// named fields, of which the empty ones are left out.
+func Encode(e Envelope) ([]byte, error) {
+	*e.version() = Version
+	buf := bytes.NewBuffer(make([]byte, 0, 1024))
+	enc := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(enc)
+	enc.Reset(buf)
+	enc.SetCustomStructTag("json")
+	enc.UseCompactInts(true)
+	if err := enc.Encode(e); err != nil {
+		return nil, err
+	}
+	return buf.Bytes(), nil
+}
+
+// Decode reads MessagePack into e, in memory proportional to len(data) whatever
+// data claims. Unknown fields are ignored. The error wraps ErrMalformed or
+// ErrNewer.
+func Decode(data []byte, e Envelope) error {
+	data, err := vet(data)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	if err = unmarshal(data, e); err != nil {
+		// A later version may have changed the type of a field.
+		var head struct {
+			V int `json:"v"`
+		}
+		_ = unmarshal(data, &head) // Without a version it is malformed, as below.
+		*e.version() = head.V
+	}
+	switch v := *e.version(); {
+	case v > Version:
+		return fmt.Errorf("format version %d: %w", v, ErrNewer)
+	case err != nil:
+		return fmt.Errorf("%w: %w", ErrMalformed, err)
+	case v < 1:
+		return fmt.Errorf(`%w: it has no format version "v"`, ErrMalformed)
+	}
+	return nil
+}
+
+func unmarshal(data []byte, into any) error {
+	dec := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(dec)
+	dec.Reset(bytes.NewReader(data))
+	dec.SetCustomStructTag("json")
+	return dec.Decode(into)
+}

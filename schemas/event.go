@@ -1,0 +1,129 @@
+package schemas
+
+// A Record is one entry of a thread's log: the results taken in and the
+// decisions made on them, in order.
+type Record struct {
+	V int `json:"v"`
+	// Seq is the record's place in the log stream. The store fills it in.
+	Seq uint64 `json:"seq,omitempty" msgpack:"-"`
+	// First is the Seq of the thread's first record, or 0 in that record. It
+	// tells the index where the thread is listed.
+	First uint64 `json:"first,omitempty"`
+	Time  int64  `json:"time"`
+	// Copied marks a record that an import or a fork wrote. Nothing acts on a
+	// thread whose last record is one, so a copy never starts by itself.
+	Copied bool    `json:"copied,omitempty"`
+	Events []Event `json:"events"`
+}
+
+// An EventType says what happened, and so which fields of an Event are set.
+type EventType string
+
+// The events of a log, each with the fields that it sets.
+const (
+	// ThreadStarted is always first. Start, Limits, Route, Message.
+	ThreadStarted EventType = "thread_started"
+	// ThreadStopping begins a stop that waits for running roles. Stop.
+	ThreadStopping EventType = "thread_stopping"
+	// ThreadStopped leaves the thread in any status but Running. Stop.
+	ThreadStopped EventType = "thread_stopped"
+	// ThreadResumed sets the thread running again. Limits, Route.
+	ThreadResumed EventType = "thread_resumed"
+	// ThreadDeleted is a tombstone: the thread's data is being removed.
+	ThreadDeleted EventType = "thread_deleted"
+
+	// Decided is a moderator's answer for one round. Decision.
+	Decided EventType = "decided"
+
+	// StepOpened asks for one call of one role. Step, Call.
+	StepOpened EventType = "step_opened"
+	// StepDispatched issues the step to the workers. Step, Dispatch. Any later
+	// event with the same Dispatch closes that dispatch.
+	StepDispatched EventType = "step_dispatched"
+	// StepFinished is the step's one result. Step, Message; Dispatch and
+	// Attempt unless a person gave the result or a fork kept it.
+	StepFinished EventType = "step_finished"
+	// StepRequeued ends a dispatch with no result; the step goes again at Due.
+	// Step, Dispatch, Attempt, Due.
+	StepRequeued EventType = "step_requeued"
+	// StepFailed ends a step that may not be tried again. Step, Dispatch, Attempt.
+	StepFailed EventType = "step_failed"
+	// StepSkipped closes a dispatch because the thread stopped. Step, Dispatch.
+	StepSkipped EventType = "step_skipped"
+	// StepCancelled ends one of a script's calls on request. Step, and
+	// Dispatch if one was open.
+	StepCancelled EventType = "step_cancelled"
+	// StepRefused ends one of a script's queued calls because the budget is
+	// spent. Step.
+	StepRefused EventType = "step_refused"
+	// StepNoted keeps what a worker reported of a dispatch after it was skipped
+	// or cancelled. Step, Dispatch, Attempt.
+	StepNoted EventType = "step_noted"
+
+	// ResultKept offers a forked script a result of its parent. Kept.
+	ResultKept EventType = "result_kept"
+	// ScriptLoaded answers a script's workflow() call. Text is the reference as
+	// the script gave it; Source.
+	ScriptLoaded EventType = "script_loaded"
+	// PhaseBegan is a script's phase() call. Text.
+	PhaseBegan EventType = "phase_began"
+	// Logged is one line of a script's log. Text.
+	Logged EventType = "logged"
+	// TimerSet is a script's setTimeout call. Timer, Due.
+	TimerSet EventType = "timer_set"
+	// TimerCleared is a script's clearTimeout call. Timer.
+	TimerCleared EventType = "timer_cleared"
+	// TimerFired says that a timer's time came. Timer.
+	TimerFired EventType = "timer_fired"
+)
+
+// An Event is one fact about a thread. Steps, dispatches and timers are each
+// numbered from 1 within their thread.
+type Event struct {
+	Type     EventType `json:"type"`
+	Step     int       `json:"step,omitempty"`
+	Dispatch int       `json:"dispatch,omitempty"`
+	Timer    int       `json:"timer,omitempty"`
+	Due      int64     `json:"due,omitempty"`
+	Text     string    `json:"text,omitempty"`
+
+	Start    *Start    `json:"start,omitempty"`
+	Limits   *Limits   `json:"limits,omitempty"`
+	Route    *Route    `json:"route,omitempty"`
+	Decision *Decision `json:"decision,omitempty"`
+	Call     *Call     `json:"call,omitempty"`
+	Attempt  *Attempt  `json:"attempt,omitempty"`
+	// Message, wherever it is set, is the next link of the thread's chain.
+	Message *Message `json:"message,omitempty"`
+	Kept    *Kept    `json:"kept,omitempty"`
+	Source  *Source  `json:"source,omitempty"`
+	Stop    *Stop    `json:"stop,omitempty"`
+}
+
+// Blobs returns a pointer to every Blob in the event, so that a caller can
+// store, fetch or copy them.
+func (e *Event) Blobs() []*Blob {
+	var all []*Blob
+	if e.Start != nil {
+		all = append(all, &e.Start.Source.Text, &e.Start.Args)
+	}
+	if e.Call != nil {
+		all = append(all, &e.Call.Prompt, &e.Call.Schema, &e.Call.Options)
+	}
+	if e.Attempt != nil {
+		all = append(all, &e.Attempt.RefusedContent, &e.Attempt.RefusedMeta)
+	}
+	if e.Message != nil {
+		all = append(all, &e.Message.Content, &e.Message.Meta)
+	}
+	if e.Kept != nil {
+		all = append(all, &e.Kept.Content, &e.Kept.Meta)
+	}
+	if e.Source != nil {
+		all = append(all, &e.Source.Text)
+	}
+	if e.Stop != nil {
+		all = append(all, &e.Stop.Result)
+	}
+	return all
+}

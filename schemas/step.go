@@ -1,0 +1,106 @@
+package schemas
+
+// A RoleKind says who answers a call, as far as the workflow knows.
+type RoleKind string
+
+// The kinds of role. The roles of a Go workflow have none.
+const (
+	RoleRun   RoleKind = "run"
+	RoleCheck RoleKind = "check"
+	RoleAgent RoleKind = "agent"
+	RoleHTTP  RoleKind = "http"
+	// RoleHuman is never dispatched: its step waits for an answer.
+	RoleHuman RoleKind = "human"
+	// RoleRemote is served by a worker elsewhere, so it is signalled on the
+	// workflow's queue even when the thread has a queue of its own.
+	RoleRemote RoleKind = "remote"
+)
+
+// A Call is what a step asks of its role.
+type Call struct {
+	Role string   `json:"role"`
+	Kind RoleKind `json:"kind,omitempty"`
+	// Label and Phase place one of a script's calls in a view.
+	Label string `json:"label,omitempty"`
+	Phase string `json:"phase,omitempty"`
+	// Prompt is a script's prompt, or the question to a person.
+	Prompt Blob `json:"prompt,omitempty,omitzero"`
+	// Schema is the JSON Schema that the result's meta must fit.
+	Schema Blob `json:"schema,omitempty,omitzero"`
+	// Options is a JSON object: the other options of a script's call.
+	Options Blob `json:"options,omitempty,omitzero"`
+	// Attempts is how often the role may fail; 0 means 1.
+	Attempts  int   `json:"attempts,omitempty"`
+	TimeoutMs int64 `json:"timeoutMs,omitempty"`
+}
+
+// An Outcome says how a dispatch ended, and so what the moderator does next.
+type Outcome string
+
+// The outcomes of a dispatch.
+const (
+	// OutcomeDone comes with a result. It is the empty string, so a minimal
+	// worker need not know about outcomes.
+	OutcomeDone Outcome = ""
+	// OutcomeFailed uses one attempt.
+	OutcomeFailed Outcome = "failed"
+	// OutcomePermanent fails the step, whatever attempts it has left.
+	OutcomePermanent Outcome = "permanent"
+	// OutcomeBusy is a passing rate limit or overload. It uses no attempt; the
+	// step goes again after a back-off.
+	OutcomeBusy Outcome = "busy"
+	// OutcomeQuota is a usage limit. It uses no attempt and pauses the thread.
+	OutcomeQuota Outcome = "quota"
+	// OutcomeMisconfigured is a fault that only a person can mend, such as a
+	// wrong key or a missing program. It uses no attempt and fails the thread,
+	// which can be resumed at this step.
+	OutcomeMisconfigured Outcome = "misconfigured"
+	// OutcomeLost says that the dispatch's worker died. It uses no attempt.
+	OutcomeLost Outcome = "lost"
+	// OutcomeStopped says that the worker was told to stop. It uses no attempt.
+	OutcomeStopped Outcome = "stopped"
+)
+
+// Usage is what a role consumed.
+type Usage struct {
+	InputTokens  int64   `json:"inputTokens"`
+	OutputTokens int64   `json:"outputTokens"`
+	CostUSD      float64 `json:"costUsd"`
+}
+
+// IsZero reports whether nothing was consumed.
+func (u Usage) IsZero() bool { return u == Usage{} }
+
+// Plus returns the sum of u and other.
+func (u Usage) Plus(other Usage) Usage {
+	return Usage{u.InputTokens + other.InputTokens, u.OutputTokens + other.OutputTokens, u.CostUSD + other.CostUSD}
+}
+
+// An Attempt is a worker's account of one dispatch.
+type Attempt struct {
+	Outcome Outcome `json:"outcome,omitempty"`
+	Error   string  `json:"error,omitempty"`
+	// RetryAfterMs is the least wait that a busy provider asked for.
+	RetryAfterMs int64  `json:"retryAfterMs,omitempty"`
+	Worker       string `json:"worker,omitempty"`
+	StartedAt    int64  `json:"startedAt,omitempty"`
+	EndedAt      int64  `json:"endedAt,omitempty"`
+	Usage        Usage  `json:"usage,omitempty,omitzero"`
+	// Output is the end of the role's live output.
+	Output string `json:"output,omitempty"`
+	// Logs are lines for the thread's log, such as a tool that was denied.
+	Logs []string `json:"logs,omitempty"`
+	// Branch names the git branch that holds the work of an isolated call.
+	Branch string `json:"branch,omitempty"`
+
+	// The moderator sets the rest.
+
+	// Estimate stands in for output tokens in a budget when none were reported.
+	Estimate int64 `json:"estimate,omitempty"`
+	// RefusedContent and RefusedMeta keep a result that was not accepted.
+	RefusedContent Blob `json:"refusedContent,omitempty,omitzero"`
+	RefusedMeta    Blob `json:"refusedMeta,omitempty,omitzero"`
+}
+
+// Spent is what the attempt takes from a budget.
+func (a *Attempt) Spent() int64 { return a.Usage.OutputTokens + a.Estimate }

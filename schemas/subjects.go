@@ -1,0 +1,103 @@
+package schemas
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// DefaultPrefix is the Prefix of an installation that names none.
+const DefaultPrefix Prefix = "rondo"
+
+// A Prefix begins every subject and stream name of one installation, so that
+// several can share a NATS account. Its methods build those names. They take
+// queues, inboxes and roles as tokens (see Escape), and so also "*".
+type Prefix string
+
+// Validate returns an error unless p is made of a-z, 0-9, "-" and "_".
+func (p Prefix) Validate() error {
+	if p == "" || p[0] == '_' || Escape(string(p)) != string(p) {
+		return fmt.Errorf(`the prefix %q must be 1 to %d of a-z, 0-9, "-" and "_", and not begin with "_"`, string(p), maxToken)
+	}
+	return nil
+}
+
+// LogStream holds every thread's log.
+func (p Prefix) LogStream() string { return strings.ToUpper(string(p)) + "_LOG" }
+
+// QueueStream holds the signals and results on their way.
+func (p Prefix) QueueStream() string { return strings.ToUpper(string(p)) + "_QUEUE" }
+
+// ContentStream holds stored Blobs and idempotency keys.
+func (p Prefix) ContentStream() string { return strings.ToUpper(string(p)) + "_CONTENT" }
+
+// IndexStream holds the list of threads.
+func (p Prefix) IndexStream() string { return strings.ToUpper(string(p)) + "_INDEX" }
+
+// Subject joins tokens into a subject under the prefix.
+func (p Prefix) Subject(tokens ...string) string {
+	return string(p) + "." + strings.Join(tokens, ".")
+}
+
+// Log is the subject of a thread's records.
+func (p Prefix) Log(thread string) string { return p.Subject("log", thread) }
+
+// Signal is the subject of one dispatch's Signal.
+func (p Prefix) Signal(queue, role, thread string, dispatch int) string {
+	return p.Subject("signal", queue, role, thread, strconv.Itoa(dispatch))
+}
+
+// Result is the subject of one dispatch's Result.
+func (p Prefix) Result(inbox, thread string, dispatch int) string {
+	return p.Subject("result", inbox, thread, strconv.Itoa(dispatch))
+}
+
+// Nudge is the subject of the empty message that tells a thread's moderator of
+// a record that a client appended at seq.
+func (p Prefix) Nudge(inbox, thread string, seq uint64) string {
+	return p.Subject("result", inbox, thread, "log-"+strconv.FormatUint(seq, 10))
+}
+
+// Content is the subject of one piece of a stored Blob, counting from 0.
+func (p Prefix) Content(thread, sha256 string, chunk int) string {
+	return p.Subject("content", thread, sha256, strconv.Itoa(chunk))
+}
+
+// Holder is where the worker that holds a dispatch listens. It answers a
+// request with a Holder, and takes any other message as a hint to check the log.
+func (p Prefix) Holder(thread string, dispatch int) string {
+	return p.Subject("holder", thread, strconv.Itoa(dispatch))
+}
+
+// Receipt is where a worker is told that its results are in the log.
+func (p Prefix) Receipt(worker string) string { return p.Subject("receipt", Escape(worker)) }
+
+// Changed carries an empty hint that a thread's log has grown and left the
+// thread in the given status.
+func (p Prefix) Changed(thread string, status Status) string {
+	return p.Subject("changed", thread, string(status))
+}
+
+// RollCall is where every worker and moderator answers with its Presence.
+func (p Prefix) RollCall() string { return p.Subject("rollcall") }
+
+// Moderator is where the moderators of an inbox answer with their Presence.
+func (p Prefix) Moderator(inbox string) string { return p.Subject("moderator", inbox) }
+
+// Worker is where the workers of a role answer with their Presence.
+func (p Prefix) Worker(queue, role string) string { return p.Subject("worker", queue, role) }
+
+// ParseResult takes apart a subject made by Result or Nudge. One of dispatch
+// and seq is zero.
+func ParseResult(subject string) (thread string, dispatch int, seq uint64, ok bool) {
+	tokens := strings.Split(subject, ".")
+	if len(tokens) != 5 || tokens[1] != "result" {
+		return "", 0, 0, false
+	}
+	if number, nudge := strings.CutPrefix(tokens[4], "log-"); nudge {
+		seq, err := strconv.ParseUint(number, 10, 64)
+		return tokens[3], 0, seq, err == nil && seq > 0
+	}
+	dispatch, err := strconv.Atoi(tokens[4])
+	return tokens[3], dispatch, 0, err == nil && dispatch > 0
+}

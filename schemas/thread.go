@@ -1,0 +1,164 @@
+package schemas
+
+// A Kind is one of the three ways to write a workflow.
+type Kind string
+
+// The kinds of workflow.
+const (
+	KindGo     Kind = "go"
+	KindFile   Kind = "file"
+	KindScript Kind = "script"
+)
+
+// Start is what never changes about a thread.
+type Start struct {
+	Workflow string `json:"workflow"`
+	Kind     Kind   `json:"kind"`
+	// Source pins the workflow file or script.
+	Source Source `json:"source,omitempty,omitzero"`
+	// Engine names the version of the JavaScript engine that a script began
+	// on, since the engine's error texts can reach prompts.
+	Engine string `json:"engine,omitempty"`
+	// Args is a script's args as JSON text; empty means undefined.
+	Args Blob `json:"args,omitempty,omitzero"`
+	// Cwd is the folder in which the thread was started.
+	Cwd string `json:"cwd,omitempty"`
+	// Key is the idempotency key that the thread was started with.
+	Key string `json:"key,omitempty"`
+	// Parent is the thread that this one was forked from, and ParentRound how
+	// many of its results were offered to this one.
+	Parent      string `json:"parent,omitempty"`
+	ParentRound int    `json:"parentRound,omitempty"`
+}
+
+// A Source is the text of a workflow file or script.
+type Source struct {
+	// Path says where the text was read, for positions in errors.
+	Path string `json:"path,omitempty"`
+	Text Blob   `json:"text,omitempty,omitzero"`
+	// Error, in place of Text, says why a script's workflow() call found none.
+	Error string `json:"error,omitempty"`
+}
+
+// Limits bound a thread. Reaching one pauses the thread and loses nothing.
+type Limits struct {
+	// MaxRounds bounds the results of a moderated thread.
+	MaxRounds int `json:"maxRounds,omitempty"`
+	// MaxAgents bounds a script's agent() calls in all, and Concurrency those
+	// that run at once.
+	MaxAgents   int `json:"maxAgents,omitempty"`
+	Concurrency int `json:"concurrency,omitempty"`
+	// Budget bounds output tokens, and MaxCost the reported cost in US
+	// dollars. Zero is no bound.
+	Budget  int64   `json:"budget,omitempty"`
+	MaxCost float64 `json:"maxCost,omitempty"`
+	// Attempts and TimeoutMs govern each agent() call of a script.
+	Attempts  int   `json:"attempts,omitempty"`
+	TimeoutMs int64 `json:"timeoutMs,omitempty"`
+}
+
+// A Route says where a thread's signals and results go. Both are subject
+// tokens.
+type Route struct {
+	Queue string `json:"queue"`
+	Inbox string `json:"inbox"`
+}
+
+// A Message is one link of a thread's chain.
+type Message struct {
+	Role    string `json:"role"`
+	Content Blob   `json:"content,omitempty,omitzero"`
+	// Meta is JSON text; empty stands for {}.
+	Meta      Blob  `json:"meta,omitempty,omitzero"`
+	Timestamp int64 `json:"timestamp"`
+}
+
+// A Decision is what a moderator answered in one round, and why.
+type Decision struct {
+	// To is a role or END. It is empty when Fail is set.
+	To string `json:"to,omitempty"`
+	// Fail ends the thread as failed, with this message.
+	Fail string `json:"fail,omitempty"`
+	// Route counts from 1 among the routes of the role that spoke; it is 0 for
+	// a moderator function.
+	Route int `json:"route,omitempty"`
+	// Condition is the condition of that route, if it has one.
+	Condition string `json:"condition,omitempty"`
+	// Rejected lists the conditions that were tried first and did not hold.
+	Rejected []string `json:"rejected,omitempty"`
+	// Values is a JSON object of what those conditions read, by name, with
+	// long values cut short.
+	Values string `json:"values,omitempty"`
+	// Graph comes with the first decision of a Go workflow, which has no
+	// source to draw it from.
+	Graph []Edge `json:"graph,omitempty"`
+}
+
+// An Edge is one route of a workflow, for drawing.
+type Edge struct {
+	From      string `json:"from"`
+	To        string `json:"to,omitempty"`
+	Fail      string `json:"fail,omitempty"`
+	Condition string `json:"condition,omitempty"`
+}
+
+// A Status says whether a thread is going on, and if not, how it stopped.
+type Status string
+
+// The statuses of a thread.
+const (
+	Running   Status = "running"
+	Waiting   Status = "waiting" // for a person
+	Paused    Status = "paused"
+	Completed Status = "completed"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+)
+
+// Finished reports whether s is Completed, Failed or Cancelled.
+func (s Status) Finished() bool { return s == Completed || s == Failed || s == Cancelled }
+
+// A Reason says why a thread is paused.
+type Reason string
+
+// The reasons for a pause.
+const (
+	ReasonMaxRounds   Reason = "max_rounds"
+	ReasonMaxAgents   Reason = "max_agents"
+	ReasonBudget      Reason = "budget"
+	ReasonQuota       Reason = "quota" // a provider's usage limit
+	ReasonInterrupted Reason = "interrupted"
+)
+
+// A Stop says how a thread stopped.
+type Stop struct {
+	Status Status `json:"status"`
+	Reason Reason `json:"reason,omitempty"`
+	Error  string `json:"error,omitempty"`
+	// Result is a completed script's return value as JSON text; empty means
+	// undefined.
+	Result Blob `json:"result,omitempty,omitzero"`
+	// Rewind comes with the ThreadStopping event of a script that did not
+	// catch a refusal.
+	Rewind *Rewind `json:"rewind,omitempty"`
+}
+
+// A Rewind takes back the budget refusal that a script died of. From then on a
+// replay holds that call, and every later one, until the next ThreadResumed.
+type Rewind struct {
+	// Refusal counts from 1 among the refusals that the script has met.
+	Refusal int `json:"refusal"`
+	// Outputs is how many of the script's outputs came before that refusal.
+	// Those recorded between there and this event are void.
+	Outputs int `json:"outputs"`
+	// Steps are the refused steps that are queued again.
+	Steps []int `json:"steps,omitempty"`
+}
+
+// Kept is a result that a forked script may use in place of a call.
+type Kept struct {
+	// Key identifies the call by its role, prompt, schema and options.
+	Key     string `json:"key"`
+	Content Blob   `json:"content,omitempty,omitzero"`
+	Meta    Blob   `json:"meta,omitempty,omitzero"`
+}

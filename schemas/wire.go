@@ -1,0 +1,75 @@
+package schemas
+
+// A Signal asks a worker to run one dispatch of a step.
+type Signal struct {
+	V        int    `json:"v"`
+	Thread   string `json:"thread"`
+	Workflow string `json:"workflow"`
+	Role     string `json:"role"`
+	Step     int    `json:"step"`
+	Dispatch int    `json:"dispatch"`
+	// Attempt counts from 1.
+	Attempt int `json:"attempt"`
+	// Round is what the moderator saw when it chose this role.
+	Round     int `json:"round"`
+	MaxRounds int `json:"maxRounds"`
+	// Reply is the subject for the Result.
+	Reply string `json:"reply"`
+	// Seq is a place in the thread's log at which the dispatch was open and the
+	// chain was whole.
+	Seq uint64 `json:"seq"`
+	// Last is the newest message: number Round of the chain, counting from 0.
+	// A script's call has no chain, and so no Last.
+	Last *Message `json:"last,omitempty"`
+
+	Prompt    Blob   `json:"prompt,omitempty,omitzero"`
+	Schema    Blob   `json:"schema,omitempty,omitzero"`
+	Options   Blob   `json:"options,omitempty,omitzero"`
+	LastError string `json:"lastError,omitempty"`
+	TimeoutMs int64  `json:"timeoutMs,omitempty"`
+	// Source is the SHA-256 of the thread's pinned file, so that a worker can
+	// warn when its own differs.
+	Source string `json:"source,omitempty"`
+	// Again marks a signal that may have been published before.
+	Again bool `json:"again,omitempty"`
+}
+
+// A Result is a worker's answer to a Signal: the RoleResult, if there is one,
+// and an account of the attempt. Its subject names the thread and the dispatch.
+type Result struct {
+	V       int  `json:"v"`
+	Content Blob `json:"content,omitempty,omitzero"`
+	// Meta is JSON text; empty stands for {}.
+	Meta    Blob    `json:"meta,omitempty,omitzero"`
+	Attempt Attempt `json:"attempt,omitempty,omitzero"`
+}
+
+// A Receipt tells a worker that it need not hold some results any longer.
+type Receipt struct {
+	V          int    `json:"v"`
+	Thread     string `json:"thread"`
+	Dispatches []int  `json:"dispatches"`
+}
+
+// A Holder is a worker's answer to the question who holds a dispatch.
+type Holder struct {
+	V         int    `json:"v"`
+	Worker    string `json:"worker"`
+	StartedAt int64  `json:"startedAt,omitempty"`
+	// Output is the end of the role's live output so far.
+	Output string `json:"output,omitempty"`
+}
+
+// A Presence is a worker's or moderator's answer to a roll call.
+type Presence struct {
+	V int `json:"v"`
+	// ID is the name that the process gives in an Attempt or a Holder.
+	ID string `json:"id"`
+	// Inbox is set by a moderator.
+	Inbox string `json:"inbox,omitempty"`
+	// Queue and the rest are set by a worker. Busy counts the steps in hand.
+	Queue       string   `json:"queue,omitempty"`
+	Roles       []string `json:"roles,omitempty"`
+	Concurrency int      `json:"concurrency,omitempty"`
+	Busy        int      `json:"busy,omitempty"`
+}

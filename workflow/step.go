@@ -1,0 +1,45 @@
+package workflow
+
+import (
+	"context"
+	"io"
+)
+
+// A Step tells a role which call it is answering.
+type Step struct {
+	Thread   string `json:"thread"`
+	Workflow string `json:"workflow"`
+	Role     string `json:"role"`
+	// Number counts the thread's steps from 1. A step can run again after a
+	// crash, so use Thread and Number as the key that makes a side effect
+	// idempotent.
+	Number int `json:"step"`
+	// Attempt counts from 1, and grows only with the role's own failures.
+	Attempt int `json:"attempt"`
+	// Round is what the moderator saw when it chose this role.
+	Round     int `json:"round"`
+	MaxRounds int `json:"maxRounds"`
+	// LastError says why the attempt before this one failed.
+	LastError string `json:"lastError"`
+	// Output is the step's live output. Watchers see it as it is written, and
+	// its end stays with the step. It is safe for concurrent use.
+	Output io.Writer `json:"-"`
+}
+
+type stepKey struct{}
+
+// WithStep returns a context that carries step, as a worker gives it to a
+// role. Use it to call a role directly in a test.
+func WithStep(ctx context.Context, step Step) context.Context {
+	return context.WithValue(ctx, stepKey{}, step)
+}
+
+// StepFrom returns the step that a role's context carries. Outside a role it
+// returns an empty Step, whose Output discards what is written.
+func StepFrom(ctx context.Context) Step {
+	step, _ := ctx.Value(stepKey{}).(Step)
+	if step.Output == nil {
+		step.Output = io.Discard
+	}
+	return step
+}
