@@ -1,0 +1,182 @@
+// Package program runs programs for roles: [Command] for a role written in Go,
+// and [Role] and [Check] to make a role of a program.
+//
+// A program never outlives the process that ran it. On Unix that takes one
+// watchdog, which is the same executable started again. It never reaches main,
+// but the init functions of other packages may run in it.
+package program
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/roleworkers/program/internal/tree"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+const (
+	// termGrace is the time between TERM and KILL.
+	termGrace = 2 * time.Second
+	// flushGrace lets a child such as tee pass on the last of the output after
+	// the program has exited.
+	flushGrace = 250 * time.Millisecond
+	guardEvery = time.Second
+)
+
+// A Command is a program to run, with no shell and no terminal.
+type Command struct {
+	// Argv is the program and its arguments. A bare name is looked up in this
+	// process's PATH, and a relative path is taken from Dir.
+	Argv []string
+	// Dir is the folder to run in; empty means the current one.
+	Dir string
+	// Env holds NAME=VALUE entries that are added to this process's own.
+	Env []string
+	// Stdin is the program's input; nil is empty. It need not be read.
+	Stdin io.Reader
+	// Stdout and Stderr, if set, get the output as it comes. An error from
+	// either stops the program, and Run returns it. If they are the same writer,
+	// the two streams are one, in the order in which the program wrote them.
+	Stdout, Stderr io.Writer
+	// MaxOutput bounds standard output, in bytes. Zero means 64 MiB if it is
+	// captured, and no limit if it goes to Stdout.
+	MaxOutput int
+}
+
+// An Exit is how a program ended.
+type Exit struct {
+	// Code is the exit code, or 128 plus the number of the signal that killed
+	// the program, or -1 if it did not start.
+	Code int
+	// Signal describes that signal, as in "segmentation fault".
+	Signal string
+	// Stdout is the whole output, unless Command.Stdout took it.
+	Stdout []byte
+	// Stderr is the end of standard error, as valid UTF-8.
+	Stderr string
+}
+
+// Run runs the program to its end, and then stops the processes that it left
+// behind. The program gets RONDO_THREAD from the step that ctx carries.
+//
+// A non-zero exit is not an error. When ctx ends, the program and all that it
+// started get TERM, then KILL two seconds later, and the error wraps ctx's
+// cause. Past MaxOutput they are killed at once, and the error wraps
+// [schemas.ErrLimit]. Either way the Exit holds the output so far. A program
+// that is missing or cannot be run is [workflow.Misconfigured].
+func (c Command) Run(ctx context.Context) (Exit, error) {
+	exit := Exit{Code: -1}
+	if err := c.vet(); err != nil {
+		return exit, err
+	}
+	if ctx.Err() != nil {
+		return exit, context.Cause(ctx)
+	}
+	cmd := exec.Command(c.Argv[0], c.Argv[1:]...) //nolint:noctx // CommandContext would kill only the leader.
+	cmd.Dir = c.Dir
+	cmd.Env = append(cmd.Environ(), c.Env...)
+	if thread := workflow.StepFrom(ctx).Thread; thread != "" {
+		cmd.Env = append(cmd.Env, "RONDO_THREAD="+thread)
+	}
+
+	var captured bytes.Buffer
+	tail := &text.Tail{Limit: schemas.MaxOutput}
+	stdout, stderr := c.writers(&captured, tail)
+	pipes, err := openPipes(cmd, c.Stdin, stdout, stderr)
+	if err != nil {
+		return exit, fmt.Errorf("cannot run %s: %w", c.Argv[0], err)
+	}
+	defer pipes.close()
+
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	running, err := tree.Start(cmd)
+	if err != nil {
+		return exit, startError(cmd, err)
+	}
+	pipes.start()
+	err = supervise(ctx, cmd, running, pipes)
+
+	exit.Stdout, exit.Stderr = captured.Bytes(), tail.String()
+	if cmd.ProcessState != nil {
+		exit.Code, exit.Signal = status(cmd.ProcessState)
+	}
+	if err != nil {
+		return exit, fmt.Errorf("%s was stopped: %w", c.Argv[0], err)
+	}
+	return exit, nil
+}
+
+// writers returns where the two streams go; stderr is nil if they are one.
+func (c Command) writers(captured, tail io.Writer) (stdout, stderr io.Writer) {
+	stdout, stderr = c.Stdout, tail
+	limit := c.MaxOutput
+	switch {
+	case same(c.Stdout, c.Stderr):
+		stdout, stderr = io.MultiWriter(tail, c.Stdout), nil
+	case c.Stderr != nil:
+		stderr = io.MultiWriter(tail, c.Stderr)
+	}
+	if stdout == nil {
+		stdout = captured
+		if limit <= 0 {
+			limit = schemas.MaxContent
+		}
+	}
+	if limit > 0 {
+		stdout = &limited{to: stdout, limit: limit}
+	}
+	return stdout, stderr
+}
+
+// supervise returns once the tree is gone and its output is read. An error says
+// why the program was not left to finish.
+func supervise(ctx context.Context, cmd *exec.Cmd, running *tree.Tree, pipes *pipes) error {
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	guard := time.NewTicker(guardEvery)
+	defer guard.Stop()
+	abort := func(grace time.Duration, cause error) error {
+		running.Stop(grace)
+		_ = pipes.finish()
+		<-exited
+		return cause
+	}
+	for {
+		select {
+		case <-guard.C:
+			running.Guard()
+		case <-ctx.Done():
+			return abort(termGrace, context.Cause(ctx))
+		case err := <-pipes.failed:
+			return abort(0, err)
+		case err := <-exited:
+			select {
+			case <-pipes.drained:
+			case <-time.After(flushGrace):
+			}
+			running.Stop(termGrace)
+			if _, ok := errors.AsType[*exec.ExitError](err); ok {
+				err = nil
+			}
+			return errors.Join(err, pipes.finish())
+		}
+	}
+}
+
+func status(state *os.ProcessState) (code int, signal string) {
+	if wait, ok := state.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
+		return 128 + int(wait.Signal()), wait.Signal().String()
+	}
+	return state.ExitCode(), ""
+}
