@@ -15,6 +15,8 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -31,6 +33,8 @@ const (
 	// the program has exited.
 	flushGrace = 250 * time.Millisecond
 	guardEvery = time.Second
+	// signalBase plus a signal's number is the exit code that a shell reports.
+	signalBase = 128
 )
 
 // A Command is a program to run, with no shell and no terminal.
@@ -40,7 +44,8 @@ type Command struct {
 	Argv []string
 	// Dir is the folder to run in; empty means the current one.
 	Dir string
-	// Env holds NAME=VALUE entries that are added to this process's own.
+	// Env holds NAME=VALUE entries that are added to this process's own. A bare
+	// NAME removes that variable.
 	Env []string
 	// Stdin is the program's input; nil is empty. It need not be read.
 	Stdin io.Reader
@@ -66,6 +71,22 @@ type Exit struct {
 	Stderr string
 }
 
+// Err is nil for exit code 0. Otherwise it says how the named program ended,
+// with the end of its standard error.
+func (e Exit) Err(name string) error {
+	if e.Code == 0 {
+		return nil
+	}
+	how := fmt.Sprintf("exited with code %d", e.Code)
+	if e.Signal != "" {
+		how = fmt.Sprintf("died of signal %d (%s)", e.Code-signalBase, e.Signal)
+	}
+	if said := strings.TrimSpace(e.Stderr); said != "" {
+		how += ": " + text.End(said, schemas.MaxOutput/2)
+	}
+	return fmt.Errorf("%s %s", name, how)
+}
+
 // Run runs the program to its end, and then stops the processes that it left
 // behind. The program gets RONDO_THREAD from the step that ctx carries.
 //
@@ -82,9 +103,9 @@ func (c Command) Run(ctx context.Context) (Exit, error) {
 	if ctx.Err() != nil {
 		return exit, context.Cause(ctx)
 	}
-	cmd := exec.Command(c.Argv[0], c.Argv[1:]...) //nolint:noctx // CommandContext would kill only the leader.
+	cmd := exec.Command(c.Argv[0], c.Argv[1:]...) // CommandContext would kill only the leader.
 	cmd.Dir = c.Dir
-	cmd.Env = append(cmd.Environ(), c.Env...)
+	cmd.Env = amend(cmd.Environ(), c.Env)
 	if thread := workflow.StepFrom(ctx).Thread; thread != "" {
 		cmd.Env = append(cmd.Env, "RONDO_THREAD="+thread)
 	}
@@ -115,6 +136,17 @@ func (c Command) Run(ctx context.Context) (Exit, error) {
 		return exit, fmt.Errorf("%s was stopped: %w", c.Argv[0], err)
 	}
 	return exit, nil
+}
+
+func amend(env, changes []string) []string {
+	for _, change := range changes {
+		if strings.Contains(change, "=") {
+			env = append(env, change)
+		} else {
+			env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, change+"=") })
+		}
+	}
+	return env
 }
 
 // writers returns where the two streams go; stderr is nil if they are one.
@@ -176,7 +208,7 @@ func supervise(ctx context.Context, cmd *exec.Cmd, running *tree.Tree, pipes *pi
 
 func status(state *os.ProcessState) (code int, signal string) {
 	if wait, ok := state.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
-		return 128 + int(wait.Signal()), wait.Signal().String()
+		return signalBase + int(wait.Signal()), wait.Signal().String()
 	}
 	return state.ExitCode(), ""
 }

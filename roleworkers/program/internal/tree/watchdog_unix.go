@@ -19,7 +19,7 @@ const watchdogName = "role-watchdog"
 
 // The watchdog is this same executable under another name. It takes over in an
 // init so that a program that imports Rondo, or a test, needs no line in main.
-func init() { //nolint:gochecknoinits // See above.
+func init() {
 	if len(os.Args) == 2 && os.Args[0] == watchdogName && os.Args[1] != "" {
 		signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
 		outlive(os.Stdin, os.Args[1])

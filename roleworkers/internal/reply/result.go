@@ -1,0 +1,189 @@
+package reply
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+const shape = `{"content": "...", "meta": {...}}`
+
+// Result reads a role's whole output. With an error, the Response holds the
+// output that was refused and the usage that it reported.
+func Result(req *roleworkers.Request, output []byte) (roleworkers.Response, error) {
+	wantMeta := expectsMeta(req)
+	res, err := parse(output, wantMeta)
+	switch {
+	case err == nil:
+		if string(res.Meta) == "null" && (!wantMeta || len(req.Messages) > 0) {
+			res.Meta = nil // Only a script's schema can ask for null.
+		}
+	case errors.Is(err, schemas.ErrLimit):
+	case wantMeta:
+		err = fmt.Errorf("%w; meta is expected, so answer with %s as the whole output or as its last line", err, shape)
+	default:
+		// The work is done and paid for, so a near miss is no failure either.
+		if _, near := errors.AsType[typeError](err); near {
+			res.Logs = append(res.Logs, fmt.Sprintf("[warn] step %d: %v, so the whole output is the content", req.Number, err))
+		}
+		res.Content, res.Meta, err = text.Valid(string(output)), nil, nil
+	}
+	if err == nil {
+		err = schemas.CheckSize("the result", len(res.Content))
+	}
+	if err != nil {
+		return roleworkers.Response{Content: kept(output), Usage: res.Usage}, err
+	}
+	return res, nil
+}
+
+// Refused returns what stays with the step from the output of a role that
+// failed: the output, and the usage that it reported.
+func Refused(output []byte) roleworkers.Response {
+	res, _ := parse(output, false)
+	return roleworkers.Response{Content: kept(output), Usage: res.Usage}
+}
+
+// kept is the whole output or, of a flood, both ends.
+func kept(output []byte) string {
+	if len(output) < schemas.MaxContent {
+		if whole := text.Valid(string(output)); len(whole) <= schemas.MaxContent {
+			return whole
+		}
+	}
+	const n = schemas.MaxOutput / 2
+	return text.Valid(string(output[:n]) + "…" + string(output[len(output)-n:]))
+}
+
+// expectsMeta is true of a script's call with any schema, since that returns the
+// meta, and of a role whose schema says something.
+func expectsMeta(req *roleworkers.Request) bool {
+	schema := bytes.TrimSpace(req.Schema)
+	return !absent(schema) && (len(req.Messages) == 0 || string(schema) != "{}")
+}
+
+// A typeError is about an object that has a result's keys but not its types.
+type typeError struct{ error }
+
+// A field is a part of the output. Unlike json.RawMessage it is not a copy.
+type field []byte
+
+func (f *field) UnmarshalJSON(data []byte) error {
+	*f = data
+	return nil
+}
+
+func (f field) is(first byte) bool { return len(f) > 0 && f[0] == first }
+
+func (f field) short() string { return text.Head(string(f[:min(len(f), 64)]), 60) }
+
+func parse(output []byte, wantMeta bool) (res roleworkers.Response, err error) {
+	fields, err := lastObject(output)
+	if err != nil {
+		return res, err
+	}
+	if !isResult(fields, wantMeta) {
+		return res, errors.New(`the output is a JSON object, but not a result: its fields belong under "meta"`)
+	}
+	if res.Usage, err = usage(fields["usage"]); err != nil {
+		res.Logs = []string{"[warn] " + err.Error()}
+	}
+	content, meta := fields["content"], fields["meta"]
+	if !absent(content) && json.Unmarshal(content, &res.Content) != nil {
+		return res, typeError{fmt.Errorf(`"content" must be a string, not %s`, content.short())}
+	}
+	if !wantMeta && !absent(meta) && !meta.is('{') {
+		return res, typeError{fmt.Errorf(`"meta" must be an object, not %s`, meta.short())}
+	}
+	if meta == nil {
+		return res, nil
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, meta); err != nil {
+		return res, err
+	}
+	res.Meta = bytes.ToValidUTF8(compact.Bytes(), []byte("\uFFFD"))
+	return res, schemas.CheckJSON("the result's meta", res.Meta)
+}
+
+// isResult tells a result from data that happens to share a key with one, such
+// as {"title": ..., "content": ...}, whose other fields must not be lost.
+func isResult(fields map[string]field, wantMeta bool) bool {
+	known, fitting := 0, 0
+	for key, first := range map[string]byte{"content": '"', "meta": '{', "usage": '{'} {
+		if value, ok := fields[key]; ok {
+			known++
+			if value.is(first) {
+				fitting++
+			}
+		}
+	}
+	return known == len(fields) || fitting >= 2 || wantMeta && fields["meta"] != nil
+}
+
+var resultStart = regexp.MustCompile(`^\{\s*"(content|meta|usage)"`)
+
+// lastObject returns the JSON object that is the whole output or its last line.
+func lastObject(output []byte) (map[string]field, error) {
+	whole := bytes.TrimSpace(bytes.TrimPrefix(output, []byte("\ufeff")))
+	if len(whole) == 0 {
+		return nil, errors.New("the output is empty")
+	}
+	candidates := [][]byte{whole}
+	// A progress bar ends its line with a bare carriage return.
+	if i := max(bytes.LastIndexByte(whole, '\n'), bytes.LastIndexByte(whole, '\r')); i >= 0 {
+		candidates = append(candidates, bytes.TrimSpace(whole[i:]))
+	}
+	failure := fmt.Errorf("the output is not a result: it ends with %q", text.End(string(whole[max(0, len(whole)-200):]), 120))
+	for _, candidate := range candidates {
+		if candidate[0] != '{' {
+			continue
+		}
+		var fields map[string]field
+		err := json.Unmarshal(candidate, &fields)
+		switch {
+		case err == nil:
+			return fields, nil
+		case resultStart.Match(candidate[:min(len(candidate), 100)]) && strings.Contains(err.Error(), "exceeded max depth"):
+			failure = schemas.CheckJSON("the result", candidate)
+		default:
+			failure = fmt.Errorf("the output is not valid JSON: %w", err)
+		}
+	}
+	return nil, failure
+}
+
+// usage returns the figures that are sound, and an error about any other.
+func usage(raw field) (workflow.Usage, error) {
+	if absent(raw) {
+		return workflow.Usage{}, nil
+	}
+	var fields map[string]field
+	if json.Unmarshal(raw, &fields) != nil {
+		return workflow.Usage{}, fmt.Errorf(`"usage" is not counted: it must be an object, not %s`, raw.short())
+	}
+	var fault error
+	figure := func(name string) (n float64) {
+		// The bound keeps a thread's sums from overflowing.
+		if value := fields[name]; !absent(value) && (json.Unmarshal(value, &n) != nil || n < 0 || n > 1e12) {
+			fault = fmt.Errorf("usage.%s is not counted: it must be a number from 0 to 1e12, not %s", name, value.short())
+			return 0
+		}
+		return n
+	}
+	used := workflow.Usage{
+		InputTokens:  int64(math.Ceil(figure("inputTokens"))),
+		OutputTokens: int64(math.Ceil(figure("outputTokens"))),
+		CostUSD:      figure("costUsd"),
+	}
+	return used, fault
+}

@@ -1,0 +1,102 @@
+package program
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/internal/reply"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+// exitQuota is EX_TEMPFAIL of sysexits.h.
+const exitQuota = 75
+
+// Role returns a role that is played by a program. The program reads the
+// request as JSON on standard input, and prints {"content", "meta", "usage"} as
+// its whole output or its last line. Where no meta is expected, any other
+// output is the content. Standard error is the step's live output.
+//
+// A non-zero exit fails the attempt, but 75 reports a usage limit. The program
+// runs in the folder that the call's cwd option names, if any.
+func Role(argv []string) roleworkers.Handler {
+	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+		cmd, err := commandFor(argv, req)
+		if err != nil {
+			return roleworkers.Response{}, err
+		}
+		input, err := reply.Request(req)
+		if err != nil {
+			return roleworkers.Response{}, err
+		}
+		var output reply.Buffer
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &output, liveOutput{req.Output}
+		exit, err := cmd.Run(workflow.WithStep(ctx, req.Step))
+		if err == nil {
+			if err = exit.Err(argv[0]); exit.Code == exitQuota {
+				err = workflow.Quota(fmt.Errorf("usage limit: %w", err))
+			}
+		}
+		if err != nil {
+			return reply.Refused(output.Bytes()), err
+		}
+		return reply.Result(req, output.Bytes())
+	})
+}
+
+// Check returns a role that runs an ordinary command with no input. Its content
+// is the command's output and errors, and its meta is {"ok", "exitCode"}. A
+// non-zero exit is a result, not a failure.
+func Check(argv []string) roleworkers.Handler {
+	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+		cmd, err := commandFor(argv, req)
+		if err != nil {
+			return roleworkers.Response{}, err
+		}
+		var output reply.Buffer
+		both := io.MultiWriter(&output, liveOutput{req.Output})
+		cmd.Stdout, cmd.Stderr, cmd.MaxOutput = both, both, schemas.MaxContent
+		exit, err := cmd.Run(workflow.WithStep(ctx, req.Step))
+		if err != nil {
+			return roleworkers.Response{}, err
+		}
+		content := text.Valid(string(output.Bytes()))
+		if err := schemas.CheckSize("the output of "+argv[0], len(content)); err != nil {
+			return roleworkers.Response{}, err
+		}
+		meta := fmt.Appendf(nil, `{"ok":%t,"exitCode":%d}`, exit.Code == 0, exit.Code)
+		return roleworkers.Response{Content: content, Meta: meta}, nil
+	})
+}
+
+func commandFor(argv []string, req *roleworkers.Request) (Command, error) {
+	options, err := reply.OptionsOf(req)
+	if err != nil {
+		return Command{}, err
+	}
+	cmd := Command{Argv: slices.Clone(argv)}
+	if cmd.Dir, err = options.Text("cwd"); err != nil {
+		return Command{}, err
+	}
+	// A call chooses the folder, but must not thereby choose the program.
+	if cmd.Dir != "" && len(argv) > 0 && argv[0] != "" && filepath.Base(argv[0]) != argv[0] {
+		cmd.Argv[0], err = filepath.Abs(argv[0])
+	}
+	return cmd, err
+}
+
+// liveOutput never fails, as paid work must not be stopped for its watchers.
+type liveOutput struct{ to io.Writer }
+
+func (l liveOutput) Write(p []byte) (int, error) {
+	if l.to != nil {
+		_, _ = l.to.Write(p)
+	}
+	return len(p), nil
+}
