@@ -72,11 +72,9 @@ func (p Prefix) Holder(thread string, dispatch int) string {
 // Receipt is where a worker is told that its results are in the log.
 func (p Prefix) Receipt(worker string) string { return p.Subject("receipt", Escape(worker)) }
 
-// Changed carries an empty hint that a thread's log has grown and left the
-// thread in the given status.
-func (p Prefix) Changed(thread string, status Status) string {
-	return p.Subject("changed", thread, string(status))
-}
+// Changed carries an empty hint that a thread's log has grown. State is
+// "running", "stopped" or "*".
+func (p Prefix) Changed(thread, state string) string { return p.Subject("changed", thread, state) }
 
 // RollCall is where every worker and moderator answers with its Presence.
 func (p Prefix) RollCall() string { return p.Subject("rollcall") }

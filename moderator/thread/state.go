@@ -57,6 +57,10 @@ func New(id string) *State {
 	return &State{Summary: Summary{ID: id}, open: map[int]*step{}, flights: map[int]*step{}}
 }
 
+// absent reports whether the log is empty or has a tombstone. A client that
+// races with a removal can meet either, and must not append after it.
+func (s *State) absent() bool { return s.Start == nil || s.Deleted }
+
 // Steps returns how many steps have been opened.
 func (s *State) Steps() int { return s.steps }
 
@@ -80,6 +84,14 @@ func (s *State) Expects(dispatch int) bool {
 
 // InFlight returns the open dispatches, in order.
 func (s *State) InFlight() []int { return slices.Sorted(maps.Keys(s.flights)) }
+
+// Role returns the role of an open dispatch, or "".
+func (s *State) Role(dispatch int) string {
+	if st := s.flights[dispatch]; st != nil {
+		return st.call.Role
+	}
+	return ""
+}
 
 // Waiting returns the steps that wait for a person, in order.
 func (s *State) Waiting() []int {
