@@ -1,0 +1,152 @@
+// Package routes reads workflow files and moderates their threads.
+//
+// The format is described in docs/workflow-files.md.
+package routes
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+)
+
+// A File is a workflow file in which no mistake was found. It is safe for
+// concurrent use as long as nobody changes it.
+type File struct {
+	Name        string
+	Description string
+	// Path is the path that was given to Load or Parse.
+	Path string
+	// Source is the file as UTF-8 with "\n" line ends: the text to pin.
+	Source string
+	// Roles are in the order of the file.
+	Roles []Role
+
+	index  map[string]int // into Roles
+	from   []string       // the keys of routes, in the order of the file
+	routes map[string][]route
+}
+
+// A Role is one entry under roles.
+type Role struct {
+	Name string
+	Kind schemas.RoleKind
+	// Argv is the command of a run or check role, or the words of an exec:
+	// agent, with ${dir} replaced.
+	Argv []string
+	// Agent is an agent role's SPEC, with ${dir} replaced. To run an exec:
+	// agent use Argv, in which a folder with spaces stays one word.
+	Agent  string
+	Prompt string
+	// Access is "read", "write", "full", or empty for the worker's default.
+	Access string
+	HTTP   HTTP
+	// Schema is the JSON Schema of the role's meta, or empty if it declares none.
+	Schema string
+	// Attempts is at least 1.
+	Attempts int
+	// Timeout bounds each attempt; zero means none.
+	Timeout time.Duration
+}
+
+// HTTP says where an http role posts. ${env.NAME} is left for the worker to
+// fill in, so that no secret is pinned to a thread.
+type HTTP struct {
+	URL     string
+	Headers map[string]string
+}
+
+// Load reads a workflow file, however an editor saved it, and parses it.
+func Load(path string) (*File, error) {
+	source, err := text.ReadFile(path, schemas.MaxSource)
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, source)
+}
+
+// Parse checks and compiles the text of a workflow file. It reads no file: path
+// serves for positions and ${dir}. What is wrong with the text is returned as
+// Mistakes.
+func Parse(path, source string) (*File, error) {
+	// No valid encoding grows by more than half on its way to UTF-8, and what
+	// Load accepted must be accepted again once it is pinned.
+	if len(source) > schemas.MaxSource*3/2 {
+		return nil, fmt.Errorf("%s: the file is %w of %d MiB", path, schemas.ErrLimit, schemas.MaxSource>>20)
+	}
+	source, err := text.Decode(path, []byte(source))
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, source)
+}
+
+func parse(path, source string) (*File, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, fmt.Errorf("%s: finding its folder: %w", path, err)
+	}
+	r := &reader{dir: dir, checkers: map[string]*checker{}, file: &File{
+		Path: path, Source: source, index: map[string]int{}, routes: map[string][]route{},
+	}}
+	if root := r.document(); root != nil {
+		r.workflow(root)
+	}
+	if len(r.mistakes) > 0 {
+		return nil, r.sorted()
+	}
+	return r.file, nil
+}
+
+// Role returns the role of that name, if there is one.
+func (f *File) Role(name string) (Role, bool) {
+	i, ok := f.index[name]
+	if !ok {
+		return Role{}, false
+	}
+	return f.Roles[i], true
+}
+
+// A reader builds a File, and goes on after a mistake to find the others.
+type reader struct {
+	file     *File
+	dir      string
+	mistakes Mistakes
+	// declared holds, for each of file.Roles, what only checking needs.
+	declared []declared
+	checkers map[string]*checker // by schema
+}
+
+type declared struct {
+	at position
+	// badMeta keeps one mistake in meta from showing again in every condition.
+	badMeta bool
+}
+
+func (r *reader) workflow(root *node) {
+	if root.kind != mapping {
+		r.refuse(root.at, "a workflow file is a mapping with name, roles and routes, but this is %s", root.describe())
+		return
+	}
+	keys := r.keys(root, "the workflow", "name", "description", "roles", "routes", "$schema")
+	for _, need := range [][2]string{
+		{"name", "name: review"}, {"roles", "roles: {tests: {check: [make, test]}}"}, {"routes", "routes: {START: tests, tests: END}"},
+	} {
+		if keys.lacks(need[0]) {
+			r.refuse(root.at, "the workflow has no %q; add one, such as %s", need[0], need[1])
+		}
+	}
+	if p, ok := keys.found["name"]; ok {
+		r.file.Name = r.filled(p)
+	}
+	if p, ok := keys.found["description"]; ok && p.value.kind != null {
+		r.file.Description, _ = r.text(p.value, "description")
+	}
+	roles, ok := keys.found["roles"]
+	known := ok && r.roles(roles.value)
+	if p, ok := keys.found["routes"]; ok {
+		r.routes(p, known)
+	}
+}

@@ -1,0 +1,152 @@
+package routes
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rondo/rondo/internal/text"
+)
+
+const dirMark = "${dir}"
+
+var (
+	codingAgents = []string{"claude", "codex", "gemini", "pi", "cursor"}
+	agents       = append(slices.Clip(codingAgents), "anthropic", "openai", "exec")
+
+	anyMark    = regexp.MustCompile(`\$\{[^}]*\}?`)
+	envMark    = regexp.MustCompile(`\$\{env\.[A-Za-z_][A-Za-z0-9_]*\}`)
+	headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+)
+
+func (r *reader) argv(p pair) []string {
+	n := p.value
+	if words := strings.Fields(n.text); n.scalar() && len(words) > 0 {
+		for i, word := range words {
+			if strings.ContainsAny(word, "{}[],#") {
+				words[i] = quote(word)
+			}
+		}
+		fix := strings.Join(words, ", ")
+		if strings.ContainsAny(n.text, "|&;<>'\"*") {
+			fix = "sh, -c, " + quote(n.text)
+		}
+		r.refuse(n.at, "%s must be a list, since there is no shell to split it; write [%s]", p.key, text.Head(fix, 200))
+		return nil
+	}
+	if len(n.items) == 0 {
+		r.refuse(n.at, "%s must be a list of a program and its arguments, such as [make, test]", p.key)
+		return nil
+	}
+	argv := make([]string, len(n.items))
+	for i, item := range n.items {
+		word, ok := r.text(item, "each word of "+p.key)
+		if argv[i] = r.word(item.at, word); ok && i == 0 {
+			r.program(item.at, word)
+		}
+	}
+	return argv
+}
+
+// word leaves alone any other ${...}, which may be meant for a shell.
+func (r *reader) word(at position, word string) string {
+	if strings.ContainsRune(word, 0) {
+		r.refuse(at, "a program cannot be given a NUL character; remove it")
+	}
+	return strings.ReplaceAll(word, dirMark, r.dir)
+}
+
+func (r *reader) program(at position, name string) {
+	if strings.TrimSpace(name) == "" {
+		r.refuse(at, "the program's name is empty; give it one")
+	}
+	if mark := anyMark.FindString(strings.ReplaceAll(name, dirMark, "")); mark != "" {
+		r.refuse(at, "%s in a program's name is not replaced; only %s is, and there is no shell", quote(mark), dirMark)
+	}
+}
+
+func (r *reader) agent(p pair) (spec string, argv []string) {
+	spec, at := strings.TrimSpace(r.filled(p)), p.value.at
+	name, rest, colon := strings.Cut(spec, ":")
+	switch {
+	case spec == "":
+	case !slices.Contains(agents, name):
+		r.refuse(at, "unknown agent %s%s", quote(name), r.hint(name, agents))
+	case name == "exec":
+		if argv = strings.Fields(rest); len(argv) == 0 {
+			r.refuse(at, "agent exec needs a program; write exec:PROGRAM ARGS")
+			break
+		}
+		r.program(at, argv[0])
+		for i, word := range argv {
+			argv[i] = r.word(at, word)
+		}
+		spec = strings.ReplaceAll(spec, dirMark, r.dir)
+	case rest == "" && (colon || !slices.Contains(codingAgents, name)):
+		r.refuse(at, "agent %s needs a model; write %s:MODEL", quote(spec), name)
+	case strings.TrimSpace(rest) != rest:
+		r.refuse(at, "agent %s has a space before its model; remove it", quote(spec))
+	}
+	return spec, argv
+}
+
+func (r *reader) http(n *node) (h HTTP) {
+	if n.kind != mapping {
+		r.refuse(n.at, "http must be a mapping, such as {url: https://example.com/review}, but is %s", n.describe())
+		return h
+	}
+	keys := r.keys(n, "http", "url", "headers")
+	if p, ok := keys.found["url"]; ok {
+		if h.URL = r.filled(p); h.URL != "" && r.onlyEnv(p.value) && !plausibleURL(h.URL) {
+			r.refuse(p.value.at, "url %s is not a URL that begins with http:// or https:// and a host", quote(h.URL))
+		}
+	} else if keys.lacks("url") {
+		r.refuse(n.at, `http has no "url"; add one`)
+	}
+	p, ok := keys.found["headers"]
+	if !ok || p.value.kind == null {
+		return h
+	}
+	if p.value.kind != mapping {
+		r.refuse(p.value.at, "headers must map each name to its value, but is %s", p.value.describe())
+	}
+	h.Headers = map[string]string{}
+	seen := map[string]bool{}
+	for _, header := range p.value.pairs {
+		value, _ := r.text(header.value, "header "+quote(header.key))
+		value = strings.TrimSpace(value)
+		switch lower := strings.ToLower(header.key); {
+		case !headerName.MatchString(header.key):
+			r.refuse(header.at, "%s cannot be the name of a header; use letters, digits and hyphens", quote(header.key))
+		case seen[lower]:
+			r.refuse(header.at, "duplicate header %s, since case does not count; remove one", quote(header.key))
+		case strings.ContainsAny(value, "\r\n\x00"):
+			r.refuse(header.value.at, "header %s has a line break or NUL; put it on one line", quote(header.key))
+		default:
+			seen[lower] = true
+			r.onlyEnv(header.value)
+		}
+		h.Headers[header.key] = value
+	}
+	return h
+}
+
+func (r *reader) onlyEnv(n *node) bool {
+	mark := anyMark.FindString(envMark.ReplaceAllString(n.text, ""))
+	if mark != "" {
+		r.refuse(n.at, "%s is not replaced in http; for a variable of the worker's environment write ${env.NAME}", quote(mark))
+	}
+	return mark == ""
+}
+
+// plausibleURL judges only the part of s that no variable can change.
+func plausibleURL(s string) bool {
+	if fixed, _, variable := strings.Cut(strings.ToLower(s), "${"); variable {
+		return slices.ContainsFunc([]string{"http://", "https://"}, func(scheme string) bool {
+			return strings.HasPrefix(fixed, scheme) || strings.HasPrefix(scheme, fixed)
+		})
+	}
+	u, err := url.Parse(s)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
+}
