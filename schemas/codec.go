@@ -51,6 +51,7 @@ func Decode(data []byte, e Envelope) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
+	*e.version() = 0
 	if err = unmarshal(data, e); err != nil {
 		// A later version may have changed the type of a field.
 		var head struct {

@@ -12,6 +12,14 @@ import (
 
 var errTruncated = errors.New("a length reaches past the end of the message")
 
+// The decoder makes room for a whole list of events or edges before it reads
+// one, at some 150 bytes each. A real one takes at least leastStruct bytes of
+// the message, so a message that claims more than it could hold is refused.
+const (
+	leastStruct  = 12
+	spareStructs = 256
+)
+
 // vet walks MessagePack without building anything, because the decoder trusts
 // its input: five bytes can make it ask for 64 GB, and deep nesting overflows
 // its stack even in a field that it skips.
@@ -24,10 +32,12 @@ func vet(data []byte) ([]byte, error) {
 		return nil, errors.New("it is not a MessagePack map")
 	}
 	var (
-		room   [16]uint64
-		open   = append(room[:0], 1) // How many values each open container still holds.
-		cloned bool
-		at     int
+		room    [16]uint64
+		open    = append(room[:0], 1) // How many values each open container still holds.
+		cloned  bool
+		at      int
+		structs uint64
+		arrays  [MaxDepth + 1]bool // Which of the open containers are arrays.
 	)
 	for len(open) > 0 {
 		top := len(open) - 1
@@ -50,18 +60,33 @@ func vet(data []byte) ([]byte, error) {
 				binary.BigEndian.PutUint64(data[at+1:], uint64(int64(f)))
 			}
 		}
-		at += size
+		if isArray(data[at]) && children > 0 {
+			// A struct may also be sent as an array of its fields, which have
+			// no names. Any array inside an array is taken for the worst.
+			if arrays[top] || bytes.HasSuffix(data[:at], []byte("events")) || bytes.HasSuffix(data[:at], []byte("graph")) {
+				structs += children
+			}
+			if structs > uint64(len(data)/leastStruct+spareStructs) {
+				return nil, errors.New("it lists more events or edges than it could hold")
+			}
+		}
 		if children > 0 {
 			if len(open) > MaxDepth {
 				return nil, fmt.Errorf("its nesting is %w of %d levels", ErrLimit, MaxDepth)
 			}
+			arrays[len(open)] = isArray(data[at])
 			open = append(open, children)
 		}
+		at += size
 	}
 	if at != len(data) {
 		return nil, errors.New("bytes follow the end of the message")
 	}
 	return data, nil
+}
+
+func isArray(code byte) bool {
+	return msgpcode.IsFixedArray(code) || code == msgpcode.Array16 || code == msgpcode.Array32
 }
 
 // measure returns the length of the value at the head of data without its
