@@ -2,8 +2,10 @@
 package shape
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -17,6 +19,7 @@ import (
 const (
 	location    = "rondo:///schema.json"
 	maxProblems = 8
+	maxDigits   = 4000
 )
 
 var (
@@ -48,7 +51,43 @@ func parse(what, text string) (any, error) {
 	if err := schemas.CheckJSON(what, []byte(text)); err != nil {
 		return nil, err
 	}
-	return jsonschema.UnmarshalJSON(strings.NewReader(text))
+	doc, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	if number := wildNumber(doc); number != "" {
+		return nil, fmt.Errorf("the number %.40s in %s is out of range; send it as a string", number, what)
+	}
+	return doc, nil
+}
+
+// wildNumber returns a number of doc that is too long to work out in full. The
+// library compares numbers exactly: it spends long on 1e999999, and panics on
+// 1e9999999.
+func wildNumber(doc any) json.Number {
+	switch v := doc.(type) {
+	case json.Number:
+		exponent := 0
+		if at := strings.IndexAny(string(v), "eE"); at >= 0 {
+			exponent, _ = strconv.Atoi(string(v[at+1:])) // On overflow it is the nearest int.
+		}
+		if len(v) > maxDigits || exponent > maxDigits || exponent < -maxDigits {
+			return v
+		}
+	case []any:
+		for _, item := range v {
+			if number := wildNumber(item); number != "" {
+				return number
+			}
+		}
+	case map[string]any:
+		for _, item := range v {
+			if number := wildNumber(item); number != "" {
+				return number
+			}
+		}
+	}
+	return ""
 }
 
 func compile(schema string) (*jsonschema.Schema, error) {

@@ -1,0 +1,72 @@
+package text_test
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+)
+
+func wide(order binary.AppendByteOrder, s string) (data []byte) {
+	for _, unit := range utf16.Encode([]rune(s)) {
+		data = order.AppendUint16(data, unit)
+	}
+	return data
+}
+
+// FuzzDecode checks that a text reads the same however an editor saved it.
+func FuzzDecode(f *testing.F) {
+	f.Add("ame: é 🎵\nroles:\n\n")
+	f.Add("\xff\xfe\x00")
+	f.Fuzz(func(t *testing.T, s string) {
+		if got, err := text.Decode("f", []byte(s)); err == nil && (!utf8.ValidString(got) || strings.Contains(got, "\r")) {
+			t.Errorf("%q reads as %q", s, got)
+		}
+		want := "n" + strings.NewReplacer("\r", "", "\x00", "").Replace(text.Valid(s))
+		crlf := strings.ReplaceAll(want, "\n", "\r\n")
+		for how, data := range map[string][]byte{
+			"plain":             []byte(want),
+			"CR":                []byte(strings.ReplaceAll(want, "\n", "\r")),
+			"mark and CRLF":     []byte("\ufeff" + crlf),
+			"UTF-16LE":          wide(binary.LittleEndian, "\ufeff"+crlf),
+			"UTF-16BE":          wide(binary.BigEndian, "\ufeff"+want),
+			"UTF-16LE, no mark": wide(binary.LittleEndian, want),
+			"UTF-16BE, no mark": wide(binary.BigEndian, want),
+		} {
+			if got, err := text.Decode("f", data); got != want || err != nil {
+				t.Errorf("%s: got %q, %v; want %q", how, got, err, want)
+			}
+		}
+	})
+}
+
+func TestDecodeSaysWhichLineIsNotUTF8(t *testing.T) {
+	_, err := text.Decode("flow.yaml", []byte("a\r\nb\r\ncaf\xe9\r\n"))
+	if err == nil || !strings.HasPrefix(err.Error(), "flow.yaml:3: ") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestReadFileKeepsToItsLimit(t *testing.T) {
+	const limit = 1 << 20
+	path := filepath.Join(t.TempDir(), "flow.yaml")
+	if _, err := text.ReadFile(path, limit); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a missing file: got %v", err)
+	}
+	for size, want := range map[int]error{0: nil, limit: nil, limit + 1: schemas.ErrLimit} {
+		if err := os.WriteFile(path, []byte(strings.Repeat("a", size)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := text.ReadFile(path, limit); !errors.Is(err, want) || err == nil && len(got) != size {
+			t.Errorf("%d bytes: read %d, %v; want %v", size, len(got), err, want)
+		}
+	}
+}
