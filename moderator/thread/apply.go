@@ -140,6 +140,9 @@ func (s *State) applyStep(e *schemas.Event) error {
 	if e.Dispatch != st.dispatch {
 		return fmt.Errorf("dispatch %d of step %d is not open", e.Dispatch, e.Step)
 	}
+	if st.waiting() && e.Type != schemas.StepFinished && e.Type != schemas.StepCancelled {
+		return fmt.Errorf("step %d waits for a person", e.Step)
+	}
 	if e.Type == schemas.StepFinished && e.Message == nil ||
 		(e.Type == schemas.StepRequeued || e.Type == schemas.StepFailed) && e.Attempt == nil {
 		return errIncomplete

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -37,7 +38,7 @@ func (tx *Tx) Create(start schemas.Start, prompt string, limits schemas.Limits, 
 	tx.emit(schemas.Event{
 		Type: schemas.ThreadStarted, Start: &start, Limits: &limits, Route: &route,
 		Message: &schemas.Message{
-			Role: schemas.START, Content: schemas.Inline(prompt), Meta: schemas.Inline(startMeta(limits)), Timestamp: tx.now,
+			Role: schemas.START, Content: schemas.Inline(text.Valid(prompt)), Meta: schemas.Inline(startMeta(limits)), Timestamp: tx.now,
 		},
 	})
 }
@@ -60,11 +61,12 @@ func override(old, with schemas.Limits) schemas.Limits {
 
 // Resume sets the thread running on route, with the limits that are not zero
 // in place of its own. Every open step gets its attempts afresh. A completed
-// thread stays as it is.
+// or deleted thread stays as it is.
 func (tx *Tx) Resume(limits schemas.Limits, route schemas.Route) {
-	if tx.Status == schemas.Completed {
+	if tx.Status == schemas.Completed || tx.absent() {
 		return
 	}
+	tx.Copied = false // As it will be once this is stamped, so that Advance can follow at once.
 	limits = override(tx.Limits, limits)
 	tx.emit(schemas.Event{Type: schemas.ThreadResumed, Limits: &limits, Route: &route})
 }
@@ -72,7 +74,7 @@ func (tx *Tx) Resume(limits schemas.Limits, route schemas.Route) {
 // Cancel stops the thread and closes every dispatch. A finished thread stays as
 // it is.
 func (tx *Tx) Cancel() {
-	if !tx.Status.Finished() {
+	if !tx.Status.Finished() && !tx.absent() {
 		tx.Stop(schemas.Stop{Status: schemas.Cancelled})
 	}
 }
@@ -91,6 +93,8 @@ func (tx *Tx) Interrupt() {
 func (tx *Tx) CancelStep(number int) error {
 	st := tx.open[number]
 	switch {
+	case tx.absent():
+		return Refuse("thread %s no longer exists", tx.ID)
 	case tx.Kind != schemas.KindScript:
 		return Refuse("thread %s is not a script, so it cannot go on without a step; cancel the whole thread", tx.ID)
 	case number < 1 || number > tx.steps:
@@ -112,6 +116,8 @@ func (tx *Tx) CancelStep(number int) error {
 func (tx *Tx) Answer(number int, content, meta string) error {
 	waiting := tx.Waiting()
 	switch {
+	case tx.absent():
+		return Refuse("thread %s no longer exists", tx.ID)
 	case len(waiting) == 0 || tx.Status.Finished():
 		return Refuse("thread %s is %s, and no step waits for an answer", tx.ID, tx.Status)
 	case number == 0 && len(waiting) > 1:

@@ -97,7 +97,7 @@ func (m moderated) Decide(tx *Tx) error {
 	}
 	tx.emit(schemas.Event{Type: schemas.Decided, Decision: &decision})
 	switch {
-	case decision.To == "":
+	case decision.Fail != "":
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: decision.Fail})
 	case decision.To == schemas.END:
 		tx.Stop(schemas.Stop{Status: schemas.Completed})

@@ -47,13 +47,29 @@ func (tx *Tx) Report(dispatch int, result *schemas.Result) {
 		}
 		attempt.Outcome, attempt.Error = schemas.OutcomeFailed, text.Head(err.Error(), schemas.MaxOutput)
 	}
-	attempt.RefusedContent, attempt.RefusedMeta = r.Content, r.Meta
+	attempt.RefusedContent, attempt.RefusedMeta = refusedPart(r.Content), refusedPart(r.Meta)
 	if st == nil {
 		tx.emit(schemas.Event{Type: schemas.StepNoted, Step: tx.unnoted[dispatch], Dispatch: dispatch, Attempt: attempt})
 		return
 	}
 	tx.miss(st, attempt)
 }
+
+// refusedPart returns what is kept of a refused content or meta. Workers in
+// other languages read the log, and cannot decode a string that is not UTF-8.
+func refusedPart(b schemas.Blob) schemas.Blob {
+	switch {
+	case size(b) > schemas.MaxContent:
+		return schemas.Inline(text.Head(b.Text, schemas.MaxOutput))
+	case b.Stored():
+		return b
+	}
+	return schemas.Inline(text.Valid(b.Text))
+}
+
+// size also counts a stored Blob that was too long to fetch. It is capped, so
+// that a sum cannot overflow.
+func size(b schemas.Blob) int { return min(max(len(b.Text), b.Size), schemas.MaxContent+1) }
 
 func (tx *Tx) finish(st *step, content, meta schemas.Blob, attempt *schemas.Attempt) {
 	tx.emit(schemas.Event{
@@ -65,7 +81,7 @@ func (tx *Tx) finish(st *step, content, meta schemas.Blob, attempt *schemas.Atte
 // judge checks a result against the call that it answers, and puts it in its
 // recorded form.
 func (s *State) judge(call *schemas.Call, r *schemas.Result) error {
-	if err := schemas.CheckSize("the result", len(r.Content.Text)+len(r.Meta.Text)); err != nil {
+	if err := schemas.CheckSize("the result", size(r.Content)+size(r.Meta)); err != nil {
 		return err
 	}
 	if !r.Content.Stored() {

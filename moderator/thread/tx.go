@@ -2,6 +2,7 @@ package thread
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rondo/rondo/schemas"
 )
@@ -28,8 +29,11 @@ func (tx *Tx) Now() int64 { return tx.now }
 // Events returns what must be appended to the log.
 func (tx *Tx) Events() []schemas.Event { return tx.events }
 
-// Issued returns the dispatches to signal once the events are in the log.
-func (tx *Tx) Issued() []int { return tx.issued }
+// Issued returns the dispatches to signal once the events are in the log. One
+// that the same change went on to close is not among them.
+func (tx *Tx) Issued() []int {
+	return slices.DeleteFunc(slices.Clone(tx.issued), func(dispatch int) bool { return tx.flights[dispatch] == nil })
+}
 
 // Recalled returns the dispatches that were closed before their workers
 // reported. Once the events are in the log, those workers should be told.
