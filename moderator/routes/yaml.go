@@ -8,7 +8,6 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 
@@ -43,11 +42,8 @@ func (r *reader) readYAML() (root *node) {
 			root = nil
 		}
 	}()
-	if !r.vetText() {
-		return nil
-	}
-	tokens := lexer.Tokenize(r.file.Source)
-	if !r.vetTokens(tokens) {
+	tokens, ok := r.tokenize()
+	if !ok {
 		return nil
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -61,7 +57,7 @@ func (r *reader) readYAML() (root *node) {
 			continue
 		}
 		if root != nil {
-			r.refuse(positionOf(doc.Body), "a second YAML document begins here; put each workflow in a file of its own")
+			r.refuse(positionOf(doc.Body), secondDocument)
 			break
 		}
 		root = y.value(doc.Body, 1)
