@@ -11,12 +11,12 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/reply"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
@@ -165,7 +165,7 @@ func (r *role) failed(answer *http.Response, hidden *secrets) (roleworkers.Respo
 	}
 	switch {
 	case code == http.StatusTooManyRequests, code == http.StatusServiceUnavailable, code == statusOverloaded:
-		err = workflow.Busy(err, retryAfter(answer.Header.Get("Retry-After"), time.Now()))
+		err = workflow.Busy(err, min(fault.RetryAfter(answer.Header), maxRetryAfter))
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
 		err = workflow.Misconfigured(fmt.Errorf("%w; check the role's headers, and the variables that they name on this worker", err))
 	case code/100 == 3:
@@ -173,16 +173,4 @@ func (r *role) failed(answer *http.Response, hidden *secrets) (roleworkers.Respo
 		err = workflow.Misconfigured(fmt.Errorf("%w to %q, which is not followed; give the final address as the role's url", err, to))
 	}
 	return res, err
-}
-
-// retryAfter reads a number of seconds or a date.
-func retryAfter(header string, now time.Time) time.Duration {
-	seconds, err := strconv.ParseFloat(header, 64)
-	if date, dateErr := http.ParseTime(header); dateErr == nil {
-		seconds, err = date.Sub(now).Seconds(), nil
-	}
-	if err == nil && seconds > 0 {
-		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
-	}
-	return 0
 }

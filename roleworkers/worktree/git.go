@@ -16,7 +16,10 @@ import (
 )
 
 // The agents run git in the same repository without our lock, so wait for theirs.
-var gitCommand = []string{"git", "-c", "core.filesRefLockTimeout=20000", "-c", "core.packedRefsTimeout=20000"}
+// A file monitor would be started and stopped again for every command.
+var gitCommand = []string{
+	"git", "-c", "core.filesRefLockTimeout=20000", "-c", "core.packedRefsTimeout=20000", "-c", "core.fsmonitor=",
+}
 
 // A worker that was started from a git hook inherits these, and with them git
 // would check out into the index of the user's own checkout.

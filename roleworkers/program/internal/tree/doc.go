@@ -2,6 +2,6 @@
 // stopped together, and are stopped when this process dies.
 //
 // On Windows a tree is a job object. Elsewhere it is a session, plus the
-// processes that left the session but still carry the tree's mark in their
-// environment, plus the descendants of both.
+// processes that left the session but still carry the tree's mark, plus the
+// descendants of both.
 package tree

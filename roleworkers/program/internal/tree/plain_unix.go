@@ -13,3 +13,7 @@ func executable() (string, error) { return os.Executable() }
 func dieWithParent(*syscall.SysProcAttr) {}
 
 func lowestPID(int, time.Time) int { return 0 }
+
+func (mark) stamp(int) {}
+
+func (mark) stampedOn(int) bool { return false }

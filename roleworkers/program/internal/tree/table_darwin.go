@@ -27,11 +27,7 @@ func processes(int) ([]process, bool) {
 	return table, true
 }
 
-// environment includes the arguments, and so must not match the watchdog's own.
 func environment(pid int) string {
-	if pid == os.Getpid() {
-		return ""
-	}
 	data, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return string(data)
 }

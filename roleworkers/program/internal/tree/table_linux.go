@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // executable is right even after an upgrade has replaced the file.
@@ -19,6 +21,21 @@ func executable() (string, error) {
 
 // dieWithParent covers the program itself if the watchdog dies with the worker.
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
+
+// stamp writes the mark a second time, for daemons such as nginx and Redis that
+// overwrite their environment. RLIMIT_LOCKS is inherited, and Linux has ignored
+// it since 2.4. It cannot replace the variable: a child that is started at the
+// program's first instant may come before the stamp.
+func (m mark) stamp(pid int) {
+	limit := unix.Rlimit{Cur: uint64(m.worker)<<32 | uint64(m.tree), Max: unix.RLIM_INFINITY}
+	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, &limit, nil)
+}
+
+func (m mark) stampedOn(pid int) bool {
+	var limit unix.Rlimit
+	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil &&
+		uint32(limit.Cur>>32) == m.worker && (m.tree == 0 || uint32(limit.Cur) == m.tree)
+}
 
 // lowestPID spares a short step from reading about every process of the
 // machine. Pids are given out in order, and cannot go full circle in a second.

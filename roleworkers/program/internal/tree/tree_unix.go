@@ -3,12 +3,11 @@
 package tree
 
 import (
-	"crypto/rand"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -22,16 +21,30 @@ const markVar = "RONDO_TREE"
 // one that is stuck on a network disk.
 const killWait = 5 * time.Second
 
-var (
-	// workerMark begins the mark of each tree of this process.
-	workerMark = sync.OnceValue(func() string { return rand.Text() + "-" })
-	trees      atomic.Int64
-)
+// A mark is inherited by all that a program starts. With a tree of 0 it stands
+// for every tree of the worker.
+type mark struct{ worker, tree uint32 }
+
+// The top bit is clear, as some tools take a resource limit for a signed number.
+var thisWorker = rand.Uint32N(1<<31-1) + 1
+
+var trees atomic.Uint32
+
+func (m mark) String() string {
+	if m.tree == 0 {
+		return fmt.Sprintf("w%08x-", m.worker)
+	}
+	return fmt.Sprintf("w%08x-%d;", m.worker, m.tree)
+}
+
+func (m mark) carriedBy(pid int) bool {
+	return m.stampedOn(pid) || strings.Contains(environment(pid), m.String())
+}
 
 // A Tree is a program with all that it has started.
 type Tree struct {
 	leader  int
-	mark    string
+	mark    mark
 	started time.Time
 }
 
@@ -44,8 +57,8 @@ func Start(cmd *exec.Cmd) (*Tree, error) {
 	if err := dog.ensure(); err != nil {
 		return nil, err
 	}
-	t := &Tree{mark: fmt.Sprintf("%s%d;", workerMark(), trees.Add(1)), started: time.Now()}
-	cmd.Env = append(cmd.Environ(), markVar+"="+os.Getenv(markVar)+t.mark)
+	t := &Tree{mark: mark{thisWorker, max(trees.Add(1), 1)}, started: time.Now()}
+	cmd.Env = append(cmd.Environ(), markVar+"="+os.Getenv(markVar)+t.mark.String())
 	// A session has no terminal, so a prompt on /dev/tty fails at once. In a
 	// mere process group it would suspend the program for ever.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -54,6 +67,7 @@ func Start(cmd *exec.Cmd) (*Tree, error) {
 		return nil, err
 	}
 	t.leader = cmd.Process.Pid
+	t.mark.stamp(t.leader)
 	dog.watch(t.leader)
 	return t, nil
 }
@@ -88,7 +102,7 @@ type process struct {
 
 // A search finds the members of one or more trees.
 type search struct {
-	mark    string
+	mark    mark
 	leaders map[int]bool
 	// floor returns a pid below which there is no member.
 	floor func() int
@@ -105,7 +119,7 @@ func (s *search) find() []process {
 	children := map[int][]process{}
 	for _, p := range table {
 		born, known := s.known[p.pid]
-		if (known && born == p.born) || s.leaders[p.session] || s.leaders[p.group] || strings.Contains(environment(p.pid), s.mark) {
+		if (known && born == p.born) || s.leaders[p.session] || s.leaders[p.group] || s.mark.carriedBy(p.pid) {
 			found = append(found, p)
 		} else {
 			children[p.parent] = append(children[p.parent], p)

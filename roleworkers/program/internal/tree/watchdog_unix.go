@@ -20,17 +20,19 @@ const watchdogName = "role-watchdog"
 // The watchdog is this same executable under another name. It takes over in an
 // init so that a program that imports Rondo, or a test, needs no line in main.
 func init() {
-	if len(os.Args) == 2 && os.Args[0] == watchdogName && os.Args[1] != "" {
+	if len(os.Args) == 2 && os.Args[0] == watchdogName {
 		signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-		outlive(os.Stdin, os.Args[1])
+		if worker, err := strconv.ParseUint(os.Args[1], 10, 31); err == nil && worker > 0 {
+			outlive(os.Stdin, mark{worker: uint32(worker)})
+		}
 		syscall.Exit(0)
 	}
 }
 
 // outlive kills the worker's trees when its pipe closes. Until then each line
 // names a leader that has started or, negated, one whose tree has ended.
-func outlive(worker io.Reader, mark string) {
-	s := search{mark: mark, leaders: map[int]bool{}, floor: func() int { return 0 }}
+func outlive(worker io.Reader, all mark) {
+	s := search{mark: all, leaders: map[int]bool{}, floor: func() int { return 0 }}
 	for lines := bufio.NewScanner(worker); lines.Scan(); {
 		if pid, _ := strconv.Atoi(lines.Text()); pid > 1 {
 			s.leaders[pid] = true
@@ -102,7 +104,7 @@ func (w *watchdog) start() error {
 	}
 	// Its own session saves it from a kill of the worker's group. It gets no
 	// output, so whoever reads the worker's does not wait for it.
-	cmd := &exec.Cmd{Path: self, Args: []string{watchdogName, workerMark()}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	cmd := &exec.Cmd{Path: self, Args: []string{watchdogName, fmt.Sprint(thisWorker)}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	pipe, err := cmd.StdinPipe()
 	if err != nil {
 		return err
