@@ -1,0 +1,110 @@
+// Package fault decides what should follow a provider's error.
+//
+// A status alone does not tell: 429 is both a passing rate limit and an empty
+// account, and coding agents pass on little but the provider's words.
+package fault
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rondo/rondo/workflow"
+)
+
+// A Fault is an error as a provider, or an agent on its behalf, reported it.
+type Fault struct {
+	// Status is the HTTP status, or 0 if it is unknown.
+	Status int
+	// Message is for people, and includes the provider's error codes.
+	Message    string
+	RetryAfter time.Duration
+}
+
+// Fixes tell a person what to do about each kind of misconfiguration.
+type Fixes struct{ Key, Model, Server string }
+
+func words(alternatives ...string) *regexp.Regexp {
+	return regexp.MustCompile(`(?i)` + strings.Join(alternatives, "|"))
+}
+
+var (
+	statusIn = regexp.MustCompile(`(?i)(?:^|(?:status(?: code)?|"code"|API error|HTTP)"?[:= (]+)([45]\d\d)\b`)
+	waitIn   = regexp.MustCompile(`(?i)(?:retry|try again) (?:in|after) ((?:[\d.]+ ?(?:ms|h|m|s))+)`)
+
+	longLimit = words(`insufficient[_ ](quota|credits?|balance|funds)`, `credit balance`, `out of (credits|(extra )?usage)`,
+		`billing_(error|hard_limit|not_active)`, `spend(ing)?[_ ](limit|cap)`, `\bper[ _]?day`, `RequestsPerDay`,
+		`(daily|weekly|monthly) (quota|limit)`, `TerminalQuotaError`, `exhausted your`)
+	notYours   = words(`not your usage limit`)
+	shortLimit = words(`per[ _]?min`, `retry in [\d.]+m?s`)
+	usageLimit = words(`usage[_ ]limit`, `hit your [\w -]{0,30}limit`, `\d+-hour limit`, `exceeded your current quota`, `quota exceeded`)
+	tooLarge   = words(`request too large`)
+	badKey     = words(`authentication[_ ](error|failed|required)`, `(invalid|incorrect|missing|no)[_ ](x-)?api[_ -]key`, `api[_ ]key[_ ](not valid|invalid|expired)`,
+		`not logged in`, `run /login`, `\bunauthorized\b`, `permission_error`, `token (has )?expired`, `set an auth method`,
+		`must specify the \w+ environment variable`, `missing environment variable`, `no (\w+ )?credentials`, `no models available`)
+	badModel = words(`model_not_found`, `ModelNotFound`, `(unknown|invalid|unsupported) model`, `issue with the selected model`, `cannot use this model`,
+		`\bmodels?\b[^\n]{0,80}(not found|does not exist|is ambiguous)`, `model is not supported when`)
+	noServer = words(`connection refused`, `ECONNREFUSED`, `ENOTFOUND`, `no such host`, `dial tcp`, `unsupported protocol scheme`,
+		`x509:`, `unable to connect to API`, `^connection error\.?$`)
+	busy = words(`rate[_ -]?limit`, `overloaded`, `too many requests`, `resource[_ ]exhausted`, `at capacity`, `service unavailable`, `slow[_ ]down`)
+)
+
+// Err returns the error for a step, with the outcome that the fault calls for.
+func (f Fault) Err(who string, fixes Fixes) error {
+	err := errors.New(who + ": " + f.Message)
+	misconfigured := func(fix string) error { return workflow.Misconfigured(fmt.Errorf("%w; %s", err, fix)) }
+	says := func(re *regexp.Regexp) bool { return re.MatchString(f.Message) }
+	status := f.Status
+	if m := statusIn.FindStringSubmatch(f.Message); status == 0 && m != nil {
+		status, _ = strconv.Atoi(m[1])
+	}
+	switch {
+	case status == http.StatusPaymentRequired, says(longLimit), says(usageLimit) && !says(shortLimit) && !says(notYours):
+		return workflow.Quota(err)
+	case says(tooLarge):
+		// This comes as a 429, but no wait makes the request fit.
+		return workflow.Permanent(err)
+	case status == http.StatusUnauthorized:
+		return misconfigured(fixes.Key)
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable, status == 529:
+		return workflow.Busy(err, cmp.Or(f.RetryAfter, f.wait()))
+	case says(badModel), status == http.StatusNotFound:
+		return misconfigured(fixes.Model)
+	case says(badKey), status == http.StatusForbidden:
+		return misconfigured(fixes.Key)
+	case status == 0 && says(noServer):
+		return misconfigured(fixes.Server)
+	case status != http.StatusBadRequest && says(busy):
+		return workflow.Busy(err, cmp.Or(f.RetryAfter, f.wait()))
+	}
+	return err
+}
+
+func (f Fault) wait() time.Duration {
+	m := waitIn.FindStringSubmatch(f.Message)
+	if m == nil {
+		return 0
+	}
+	wait, _ := time.ParseDuration(strings.ReplaceAll(m[1], " ", ""))
+	return wait
+}
+
+// RetryAfter returns the wait that a response's headers ask for, or 0.
+func RetryAfter(header http.Header) time.Duration {
+	if wait, err := time.ParseDuration(header.Get("Retry-After-Ms") + "ms"); err == nil && wait > 0 {
+		return wait
+	}
+	value := header.Get("Retry-After")
+	if wait, err := time.ParseDuration(value + "s"); err == nil {
+		return max(wait, 0)
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return max(time.Until(at), 0)
+	}
+	return 0
+}

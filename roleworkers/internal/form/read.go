@@ -1,0 +1,148 @@
+package form
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rondo/rondo/internal/shape"
+	"github.com/rondo/rondo/schemas"
+)
+
+// maxFalseStarts keeps the search for JSON linear in a reply full of brackets.
+const maxFalseStarts = 200
+
+// Read finds the answer in a reply, which may have prose or a Markdown fence
+// around its JSON. An error is worded for the model to act on.
+func (f *Form) Read(reply string) (content, meta string, err error) {
+	value, err := f.find(reply)
+	if err != nil {
+		return "", "", err
+	}
+	if err := schemas.CheckJSON("the answer", []byte(value)); err != nil {
+		return "", "", err
+	}
+	answer, where := gjson.Parse(value), ""
+	// A model that leaves out the wrapping has still answered.
+	if f.key != "" && answer.IsObject() && answer.Get(f.key).Exists() {
+		if f.key == metaKey {
+			if answer.Get("content").Type != gjson.String {
+				return "", "", errors.New(`"content" must be a string that holds your whole answer`)
+			}
+			content = answer.Get("content").Str
+		}
+		answer, where = answer.Get(f.key), fmt.Sprintf("in %q: ", f.key)
+	} else if f.key == metaKey {
+		content = reply
+	}
+	meta = answer.Raw
+	if shape.Validate(f.meta, meta) != nil {
+		root := gjson.Parse(f.meta)
+		meta = dropNulls(answer, variants(root, root, map[string]bool{}), root)
+		if err := shape.Validate(f.meta, meta); err != nil {
+			return "", "", fmt.Errorf("%s%w", where, err)
+		}
+	}
+	return content, meta, nil
+}
+
+// find returns the last JSON object in reply, since earlier ones are drafts and
+// quotations. An array counts only where one could be the answer.
+func (f *Form) find(reply string) (string, error) {
+	if json.Valid([]byte(reply)) {
+		return strings.TrimSpace(reply), nil
+	}
+	var found string
+	problem := errors.New("it holds no JSON object")
+	for at, falseStarts := 0, 0; falseStarts < maxFalseStarts; {
+		next := strings.IndexAny(reply[at:], "{[")
+		if next < 0 {
+			break
+		}
+		at += next
+		decoder := json.NewDecoder(strings.NewReader(reply[at:]))
+		var value json.RawMessage
+		err := decoder.Decode(&value)
+		if err == nil {
+			// In prose, "[1]" is a footnote; an answer begins its line.
+			if value[0] == '{' || f.key == valueKey && (at == 0 || reply[at-1] == '\n') {
+				found = string(value)
+			}
+			at += len(value)
+			continue
+		}
+		falseStarts++
+		if !strings.HasPrefix(strings.TrimLeft(reply[at:], "{[ \t\r\n"), `"`) {
+			at++
+			continue
+		}
+		// A piece from inside broken JSON must not pass for the whole answer.
+		found, problem = "", fmt.Errorf("its JSON is not valid: %w", err)
+		fence := strings.Index(reply[at:], "\n```")
+		if fence < 0 {
+			break
+		}
+		at += fence
+	}
+	if found == "" {
+		return "", problem
+	}
+	return found, nil
+}
+
+// dropNulls removes the optional properties that are null, which is how a model
+// in strict mode leaves one out. Any of fits may be the schema of value.
+func dropNulls(value gjson.Result, fits []gjson.Result, root gjson.Result) string {
+	below := func(path string) (found []gjson.Result) {
+		for _, schema := range fits {
+			found = append(found, variants(schema.Get(path), root, map[string]bool{})...)
+		}
+		return found
+	}
+	switch {
+	case len(fits) == 0:
+	case value.IsArray():
+		var items []string
+		itemFits := below("items")
+		for _, item := range value.Array() {
+			items = append(items, dropNulls(item, itemFits, root))
+		}
+		return list(items)
+	case value.IsObject():
+		var out object
+		for _, m := range members(value) {
+			if m.raw == "null" && !slices.ContainsFunc(fits, func(s gjson.Result) bool { return requires(s, m.key) }) {
+				continue
+			}
+			out = append(out, member{m.key, dropNulls(gjson.Parse(m.raw), below("properties."+gjson.Escape(m.key)), root)})
+		}
+		return out.String()
+	}
+	return value.Raw
+}
+
+// variants returns schema with every schema that it refers to or is made of.
+func variants(schema, root gjson.Result, seen map[string]bool) []gjson.Result {
+	if !schema.IsObject() {
+		return nil
+	}
+	all := []gjson.Result{schema}
+	if ref := schema.Get("$ref").Str; strings.HasPrefix(ref, "#") && !seen[ref] {
+		seen[ref] = true
+		target := root
+		for _, name := range strings.Split(ref, "/")[1:] {
+			target = target.Get(gjson.Escape(name))
+		}
+		all = append(all, variants(target, root, seen)...)
+	}
+	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
+		for _, part := range schema.Get(keyword).Array() {
+			all = append(all, variants(part, root, seen)...)
+		}
+	}
+	return all
+}

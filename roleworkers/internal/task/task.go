@@ -1,0 +1,156 @@
+// Package task is what coding agents and models have in common: it turns a
+// step's request into a prompt, and replies into a result that fits its schema.
+package task
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rondo/rondo/internal/shape"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/internal/form"
+	"github.com/rondo/rondo/roleworkers/internal/secret"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+const maxLogs = 50
+
+// A Role is what stays the same from one call to the next.
+type Role struct {
+	// Name begins every error.
+	Name string
+	// Prompt holds the instructions that go with a chain.
+	Prompt string
+	// Model answers a call that names none.
+	Model string
+	// Models is the user's table of names, and Aliases the provider's.
+	Models, Aliases map[string]string
+	Dir             string
+	// Key is hidden along with the keys in the environment.
+	Key string
+}
+
+// A Task is one call, ready to be put to a coding agent or a model.
+type Task struct {
+	Prompt string
+	// System holds the instructions of the call's agentType.
+	System string
+	// Model and Effort are "" for the provider's default.
+	Model, Effort string
+	Dir           string
+	// NoEdits and NoCommands are what the call's agentType does without.
+	NoEdits, NoCommands bool
+	// Form is nil if the answer is plain text.
+	Form *form.Form
+	// Output is the step's live output.
+	Output *secret.Writer
+
+	logs []string
+}
+
+type options struct {
+	Model     string `json:"model"`
+	Effort    string `json:"effort"`
+	AgentType string `json:"agentType"`
+	Cwd       string `json:"cwd"`
+}
+
+var (
+	efforts = []string{"low", "medium", "high", "xhigh", "max"}
+	aliases = []string{"haiku", "sonnet", "opus", "fable", "inherit", "default"}
+)
+
+// Log adds a line to the thread's log, unless this call has logged it already.
+func (t *Task) Log(format string, args ...any) {
+	line := text.Head(t.Output.Keys.Message(fmt.Sprintf(format, args...)), 500)
+	if len(t.logs) < maxLogs && !slices.Contains(t.logs, line) {
+		t.logs = append(t.logs, line)
+	}
+}
+
+func (r Role) prepare(req *roleworkers.Request, keys secret.Keys) (*Task, error) {
+	var opts options
+	if len(req.Options) > 0 {
+		if err := json.Unmarshal(req.Options, &opts); err != nil {
+			return nil, workflow.Permanent(fmt.Errorf("the options model, effort, agentType and cwd must be strings: %w", err))
+		}
+	}
+	t := &Task{Prompt: r.prompt(req), Dir: r.Dir, Output: &secret.Writer{Keys: keys, To: cmp.Or[io.Writer](req.Output, io.Discard)}}
+	if opts.Cwd != "" {
+		if t.Dir = opts.Cwd; !filepath.IsAbs(t.Dir) {
+			t.Dir = filepath.Join(r.Dir, t.Dir)
+		}
+	}
+	if info, err := os.Stat(cmp.Or(t.Dir, ".")); err != nil || !info.IsDir() {
+		return nil, workflow.Permanent(fmt.Errorf("cwd %q is not a folder on this worker", t.Dir))
+	}
+
+	kind, err := findType(opts.AgentType, t.Dir, r.Dir)
+	if err != nil {
+		return nil, workflow.Misconfigured(err)
+	}
+	if kind.unknown {
+		t.Log("agentType %q is in no .claude/agents folder, so a general-purpose agent stands in", opts.AgentType)
+	}
+	t.System, t.NoEdits, t.NoCommands = kind.instructions, kind.noEdits, kind.noCommands
+	t.Model = r.model(cmp.Or(opts.Model, kind.model))
+	if t.Effort = strings.ToLower(cmp.Or(opts.Effort, kind.effort)); t.Effort != "" && !slices.Contains(efforts, t.Effort) {
+		t.Log("effort %q is ignored: use one of %s", t.Effort, strings.Join(efforts, ", "))
+		t.Effort = ""
+	}
+
+	switch schema := strings.TrimSpace(string(req.Schema)); {
+	case schema == "" || schema == "null":
+	case shape.Check(schema) != nil:
+		return nil, workflow.Permanent(shape.Check(schema))
+	case len(req.Messages) == 0:
+		t.Form = form.ForValue(schema)
+	case asksForMeta(schema):
+		t.Form = form.ForResult(schema)
+	}
+	return t, nil
+}
+
+// asksForMeta is false for the schema of a role that has no meta fields.
+func asksForMeta(schema string) bool {
+	s := gjson.Parse(schema)
+	return len(s.Get("properties").Map()) > 0 || s.Get("additionalProperties").IsObject() || shape.Validate(schema, "{}") != nil
+}
+
+func (r Role) model(name string) string {
+	if name != "" && !slices.Contains(aliases, name) {
+		return cmp.Or(r.Models[name], name)
+	}
+	return cmp.Or(r.Models[name], r.Aliases[name], r.Models[r.Model], r.Aliases[r.Model], r.Model)
+}
+
+func (r Role) prompt(req *roleworkers.Request) string {
+	var b strings.Builder
+	if len(req.Messages) == 0 {
+		b.WriteString(req.Prompt)
+	} else {
+		fmt.Fprintf(&b, "You are the role %q in a workflow. Its messages so far follow, oldest first; the first is what the workflow was asked.\n", req.Role)
+		for _, m := range req.Messages {
+			fmt.Fprintf(&b, "\n<message role=%q>\n%s\n", m.Role, m.Content)
+			if meta := string(m.Meta); m.Role != schemas.START && meta != "" && meta != "{}" {
+				fmt.Fprintf(&b, "<meta>%s</meta>\n", meta)
+			}
+			b.WriteString("</message>\n")
+		}
+		b.WriteString("\n" + cmp.Or(r.Prompt, req.Prompt, "Play your role, and answer with the next message."))
+	}
+	if req.LastError != "" {
+		b.WriteString("\n\nAn earlier attempt at this failed, and may have left part of its work behind. The error was:\n" + req.LastError)
+	}
+	return b.String()
+}
