@@ -1,0 +1,165 @@
+// Package bus connects Rondo to NATS JetStream: an existing server or cluster,
+// or one that it embeds. Most programs need only Open and Close. The other
+// methods are the few operations on streams that the engine is built from; each
+// rides out a restart of the server or an election.
+package bus
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+// A Bus is a connection to Rondo's streams. It reconnects for ever, and is safe
+// for concurrent use.
+type Bus struct {
+	opts   Options
+	nc     *nats.Conn
+	js     jetstream.JetStream
+	folder *folder // nil on an existing server
+	inbox  replies
+
+	link       atomic.Pointer[Link]
+	replicated atomic.Bool
+	mended     atomic.Int64           // when the streams were last looked for, in Unix seconds
+	denied     atomic.Pointer[denial] // the last thing that the server did not permit
+	closing    sync.Once
+}
+
+// A Link is one unbroken stretch of a connection.
+type Link struct {
+	// Since is when it began.
+	Since time.Time
+	// Reconnected is false for a Bus's first Link.
+	Reconnected bool
+
+	broken   context.Context // ends when the link does
+	markDown context.CancelFunc
+	replaced chan struct{}
+}
+
+// Replaced is closed when the connection has broken and been made again.
+func (l *Link) Replaced() <-chan struct{} { return l.replaced }
+
+type denial struct {
+	at  time.Time
+	err error
+}
+
+// Open connects, and creates the streams that are missing.
+func Open(ctx context.Context, opts Options) (*Bus, error) {
+	opts, err := opts.complete()
+	if err != nil {
+		return nil, err
+	}
+	b := &Bus{opts: opts}
+	b.relink()
+	if opts.URL != "" {
+		err = b.connect()
+	} else {
+		err = b.embed(ctx)
+	}
+	if err == nil {
+		err = b.inbox.listen(b.nc)
+	}
+	if err == nil {
+		b.js, err = jetstream.New(b.nc)
+	}
+	if err == nil {
+		err = b.openStreams(ctx)
+	}
+	if err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// Close ends the connection. If this process hosts the embedded bus, another
+// that uses it takes over.
+func (b *Bus) Close() {
+	b.closing.Do(func() {
+		if b.folder != nil {
+			b.folder.retire()
+		}
+		if b.nc != nil {
+			if b.nc.IsConnected() {
+				_ = b.nc.FlushTimeout(time.Second) // Acks that are lost only cause a redelivery.
+			}
+			b.nc.Close()
+		}
+		b.link.Load().markDown()
+		if b.folder != nil {
+			b.folder.close()
+		}
+	})
+}
+
+// Prefix begins the names of this installation's subjects and streams.
+func (b *Bus) Prefix() schemas.Prefix { return b.opts.Prefix }
+
+// Logger returns the logger of the Options.
+func (b *Bus) Logger() *slog.Logger { return b.opts.Logger }
+
+// Conn returns the NATS connection.
+func (b *Bus) Conn() *nats.Conn { return b.nc }
+
+// Link returns the current stretch of the connection, or the last if it is down.
+func (b *Bus) Link() *Link { return b.link.Load() }
+
+// Replicated reports whether the log has several copies, so that a Scan may be
+// answered by one that is behind.
+func (b *Bus) Replicated() bool { return b.replicated.Load() }
+
+func (b *Bus) relink() {
+	link := &Link{Since: time.Now(), Reconnected: b.link.Load() != nil, replaced: make(chan struct{})}
+	link.broken, link.markDown = context.WithCancel(context.Background())
+	if old := b.link.Swap(link); old != nil {
+		old.markDown()
+		close(old.replaced)
+	}
+}
+
+// natsOptions are those of every connection.
+func (b *Bus) natsOptions(reconnectWait time.Duration) []nats.Option {
+	// A hand-over of the embedded bus is routine, and no news.
+	level := slog.LevelWarn
+	if b.opts.URL == "" {
+		level = slog.LevelDebug
+	}
+	return []nats.Option{
+		nats.Name("rondo"),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(reconnectWait),
+		nats.ReconnectJitter(reconnectWait, reconnectWait),
+		// A server that freezes is noticed well within AckWait.
+		nats.PingInterval(2 * time.Second),
+		nats.MaxPingsOutstanding(3),
+		// A stale ack or pull must not be sent to the next server.
+		nats.ReconnectBufSize(-1),
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			b.link.Load().markDown()
+			b.Logger().Log(context.Background(), level, "lost the bus; reconnecting", "error", err)
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			b.relink()
+			b.Logger().Log(context.Background(), level, "reconnected to the bus")
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if isDenial(err) {
+				b.denied.Store(&denial{time.Now(), fmt.Errorf("%w; give this NATS user that permission", err)})
+			}
+			b.Logger().Warn("the bus reported an error", "error", err)
+		}),
+	}
+}

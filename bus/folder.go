@@ -1,0 +1,263 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats.go"
+)
+
+// The files of a data folder.
+const (
+	hostLock  = "host.lock"  // held by the process that hosts the bus
+	serveLock = "serve.lock" // held by a process that insists on hosting it
+	urlFile   = "url"        // there while the bus is hosted, or after a crash
+	tokenFile = "token"
+	portFile  = "port"
+	storeDir  = "bus"
+	holdsDir  = "runs"
+)
+
+const (
+	// hostPatience is how long Open waits for another process to bring the bus up.
+	hostPatience = 30 * time.Second
+	handOverPoll = 20 * time.Millisecond
+)
+
+// A folder is this process's part in sharing an embedded bus. Whoever holds the
+// lock hosts the bus and writes its URL. It is the connection's dialer, so every
+// reconnect first tries to take over.
+type folder struct {
+	opts  Options
+	serve *flock.Flock // held, if opts.Listen is set
+
+	mu      sync.Mutex
+	host    *host
+	token   string
+	retired bool
+	fault   error // why this process could not host
+}
+
+func (b *Bus) embed(ctx context.Context) error {
+	f := &folder{opts: b.opts}
+	b.folder = f
+	if err := f.prepare(ctx); err != nil {
+		return err
+	}
+	options := append(b.natsOptions(handOverPoll), nats.SetCustomDialer(f), nats.SkipHostLookup(), nats.TokenHandler(f.currentToken))
+	for deadline := time.Now().Add(hostPatience); ; {
+		var err error
+		if b.nc, err = nats.Connect("nats://embedded", options...); err == nil {
+			return nil
+		}
+		if fault := f.lastFault(); fault != nil {
+			return fault
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("another process holds %s but its bus does not answer (%w); "+
+				"if it is a suspended rondo command, continue it or end it", f.path(hostLock), err)
+		}
+		if err := sleep(ctx, handOverPoll); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *folder) path(name string) string { return filepath.Join(f.opts.Data, name) }
+
+func (f *folder) prepare(ctx context.Context) error {
+	dir := f.opts.Data
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		// A folder that holds other things is not ours to close off. What goes
+		// into it is private either way.
+		entries, _ := os.ReadDir(dir)
+		if _, ours := os.Stat(f.path(tokenFile)); len(entries) == 0 || ours == nil && len(entries) < 16 {
+			_ = os.Chmod(dir, 0o700)
+		}
+		err = os.MkdirAll(f.path(holdsDir), 0o700)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use the data folder %s: %w", dir, err)
+	}
+	if f.opts.Listen == "" {
+		return nil
+	}
+	// Others hold this lock for a moment when they test it.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	f.serve = flock.New(f.path(serveLock))
+	if locked, _ := f.serve.TryLockContext(ctx, handOverPoll); !locked {
+		return fmt.Errorf("another process already serves %s; stop it, or use another data folder", dir)
+	}
+	return nil
+}
+
+// Dial connects to the host of the bus, which this process becomes if it can.
+func (f *folder) Dial(network, _ string) (net.Conn, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.host == nil && !f.retired && !f.claimed() {
+		if f.host, f.fault = startHost(f); f.fault != nil {
+			return nil, f.fault
+		}
+	}
+	if f.serve != nil && f.host == nil {
+		return nil, errors.New("the present host has not stepped down")
+	}
+	u, err := readURL(f.opts.Data)
+	if err != nil {
+		return nil, err
+	}
+	f.token = u.User.Username()
+	return net.DialTimeout(network, u.Host, 2*time.Second)
+}
+
+// claimed reports whether another process insists on hosting.
+func (f *folder) claimed() bool { return f.serve == nil && isLocked(f.path(serveLock)) }
+
+// stepDown stops hosting, if h still is the host.
+func (f *folder) stepDown(h *host) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if h != nil && f.host == h {
+		h.stop()
+		f.host = nil
+	}
+}
+
+// retire keeps a process that is leaving from taking the bus over.
+func (f *folder) retire() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.retired = true
+}
+
+func (f *folder) close() {
+	f.stepDown(f.currentHost())
+	if f.serve != nil {
+		_ = f.serve.Unlock()
+	}
+}
+
+func (f *folder) currentHost() *host {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.host
+}
+
+func (f *folder) currentToken() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.token
+}
+
+func (f *folder) lastFault() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.fault
+}
+
+// makeToken returns the folder's token, which lasts as long as the folder. Only
+// the host calls it.
+func (f *folder) makeToken() (string, error) {
+	data, err := os.ReadFile(f.path(tokenFile))
+	if token := strings.TrimSpace(string(data)); token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return token, err
+	}
+	token := rand.Text()
+	return token, writeFile(f.path(tokenFile), token)
+}
+
+// EmbeddedURL returns the nats://TOKEN@HOST:PORT of the embedded bus that runs
+// in a data folder (see DataDir), or an error if none does.
+func EmbeddedURL(dir string) (string, error) {
+	dir, err := DataDir(dir)
+	if err != nil {
+		return "", err
+	}
+	if isLocked(filepath.Join(dir, hostLock)) {
+		if u, err := readURL(dir); err == nil {
+			// The file may be that of a host that crashed.
+			if nc, err := nats.Connect(u.String(), nats.NoReconnect()); err == nil {
+				nc.Close()
+				return u.String(), nil
+			}
+		}
+	}
+	return "", fmt.Errorf("no embedded bus is running in %s; start one with: rondo serve", dir)
+}
+
+func readURL(dir string) (*url.URL, error) {
+	data, err := os.ReadFile(filepath.Join(dir, urlFile))
+	if err != nil {
+		return nil, err
+	}
+	u, err := url.Parse(strings.TrimSpace(string(data)))
+	if err != nil {
+		return nil, fmt.Errorf("%s holds no URL", filepath.Join(dir, urlFile))
+	}
+	return u, nil
+}
+
+// writeFile replaces a private file in one step. Only the host calls it.
+func writeFile(path, line string) error {
+	if err := os.WriteFile(path+".new", []byte(line+"\n"), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// isLocked reports whether a process holds the lock file, without making one.
+func isLocked(path string) bool {
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	free, err := lock.TryRLock()
+	if free {
+		_ = lock.Unlock()
+	}
+	return err == nil && !free
+}
+
+// Hold marks name as alive until release is called or the process dies. Unlike
+// an answer on the bus, the mark holds through a hand-over and while the process
+// is suspended. On an existing server it does nothing.
+func (b *Bus) Hold(name string) (release func(), err error) {
+	if b.folder == nil {
+		return func() {}, nil
+	}
+	dir := b.folder.path(holdsDir)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries { // Left by processes that were killed.
+		info, err := entry.Info()
+		if path := filepath.Join(dir, entry.Name()); err == nil && time.Since(info.ModTime()) > time.Minute && !isLocked(path) {
+			_ = os.Remove(path)
+		}
+	}
+	lock := flock.New(filepath.Join(dir, filepath.Base(name)))
+	if err := lock.Lock(); err != nil {
+		return nil, fmt.Errorf("cannot use the data folder %s: %w", b.opts.Data, err)
+	}
+	return func() {
+		_ = lock.Unlock()
+		_ = os.Remove(lock.Path())
+	}, nil
+}
+
+// Held reports whether a process that shares the embedded bus's folder holds name.
+func (b *Bus) Held(name string) bool {
+	return b.folder != nil && isLocked(filepath.Join(b.folder.path(holdsDir), filepath.Base(name)))
+}
+
+// Embedded reports whether this is the embedded bus, reached through its folder.
+func (b *Bus) Embedded() bool { return b.folder != nil }

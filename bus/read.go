@@ -1,0 +1,136 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A Stored is a message in a stream.
+type Stored struct {
+	Subject string    `json:"subject"`
+	Seq     uint64    `json:"seq"`
+	Data    []byte    `json:"data"`
+	Time    time.Time `json:"time"`
+}
+
+type getRequest struct {
+	Seq      uint64 `json:"seq,omitempty"`
+	LastFor  string `json:"last_by_subj,omitempty"`
+	NextFor  string `json:"next_by_subj,omitempty"`
+	Batch    int    `json:"batch,omitempty"`
+	MaxBytes int    `json:"max_bytes,omitempty"`
+}
+
+const (
+	scanBatch = 512
+	scanBytes = 2 << 20
+)
+
+// Last returns the newest message that matches filter, or nil. It sees every
+// acknowledged write.
+func (b *Bus) Last(ctx context.Context, stream, filter string) (*Stored, error) {
+	return b.get(ctx, stream, getRequest{LastFor: filter})
+}
+
+func (b *Bus) get(ctx context.Context, stream string, request getRequest) (*Stored, error) {
+	if !b.Replicated() {
+		found, _, err := b.direct(ctx, stream, request)
+		if len(found) == 0 {
+			return nil, err
+		}
+		return &found[0], nil
+	}
+	// A direct get on a replica can miss an acknowledged write; this asks the leader.
+	var answer struct {
+		Message *Stored `json:"message"`
+	}
+	err := b.api(ctx, "STREAM.MSG.GET."+stream, request, &answer)
+	if errorCode(err) == jetstream.JSErrCodeMessageNotFound {
+		return nil, nil
+	}
+	return answer.Message, err
+}
+
+// Scan passes each the messages that match filter and follow the sequence after,
+// in order. It needs no consumer. If the bus is Replicated it may stop short of
+// the newest writes, but it never leaves a gap.
+func (b *Bus) Scan(ctx context.Context, stream, filter string, after uint64, each func(Stored) error) error {
+	for {
+		batch, more, err := b.direct(ctx, stream, getRequest{Seq: after + 1, NextFor: filter, Batch: scanBatch, MaxBytes: scanBytes})
+		if err != nil {
+			return err
+		}
+		for _, msg := range batch {
+			if err := each(msg); err != nil {
+				return err
+			}
+			after = msg.Seq
+		}
+		if !more {
+			return nil
+		}
+	}
+}
+
+func (b *Bus) direct(ctx context.Context, stream string, request getRequest) (found []Stored, more bool, err error) {
+	data, err := json.Marshal(request)
+	if err != nil {
+		return nil, false, err
+	}
+	err = b.Retry(ctx, func(ctx context.Context) error {
+		found, more = found[:0], false
+		var fault error
+		err := b.inbox.request(ctx, jetstream.DefaultAPIPrefix+"DIRECT.GET."+stream, data, request.Batch+1, func(msg *nats.Msg) bool {
+			switch code := status(msg); code {
+			case "":
+				stored := Stored{Subject: msg.Header.Get(jetstream.SubjectHeader), Data: msg.Data}
+				stored.Seq, fault = strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
+				stored.Time, _ = time.Parse(time.RFC3339Nano, msg.Header.Get(jetstream.TimeStampHeaer))
+				// In a batch each message names the one before, which shows up any that a route dropped.
+				if n := len(found); n > 0 && msg.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(found[n-1].Seq, 10) ||
+					n == 0 && request.Batch > 0 && msg.Header.Get(jetstream.LastSequenceHeader) != "0" {
+					fault = fmt.Errorf("%w: part of a read from %s was lost", errAgain, stream)
+				}
+				found = append(found, stored)
+				return request.Batch == 0 || fault != nil
+			case "204": // The end of the batch.
+				more = len(found) > 0 && msg.Header.Get("Nats-Num-Pending") != "0"
+			case "404":
+			default:
+				fault = fmt.Errorf("%w: stream %s answered %s %s", errAgain, stream, code, msg.Header.Get("Description"))
+			}
+			return true
+		})
+		if err != nil {
+			return err
+		}
+		return fault
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	return found, more, nil
+}
+
+// Subjects returns the subjects that match filter and hold a message.
+func (b *Bus) Subjects(ctx context.Context, stream, filter string) (map[string]uint64, error) {
+	var subjects map[string]uint64
+	err := b.Retry(ctx, func(ctx context.Context) error {
+		handle, err := b.js.Stream(ctx, stream)
+		if err != nil {
+			return err
+		}
+		info, err := handle.Info(ctx, jetstream.WithSubjectFilter(filter))
+		if err == nil {
+			subjects = info.State.Subjects
+		}
+		return err
+	})
+	return subjects, err
+}

@@ -1,0 +1,152 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+var (
+	// ErrUnavailable is wrapped by the error of an operation that the bus did not
+	// answer for half a minute. A write may have happened all the same.
+	ErrUnavailable = errors.New("the bus is not available")
+	// ErrFull is wrapped by the error of a write that the bus had no room for.
+	// What it acknowledged before is safe.
+	ErrFull = errors.New("the bus's disk is full")
+
+	errAgain = errors.New("not yet")
+)
+
+const (
+	patience   = 30 * time.Second
+	tryTimeout = 4 * time.Second
+)
+
+// Retry calls op, which must be safe to repeat, until it gives anything but a
+// passing fault of the bus. Op's context ends when the connection breaks, since
+// no answer can come after that.
+func (b *Bus) Retry(ctx context.Context, op func(context.Context) error) error {
+	return b.retryFor(ctx, patience, op)
+}
+
+func (b *Bus) retryFor(ctx context.Context, limit time.Duration, op func(context.Context) error) error {
+	began := time.Now()
+	for wait := 2 * time.Millisecond; ; wait = min(2*wait, 250*time.Millisecond) {
+		err := b.try(ctx, op)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !passing(err):
+			return storageError(err)
+		}
+		if denied := b.denied.Load(); denied != nil && denied.at.After(began) {
+			return denied.err
+		}
+		if full := b.hostFull(); full != nil {
+			return full
+		}
+		if time.Since(began) > limit || b.nc.IsClosed() {
+			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		}
+		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrStreamNotFound) {
+			b.mend(ctx)
+		}
+		if err := sleep(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+func (b *Bus) try(ctx context.Context, op func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	defer context.AfterFunc(b.Link().broken, cancel)()
+	err := op(ctx)
+	if errors.Is(err, context.Canceled) {
+		return nats.ErrDisconnected
+	}
+	return err
+}
+
+func passing(err error) bool {
+	for _, kind := range []error{
+		errAgain, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,
+		nats.ErrReconnectBufExceeded, nats.ErrConnectionReconnecting, nats.ErrConnectionClosed,
+		jetstream.ErrStreamNotFound, jetstream.ErrJetStreamNotEnabled,
+	} {
+		if errors.Is(err, kind) {
+			return true
+		}
+	}
+	if _, ok := errors.AsType[*net.OpError](err); ok {
+		return true
+	}
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok || isFull(err) {
+		return false
+	}
+	return api.ErrorCode == codeUnavailable || api.ErrorCode == codeWriteInFlight || api.Code == 429 ||
+		strings.Contains(api.Description, "offline") || strings.Contains(api.Description, "closed")
+}
+
+func errorCode(err error) jetstream.ErrorCode {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return api.ErrorCode
+	}
+	return 0
+}
+
+func saysFull(message string) bool {
+	for _, words := range []string{
+		"no space left", "not enough space", "disk quota", "file too large", "out of resources", "out of File",
+		"maximum bytes exceeded", "resource limits exceeded",
+	} {
+		if strings.Contains(message, words) {
+			return true
+		}
+	}
+	return false
+}
+
+func isFull(err error) bool {
+	return errorCode(err) == codeNoResources || errorCode(err) == codeNoStorage || saysFull(err.Error())
+}
+
+func storageError(err error) error {
+	if isFull(err) && !errors.Is(err, ErrFull) {
+		return fmt.Errorf("%w (%w); free some space and try again: nothing that was recorded is lost", ErrFull, err)
+	}
+	return err
+}
+
+// hostFull explains the silence of a server in this process that turned
+// JetStream off when its disk filled.
+func (b *Bus) hostFull() error {
+	if b.folder != nil {
+		if h := b.folder.currentHost(); h != nil {
+			if line := h.log.full.Load(); line != nil {
+				return storageError(errors.New(*line))
+			}
+		}
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-timer.C:
+		return nil
+	}
+}

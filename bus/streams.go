@@ -1,0 +1,160 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+const (
+	maxReplicas = 5
+	// formatKey, in a stream's metadata, says which format version it holds.
+	formatKey = "rondo.format"
+	// openPatience bounds Open's wait for an existing server's JetStream, so that
+	// a cluster without a quorum is an error within seconds.
+	openPatience = 8 * time.Second
+)
+
+func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
+	p := b.Prefix()
+	// The queue and the index can be rebuilt from the log, so they need not wait
+	// for the disk. A cluster has no such mode, and cannot change to replicas from it.
+	rebuildable := jetstream.AsyncPersistMode
+	if replicas > 1 || b.nc.ConnectedClusterName() != "" {
+		rebuildable = jetstream.DefaultPersistMode
+	}
+	configs := []jetstream.StreamConfig{{
+		Name: p.LogStream(), Description: "Rondo: the log of every thread",
+		Subjects: []string{p.Log("*")},
+	}, {
+		Name: p.ContentStream(), Description: "Rondo: large content and idempotency keys",
+		Subjects:          []string{p.Subject("content", ">"), p.Subject("key", "*")},
+		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+	}, {
+		Name: p.QueueStream(), Description: "Rondo: signals and results on their way",
+		Subjects:  []string{p.Subject("signal", ">"), p.Subject("result", ">")},
+		Retention: jetstream.WorkQueuePolicy, PersistMode: rebuildable,
+		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+	}, {
+		Name: p.IndexStream(), Description: "Rondo: the list of threads",
+		Subjects:          []string{p.Subject("index", ">")},
+		MaxMsgsPerSubject: 1, PersistMode: rebuildable,
+	}}
+	for i := range configs {
+		configs[i].Replicas, configs[i].AllowDirect = replicas, true
+		configs[i].Metadata = map[string]string{formatKey: strconv.Itoa(schemas.Version)}
+	}
+	return configs
+}
+
+func (b *Bus) openStreams(ctx context.Context) error {
+	wait := patience
+	if b.folder == nil {
+		wait = openPatience
+	}
+	b.mended.Store(time.Now().Add(wait).Unix()) // Nothing needs mending while we look.
+	defer b.mended.Store(0)
+	return b.retryFor(ctx, wait, b.ensureStreams)
+}
+
+// mend looks for streams that have gone missing, at most every few seconds.
+func (b *Bus) mend(ctx context.Context) {
+	last, now := b.mended.Load(), time.Now().Unix()
+	if now-last >= 3 && b.mended.CompareAndSwap(last, now) {
+		if err := b.try(ctx, b.ensureStreams); err != nil {
+			b.Logger().Debug("cannot check the streams", "error", err)
+		}
+	}
+}
+
+// ensureStreams creates what is missing, and only ever adds replicas to what is
+// there. Any number of processes may do so at once.
+func (b *Bus) ensureStreams(ctx context.Context) error {
+	replicas := max(b.opts.Replicas, 1)
+	found := map[string]jetstream.StreamConfig{}
+	for _, want := range b.streamConfigs(replicas) { // Look at all before touching any.
+		stream, err := b.js.Stream(ctx, want.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			continue
+		}
+		if err != nil {
+			return b.streamError(want, err)
+		}
+		have := stream.CachedInfo().Config
+		if err := usable(have, want); err != nil {
+			return err
+		}
+		found[want.Name] = have
+	}
+	replicas = max(replicas, found[b.Prefix().LogStream()].Replicas)
+	for _, want := range b.streamConfigs(replicas) {
+		var err error
+		if have, ok := found[want.Name]; !ok {
+			_, err = b.js.CreateStream(ctx, want)
+		} else if have.Replicas < b.opts.Replicas {
+			have.Replicas = b.opts.Replicas
+			_, err = b.js.UpdateStream(ctx, have)
+		}
+		if err != nil {
+			return b.streamError(want, err)
+		}
+	}
+	b.replicated.Store(b.nc.ConnectedClusterName() != "" || replicas > 1)
+	return nil
+}
+
+// usable refuses an existing stream that would lose or double work.
+func usable(have, want jetstream.StreamConfig) error {
+	format, _ := strconv.Atoi(have.Metadata[formatKey])
+	var fault string
+	switch {
+	case format > schemas.Version:
+		return fmt.Errorf("stream %s has format version %d: %w", have.Name, format, schemas.ErrNewer)
+	case format == 0:
+		return fmt.Errorf("stream %s was not made by Rondo; remove it, or choose another prefix", have.Name)
+	case have.Retention != want.Retention || have.DiscardNewPerSubject != want.DiscardNewPerSubject ||
+		max(have.MaxMsgsPerSubject, 0) != want.MaxMsgsPerSubject:
+		fault = "its retention or its limit per subject was changed"
+	case have.MaxAge > 0 || have.Discard == jetstream.DiscardOld && (have.MaxMsgs > 0 || have.MaxBytes > 0):
+		fault = "it discards old messages, which would cut the head off a running thread"
+	case !have.AllowDirect:
+		fault = "it does not allow direct gets"
+	default:
+		return nil
+	}
+	return fmt.Errorf("stream %s cannot be used: %s; put that setting back", have.Name, fault)
+}
+
+// Codes of the JetStream API that the client has no name for.
+const (
+	codeNoPeers       jetstream.ErrorCode = 10005
+	codeUnavailable   jetstream.ErrorCode = 10008
+	codeNoResources   jetstream.ErrorCode = 10023
+	codeNoStorage     jetstream.ErrorCode = 10047
+	codeNotClustered  jetstream.ErrorCode = 10074
+	codeStoreFailed   jetstream.ErrorCode = 10077
+	codeWriteInFlight jetstream.ErrorCode = 10164
+)
+
+func (b *Bus) streamError(want jetstream.StreamConfig, err error) error {
+	switch code := errorCode(err); {
+	case errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
+		return fmt.Errorf("%w: another process is creating stream %s", errAgain, want.Name)
+	case code == codeNotClustered:
+		return fmt.Errorf("%d replicas need a cluster of at least %[1]d servers, and this is a single server; add servers, or ask for fewer replicas", want.Replicas)
+	case code == codeNoPeers: // A cluster that has just started may not know all its peers yet.
+		return fmt.Errorf("%w: the cluster has too few servers for %d replicas (%w); add servers, or ask for fewer replicas", errAgain, want.Replicas, err)
+	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount),
+		errors.Is(err, nats.ErrNoResponders) && b.nc.ConnectedClusterName() == "" && b.folder == nil:
+		return errors.New("JetStream is not enabled on this NATS server or account; start the server with -js, or add a jetstream block to its configuration")
+	default:
+		return fmt.Errorf("stream %s: %w", want.Name, err)
+	}
+}

@@ -1,0 +1,104 @@
+package bus
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// ErrConflict is the error of a Swap that another writer got ahead of.
+var ErrConflict = errors.New("another process wrote first")
+
+// Put stores data on a subject that holds one message at most. If the subject
+// has one already, that counts as success, so a Put can always be repeated.
+func (b *Bus) Put(ctx context.Context, subject string, data []byte) error {
+	return b.Retry(ctx, func(ctx context.Context) error {
+		_, err := b.publish(ctx, &nats.Msg{Subject: subject, Data: data})
+		if errorCode(err) == codeStoreFailed && strings.Contains(err.Error(), "maximum messages per subject exceeded") {
+			return nil
+		}
+		return err
+	})
+}
+
+// Swap appends data to a subject if its last message is still the one at seq, or
+// if it is empty and seq is 0. It returns the new message's sequence.
+func (b *Bus) Swap(ctx context.Context, stream, subject string, seq uint64, data []byte) (stored uint64, err error) {
+	msg := &nats.Msg{Subject: subject, Data: data, Header: nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(seq, 10)},
+	}}
+	unsure := false
+	err = b.Retry(ctx, func(ctx context.Context) (err error) {
+		stored, err = b.publish(ctx, msg)
+		unsure = unsure || err != nil && errorCode(err) == 0
+		return err
+	})
+	if errorCode(err) != jetstream.JSErrCodeStreamWrongLastSequence {
+		return stored, err
+	}
+	if unsure { // The writer that got ahead may be a try of ours whose answer was lost.
+		next, err := b.get(ctx, stream, getRequest{Seq: seq + 1, NextFor: subject})
+		if err != nil {
+			return 0, err
+		}
+		if next != nil && bytes.Equal(next.Data, data) {
+			return next.Seq, nil
+		}
+	}
+	return 0, ErrConflict
+}
+
+func (b *Bus) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	var ack struct {
+		Seq uint64 `json:"seq"`
+	}
+	err := b.call(ctx, msg, &ack)
+	return ack.Seq, err
+}
+
+// call makes one request whose answer is JSON from JetStream.
+func (b *Bus) call(ctx context.Context, msg *nats.Msg, answer any) error {
+	reply, err := b.nc.RequestMsgWithContext(ctx, msg)
+	if err != nil {
+		return err
+	}
+	if bytes.Contains(reply.Data[:min(len(reply.Data), 96)], []byte(`"error":`)) {
+		var failure struct {
+			Error *jetstream.APIError `json:"error"`
+		}
+		if json.Unmarshal(reply.Data, &failure) == nil && failure.Error != nil {
+			return failure.Error
+		}
+	}
+	if err := json.Unmarshal(reply.Data, answer); err != nil {
+		return fmt.Errorf("%w: the answer on %s was not from JetStream", errAgain, msg.Subject)
+	}
+	return nil
+}
+
+// api is call for a request to the JetStream API, with retries.
+func (b *Bus) api(ctx context.Context, endpoint string, request, answer any) error {
+	data, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return b.Retry(ctx, func(ctx context.Context) error {
+		return b.call(ctx, &nats.Msg{Subject: jetstream.DefaultAPIPrefix + endpoint, Data: data}, answer)
+	})
+}
+
+// Purge removes the messages whose subjects match filter: those before the
+// sequence before, or all of them if that is 0.
+func (b *Bus) Purge(ctx context.Context, stream, filter string, before uint64) error {
+	if before == 1 {
+		return nil
+	}
+	return b.api(ctx, "STREAM.PURGE."+stream, jetstream.StreamPurgeRequest{Subject: filter, Sequence: before}, new(struct{}))
+}

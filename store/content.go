@@ -1,0 +1,97 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+// ErrContent is wrapped by the error for stored content that is missing or does
+// not match its hash.
+var ErrContent = errors.New("stored content is missing or damaged")
+
+// Put moves a Blob that is too long for an envelope into the thread's content,
+// and leaves only the reference. Content is named by its hash, so putting it
+// again stores nothing.
+func (s *Store) Put(ctx context.Context, id string, blob *schemas.Blob) error {
+	if !blob.Stored() && len(blob.Text) > schemas.MaxInline {
+		hash := blob.Hash()
+		for chunk, rest := 0, blob.Text; rest != ""; chunk++ {
+			n := min(len(rest), schemas.ChunkSize)
+			if err := s.bus.Put(ctx, s.prefix.Content(id, hash, chunk), []byte(rest[:n])); err != nil {
+				return err
+			}
+			rest = rest[n:]
+		}
+		blob.SHA256, blob.Size = hash, len(blob.Text)
+	}
+	if blob.Stored() && blob.Text != "" {
+		blob.Text = ""
+	}
+	return nil
+}
+
+// Fetch returns the text of one of the thread's Blobs.
+func (s *Store) Fetch(ctx context.Context, id string, blob schemas.Blob) (string, error) {
+	if !blob.Stored() || blob.Text != "" {
+		return blob.Text, nil
+	}
+	if err := schemas.CheckSize("the content", blob.Size); err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	text.Grow(blob.Size)
+	for chunk := 0; chunk*schemas.ChunkSize < blob.Size; chunk++ {
+		msg, err := s.bus.Last(ctx, s.prefix.ContentStream(), s.prefix.Content(id, blob.SHA256, chunk))
+		if err != nil {
+			return "", err
+		}
+		if msg == nil {
+			break
+		}
+		text.Write(msg.Data)
+	}
+	if schemas.Inline(text.String()).Hash() != blob.SHA256 {
+		return "", fmt.Errorf("thread %s: %w: %s", id, ErrContent, blob.SHA256)
+	}
+	return text.String(), nil
+}
+
+// Fill fetches the text of each Blob into it.
+func (s *Store) Fill(ctx context.Context, id string, blobs ...*schemas.Blob) error {
+	for _, blob := range blobs {
+		if blob.Stored() {
+			text, err := s.Fetch(ctx, id, *blob)
+			if err != nil {
+				return err
+			}
+			blob.Text = text
+		}
+	}
+	return nil
+}
+
+// Claim binds a workflow's idempotency key to the thread id, unless it is bound
+// already, and returns the thread that it is bound to.
+func (s *Store) Claim(ctx context.Context, workflow, key, id string) (string, error) {
+	subject := s.keySubject(workflow, key)
+	for {
+		if err := s.bus.Put(ctx, subject, []byte(id)); err != nil {
+			return "", err
+		}
+		msg, err := s.bus.Last(ctx, s.prefix.ContentStream(), subject)
+		if err != nil {
+			return "", err
+		}
+		if msg != nil { // Otherwise its thread was removed just now.
+			return string(msg.Data), nil
+		}
+	}
+}
+
+func (s *Store) keySubject(workflow, key string) string {
+	return s.prefix.Subject("key", schemas.Inline(schemas.Escape(workflow)+"."+key).Hash())
+}

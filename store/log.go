@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+// maxRecord leaves room for headers within the server's default max_payload.
+const maxRecord = 1000 << 10
+
+// Read passes each the thread's records that follow the sequence after, up to
+// the last one that has been acknowledged.
+func (s *Store) Read(ctx context.Context, id string, after uint64, each func(*schemas.Record) error) error {
+	return s.ReadTo(ctx, id, after, 0, each)
+}
+
+// ReadTo is Read for a caller that needs no more than the record at until, which
+// saves asking the log's leader where it ends. It may pass on later records too.
+func (s *Store) ReadTo(ctx context.Context, id string, after, until uint64, each func(*schemas.Record) error) error {
+	if !ValidID(id) {
+		return notFound(id)
+	}
+	stream, subject, from := s.prefix.LogStream(), s.prefix.Log(id), after
+	for behind := 0; ; behind++ {
+		err := s.bus.Scan(ctx, stream, subject, after, func(msg bus.Stored) error {
+			after = msg.Seq
+			rec, err := s.decode(id, msg)
+			if err != nil {
+				return err
+			}
+			return each(rec)
+		})
+		if err != nil || until != 0 && after >= until || after > from && !s.bus.Replicated() {
+			return err
+		}
+		last, err := s.bus.Last(ctx, stream, subject)
+		switch {
+		case err != nil:
+			return err
+		case last == nil:
+			return notFound(id)
+		case last.Seq <= after:
+			return nil
+		}
+		until = last.Seq
+		time.Sleep(time.Duration(min(behind, 50)) * time.Millisecond)
+	}
+}
+
+// decode turns bytes that are no record into a record without events, so that
+// they cannot block the thread whose subject they landed on.
+func (s *Store) decode(id string, msg bus.Stored) (*schemas.Record, error) {
+	rec := new(schemas.Record)
+	switch err := schemas.Decode(msg.Data, rec); {
+	case errors.Is(err, schemas.ErrMalformed):
+		s.bus.Logger().Debug("passing over garbage in the log", "thread", id, "seq", msg.Seq, "error", err)
+		rec = new(schemas.Record)
+	case err != nil:
+		return nil, fmt.Errorf("thread %s: %w", id, err)
+	}
+	rec.Seq = msg.Seq
+	return rec, nil
+}
+
+// Load replays a thread's log.
+func (s *Store) Load(ctx context.Context, id string) (*thread.State, error) {
+	state := thread.New(id)
+	if err := s.Read(ctx, id, 0, state.Apply); err != nil {
+		return nil, err
+	}
+	if state.Start == nil && !state.Deleted {
+		return nil, notFound(id)
+	}
+	return state, nil
+}
+
+// Append adds the events of tx to its thread's log by compare-and-set, after
+// storing their large content, and returns the records that it wrote. After any
+// error, bus.ErrConflict among them, the state is ahead of the log and must be
+// loaded again.
+func (s *Store) Append(ctx context.Context, tx *thread.Tx) ([]*schemas.Record, error) {
+	if len(tx.Events()) == 0 {
+		return nil, nil
+	}
+	return s.Write(ctx, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()})
+}
+
+// Write is Append for a record whose events are already folded into the summary,
+// such as a copy. One too large for a message is written as several.
+func (s *Store) Write(ctx context.Context, sum *thread.Summary, rec schemas.Record) ([]*schemas.Record, error) {
+	for i := range rec.Events {
+		for _, blob := range rec.Events[i].Blobs() {
+			if err := s.Put(ctx, sum.ID, blob); err != nil {
+				return nil, err
+			}
+		}
+	}
+	written, err := s.write(ctx, sum, rec)
+	if err == nil {
+		state := "stopped"
+		if sum.Active() {
+			state = "running"
+		}
+		_ = s.bus.Conn().Publish(s.prefix.Changed(sum.ID, state), nil) // Watchers also poll.
+	}
+	return written, err
+}
+
+func (s *Store) write(ctx context.Context, sum *thread.Summary, rec schemas.Record) ([]*schemas.Record, error) {
+	rec.First = sum.First
+	data, err := schemas.Encode(&rec)
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxRecord && len(rec.Events) > 1 {
+		// The machine can go on from any event, so a crash in between is safe.
+		head, tail, half := rec, rec, len(rec.Events)/2
+		head.Events, tail.Events = rec.Events[:half], rec.Events[half:]
+		written, err := s.write(ctx, sum, head)
+		if err != nil {
+			return nil, err
+		}
+		rest, err := s.write(ctx, sum, tail)
+		return append(written, rest...), err
+	}
+	if rec.Seq, err = s.bus.Swap(ctx, s.prefix.LogStream(), s.prefix.Log(sum.ID), sum.Seq, data); err != nil {
+		return nil, err
+	}
+	sum.Stamp(&rec)
+	return []*schemas.Record{&rec}, nil
+}

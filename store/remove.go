@@ -1,0 +1,149 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/moderator/thread"
+)
+
+// Remove deletes a finished thread and its content. It appends a tombstone first,
+// so a resume cannot slip in, and a sweep can finish the job after a crash.
+func (s *Store) Remove(ctx context.Context, id string) error {
+	return s.remove(ctx, id, func(state *thread.State) error {
+		if state.Status.Finished() || state.Copied {
+			return nil
+		}
+		return thread.Refuse("thread %s is not finished; cancel it first, with: rondo cancel %[1]s", id)
+	})
+}
+
+func (s *Store) remove(ctx context.Context, id string, allow func(*thread.State) error) error {
+	for {
+		state, err := s.Load(ctx, id)
+		if err == nil && !state.Deleted {
+			err = allow(state)
+		}
+		if err != nil {
+			return err
+		}
+		tx := state.Begin(Now())
+		tx.Delete()
+		if _, err = s.Append(ctx, tx); err == nil {
+			return s.erase(ctx, state)
+		} else if !errors.Is(err, bus.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// erase removes everything of a thread that has a tombstone. The log goes last,
+// and only once the index has seen the tombstone.
+func (s *Store) erase(ctx context.Context, state *thread.State) error {
+	p, id := s.prefix, state.ID
+	if state.Start != nil && state.Start.Key != "" {
+		subject := s.keySubject(state.Workflow, state.Start.Key)
+		msg, err := s.bus.Last(ctx, p.ContentStream(), subject)
+		if err == nil && msg != nil && string(msg.Data) == id {
+			err = s.bus.Purge(ctx, p.ContentStream(), subject, msg.Seq+1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, what := range [][2]string{
+		{p.ContentStream(), p.Subject("content", id, ">")},
+		{p.QueueStream(), p.Subject("signal", "*", "*", id, "*")},
+		{p.QueueStream(), p.Subject("result", "*", id, "*")},
+	} {
+		if err := s.bus.Purge(ctx, what[0], what[1], 0); err != nil {
+			return err
+		}
+	}
+	err := s.withIndex(ctx, func(uint64) error { return s.bus.Purge(ctx, p.LogStream(), p.Log(id), state.Seq+1) })
+	if err != nil {
+		return err
+	}
+	return s.forget(ctx, &state.Summary)
+}
+
+func (s *Store) forget(ctx context.Context, sum *thread.Summary) error {
+	return s.changePage(ctx, pageName(sum.First/pageSpan), func(p *page) bool {
+		before := len(p.Threads)
+		p.Threads = slices.DeleteFunc(p.Threads, func(e entry) bool { return e.First == sum.First })
+		return len(p.Threads) < before
+	})
+}
+
+// Finish completes a Remove that was cut short, given the thread's entry in a
+// Census.
+func (s *Store) Finish(ctx context.Context, sum *thread.Summary) error {
+	err := s.remove(ctx, sum.ID, func(*thread.State) error { return ErrNotFound }) // It has been imported again.
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	return s.forget(ctx, sum)
+}
+
+// Prune removes the threads that finished before a time, oldest first, and
+// passes each the ID of every one.
+func (s *Store) Prune(ctx context.Context, before time.Time, each func(id string)) error {
+	var numbers []uint64
+	err := s.eachDigest(ctx, func(number uint64, d digest) {
+		if d.oldestFinished <= before.UnixMilli() {
+			numbers = append(numbers, number)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	slices.Sort(numbers)
+	for _, number := range numbers {
+		if err := s.prunePage(ctx, number, before.UnixMilli(), each); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) prunePage(ctx context.Context, number uint64, before int64, each func(id string)) error {
+	p, err := s.readPage(ctx, pageName(number))
+	if err != nil {
+		return err
+	}
+	// An empty page stays a while, so that a slow reader of the log cannot bring
+	// its threads back.
+	if len(p.Threads) == 0 && time.Since(p.stored) > time.Hour {
+		s.index.mu.Lock()
+		delete(s.index.digests, number)
+		s.index.mu.Unlock()
+		return s.bus.Purge(ctx, s.prefix.IndexStream(), s.indexSubject(pageName(number)), p.seq+1)
+	}
+	old := func(sum *thread.Summary) bool { return sum.Status.Finished() && sum.Updated <= before }
+	for _, e := range p.Threads {
+		if !old(&e.Summary) {
+			continue
+		}
+		err := s.remove(ctx, e.ID, func(state *thread.State) error {
+			if !old(&state.Summary) {
+				return thread.ErrRefused
+			}
+			return nil
+		})
+		switch {
+		case err == nil:
+			each(e.ID)
+		case errors.Is(err, ErrNotFound):
+			err = s.forget(ctx, &e.Summary)
+		case errors.Is(err, thread.ErrRefused): // It was resumed just now.
+			err = nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
