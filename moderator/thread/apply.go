@@ -30,6 +30,9 @@ func (s *State) apply(e *schemas.Event) error {
 	if (s.Start == nil) != (e.Type == schemas.ThreadStarted) && e.Type != schemas.ThreadDeleted {
 		return errors.New("a log has one start, at its head")
 	}
+	if err := checkFields(e); err != nil {
+		return err
+	}
 	var err error
 	switch e.Type {
 	case schemas.ThreadStarted, schemas.ThreadResumed, schemas.ThreadStopping, schemas.ThreadStopped:
@@ -65,6 +68,22 @@ func (s *State) apply(e *schemas.Event) error {
 		s.spent += e.Attempt.Spent()
 	}
 	s.addEvent(e)
+	return nil
+}
+
+// checkFields refuses what would quietly change the chain, the kind or the
+// limits, or leave the thread in a status that nothing knows.
+func checkFields(e *schemas.Event) error {
+	if e.Type != schemas.ThreadStarted && (e.Start != nil ||
+		e.Message != nil && e.Type != schemas.StepFinished ||
+		(e.Limits != nil || e.Route != nil) && e.Type != schemas.ThreadResumed) {
+		return errors.New("a field does not belong to this event")
+	}
+	if e.Stop != nil {
+		if status := e.Stop.Status; !status.Finished() && status != schemas.Paused && status != schemas.Waiting {
+			return fmt.Errorf("a thread cannot stop as %.40q", status)
+		}
+	}
 	return nil
 }
 

@@ -17,7 +17,8 @@ type Decider interface {
 }
 
 // Open asks for a call as the next step. It reports false, and does nothing, if
-// that would pass the thread's MaxAgents.
+// that would pass the thread's MaxAgents. Drain dispatches nothing more, so a
+// Decider that pauses for that reason first waits until the thread is not Busy.
 func (tx *Tx) Open(call schemas.Call) bool {
 	if call.Kind != schemas.RoleHuman && tx.Kind == schemas.KindScript && tx.agents >= tx.Limits.MaxAgents {
 		return false
