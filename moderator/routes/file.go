@@ -71,8 +71,8 @@ func Load(path string) (*File, error) {
 // serves for positions and ${dir}. What is wrong with the text is returned as
 // Mistakes.
 func Parse(path, source string) (*File, error) {
-	// No valid encoding grows by more than half on its way to UTF-8, and what
-	// Load accepted must be accepted again once it is pinned.
+	// UTF-16 can grow by half on its way to UTF-8, and what Load accepted must
+	// be accepted again once it is pinned.
 	if len(source) > schemas.MaxSource*3/2 {
 		return nil, fmt.Errorf("%s: the file is %w of %d MiB", path, schemas.ErrLimit, schemas.MaxSource>>20)
 	}

@@ -138,6 +138,7 @@ func (y *yamlReader) value(n ast.Node, depth int) *node {
 	default:
 		out.kind, out.text = scalarOf(n.GetToken())
 	}
+	out.text = unhide(out.text)
 	y.size += len(out.text) + 16
 	if out.kind >= list {
 		y.reach(out.at, depth)

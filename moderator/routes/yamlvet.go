@@ -29,8 +29,8 @@ var standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!
 
 // tokenize returns tokens that are safe to parse.
 func (r *reader) tokenize() (token.Tokens, bool) {
-	source, at := r.file.Source, top
-	for _, c := range source {
+	at := top
+	for _, c := range r.file.Source {
 		switch {
 		case c == '\n':
 			at = position{at.line + 1, 0}
@@ -39,6 +39,10 @@ func (r *reader) tokenize() (token.Tokens, bool) {
 			return nil, false
 		}
 		at.column++
+	}
+	source, ok := r.hide()
+	if !ok {
+		return nil, false
 	}
 	// The lexer cannot be stopped, so it gets ever longer beginnings of the file.
 	for size := 128 << 10; ; size *= 2 {

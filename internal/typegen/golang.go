@@ -1,0 +1,72 @@
+package typegen
+
+import (
+	"fmt"
+	"go/format"
+	"strings"
+	"unicode"
+
+	"github.com/rondo/rondo/internal/metatype"
+)
+
+func (p *plan) golang(header string) (string, error) {
+	var b strings.Builder
+	fmt.Fprintf(&b, "// %s\n\npackage meta\n", header)
+	for _, r := range p.records {
+		fmt.Fprintf(&b, "\n// %s is %s.\ntype %[1]s struct {\n", r.name, r.about)
+		taken := names{}
+		for _, field := range r.fields {
+			if !taggable(field.Name) {
+				return "", fmt.Errorf("no Go struct tag can name field %q in %s; rename it with letters, digits, _ and -", field.Name, r.about)
+			}
+			tag := field.Name
+			if !field.Required {
+				tag += ",omitzero"
+			} else if tag == "-" {
+				tag += ","
+			}
+			comment(&b, "// ", field.Description, "")
+			fmt.Fprintf(&b, "%s %s `json:\"%s\"`", taken.claim(exported(field.Name, "Field")), p.goType(field.Type, !field.Required), tag)
+			if len(field.Type.Enum) > 0 {
+				b.WriteString(" // one of " + quoteAll(field.Type.Enum, ", "))
+			}
+			b.WriteString("\n")
+		}
+		b.WriteString("}\n")
+	}
+	source, err := format.Source([]byte(b.String()))
+	return string(source), err
+}
+
+// taggable follows encoding/json, which ignores any other tag without a word.
+func taggable(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(c rune) bool {
+		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("!#$%&()*+-./:;<=>?@[]^_{|}~ ", c)
+	})
+}
+
+func (p *plan) goType(t *metatype.Type, optional bool) string {
+	var name string
+	switch t.Kind {
+	case metatype.Array:
+		return "[]" + p.goType(t.Elem, false)
+	case metatype.Map:
+		return "map[string]" + p.goType(t.Elem, false)
+	case metatype.Object:
+		name = p.names[t]
+	case metatype.Boolean:
+		name = "bool"
+	case metatype.Integer:
+		name = "int64"
+	case metatype.Number:
+		name = "float64"
+	case metatype.String:
+		name = "string"
+	default:
+		return "any"
+	}
+	if optional || t.Nullable {
+		return "*" + name
+	}
+	return name
+}
