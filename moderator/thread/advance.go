@@ -24,6 +24,12 @@ func (tx *Tx) Advance(d Decider) (again bool, err error) {
 		if err := d.Decide(tx); err != nil {
 			return false, err
 		}
+		// A script must be shown these too before the thread is taken to be idle.
+		if slices.ContainsFunc(tx.events, func(e schemas.Event) bool {
+			return tx.Kind == schemas.KindScript && (e.Type == schemas.ScriptLoaded || e.Type == schemas.ThreadResumed)
+		}) {
+			return true, nil
+		}
 	}
 	if tx.Active() && tx.stopping == nil {
 		if tx.useKept() || tx.refuse() {
