@@ -1,0 +1,164 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+)
+
+const (
+	maxListed   = 30
+	maxIncludes = 256
+)
+
+var (
+	savedFolders     = []string{".rondo", ".claude", ".pi"}
+	scriptExtensions = []string{".js", ".mjs"}
+	allExtensions    = []string{".js", ".mjs", ".yaml", ".yml", ".json"}
+)
+
+type notFound string
+
+func (e notFound) Error() string { return string(e) }
+func (notFound) Unwrap() error   { return fs.ErrNotExist }
+
+// Find returns the path of a saved script or workflow file. It looks in
+// .rondo/workflows, .claude/workflows and .pi/workflows of cwd, of each folder
+// above it, and of the home folder. In each, a file's name counts before a
+// script's meta.name. If there is none, the error lists the saved workflows and
+// wraps fs.ErrNotExist.
+func Find(name, cwd string) (path string, err error) { return find(name, cwd, allExtensions) }
+
+func find(name, cwd string, extensions []string) (string, error) {
+	var others []string
+	for _, root := range roots(cwd) {
+		files := savedIn(root, extensions)
+		for _, file := range files {
+			if stem(file) == name || filepath.Base(file) == name {
+				return file, nil
+			}
+		}
+		for _, file := range files {
+			if metaName(file) == name && name != "" {
+				return file, nil
+			}
+			others = append(others, stem(file))
+		}
+	}
+	slices.Sort(others)
+	others = slices.Compact(others)
+	message := fmt.Sprintf("there is no saved workflow %.200q in .rondo/workflows, .claude/workflows or .pi/workflows", name)
+	if len(others) > maxListed {
+		others = append(others[:maxListed], "…")
+	}
+	if len(others) > 0 {
+		message += "; there are: " + strings.Join(others, ", ")
+	}
+	return "", notFound(message)
+}
+
+func roots(cwd string) []string {
+	var all []string
+	for dir, err := filepath.Abs(cwd); err == nil && !slices.Contains(all, dir); dir = filepath.Dir(dir) {
+		all = append(all, dir)
+	}
+	if home, err := os.UserHomeDir(); err == nil && !slices.Contains(all, home) {
+		all = append(all, home)
+	}
+	return all
+}
+
+func savedIn(root string, extensions []string) []string {
+	var files []string
+	for _, folder := range savedFolders {
+		dir := filepath.Join(root, folder, "workflows")
+		entries, _ := os.ReadDir(dir) // Most of these folders don't exist.
+		for _, entry := range entries {
+			if file := filepath.Join(dir, entry.Name()); slices.Contains(extensions, filepath.Ext(file)) && isFile(file) {
+				files = append(files, file)
+			}
+		}
+	}
+	return files
+}
+
+func stem(file string) string { return strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)) }
+
+// isFile is false for a pipe or a device too, whose reading may never end.
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// metaName reads only the meta, so that a script with a mistake further down is
+// found, and that mistake reported.
+func metaName(file string) string {
+	var s Script
+	if slices.Contains(scriptExtensions, filepath.Ext(file)) {
+		if source, err := text.ReadFile(file, schemas.MaxSource); err == nil {
+			s.readMeta(bodyOf(source))
+		}
+	}
+	return s.Name
+}
+
+func isPath(reference string) bool {
+	return strings.ContainsAny(reference, `/\`) || slices.Contains(scriptExtensions, filepath.Ext(reference))
+}
+
+// resolve returns the script that a workflow() call means, in a thread that was
+// started in cwd from the script at main.
+func resolve(reference, cwd, main string) (*Script, error) {
+	if isPath(reference) {
+		for _, dir := range []string{cwd, filepath.Dir(within(cwd, main))} {
+			if path := within(dir, reference); isFile(path) {
+				return Load(path)
+			}
+		}
+	}
+	path, err := find(reference, cwd, scriptExtensions)
+	if errors.Is(err, fs.ErrNotExist) && isPath(reference) {
+		err = notFound(fmt.Sprintf("there is no script at %s", within(cwd, reference)))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return Load(path)
+}
+
+func within(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func (s *Script) pinned() schemas.Source {
+	return schemas.Source{Path: s.Path, Text: schemas.Inline(s.Source)}
+}
+
+// Includes returns, by reference, the scripts that workflow() calls with a
+// literal name or path reach from this one, directly or not. Pinning them when
+// a thread starts in cwd lets it run on a moderator that lacks the files. One
+// that is missing or has a mistake is left for the call to report.
+func (s *Script) Includes(cwd string) map[string]schemas.Source {
+	found, tried := map[string]schemas.Source{}, map[string]bool{}
+	for todo := slices.Clone(s.references); len(todo) > 0 && len(found) < maxIncludes; todo = todo[1:] {
+		if tried[todo[0]] {
+			continue
+		}
+		tried[todo[0]] = true
+		if inner, err := resolve(todo[0], cwd, s.Path); err == nil {
+			found[todo[0]] = inner.pinned()
+			todo = append(todo, inner.references...)
+		}
+	}
+	return found
+}

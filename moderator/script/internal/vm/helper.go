@@ -1,0 +1,130 @@
+package vm
+
+import (
+	"bufio"
+	"encoding/gob"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	marker   = "RONDO_SCRIPT_ENGINE"
+	greeting = "rondo script engine\n"
+
+	tick = 50 * time.Millisecond
+	// grace is how long a script may compute after it was told to stop. Past
+	// that it is inside a built-in, and only the end of the process stops it.
+	grace = 500 * time.Millisecond
+)
+
+func init() {
+	if os.Getenv(marker) == "" {
+		return
+	}
+	signal.Ignore(os.Interrupt, syscall.SIGHUP)
+	time.Local = time.UTC
+	out := os.Stdout
+	os.Stdout = os.Stderr
+	_, _ = out.WriteString("\n" + greeting)
+	s := &server{out: gob.NewEncoder(out), scripts: map[uint64]*script{}, running: map[*script]*meter{}}
+	go s.watch()
+	s.serve(os.Stdin)
+	os.Exit(0)
+}
+
+// A server is the helper's side of a Pool. Each script runs on a goroutine of
+// its own, so one that computes does not hold the others up.
+type server struct {
+	mu      sync.Mutex
+	scripts map[uint64]*script
+	running map[*script]*meter
+
+	outMu sync.Mutex
+	out   *gob.Encoder
+}
+
+// A meter holds the processor time of a script's current input.
+type meter struct {
+	machine        uint64
+	turn           int64
+	spent, overdue time.Duration
+}
+
+// serve returns when the parent closes the pipe, which its death does too.
+func (s *server) serve(in io.Reader) {
+	for dec := gob.NewDecoder(bufio.NewReader(in)); ; {
+		req := new(request)
+		if dec.Decode(req) != nil {
+			return
+		}
+		s.mu.Lock()
+		if req.Setup != nil {
+			s.scripts[req.Machine] = newScript(*req.Setup)
+		}
+		switch sc := s.scripts[req.Machine]; {
+		case sc == nil:
+		case !req.Close:
+			s.running[sc] = &meter{machine: req.Machine, turn: -1}
+			go s.feed(sc, req)
+		case s.running[sc] != nil:
+			sc.guard.trip("it was closed")
+		default:
+			delete(s.scripts, req.Machine)
+			go sc.close()
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (s *server) feed(sc *script, req *request) {
+	reply := sc.feed(req.Inputs)
+	s.mu.Lock()
+	delete(s.running, sc)
+	done := reply.End != nil || sc.guard.tripped()
+	if done {
+		delete(s.scripts, req.Machine)
+	}
+	s.mu.Unlock()
+
+	s.outMu.Lock()
+	_ = s.out.Encode(&response{req.Machine, reply}) // If the parent is gone, serve finds out.
+	s.outMu.Unlock()
+	if done {
+		sc.close()
+	}
+}
+
+// watch enforces the time limit. It shares the process's processor time out
+// among the scripts that are running, as the scheduler does, so neither a
+// loaded or suspended machine nor a busy neighbour counts against a script.
+func (s *server) watch() {
+	last := processorTime()
+	for range time.Tick(tick) {
+		now := processorTime()
+		s.mu.Lock()
+		for sc, m := range s.running {
+			if turn := sc.turns.Load(); turn != m.turn {
+				m.turn, m.spent = turn, 0
+				continue
+			}
+			share := (now - last) / time.Duration(len(s.running))
+			if m.spent += share; sc.guard.tripped() {
+				m.overdue += share
+			} else if m.spent > sc.Limits.Time {
+				sc.guard.trip(fmt.Sprintf("its computing between two awaits is over the time limit of %g s", sc.Limits.Time.Seconds()))
+			}
+			if m.overdue > grace {
+				s.outMu.Lock()
+				_ = s.out.Encode(&response{m.machine, Reply{End: sc.runaway("")}})
+				os.Exit(1)
+			}
+		}
+		s.mu.Unlock()
+		last = now
+	}
+}

@@ -1,0 +1,168 @@
+// The globals that make and combine calls.
+export function makeWorkflow(host, log, ending) {
+  const { parse, stringify } = JSON
+  const { isArray } = Array
+  const { Promise, Error, TypeError, RangeError } = globalThis
+  const all = Promise.all.bind(Promise)
+  const deferred = Promise.withResolvers.bind(Promise)
+  const maxNesting = 32
+  const textOptions = ['label', 'phase', 'model', 'agentType', 'isolation', 'cwd']
+
+  const calls = { __proto__: null } // by ticket
+  const scripts = { __proto__: null } // by reference; the thread's own is ''
+  const loading = { __proto__: null }
+  let tickets = 0
+
+  function kind(value) {
+    if (value === null || value === undefined) return `${value}`
+    if (value instanceof Promise) return 'a promise (is an await missing?)'
+    return isArray(value) ? 'an array' : typeof value === 'object' ? 'an object' : `a ${typeof value}`
+  }
+
+  function need(ok, what, value) {
+    if (!ok) throw new TypeError(`${what}, not ${kind(value)}`)
+  }
+
+  const isObject = (value) => typeof value === 'object' && value !== null && !isArray(value)
+
+  function call(name, noun, prompt, options, currentPhase) {
+    need(typeof prompt === 'string', `${name}: the prompt must be a string`, prompt)
+    need(isObject(options), `${name}: the options must be an object`, options)
+    for (let i = 0; i < textOptions.length; i++) {
+      const value = options[textOptions[i]]
+      need(value === undefined || typeof value === 'string', `${name}: ${textOptions[i]} must be a string`, value)
+    }
+    const { label = '', phase = currentPhase, schema = null, ...others } = options
+    need(schema === null || isObject(schema), `${name}: schema must be a JSON Schema object`, schema)
+    const schemaText = schema === null ? '' : stringify(schema)
+    const othersText = stringify(others)
+    const trimmed = label.trim()
+
+    const ticket = ++tickets
+    const answer = deferred()
+    calls[ticket] = answer
+    host('copying')
+    const problem = host(noun, ticket, prompt, schemaText, othersText, trimmed, phase)
+    host('copied')
+    if (problem) {
+      delete calls[ticket]
+      throw new TypeError(`${name}: ${problem}`)
+    }
+    return answer.promise
+  }
+
+  function take(table, key) {
+    const entry = table[key]
+    delete table[key]
+    return entry
+  }
+
+  async function orNull(name, index, work) {
+    try {
+      return await work()
+    } catch (error) {
+      log(`${name}[${index}] failed: ${ending.messageOf(error)}`)
+      return null
+    }
+  }
+
+  async function parallel(thunks) {
+    need(isArray(thunks), 'parallel() expects an array of functions', thunks)
+    const list = [...thunks]
+    if (list.some((thunk) => typeof thunk !== 'function')) {
+      throw new TypeError(
+        'parallel() expects an array of functions, not promises or values. Wrap each call: () => agent(...)',
+      )
+    }
+    return await all(list.map((thunk, index) => orNull('parallel', index, thunk)))
+  }
+
+  async function pipeline(items, ...stages) {
+    need(isArray(items), 'pipeline() expects an array of items first', items)
+    for (const stage of stages) {
+      need(typeof stage === 'function', 'pipeline() stages must be functions, such as item => agent(...)', stage)
+    }
+    async function through(item, index) {
+      let value = item
+      for (const stage of stages) value = await stage(value, item, index)
+      return value
+    }
+    return await all([...items].map((item, index) => orNull('pipeline', index, () => through(item, index))))
+  }
+
+  function referenceOf(target) {
+    if (isObject(target) && typeof target.scriptPath === 'string' && target.scriptPath !== '') {
+      return /[/\\]|\.m?js$/.test(target.scriptPath) ? target.scriptPath : `./${target.scriptPath}`
+    }
+    const name = isObject(target) ? target.name : target
+    need(typeof name === 'string' && name !== '', 'workflow() expects a name or { scriptPath }', target)
+    return name
+  }
+
+  async function load(reference) {
+    const failure = new Error() // Made now, while the caller's line is on the stack.
+    loading[reference] ??= deferred()
+    host('want', reference)
+    const problem = await loading[reference].promise
+    if (problem) {
+      failure.message = `workflow(): ${problem}`
+      throw failure
+    }
+  }
+
+  const run = (reference, names) => (0, scripts[reference])(names)()
+
+  // Each script has its own args and current phase.
+  function scope(args, firstPhase, depth) {
+    let current = firstPhase
+    return {
+      args,
+      agent: async (prompt, options = {}) => await call('agent()', 'agent', prompt, options, current),
+      ask: async (question, options = {}) => await call('ask()', 'question', question, options, current),
+      phase(title) {
+        need(typeof title === 'string', 'phase(): the title must be a string', title)
+        current = title
+        host('phase', title)
+      },
+      async workflow(target, given) {
+        const reference = referenceOf(target).toWellFormed()
+        if (reference.length > 4096) throw new RangeError('workflow(): the name is over the limit of 4096 characters')
+        if (depth === maxNesting) {
+          throw new RangeError(`workflow(): the nesting of scripts is over the limit of ${maxNesting} levels`)
+        }
+        const names = scope(given === undefined ? undefined : parse(ending.toJSON(given, 'args')), current, depth + 1)
+        if (!scripts[reference]) await load(reference)
+        return await run(reference, names)
+      },
+    }
+  }
+
+  const budget = Object.freeze({
+    get total() {
+      return host('budget') || null
+    },
+    spent: () => host('spent'),
+    remaining() {
+      const total = host('budget')
+      const spent = host('spent')
+      return total === 0 ? Infinity : total > spent ? total - spent : 0
+    },
+  })
+
+  const entries = {
+    resolve(ticket, text, isJSON) {
+      take(calls, ticket).resolve(isJSON ? parse(text) : text)
+    },
+    refuse(ticket, message, number) {
+      take(calls, ticket).reject(ending.refusal(message, number))
+    },
+    define(reference, script) {
+      scripts[reference] = script
+      take(loading, reference)?.resolve('')
+    },
+    missing(reference, problem) {
+      take(loading, reference)?.resolve(problem)
+    },
+  }
+  return { globals: { parallel, pipeline, budget }, entries, scope, run }
+}

@@ -1,0 +1,262 @@
+package vm
+
+import (
+	"bufio"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rondo/rondo/internal/text"
+)
+
+// linger is how long the shared helper outlives its last Machine.
+const linger = 10 * time.Second
+
+var (
+	// ErrLost is wrapped by the error for a Machine whose helper ended.
+	ErrLost = errors.New("the script engine's process ended")
+	// ErrClosed is the error for any use of a closed Pool.
+	ErrClosed = errors.New("the script sandbox is closed")
+)
+
+// A Pool starts helpers as they are needed. Its zero value is ready for use.
+type Pool struct {
+	mu      sync.Mutex
+	shared  *helper
+	helpers map[*helper]bool
+	lastID  uint64
+	closed  bool
+}
+
+type helper struct {
+	process  *os.Process
+	requests chan request
+	ended    chan struct{}
+	err      error // set before ended is closed
+
+	// The Pool's lock guards these.
+	machines map[uint64]*Machine
+	idle     *time.Timer
+}
+
+// A Machine is one script in a helper. One goroutine at a time may use it.
+type Machine struct {
+	pool    *Pool
+	helper  *helper
+	id      uint64
+	setup   *Setup
+	replies chan Reply
+}
+
+// Start returns a Machine that has had no input. One that is alone has a helper
+// to itself, so that nothing else can be the cause of that helper's end.
+func (p *Pool) Start(setup Setup, alone bool) (*Machine, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, ErrClosed
+	}
+	h := p.shared
+	if h == nil || alone {
+		var err error
+		if h, err = p.spawn(); err != nil {
+			return nil, fmt.Errorf("starting the script engine's process: %w", err)
+		}
+		if !alone {
+			p.shared = h
+		}
+	}
+	p.lastID++
+	m := &Machine{pool: p, helper: h, id: p.lastID, setup: &setup, replies: make(chan Reply, 1)}
+	h.machines[m.id] = m
+	return m, nil
+}
+
+// Close ends every helper and waits for that.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.closed = true
+	helpers := p.helpers
+	p.helpers = nil
+	p.mu.Unlock()
+	for h := range helpers {
+		_ = h.process.Kill()
+		<-h.ended
+	}
+}
+
+// Processes returns the helpers that are running.
+func (p *Pool) Processes() []*os.Process {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var all []*os.Process
+	for h := range p.helpers {
+		all = append(all, h.process)
+	}
+	return all
+}
+
+// Feed gives the script its next inputs, and runs it as far as it can go after
+// each. After an error or an End, the Machine can only be closed.
+func (m *Machine) Feed(ctx context.Context, inputs []Input) (Reply, error) {
+	send, req := m.helper.requests, request{Machine: m.id, Setup: m.setup, Inputs: inputs}
+	m.setup = nil
+	for {
+		select {
+		case send <- req:
+			send = nil
+		case reply := <-m.replies:
+			return reply, nil
+		case <-ctx.Done():
+			return Reply{}, ctx.Err()
+		case <-m.helper.ended:
+			if len(m.replies) > 0 { // A helper that cannot stop a script says so, and then exits.
+				return <-m.replies, nil
+			}
+			return Reply{}, m.helper.err
+		}
+	}
+}
+
+// Close frees the Machine, and stops its script if that is running.
+func (m *Machine) Close() {
+	p, h := m.pool, m.helper
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(h.machines, m.id)
+	if h != p.shared {
+		_ = h.process.Kill()
+		return
+	}
+	go func() {
+		select {
+		case h.requests <- request{Machine: m.id, Close: true}:
+		case <-h.ended:
+		}
+	}()
+	if len(h.machines) == 0 {
+		h.idle.Reset(linger)
+	}
+}
+
+func (p *Pool) spawn() (*helper, error) {
+	path, err := executable()
+	if err != nil {
+		return nil, err
+	}
+	stderr := &text.Tail{Limit: 64 << 10}
+	cmd := &exec.Cmd{
+		Path: path, Args: []string{"rondo-script-engine"}, Env: append(os.Environ(), marker+"=1", "TZ=UTC"),
+		Stderr: stderr, SysProcAttr: ownGroup(), WaitDelay: time.Second,
+	}
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	h := &helper{process: cmd.Process, requests: make(chan request), ended: make(chan struct{}), machines: map[uint64]*Machine{}}
+	h.idle = time.AfterFunc(linger, func() { p.retire(h) })
+	if p.helpers == nil {
+		p.helpers = map[*helper]bool{}
+	}
+	p.helpers[h] = true
+	go h.write(stdin)
+	go func() {
+		greeted := p.read(h, bufio.NewReader(stdout))
+		_ = h.process.Kill()
+		_ = cmd.Wait()
+		lastWords, _, _ := strings.Cut(stderr.String(), "\n")
+		how := strings.TrimSpace(fmt.Sprintf("%v %.200s", cmd.ProcessState, lastWords))
+
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		switch {
+		case p.closed:
+			h.err = ErrClosed
+		case !greeted && cmd.ProcessState.Exited(): // No script can be to blame.
+			h.err = fmt.Errorf("the script engine's process did not start: %s", how)
+		default:
+			h.err = fmt.Errorf("%w (%s)", ErrLost, how)
+		}
+		if p.shared == h {
+			p.shared = nil
+		}
+		delete(p.helpers, h)
+		h.idle.Stop()
+		close(h.ended)
+	}()
+	return h, nil
+}
+
+// executable names this very program, on Linux even after an upgrade has
+// replaced its file.
+func executable() (string, error) {
+	const self = "/proc/self/exe"
+	if runtime.GOOS == "linux" {
+		if _, err := os.Stat(self); err == nil {
+			return self, nil
+		}
+	}
+	return os.Executable()
+}
+
+func (p *Pool) retire(h *helper) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.shared == h && len(h.machines) == 0 {
+		p.shared = nil
+		_ = h.process.Kill()
+	}
+}
+
+func (h *helper) write(stdin io.Writer) {
+	enc := gob.NewEncoder(stdin)
+	for {
+		select {
+		case req := <-h.requests:
+			if enc.Encode(&req) != nil {
+				_ = h.process.Kill()
+				return
+			}
+		case <-h.ended:
+			return
+		}
+	}
+}
+
+// read hands out replies until the helper ends, and reports whether it began.
+func (p *Pool) read(h *helper, stdout *bufio.Reader) bool {
+	// The init of another package may have printed something first.
+	for line := ""; line != greeting; {
+		var err error
+		if line, err = stdout.ReadString('\n'); err != nil {
+			return false
+		}
+	}
+	for dec := gob.NewDecoder(stdout); ; {
+		var res response
+		if dec.Decode(&res) != nil {
+			return true
+		}
+		p.mu.Lock()
+		m := h.machines[res.Machine]
+		p.mu.Unlock()
+		if m != nil {
+			m.replies <- res.Reply
+		}
+	}
+}

@@ -1,0 +1,135 @@
+// Package vm runs workflow scripts on QuickJS, in helper processes that can be
+// killed.
+//
+// A Machine is one script. It is a pure function from a sequence of Inputs to a
+// sequence of Outputs and an End, so losing one costs only the time to feed its
+// inputs to another.
+//
+// A helper is this same executable, started again with a marker in its
+// environment. The package's init takes such a process over, so a program needs
+// no call of its own.
+package vm
+
+import (
+	"time"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+// Limits bound one script.
+type Limits struct {
+	// Memory is in bytes.
+	Memory int
+	// Time is the processor time that one input may cause.
+	Time time.Duration
+	// Lines and LineBytes bound the log lines and phases between two results.
+	Lines, LineBytes int
+	// Open bounds the calls and timers that are unanswered at once, unless the
+	// thread's MaxAgents is higher.
+	Open int
+	// Spins bounds the short timers that follow each other while no call is open.
+	Spins int
+}
+
+// DefaultLimits are those that the manual gives.
+var DefaultLimits = Limits{
+	Memory: 256 << 20, Time: 10 * time.Second, Lines: 100_000, LineBytes: 16 << 20, Open: 100_000, Spins: 5_000,
+}
+
+// A Setup is what a Machine knows before its first input.
+type Setup struct {
+	Limits Limits
+	Cwd    string
+	Holds  []Hold
+}
+
+// A Hold takes back a refusal. That one and all later ones wait, until the first
+// Resumed input that has at least After inputs before it.
+type Hold struct {
+	Refusal, After int
+	// Steps, Timers and Phases are those in the log by then, void ones included.
+	Steps, Timers int
+	Phases        []string
+}
+
+// An InputKind says what happened, and so which fields of an Input are set.
+type InputKind int
+
+// The kinds of Input.
+const (
+	Started  InputKind = iota // Path, Body; Text is args as JSON, or empty
+	Answered                  // ID of a step; Text is JSON if the call had a schema
+	Failed                    // ID of a step; Text says why
+	Refused                   // ID of a step
+	Fired                     // ID of a timer
+	Loaded                    // Reference, Path, and Body, or else Text says why not
+	Resumed
+)
+
+// An Input is one recorded event, with the thread's money as of that event.
+type Input struct {
+	Kind                        InputKind
+	ID                          int
+	Text, Reference, Path, Body string
+
+	Limits schemas.Limits
+	Spent  int64
+	Cost   float64
+}
+
+// OverBudget reports whether the tokens or the cost have reached their limit.
+func (in *Input) OverBudget() bool {
+	return in.overTokens() || in.Limits.MaxCost > 0 && in.Cost >= in.Limits.MaxCost
+}
+
+func (in *Input) overTokens() bool { return in.Limits.Budget > 0 && in.Spent >= in.Limits.Budget }
+
+// An Output is one thing that a script asks to be recorded.
+type Output struct {
+	// Type is StepOpened, Logged, PhaseBegan, TimerSet or TimerCleared.
+	Type schemas.EventType
+	// ID is the number of the step or timer.
+	ID    int
+	Delay int64
+	Text  string
+	Call  *schemas.Call
+}
+
+// An End says how a script ended.
+type End struct {
+	// Result is JSON text, or empty for undefined.
+	Result string
+	Error  string
+	// Runaway says that Error names a limit, so the last outputs may be a flood.
+	Runaway bool
+	// Refusal is set if the script did not catch one.
+	Refusal *Refusal
+}
+
+// A Refusal is a call that the budget did not allow.
+type Refusal struct {
+	// Number counts from 1 among those that the script has met.
+	Number int
+	// Inputs, Outputs, Steps and Timers say how many came before it.
+	Inputs, Outputs, Steps, Timers int
+}
+
+// A Reply is what a batch of inputs led to.
+type Reply struct {
+	Outputs []Output
+	// Wants are the references that workflow() calls are waiting for.
+	Wants []string
+	End   *End
+}
+
+type request struct {
+	Machine uint64
+	Setup   *Setup // with the first inputs
+	Inputs  []Input
+	Close   bool
+}
+
+type response struct {
+	Machine uint64
+	Reply   Reply
+}

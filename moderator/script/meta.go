@@ -1,0 +1,158 @@
+package script
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tdewolff/parse/v2/js"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+// A literal is a value inside meta: a string, a []literal, a map[string]literal,
+// or nil for any other.
+type literal struct {
+	value any
+	line  int
+}
+
+// A metaReader reads a pure literal, and stops at the first thing that is not.
+type metaReader struct {
+	*tokens
+	mistakes []mistake
+}
+
+func (s *Script) readMeta(body string, exported bool) []mistake {
+	r := &metaReader{tokens: newTokens(body)}
+	if line := r.line; !exported || !r.take("const") || !r.take("meta") || !r.take("=") {
+		return []mistake{{line, "the first statement must be: export const meta = { name: '...', description: '...' }"}}
+	}
+	meta := r.value("meta", 1)
+	fields, ok := meta.value.(map[string]literal)
+	switch {
+	case len(r.mistakes) > 0:
+		return r.mistakes
+	case !ok:
+		return []mistake{{meta.line, "meta must be an object with a name and a description"}}
+	}
+
+	field := func(name string, required bool) string {
+		f, given := fields[name]
+		value, isText := f.value.(string)
+		if required && strings.TrimSpace(value) == "" {
+			r.note(max(f.line, meta.line), "meta.%s must be a non-empty string", name)
+		} else if given && !isText {
+			r.note(f.line, "meta.%s must be a string", name)
+		}
+		return value
+	}
+	s.Name, s.Description, s.WhenToUse = field("name", true), field("description", true), field("whenToUse", false)
+	if phases, given := fields["phases"]; given {
+		list, ok := phases.value.([]literal)
+		if !ok {
+			r.note(phases.line, "meta.phases must be an array, such as [{ title: 'Review' }]")
+		}
+		for i, phase := range list {
+			fields, _ := phase.value.(map[string]literal)
+			if _, ok := fields["title"].value.(string); !ok {
+				r.note(phase.line, "meta.phases[%d] must have a title string, as in { title: 'Review' }", i)
+			}
+		}
+	}
+	return r.mistakes
+}
+
+func (r *metaReader) note(line int, format string, args ...any) {
+	r.mistakes = append(r.mistakes, mistake{line, fmt.Sprintf(format, args...)})
+}
+
+func (r *metaReader) impure(path, what string) {
+	if len(r.mistakes) == 0 {
+		r.note(r.line, "meta must be a pure literal, but %s has %s", path, what)
+	}
+}
+
+func (r *metaReader) value(path string, depth int) literal {
+	v := literal{line: r.line}
+	switch {
+	case depth > schemas.MaxDepth:
+		r.note(r.line, "the nesting of meta is %v of %d levels", schemas.ErrLimit, schemas.MaxDepth)
+	case r.take("{"):
+		fields := map[string]literal{}
+		r.list(path, "}", func() {
+			if key, ok := r.key(path); ok {
+				fields[key] = r.value(path+"."+key, depth+1)
+			}
+		})
+		v.value = fields
+	case r.take("["):
+		items := []literal{}
+		r.list(path, "]", func() { items = append(items, r.value(fmt.Sprintf("%s[%d]", path, len(items)), depth+1)) })
+		v.value = items
+	case r.take("("):
+		if v = r.value(path, depth+1); !r.take(")") {
+			r.impure(path, "an expression")
+		}
+	case r.kind == js.StringToken, r.kind == js.TemplateToken:
+		v.value = unquote(r.text)
+		r.next()
+	case r.take("true"), r.take("false"), r.take("null"):
+	case r.take("-") && !js.IsNumeric(r.kind):
+		r.impure(path, "an expression")
+	case js.IsNumeric(r.kind):
+		r.next()
+	case r.kind == js.TemplateStartToken:
+		r.impure(path, "template interpolation")
+	case r.text == ",":
+		r.impure(path, "a hole (a sparse array)")
+	case js.IsIdentifier(r.kind):
+		name, what := r.text, "the identifier "
+		if r.next(); r.text == "(" {
+			what = "a call of "
+		}
+		r.line = v.line
+		r.impure(path, what+name)
+	default:
+		r.impure(path, "an expression")
+	}
+	return v
+}
+
+func (r *metaReader) list(path, end string, item func()) {
+	for len(r.mistakes) == 0 && !r.take(end) {
+		if r.text == "..." {
+			r.impure(path, "a spread")
+			return
+		}
+		if item(); r.text != end && !r.take(",") {
+			r.impure(path, fmt.Sprintf("an expression or a missing comma at %.20q", r.text))
+		}
+	}
+}
+
+func (r *metaReader) key(path string) (string, bool) {
+	key := r.text
+	switch {
+	case key == "[":
+		r.impure(path, "a computed key")
+	case r.kind == js.StringToken:
+		key = unquote(key)
+	case js.IsIdentifierName(r.kind), js.IsNumeric(r.kind):
+		key = unquote("'" + key + "'") // A name may have escapes too.
+	case key == "*":
+		r.impure(path, "a method")
+	default:
+		r.impure(path, "an expression in place of a key")
+	}
+	if key == "__proto__" || key == "constructor" || key == "prototype" {
+		r.impure(path, "the reserved key "+key)
+	}
+	switch r.next(); {
+	case r.take(":"):
+	case r.text == "," || r.text == "}":
+		r.impure(path, "the identifier "+key)
+	default:
+		r.impure(path, "a method or accessor")
+	}
+	return key, len(r.mistakes) == 0
+}
