@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
 	"sync"
 	"time"
@@ -29,6 +30,17 @@ type Delivery struct {
 	Redelivered bool
 	// Published is when the queue stored it.
 	Published time.Time
+}
+
+// Reject deals with a message that could not be decoded. One of a newer version
+// is left to come round again, for a newer process; any other is dropped for good.
+func (d Delivery) Reject(log *slog.Logger, err error) {
+	if errors.Is(err, schemas.ErrNewer) {
+		log.Warn("leaving a message for a newer process", "subject", d.Subject, "error", err)
+		return
+	}
+	log.Warn("dropping a message that cannot be read", "subject", d.Subject, "error", err)
+	_ = d.Term()
 }
 
 // How long one request for messages stands. A request reserves slots, so where

@@ -1,12 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
 )
 
 // ErrContent is wrapped by the error for stored content that is missing or does
@@ -72,6 +75,13 @@ func (s *Store) Fill(ctx context.Context, id string, blobs ...*schemas.Blob) err
 		}
 	}
 	return nil
+}
+
+// Message returns a message of the thread as a role sees it.
+func (s *Store) Message(ctx context.Context, id string, m *schemas.Message) (workflow.Message, error) {
+	content, meta := m.Content, m.Meta
+	err := s.Fill(ctx, id, &content, &meta)
+	return workflow.Message{Role: m.Role, Content: content.Text, Meta: json.RawMessage(cmp.Or(meta.Text, "{}")), Timestamp: m.Timestamp}, err
 }
 
 // Claim binds a workflow's idempotency key to the thread id, unless it is bound

@@ -1,0 +1,169 @@
+package roleworkers
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+	"github.com/rondo/rondo/workflow"
+)
+
+const (
+	// A role that runs longer than this is announced as running.
+	announceRunning = 5 * time.Millisecond
+	// While the worker itself is at work, only the keep-alive is due.
+	announceWorking = time.Second
+	// A handler that ignores the end of its context is left behind after this.
+	returnGrace = 8 * time.Second
+	maxLogLines = 32
+)
+
+// play runs the role and accounts for it.
+func (j *job) play() *schemas.Result {
+	w, sig := j.w, &j.signal
+	j.announceAfter(announceWorking)
+	w.warnOfSource(sig)
+	req, err := j.request()
+	startedAt := store.Now()
+	var resp Response
+	if err == nil {
+		j.mu.Lock()
+		j.startedAt = startedAt
+		j.mu.Unlock()
+		j.announceAfter(announceRunning)
+		resp, err = j.call(req)
+		j.announceAfter(announceWorking)
+	}
+	if tooBig := schemas.CheckSize("the result", len(resp.Content)+len(resp.Meta)); tooBig != nil {
+		resp.Content, resp.Meta, err = "", nil, errors.Join(err, tooBig)
+	}
+	result := &schemas.Result{
+		Content: schemas.Inline(text.Valid(resp.Content)), Meta: schemas.Inline(text.Valid(string(resp.Meta))),
+		Attempt: schemas.Attempt{
+			Worker: w.name, StartedAt: startedAt, EndedAt: store.Now(),
+			Usage: resp.Usage, Output: j.output.String(), Branch: text.Head(resp.Branch, schemas.MaxOutput),
+		},
+	}
+	for _, line := range resp.Logs[:min(len(resp.Logs), maxLogLines)] {
+		result.Attempt.Logs = append(result.Attempt.Logs, text.Head(line, schemas.MaxOutput))
+	}
+	if err != nil {
+		j.blame(&result.Attempt, err)
+	}
+	if w.opts.OnAttempt != nil {
+		w.opts.OnAttempt(sig.Workflow, sig.Role, &result.Attempt)
+	}
+	return result
+}
+
+func (j *job) blame(a *schemas.Attempt, err error) {
+	a.Outcome = schemas.OutcomeFailed
+	if cause := context.Cause(j.ctx); cause != nil {
+		a.Outcome, err = schemas.OutcomeStopped, cause
+	} else if marked, ok := errors.AsType[*workflow.Error](err); ok && marked.Outcome != schemas.OutcomeDone {
+		a.Outcome, a.RetryAfterMs = marked.Outcome, marked.RetryAfter.Milliseconds()
+	}
+	a.Error = text.Ends(err.Error(), schemas.MaxOutput)
+}
+
+// request gathers what the role is given. An outage of the bus is no fault of the
+// role's, so it is waited out.
+func (j *job) request() (*Request, error) {
+	if j.handler == nil {
+		return nil, workflow.Misconfigured(fmt.Errorf("nothing in this process serves role %q", j.signal.Role))
+	}
+	for {
+		req, err := j.gather()
+		if !errors.Is(err, bus.ErrUnavailable) || j.w.bus.Conn().IsClosed() {
+			return req, err
+		}
+	}
+}
+
+func (j *job) gather() (*Request, error) {
+	w, sig := j.w, &j.signal
+	prompt, schema, options := sig.Prompt, sig.Schema, sig.Options
+	if err := w.store.Fill(j.ctx, sig.Thread, &prompt, &schema, &options); err != nil {
+		return nil, err
+	}
+	req := &Request{
+		Step: workflow.Step{
+			Thread: sig.Thread, Workflow: sig.Workflow, Role: sig.Role, Number: sig.Step, Attempt: sig.Attempt,
+			Round: sig.Round, MaxRounds: sig.MaxRounds, LastError: sig.LastError, Output: &j.output,
+		},
+		Prompt: prompt.Text, Messages: []workflow.Message{}, Options: json.RawMessage(cmp.Or(options.Text, "{}")),
+	}
+	if schema.Text != "" {
+		req.Schema = json.RawMessage(schema.Text)
+	}
+	var err error
+	if sig.Last != nil {
+		req.Messages, err = w.chains.of(j.ctx, sig)
+	}
+	return req, err
+}
+
+// call runs the handler under the step's timeout.
+func (j *job) call(req *Request) (Response, error) {
+	ctx := workflow.WithStep(j.ctx, req.Step)
+	var timedOut error
+	if timeout := time.Duration(j.signal.TimeoutMs) * time.Millisecond; timeout > 0 {
+		timedOut = fmt.Errorf("timed out after %s; raise the timeout if it needs longer", timeout)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, timedOut)
+		defer cancel()
+	}
+	if ctx.Err() != nil {
+		return Response{}, ctx.Err()
+	}
+	type outcome struct {
+		resp Response
+		err  error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		out := outcome{err: errors.New("the role ended its goroutine without returning")}
+		defer func() {
+			if p := recover(); p != nil {
+				out.err = fmt.Errorf("the role panicked: %v\n\n%s", p, debug.Stack())
+			}
+			done <- out
+		}()
+		out.resp, out.err = j.handler.Handle(ctx, req)
+	}()
+	var out outcome
+	select {
+	case out = <-done:
+	case <-ctx.Done():
+		select {
+		case out = <-done:
+		case <-time.After(returnGrace):
+			j.w.log.Warn("a role ignores the end of its context, and is left running", "thread", req.Thread, "role", req.Role)
+			out.err = ctx.Err()
+		}
+	}
+	// A result that came late is paid for, and is kept.
+	if out.err != nil && timedOut != nil && errors.Is(context.Cause(ctx), timedOut) {
+		out.err = timedOut
+	}
+	return out.resp, out.err
+}
+
+func (w *Worker) warnOfSource(sig *schemas.Signal) {
+	if w.source == "" || sig.Source == "" || sig.Source == w.source {
+		return
+	}
+	if _, warned := w.warned.LoadOrStore(sig.Source, true); !warned {
+		w.log.Warn("this worker's workflow file differs from the one that the thread was started with: "+
+			"commands and prompts come from the worker's, and routes, meta, attempts and timeouts from the thread's",
+			"thread", sig.Thread, "workflow", sig.Workflow)
+	}
+}

@@ -1,0 +1,226 @@
+// Package roleworkers runs roles: it pulls signals from the bus, calls a Handler
+// for each, and publishes the results.
+//
+// A Worker does more than it must to be correct, so that nothing is paid for
+// twice. It says who holds a step when asked, holds a result until that is in
+// the log, and before it runs a signal that may be a repeat, looks for a holder
+// and for a result.
+package roleworkers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/process"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+)
+
+// DefaultConcurrency is how many steps a worker runs at once unless told otherwise.
+const DefaultConcurrency = 8
+
+// Options configure a Worker.
+type Options struct {
+	// Concurrency is how many steps run at once, of all its roles together.
+	Concurrency int
+	// Route, if it is a private one, makes the worker serve that route's queue
+	// instead of the workflows' own.
+	Route schemas.Route
+	// Source is the text of the workflow file that the roles come from. The worker
+	// warns when a thread was started with another.
+	Source string
+	// OnAttempt is called after each call of a Handler.
+	OnAttempt func(workflow, role string, attempt *schemas.Attempt)
+	// OnError is called for each error that keeps a result from being stored. The
+	// worker goes on trying. Without it such errors are logged.
+	OnError func(thread string, err error)
+}
+
+// A Worker serves roles. Give it those, then Run it.
+type Worker struct {
+	bus    *bus.Bus
+	store  *store.Store
+	opts   Options
+	log    *slog.Logger
+	name   string
+	source string // SHA-256 of opts.Source
+	chains *chains
+	ready  chan struct{}
+
+	handlers map[post]served
+	mistake  error
+
+	roles    context.Context // ends on Abort
+	abort    context.CancelCauseFunc
+	work     context.Context // ends a moment later, so that what was stopped can be reported
+	stopWork context.CancelFunc
+	running  sync.WaitGroup // jobs whose result is not yet in the queue
+	holding  sync.WaitGroup // jobs whose result is not yet known to be in the log
+	warned   sync.Map       // of pinned files that differ from ours
+
+	mu   sync.Mutex
+	jobs map[dispatchID]*job
+	logs map[string]*logWatch
+	busy int
+}
+
+// A post is a role on a queue, both as subject tokens.
+type post struct{ queue, role string }
+
+type served struct {
+	Handler
+	role string
+}
+
+type dispatchID struct {
+	thread   string
+	dispatch int
+}
+
+var errAborted = errors.New("the worker was stopped")
+
+// New returns a worker with no roles.
+func New(b *bus.Bus, opts Options) *Worker {
+	opts.Concurrency = cmp.Or(max(opts.Concurrency, 0), DefaultConcurrency)
+	w := &Worker{
+		bus: b, store: store.New(b), opts: opts, log: b.Logger(), name: process.NewName(), ready: make(chan struct{}),
+		handlers: map[post]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{},
+	}
+	if opts.Source != "" {
+		w.source = schemas.Inline(opts.Source).Hash()
+	}
+	w.chains = newChains(w.store)
+	w.roles, w.abort = context.WithCancelCause(context.Background())
+	w.work, w.stopWork = context.WithCancel(context.Background())
+	return w
+}
+
+// Role has h play one role of a workflow. For a Go workflow, Handle does so with
+// types.
+func (w *Worker) Role(workflow, role string, h Handler) { w.serve(schemas.Escape(workflow), role, h) }
+
+// Agents has h answer the agent() calls of scripts.
+func (w *Worker) Agents(h Handler) { w.serve(schemas.ScriptQueue, schemas.AgentRole, h) }
+
+func (w *Worker) serve(queue, role string, h Handler) {
+	if w.opts.Route.Private() {
+		queue = w.opts.Route.Queue
+	}
+	at := post{queue, schemas.Escape(role)}
+	if _, taken := w.handlers[at]; taken {
+		w.mistake = errors.Join(w.mistake, fmt.Errorf("role %q was given two handlers", role))
+	}
+	w.handlers[at] = served{h, role}
+}
+
+// Roles returns the names of the roles that have a handler, in order.
+func (w *Worker) Roles() []string {
+	var names []string
+	for _, s := range w.handlers {
+		names = append(names, s.role)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Ready is closed once the worker takes steps.
+func (w *Worker) Ready() <-chan struct{} { return w.ready }
+
+// Abort stops the roles that are running, and makes Run return. Their steps go
+// to other workers at once, and use no attempt.
+func (w *Worker) Abort() {
+	w.abort(errAborted)
+	time.AfterFunc(abortGrace, w.stopWork)
+}
+
+// abortGrace leaves a program time for TERM and then KILL.
+const abortGrace = 10 * time.Second
+
+// Run serves the roles until ctx ends. Then it takes no more steps, finishes
+// those in hand, and returns nil. It may be called once.
+func (w *Worker) Run(ctx context.Context) error {
+	defer w.stopWork()
+	if len(w.handlers) == 0 && !w.opts.Route.Private() {
+		return errors.New("the worker has no roles; give it one with Handle, Role or Agents before Run")
+	}
+	if w.mistake != nil {
+		return w.mistake
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.roles, cancel)()
+
+	consumers := w.consumers()
+	if err := w.bus.Declare(ctx, consumers...); err != nil {
+		return err
+	}
+	receipts, err := w.bus.Conn().Subscribe(w.bus.Prefix().Receipt(w.name), w.onReceipt)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = receipts.Unsubscribe() }()
+	leave, err := w.attend()
+	if err != nil {
+		return err
+	}
+	defer leave()
+	close(w.ready)
+
+	go w.announceAtReconnects()
+	w.bus.Pull(ctx, consumers, w.opts.Concurrency, w.take)
+	w.running.Wait()
+	// The last results are in the queue. Give a moderator a moment to make them safe.
+	defer time.AfterFunc(2*time.Second, w.dropAll).Stop()
+	w.holding.Wait()
+	return nil
+}
+
+func (w *Worker) consumers() []bus.Consumer {
+	prefix := w.bus.Prefix()
+	if queue := w.opts.Route.Queue; w.opts.Route.Private() {
+		return []bus.Consumer{{Name: schemas.RoleConsumer("~all", queue), Filter: prefix.Subject("signal", queue, ">"), Private: true}}
+	}
+	var consumers []bus.Consumer
+	for at := range w.handlers {
+		consumers = append(consumers, bus.Consumer{
+			Name: schemas.RoleConsumer(at.queue, at.role), Filter: prefix.Subject("signal", at.queue, at.role, ">"),
+		})
+	}
+	return consumers
+}
+
+// attend answers roll calls, once for each queue that the worker serves.
+func (w *Worker) attend() (leave func(), err error) {
+	roles, subjects := map[string][]string{}, map[string][]string{}
+	for at, s := range w.handlers {
+		roles[at.queue] = append(roles[at.queue], s.role)
+		subjects[at.queue] = append(subjects[at.queue], w.bus.Prefix().Worker(at.queue, at.role))
+	}
+	var leaves []func()
+	leave = func() {
+		for _, leave := range leaves {
+			leave()
+		}
+	}
+	for queue, names := range roles {
+		slices.Sort(names)
+		one, err := w.store.Attend(func() *schemas.Presence {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			return &schemas.Presence{ID: w.name, Queue: queue, Roles: names, Concurrency: w.opts.Concurrency, Busy: w.busy}
+		}, subjects[queue]...)
+		if err != nil {
+			leave()
+			return nil, err
+		}
+		leaves = append(leaves, one)
+	}
+	return leave, nil
+}
