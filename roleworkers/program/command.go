@@ -174,8 +174,12 @@ func (c Command) writers(captured, tail io.Writer) (stdout, stderr io.Writer) {
 // supervise returns once the tree is gone and its output is read. An error says
 // why the program was not left to finish.
 func supervise(ctx context.Context, cmd *exec.Cmd, running *tree.Tree, pipes *pipes) error {
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	var waitErr error
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		waitErr = cmd.Wait()
+	}()
 	guard := time.NewTicker(guardEvery)
 	defer guard.Stop()
 	abort := func(grace time.Duration, cause error) error {
@@ -192,16 +196,16 @@ func supervise(ctx context.Context, cmd *exec.Cmd, running *tree.Tree, pipes *pi
 			return abort(termGrace, context.Cause(ctx))
 		case err := <-pipes.failed:
 			return abort(0, err)
-		case err := <-exited:
+		case <-exited:
 			select {
 			case <-pipes.drained:
 			case <-time.After(flushGrace):
 			}
 			running.Stop(termGrace)
-			if _, ok := errors.AsType[*exec.ExitError](err); ok {
-				err = nil
+			if _, ok := errors.AsType[*exec.ExitError](waitErr); ok {
+				waitErr = nil
 			}
-			return errors.Join(err, pipes.finish())
+			return errors.Join(waitErr, pipes.finish())
 		}
 	}
 }

@@ -123,3 +123,15 @@ func TestAKilledWatchdogIsReplaced(t *testing.T) {
 	w.watchdog(first)
 	w.kill(-1)
 }
+
+func TestADaemonThatIsStillStartingIsStopped(t *testing.T) {
+	testenv.Need(t, "setsid")
+	w := worker{&exec.Cmd{Dir: t.TempDir()}, t}
+	for i := range 200 {
+		script := []string{"setsid sleep 300 >/dev/null 2>&1 &", "setsid -f sleep 300 >/dev/null 2>&1"}[i%2]
+		if _, err := (program.Command{Argv: sh(script), Dir: w.Dir}).Run(patient(t)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	testenv.Until(t, "the daemons to end", func() bool { return len(w.family()) == 0 })
+}

@@ -66,11 +66,8 @@ func processes(floor int) ([]process, bool) {
 		if pid < max(floor, 2) {
 			continue
 		}
-		// The fields are counted from the command's name, which may hold anything.
-		stat := read("/proc/" + name + "/stat")
-		f := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-		const state, parent, group, session, threads, born = 0, 1, 2, 3, 17, 19
-		if len(f) <= born || (strings.ContainsAny(f[state], "ZX") && number(f[threads]) <= 1) {
+		f := stat(pid)
+		if f == nil || (strings.ContainsAny(f[state], "ZX") && number(f[threads]) <= 1) {
 			continue
 		}
 		table = append(table, process{pid, number(f[parent]), number(f[group]), number(f[session]), f[born]})
@@ -78,7 +75,33 @@ func processes(floor int) ([]process, bool) {
 	return table, true
 }
 
-func environment(pid int) string { return read("/proc/" + strconv.Itoa(pid) + "/environ") }
+// Places in the result of stat.
+const state, parent, group, session, threads, born, memory, codeStart = 0, 1, 2, 3, 17, 19, 20, 23
+
+// stat returns the fields after the command's name, which may hold anything.
+func stat(pid int) []string {
+	line := read("/proc/" + strconv.Itoa(pid) + "/stat")
+	if f := strings.Fields(line[strings.LastIndexByte(line, ')')+1:]); len(f) > codeStart {
+		return f
+	}
+	return nil
+}
+
+// environment waits for a process that is in the middle of an exec, since that
+// shows none.
+func environment(pid int) string {
+	path := "/proc/" + strconv.Itoa(pid) + "/environ"
+	for range 100 {
+		if data, err := os.ReadFile(path); err != nil || len(data) > 0 {
+			return string(data)
+		}
+		if f := stat(pid); f == nil || f[memory] == "0" || f[codeStart] != "0" {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return read(path)
+}
 
 // read gives nothing for a process that has ended or is another user's.
 func read(path string) string {

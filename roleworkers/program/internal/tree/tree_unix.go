@@ -110,7 +110,16 @@ type search struct {
 	known map[int]string
 }
 
+// find looks twice before it reports nothing: a daemon forks and exits, and one
+// scan can come too late for the parent and too early for the child.
 func (s *search) find() []process {
+	if found := s.scan(); len(found) > 0 {
+		return found
+	}
+	return s.scan()
+}
+
+func (s *search) scan() []process {
 	table, ok := processes(s.floor())
 	if !ok {
 		return s.groups()
