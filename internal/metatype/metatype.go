@@ -258,6 +258,11 @@ func union(options []*Type) *Type {
 	case out == nil, out.Kind == Any:
 		return anything
 	}
+	seen := map[string]bool{}
+	out.Enum = slices.DeleteFunc(out.Enum, func(value string) bool {
+		defer func() { seen[value] = true }()
+		return seen[value]
+	})
 	out.Nullable = nullable
 	return out
 }

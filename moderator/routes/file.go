@@ -64,26 +64,20 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, source)
+	return Parse(path, source)
 }
 
 // Parse checks and compiles the text of a workflow file. It reads no file: path
 // serves for positions and ${dir}. What is wrong with the text is returned as
 // Mistakes.
 func Parse(path, source string) (*File, error) {
-	// UTF-16 can grow by half on its way to UTF-8, and what Load accepted must
-	// be accepted again once it is pinned.
-	if len(source) > schemas.MaxSource*3/2 {
+	if len(source) > schemas.MaxSource {
 		return nil, fmt.Errorf("%s: the file is %w of %d MiB", path, schemas.ErrLimit, schemas.MaxSource>>20)
 	}
 	source, err := text.Decode(path, []byte(source))
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, source)
-}
-
-func parse(path, source string) (*File, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, fmt.Errorf("%s: finding its folder: %w", path, err)

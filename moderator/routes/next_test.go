@@ -124,6 +124,7 @@ func TestRunTimeErrorsNameTheLine(t *testing.T) {
 		{"meta.author.age > 1", sampleMeta, "has(...)"},
 		{"meta.n / (round - 9) > 1", sampleMeta, `division by zero; it read {"meta.n":3.0,"round":9}`},
 		{"meta.loose.x", sampleMeta, "not boolean"},
+		{"[meta.loose.x]" + strings.Repeat(".map(x, x + x)", 50) + " == []", `{"loose":{"x":"ab"}}`, "limit"},
 		{"meta.ok", "{", "not JSON"},
 		{"meta.ok", "null", "meta.ok"},
 		{"meta.loose.all.all(x, meta.loose.all.all(y, x in meta.loose.all))", many, "limit"},
@@ -175,5 +176,22 @@ func TestDecisionsSayWhy(t *testing.T) {
 	wg.Wait()
 	if _, err := f.Next("gone", nil, 1, 2); err == nil || !strings.Contains(err.Error(), `no role "gone"`) {
 		t.Errorf("after an unknown role: %v", err)
+	}
+}
+
+func TestAConditionMayScanALongList(t *testing.T) {
+	f := mustParse(t, "w.yaml", withCondition("meta.found.exists(f, f.level > 1)"))
+	meta := `{"found":[` + strings.Repeat(`{"level":1},`, 50_000) + `{"level":2}]}`
+	if got, err := f.Next("a", json.RawMessage(meta), 1, 2); err != nil || got.To != schemas.END {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func BenchmarkNext(b *testing.B) {
+	f := mustParse(b, "w.yaml", branching)
+	for b.Loop() {
+		if _, err := f.Next("a", json.RawMessage(`{"n":6,"note":"","all":[]}`), 1, 2); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

@@ -112,6 +112,8 @@ func (r *reader) keys(n *node, owner string, known ...string) keySet {
 			keys.found[p.key] = p
 		case p.key == "maxRounds":
 			r.refuse(p.at, `unknown key "maxRounds" in %s; that limit belongs to the thread, so pass --max-rounds`, owner)
+		case strings.Contains(p.key, "\u00a0"):
+			r.refuse(p.at, "unknown key %s in %s; replace its no-break spaces with ordinary ones", quote(p.key), owner)
 		case strings.Contains(p.key, ":"):
 			r.refuse(p.at, "unknown key %s in %s; put a space after the colon", quote(p.key), owner)
 		case !r.full():

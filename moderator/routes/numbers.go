@@ -15,6 +15,7 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 
 	"github.com/rondo/rondo/internal/metatype"
+	"github.com/rondo/rondo/schemas"
 )
 
 // JSON has one kind of number and CEL has three, which its arithmetic will not
@@ -35,11 +36,26 @@ func operation[T any](apply func(T, ref.Val) ref.Val) func(a, b ref.Val) ref.Val
 		if isNumber(a) && isNumber(b) && a.Type() != b.Type() {
 			a, b = a.ConvertToType(types.DoubleType), b.ConvertToType(types.DoubleType)
 		}
+		// CEL does not count the cost of this function by size.
+		if length(a)+length(b) > schemas.MaxContent {
+			return types.WrapErr(schemas.CheckSize("the sum", length(a)+length(b)))
+		}
 		if left, ok := a.(T); ok {
 			return apply(left, b)
 		}
 		return types.NoSuchOverloadErr()
 	}
+}
+
+func length(v ref.Val) int {
+	switch v := v.(type) {
+	case types.String:
+		return len(v)
+	case traits.Sizer:
+		size, _ := v.Size().(types.Int)
+		return int(size)
+	}
+	return 0
 }
 
 func isNumber(v ref.Val) bool {

@@ -83,6 +83,10 @@ func (r *reader) syntax(err error) {
 	switch {
 	case tabIndented(line), strings.Contains(message, "tab character"):
 		fix = "indent with spaces, not tabs"
+	case strings.Contains(line, "\u00a0"):
+		fix = "replace the no-break spaces on this line with ordinary ones"
+	case strings.HasPrefix(line, "```"):
+		fix = "remove the Markdown fence"
 	case strings.Contains(line, "${") && strings.ContainsAny(strings.Split(line, "${")[0], "[{"):
 		fix = `inside [ ] and { }, put text that has ${...} in quotes`
 	case strings.Contains(message, "escape"):
