@@ -40,7 +40,7 @@ type (
 		Level
 		Shadow  bool
 		Skipped chan int `json:"-"`
-		Dash    int      `json:"-,"`
+		Dash    int      `json:"-,"` //nolint:staticcheck // A field named "-" is the test.
 		Maybe   string   `json:"maybe,omitempty"`
 		Later   Named    `json:"later,omitzero"`
 		List    []string

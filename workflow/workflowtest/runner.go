@@ -54,7 +54,7 @@ func Handle[W, M any](r *Runner, role workflow.Role[W, M], fn func(context.Conte
 		if err != nil {
 			return result, err
 		}
-		if result.Meta, err = json.Marshal(typed.Meta); err != nil {
+		if result.Meta, err = json.Marshal(&typed.Meta); err != nil {
 			return result, fmt.Errorf("its meta cannot be written as JSON: %w", err)
 		}
 		return result, nil
