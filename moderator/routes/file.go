@@ -33,11 +33,10 @@ type File struct {
 type Role struct {
 	Name string
 	Kind schemas.RoleKind
-	// Argv is the command of a run or check role, or the words of an exec:
-	// agent, with ${dir} replaced.
+	// Argv is the command of a run or check role, with ${dir} replaced.
 	Argv []string
-	// Agent is an agent role's SPEC, with ${dir} replaced. To run an exec:
-	// agent use Argv, in which a folder with spaces stays one word.
+	// Agent is an agent role's SPEC, with ${dir} replaced, and quoted if the
+	// folder's name would not survive being split into words.
 	Agent  string
 	Prompt string
 	// Access is "read", "write", "full", or empty for the worker's default.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rondo/rondo/internal/shape"
 	"github.com/rondo/rondo/moderator/routes"
+	"github.com/rondo/rondo/roleworkers/program"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -108,10 +109,15 @@ func TestArgvIsTextAsWritten(t *testing.T) {
 			t.Errorf("%s gives %q", role, got)
 		}
 	}
-	dir := filepath.Join(t.TempDir(), "my flows")
-	got := mustParse(t, filepath.Join(dir, "w.yaml"), withRole(`{agent: "exec:python3 ${dir}/a.py"}`)).Roles[0].Argv
-	if !slices.Equal(got, []string{"python3", dir + "/a.py"}) {
-		t.Errorf("an exec agent in a folder with a space runs %q", got)
+}
+
+func TestExecAgentKeepsItsFolderInOneWord(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "Jo's flows")
+	f := mustParse(t, filepath.Join(dir, "w.yaml"), withRole(`
+    agent: exec:python3 ${dir}/a "${dir}/b c" '${dir}' \"${dir}`))
+	got, err := program.Split(strings.TrimPrefix(f.Roles[0].Agent, "exec:"))
+	if want := []string{"python3", dir + "/a", dir + "/b c", dir, `"` + dir}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("%s splits into %q, %v", f.Roles[0].Agent, got, err)
 	}
 }
 

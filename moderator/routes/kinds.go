@@ -66,7 +66,7 @@ func (r *reader) program(at position, name string) {
 	}
 }
 
-func (r *reader) agent(p pair) (spec string, argv []string) {
+func (r *reader) agent(p pair) string {
 	spec, at := strings.TrimSpace(r.filled(p)), p.value.at
 	name, rest, colon := strings.Cut(spec, ":")
 	switch {
@@ -74,21 +74,50 @@ func (r *reader) agent(p pair) (spec string, argv []string) {
 	case !slices.Contains(agents, name):
 		r.refuse(at, "unknown agent %s%s", quote(name), r.hint(name, agents))
 	case name == "exec":
-		if argv = strings.Fields(rest); len(argv) == 0 {
-			r.refuse(at, "agent exec needs a program; write exec:PROGRAM ARGS")
-			break
-		}
-		r.program(at, argv[0])
-		for i, word := range argv {
-			argv[i] = r.word(at, word)
-		}
-		spec = strings.ReplaceAll(spec, dirMark, r.dir)
+		return "exec:" + r.commandLine(at, rest)
 	case rest == "" && (colon || !slices.Contains(codingAgents, name)):
 		r.refuse(at, "agent %s needs a model; write %s:MODEL", quote(spec), name)
 	case strings.TrimSpace(rest) != rest:
 		r.refuse(at, "agent %s has a space before its model; remove it", quote(spec))
 	}
-	return spec, argv
+	return spec
+}
+
+// commandLine replaces ${dir} in a line that the worker splits into words, and
+// quotes the folder so that it stays within its word.
+func (r *reader) commandLine(at position, line string) string {
+	words := strings.Fields(line)
+	if len(words) == 0 {
+		r.refuse(at, "agent exec needs a program; write exec:PROGRAM ARGS")
+		return ""
+	}
+	r.program(at, strings.Trim(words[0], `"'`))
+	var out strings.Builder
+	open := "" // the quote that is open
+	for line != "" {
+		n := 1
+		switch c := line[:1]; {
+		case strings.HasPrefix(line, dirMark):
+			if line = line[len(dirMark):]; strings.ContainsAny(r.dir, " \t\r\n'\"\\") {
+				out.WriteString(open + "'" + strings.ReplaceAll(r.dir, "'", `'"'"'`) + "'" + open)
+			} else {
+				out.WriteString(r.dir)
+			}
+			continue
+		case c == `\` && open != "'":
+			n = min(2, len(line))
+		case c == open:
+			open = ""
+		case open == "" && (c == "'" || c == `"`):
+			open = c
+		}
+		out.WriteString(line[:n])
+		line = line[n:]
+	}
+	if open != "" {
+		r.refuse(at, "agent exec has a %s quote that is not closed; close it", open)
+	}
+	return out.String()
 }
 
 func (r *reader) http(n *node) (h HTTP) {

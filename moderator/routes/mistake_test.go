@@ -88,6 +88,7 @@ var otherMistakes = []sample{
 	{withRole("{attempts:3}"), "3:7", "a space after the colon"},
 	{"name:\u00a0w\nroles: {}\n", "1:", "no-break spaces"},
 	{"```yaml\n" + withRole("{}") + "```\n", "1:1", "Markdown fence"},
+	{withRole(`{agent: "exec:a 'b"}`), "3:14", "not closed"},
 	{withRole("*gone"), "3:6", "no anchor"},
 	{withRole("{<<: 1}"), "3:7", "merges mappings"},
 	{withRole(`{run: ["${dri}/x"]}`), "3:13", "only ${dir}"},

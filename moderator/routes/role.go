@@ -110,7 +110,7 @@ func (r *reader) roleKind(role *Role, owner string, p pair) bool {
 		case schemas.RoleCheck:
 			role.Argv, role.Schema = r.argv(p), checkSchema
 		case schemas.RoleAgent:
-			role.Agent, role.Argv = r.agent(p)
+			role.Agent = r.agent(p)
 		case schemas.RoleHTTP:
 			role.HTTP = r.http(p.value)
 		}
