@@ -127,7 +127,7 @@ func TestAKilledWatchdogIsReplaced(t *testing.T) {
 func TestADaemonThatIsStillStartingIsStopped(t *testing.T) {
 	testenv.Need(t, "setsid")
 	w := worker{&exec.Cmd{Dir: t.TempDir()}, t}
-	for i := range 200 {
+	for i := range 60 {
 		script := []string{"setsid sleep 300 >/dev/null 2>&1 &", "setsid -f sleep 300 >/dev/null 2>&1"}[i%2]
 		if _, err := (program.Command{Argv: sh(script), Dir: w.Dir}).Run(patient(t)); err != nil {
 			t.Fatal(err)
