@@ -20,7 +20,7 @@ linters:
             - {pkg: "github.com/rondo/rondo/roleworkers", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/client", desc: comes later in the import order}
             - {pkg: "github.com/nats-io", desc: this package does no I/O}
-            - {pkg: "net", desc: this package does no I/O}
+            - {pkg: "net$", desc: this package does no I/O}
             - {pkg: "os", desc: this package does no I/O}
         workflow:
           files: ["${base-path}/workflow/*.go", "!$test"]
@@ -31,7 +31,7 @@ linters:
             - {pkg: "github.com/rondo/rondo/roleworkers", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/client", desc: comes later in the import order}
             - {pkg: "github.com/nats-io", desc: this package does no I/O}
-            - {pkg: "net", desc: this package does no I/O}
+            - {pkg: "net$", desc: this package does no I/O}
             - {pkg: "os", desc: this package does no I/O}
         moderator-thread:
           files: ["${base-path}/moderator/thread/*.go", "!$test"]
@@ -44,7 +44,7 @@ linters:
             - {pkg: "github.com/rondo/rondo/roleworkers", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/client", desc: comes later in the import order}
             - {pkg: "github.com/nats-io", desc: this package does no I/O}
-            - {pkg: "net", desc: this package does no I/O}
+            - {pkg: "net$", desc: this package does no I/O}
             - {pkg: "os", desc: this package does no I/O}
         bus:
           files: ["${base-path}/bus/*.go", "!$test"]

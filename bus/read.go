@@ -38,6 +38,12 @@ func (b *Bus) Last(ctx context.Context, stream, filter string) (*Stored, error) 
 	return b.get(ctx, stream, getRequest{LastFor: filter})
 }
 
+// Next returns the first message that matches filter and follows the sequence
+// after, or nil. It sees every acknowledged write.
+func (b *Bus) Next(ctx context.Context, stream, filter string, after uint64) (*Stored, error) {
+	return b.get(ctx, stream, getRequest{Seq: after + 1, NextFor: filter})
+}
+
 func (b *Bus) get(ctx context.Context, stream string, request getRequest) (*Stored, error) {
 	if !b.Replicated() {
 		found, _, err := b.direct(ctx, stream, request)
@@ -133,4 +139,15 @@ func (b *Bus) Subjects(ctx context.Context, stream, filter string) (map[string]u
 		return err
 	})
 	return subjects, err
+}
+
+// ConsumerInfo returns the state of one of the queue's consumers, or nil if there
+// is no such consumer.
+func (b *Bus) ConsumerInfo(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
+	info := new(jetstream.ConsumerInfo)
+	err := b.api(ctx, "CONSUMER.INFO."+b.Prefix().QueueStream()+"."+name, nil, info)
+	if errorCode(err) == jetstream.JSErrCodeConsumerNotFound {
+		return nil, nil
+	}
+	return info, err
 }

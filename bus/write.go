@@ -44,7 +44,7 @@ func (b *Bus) Swap(ctx context.Context, stream, subject string, seq uint64, data
 		return stored, err
 	}
 	if unsure { // The writer that got ahead may be a try of ours whose answer was lost.
-		next, err := b.get(ctx, stream, getRequest{Seq: seq + 1, NextFor: subject})
+		next, err := b.Next(ctx, stream, subject, seq)
 		if err != nil {
 			return 0, err
 		}
@@ -85,9 +85,12 @@ func (b *Bus) call(ctx context.Context, msg *nats.Msg, answer any) error {
 
 // api is call for a request to the JetStream API, with retries.
 func (b *Bus) api(ctx context.Context, endpoint string, request, answer any) error {
-	data, err := json.Marshal(request)
-	if err != nil {
-		return err
+	var data []byte
+	if request != nil {
+		var err error
+		if data, err = json.Marshal(request); err != nil {
+			return err
+		}
 	}
 	return b.Retry(ctx, func(ctx context.Context) error {
 		return b.call(ctx, &nats.Msg{Subject: jetstream.DefaultAPIPrefix + endpoint, Data: data}, answer)

@@ -2,6 +2,7 @@ package schemas
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 )
 
@@ -38,6 +39,15 @@ func Escape(name string) string {
 	}
 	if token == "" || len(token) > maxToken {
 		return "~h" + Inline(name).Hash()
+	}
+	return token
+}
+
+// Unescape returns the name that Escape made a token of, or the token itself if
+// it holds no name.
+func Unescape(token string) string {
+	if name, err := url.PathUnescape(strings.ReplaceAll(token, "~", "%")); err == nil {
+		return name
 	}
 	return token
 }

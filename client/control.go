@@ -1,0 +1,152 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+// ResumeOptions configure how a thread goes on.
+type ResumeOptions struct {
+	// Limits that are not zero replace the thread's.
+	Limits Limits
+	// Route is as in StartOptions.
+	Route schemas.Route
+}
+
+// Resume continues an interrupted, paused, failed or cancelled thread, and
+// repeats no recorded result. A completed thread stays as it is.
+func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) error {
+	if err := checkLimits(opts.Limits); err != nil {
+		return err
+	}
+	return c.change(ctx, id, func(tx *thread.Tx) error {
+		running, err := c.running(ctx, &tx.Summary, patiently)
+		switch {
+		case err != nil:
+			return err
+		case running && tx.Route == opts.Route:
+			return nil
+		case running:
+			return fmt.Errorf("thread %s: %w; follow it with: rondo watch %[1]s", id, ErrRunning)
+		}
+		tx.Resume(opts.Limits, routeFor(tx, opts.Route))
+		return nil
+	})
+}
+
+func routeFor(tx *thread.Tx, asked schemas.Route) schemas.Route {
+	return cmp.Or(asked, schemas.SharedRoute(tx.Kind, tx.Workflow))
+}
+
+// An Answer is a person's result for a waiting step.
+type Answer struct {
+	// Step may be 0 if only one step waits.
+	Step    int
+	Content string
+	Meta    json.RawMessage
+	// Route is as in StartOptions. It applies only if nothing runs the thread.
+	Route schemas.Route
+}
+
+// Answer gives a waiting step its result, and sets the thread going if that is
+// all it waited for. An answer that does not fit the step's schema is refused,
+// and the step goes on waiting.
+//
+// A thread that a process of its own was running is never handed to the services
+// by an answer: with no Route it keeps the answer, and waits for a Resume.
+func (c *Client) Answer(ctx context.Context, id string, a Answer) error {
+	return c.change(ctx, id, func(tx *thread.Tx) error {
+		running, err := c.running(ctx, &tx.Summary, patiently)
+		if err != nil {
+			return err
+		}
+		if err := tx.Answer(a.Step, a.Content, string(a.Meta)); err != nil || running {
+			return err
+		}
+		if tx.Status == schemas.Waiting || tx.Status == schemas.Running || tx.Reason == schemas.ReasonInterrupted && a.Route.Private() {
+			tx.Resume(Limits{}, cmp.Or(a.Route, tx.Route))
+		}
+		return nil
+	})
+}
+
+// Cancel stops a thread and its running roles. A finished thread stays as it is.
+func (c *Client) Cancel(ctx context.Context, id string) error {
+	return c.change(ctx, id, func(tx *thread.Tx) error {
+		err := c.salvage(ctx, tx)
+		tx.Cancel()
+		return err
+	})
+}
+
+// Interrupt pauses a thread on behalf of the process that runs it on route, and
+// is leaving. It does nothing if the thread has stopped or moved.
+func (c *Client) Interrupt(ctx context.Context, id string, route schemas.Route) error {
+	return c.change(ctx, id, func(tx *thread.Tx) error {
+		if tx.Route != route || !tx.Active() {
+			return nil
+		}
+		err := c.salvage(ctx, tx)
+		tx.Interrupt()
+		return err
+	})
+}
+
+// salvage takes in the results that wait in the queue, since closing their
+// dispatches would have them paid for again.
+func (c *Client) salvage(ctx context.Context, tx *thread.Tx) error {
+	for _, dispatch := range tx.InFlight() {
+		result, _, err := c.store.Pending(ctx, tx.ID, dispatch)
+		if err == nil && result != nil && result.Attempt.Outcome == schemas.OutcomeDone {
+			err = c.store.Report(ctx, tx, dispatch, *result)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CancelStep ends one of a script's calls, which gives the script null.
+func (c *Client) CancelStep(ctx context.Context, id string, step int) error {
+	return c.change(ctx, id, func(tx *thread.Tx) error { return tx.CancelStep(step) })
+}
+
+// Remove deletes a finished thread and its content. Its forks stay whole.
+func (c *Client) Remove(ctx context.Context, id string) error { return c.store.Remove(ctx, id) }
+
+// Prune removes the threads that finished more than age ago, and returns their IDs.
+func (c *Client) Prune(ctx context.Context, age time.Duration) ([]string, error) {
+	removed := []string{}
+	err := c.store.Prune(ctx, time.Now().Add(-age), func(id string) { removed = append(removed, id) })
+	return removed, err
+}
+
+// How long to wait for the owner of a private route to answer.
+const (
+	atOnce    = 0
+	patiently = 3 * time.Second
+)
+
+// running reports whether the thread is active and, if it belongs to one process,
+// whether that is alive.
+func (c *Client) running(ctx context.Context, sum *thread.Summary, patience time.Duration) (bool, error) {
+	if !sum.Active() || !sum.Route.Private() {
+		return sum.Active(), nil
+	}
+	if c.bus.Embedded() {
+		patience = atOnce // The owner holds a lock, which needs no connection.
+	}
+	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		alive, err := c.store.Moderated(ctx, sum.Route.Inbox)
+		if alive || err != nil || time.Since(began) >= patience {
+			return alive, err
+		}
+	}
+}

@@ -1,0 +1,236 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+	"github.com/rondo/rondo/workflow"
+)
+
+// A history folds a log into a Thread, a record at a time.
+type history struct {
+	store *store.Store
+	state *thread.State
+
+	messages  []workflow.Message
+	decisions []Decision
+	steps     []*stepHistory
+	flights   map[int]*stepHistory // by dispatch
+	logs      []string
+	result    Result
+	warned    bool // of a cost that was not reported
+}
+
+type stepHistory struct {
+	Step
+	call     *schemas.Call
+	round    int
+	decision int // index into decisions, or -1
+	attempts []schemas.Attempt
+	ended    map[int]int // a skipped dispatch, and its index in attempts
+	failures int
+	settled  bool
+}
+
+func (c *Client) newHistory(id string) *history {
+	return &history{store: c.store, state: thread.New(id), logs: []string{}, flights: map[int]*stepHistory{}}
+}
+
+// catchUp reads the records that are new.
+func (h *history) catchUp(ctx context.Context) error {
+	err := h.store.Read(ctx, h.state.ID, h.state.Seq, func(rec *schemas.Record) error { return h.add(ctx, rec) })
+	if err == nil && (h.state.Start == nil || h.state.Deleted) {
+		return fmt.Errorf("%w: %q", ErrNotFound, h.state.ID)
+	}
+	return err
+}
+
+func (h *history) add(ctx context.Context, rec *schemas.Record) error {
+	if err := h.state.Apply(rec); err != nil { // From here on the events are known to be whole.
+		return err
+	}
+	for i := range rec.Events {
+		e := &rec.Events[i]
+		if e.Message != nil {
+			message, err := h.store.Message(ctx, h.state.ID, e.Message)
+			if err != nil {
+				return err
+			}
+			h.messages = append(h.messages, message)
+		}
+		if err := h.addEvent(ctx, e, rec.Time); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *history) addEvent(ctx context.Context, e *schemas.Event, at int64) error {
+	switch e.Type {
+	case schemas.Decided:
+		round := len(h.messages) - 1
+		h.decisions = append(h.decisions, Decision{Round: round, From: h.messages[round].Role, Decision: *e.Decision})
+	case schemas.Logged:
+		h.logs = append(h.logs, e.Text)
+	case schemas.StepOpened:
+		return h.open(ctx, e, at)
+	case schemas.ThreadResumed:
+		for _, st := range h.steps {
+			if !st.settled {
+				st.Status, st.RetryAt = st.resting(), 0
+			}
+		}
+	case schemas.ThreadStopping:
+		if e.Stop.Rewind != nil {
+			for _, number := range e.Stop.Rewind.Steps {
+				if st := h.step(number); st != nil && st.Status == StepSkipped {
+					st.Status, st.Error, st.settled = StepQueued, "", false
+				}
+			}
+		}
+	case schemas.ThreadStopped:
+		if e.Stop.Status == schemas.Completed && h.state.Kind == schemas.KindScript {
+			value, err := h.store.Fetch(ctx, h.state.ID, e.Stop.Result)
+			if err != nil || value == "" {
+				return err
+			}
+			return h.result.UnmarshalJSON([]byte(value))
+		}
+	default:
+		if st := h.step(e.Step); st != nil {
+			h.addToStep(st, e, at)
+		}
+	}
+	return nil
+}
+
+func (h *history) step(number int) *stepHistory {
+	if number < 1 || number > len(h.steps) {
+		return nil
+	}
+	return h.steps[number-1]
+}
+
+func (h *history) open(ctx context.Context, e *schemas.Event, at int64) error {
+	st := &stepHistory{
+		Step: Step{Number: e.Step, Role: e.Call.Role, Label: e.Call.Label, Phase: e.Call.Phase, OpenedAt: at},
+		call: e.Call, round: len(h.messages) - 1, decision: len(h.decisions) - 1,
+	}
+	st.Status = st.resting()
+	h.steps = append(h.steps, st)
+	if st.Status == StepWaiting {
+		return h.describe(ctx, st.call, &st.Step)
+	}
+	return nil
+}
+
+// describe fills in what a step asks.
+func (h *history) describe(ctx context.Context, call *schemas.Call, into *Step) error {
+	prompt, schema := call.Prompt, call.Schema
+	err := h.store.Fill(ctx, h.state.ID, &prompt, &schema)
+	into.Prompt, into.Schema = &prompt.Text, json.RawMessage(cmp.Or(schema.Text, "null"))
+	return err
+}
+
+// resting is the status of the step while it is open and nobody holds it.
+func (st *stepHistory) resting() StepStatus {
+	if st.call.Kind == schemas.RoleHuman {
+		return StepWaiting
+	}
+	return StepQueued
+}
+
+func (h *history) addToStep(st *stepHistory, e *schemas.Event, at int64) {
+	if e.Type == schemas.StepDispatched {
+		st.Status, st.Attempts, st.RetryAt = StepQueued, st.failures+1, 0
+		st.Worker, st.StartedAt, st.EndedAt = "", 0, 0
+		h.flights[e.Dispatch] = st
+		return
+	}
+	delete(h.flights, e.Dispatch)
+	h.addAttempt(st, e, at)
+	switch e.Type {
+	case schemas.StepFinished:
+		st.Status, st.Error, st.Message, st.settled = StepDone, "", len(h.messages)-1, true
+		st.EndedAt = cmp.Or(st.EndedAt, at)
+		if st.call.Kind == schemas.RoleHuman {
+			st.Attempts = 1
+		}
+	case schemas.StepRequeued:
+		st.Status, st.Error, st.RetryAt = StepQueued, e.Attempt.Error, e.Due
+		if e.Attempt.Outcome == schemas.OutcomeMisconfigured {
+			st.Status = StepFailed
+		}
+	case schemas.StepFailed:
+		st.Status, st.Error, st.settled = StepFailed, e.Attempt.Error, h.state.Kind == schemas.KindScript
+	case schemas.StepCancelled:
+		st.Status, st.Error, st.settled = StepSkipped, "it was cancelled", true
+	case schemas.StepRefused:
+		st.Status, st.Error, st.settled = StepSkipped, "it was refused: the budget is spent", true
+	}
+}
+
+func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
+	a := e.Attempt
+	if a == nil {
+		if e.Dispatch != 0 { // It stands until the worker's own account comes, if one does.
+			if st.ended == nil {
+				st.ended = map[int]int{}
+			}
+			st.ended[e.Dispatch], st.EndedAt = len(st.attempts), at
+			st.attempts = append(st.attempts, schemas.Attempt{Outcome: schemas.OutcomeStopped, EndedAt: at})
+		}
+		return
+	}
+	i, late := st.ended[e.Dispatch]
+	if late {
+		st.attempts[i] = *a
+		st.attempts[i].Outcome = schemas.OutcomeStopped
+	} else {
+		i, st.attempts = len(st.attempts), append(st.attempts, *a)
+		if a.Outcome == schemas.OutcomeFailed || a.Outcome == schemas.OutcomePermanent {
+			st.failures++
+		}
+	}
+	if i == len(st.attempts)-1 {
+		st.Worker, st.StartedAt, st.EndedAt = a.Worker, a.StartedAt, cmp.Or(a.EndedAt, at)
+	}
+	st.Usage, st.Branch = st.Usage.Plus(a.Usage), cmp.Or(a.Branch, st.Branch)
+	h.logs = append(h.logs, a.Logs...)
+	if e.Type == schemas.StepFinished && st.call.Kind == schemas.RoleAgent && a.Usage.CostUSD == 0 && h.state.Limits.MaxCost > 0 && !h.warned {
+		h.warned = true
+		h.logs = append(h.logs, fmt.Sprintf("[warn] %s reported no cost, so the cost limit does not count it; a token budget would",
+			cmp.Or(st.Label, st.Role)))
+	}
+}
+
+// thread returns the history as it stands. It shares nothing that later records change.
+func (h *history) thread(running bool) *Thread {
+	t := &Thread{
+		Summary: summarize(&h.state.Summary, running), Limits: h.state.Limits, Result: h.result,
+		Messages: clip(h.messages), Logs: clip(h.logs), Decisions: clip(h.decisions), Steps: make([]Step, len(h.steps)),
+	}
+	if t.Kind != schemas.KindScript {
+		t.Result = Result{Text: h.messages[len(h.messages)-1].Content}
+	} else if t.Result.JSON == nil {
+		t.Result.JSON = json.RawMessage("null")
+	}
+	for i, st := range h.steps {
+		step := &t.Steps[i]
+		*step = st.Step
+		if t.Status.Finished() && (step.Status == StepQueued || step.Status == StepWaiting) {
+			step.Status, step.RetryAt = StepSkipped, 0
+		}
+		if step.Status != StepWaiting {
+			step.Prompt, step.Schema = nil, nil
+		}
+	}
+	return t
+}
+
+func clip[T any](s []T) []T { return s[:len(s):len(s)] }

@@ -1,0 +1,153 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+// Get returns a thread as it stands.
+func (c *Client) Get(ctx context.Context, id string) (*Thread, error) {
+	return c.look(ctx, c.newHistory(id), atOnce)
+}
+
+var errEnough = errors.New("read far enough")
+
+// At returns a thread as it stood when it had that many results, with what was
+// decided on the last of them.
+func (c *Client) At(ctx context.Context, id string, round int) (*Thread, error) {
+	h := c.newHistory(id)
+	err := c.store.Read(ctx, id, 0, func(rec *schemas.Record) error {
+		results := h.state.Round
+		for i, e := range rec.Events {
+			if e.Type != schemas.StepFinished {
+				continue
+			}
+			if results++; results > max(round, 0) {
+				rec.Events = rec.Events[:i]
+				return cmp.Or(h.add(ctx, rec), errEnough)
+			}
+		}
+		return h.add(ctx, rec)
+	})
+	switch {
+	case err != nil && !errors.Is(err, errEnough):
+		return nil, err
+	case h.state.Start == nil || h.state.Deleted:
+		return nil, fmt.Errorf("%w: %q", ErrNotFound, id)
+	case round < 0:
+		return nil, thread.Refuse("there is no round %d; rounds count from 0", round)
+	case round > h.state.Round:
+		return nil, thread.Refuse("thread %s has no round %d; its rounds are 0 to %d", id, round, h.state.Round)
+	case err == nil:
+		return c.look(ctx, h, atOnce)
+	}
+	t := h.thread(true)
+	for _, st := range h.flights {
+		t.Steps[st.Number-1].Status = StepRunning
+	}
+	return t, nil
+}
+
+// Step returns one step of a thread in full.
+func (c *Client) Step(ctx context.Context, id string, number int) (*StepDetail, error) {
+	h := c.newHistory(id)
+	t, err := c.look(ctx, h, atOnce)
+	if err != nil {
+		return nil, err
+	}
+	st := h.step(number)
+	if st == nil {
+		return nil, thread.Refuse("thread %s has no step %d; it has %d", id, number, len(h.steps))
+	}
+	d := &StepDetail{Step: t.Steps[number-1], Round: st.round, History: append([]schemas.Attempt{}, st.attempts...)}
+	if st.decision >= 0 && h.decisions[st.decision].Round == st.round {
+		d.Decision = &h.decisions[st.decision]
+	}
+	if st.Message > 0 {
+		d.Result = &h.messages[st.Message]
+	}
+	options := st.call.Options
+	blobs := []*schemas.Blob{&options}
+	for i := range d.History {
+		blobs = append(blobs, &d.History[i].RefusedContent, &d.History[i].RefusedMeta)
+	}
+	for _, blob := range blobs {
+		text, err := c.store.Fetch(ctx, id, *blob)
+		if err != nil && blob == &options { // A result may have been refused for being unreadable.
+			return nil, err
+		}
+		*blob = schemas.Inline(text)
+	}
+	d.Options = json.RawMessage(options.Text)
+	return d, h.describe(ctx, st.call, &d.Step)
+}
+
+// Records returns a thread's log. Large content stays a reference; see Content.
+func (c *Client) Records(ctx context.Context, id string) ([]schemas.Record, error) {
+	var records []schemas.Record
+	sum := thread.Summary{ID: id}
+	err := c.store.Read(ctx, id, 0, func(rec *schemas.Record) error {
+		if sum.Add(rec); len(rec.Events) > 0 {
+			records = append(records, *rec)
+		}
+		return nil
+	})
+	if err == nil && (sum.Workflow == "" || sum.Deleted) {
+		err = fmt.Errorf("%w: %q", ErrNotFound, id)
+	}
+	return records, err
+}
+
+// Content returns the text of a Blob in one of a thread's records.
+func (c *Client) Content(ctx context.Context, id string, blob schemas.Blob) (string, error) {
+	return c.store.Fetch(ctx, id, blob)
+}
+
+// A Filter selects threads. A field that is zero selects all.
+type Filter struct {
+	Status   schemas.Status
+	Workflow string
+	// Before is the last ID of the previous page.
+	Before string
+	// Limit is how many to return at most.
+	Limit int
+}
+
+// List returns threads, newest first.
+func (c *Client) List(ctx context.Context, f Filter) ([]Summary, error) {
+	statuses := []schemas.Status{schemas.Running, schemas.Waiting, schemas.Paused, schemas.Completed, schemas.Failed, schemas.Cancelled}
+	if f.Status != "" && !slices.Contains(statuses, f.Status) {
+		return nil, thread.Refuse("there is no status %q; choose one of %v", f.Status, statuses)
+	}
+	var before uint64
+	if f.Before != "" {
+		state, err := c.store.Load(ctx, f.Before)
+		if err != nil {
+			return nil, err
+		}
+		before = state.First
+	}
+	list, alive := []Summary{}, map[schemas.Route]bool{}
+	err := c.store.List(ctx, before, func(sum *thread.Summary) (more bool, err error) {
+		if f.Workflow != "" && sum.Workflow != f.Workflow {
+			return true, nil
+		}
+		running, known := alive[sum.Route]
+		if sum.Active() && !known {
+			running, err = c.running(ctx, sum, atOnce)
+			alive[sum.Route] = running
+		}
+		if s := summarize(sum, running && sum.Active()); f.Status == "" || s.Status == f.Status {
+			list = append(list, s)
+		}
+		return f.Limit <= 0 || len(list) < f.Limit, err
+	})
+	return list, err
+}

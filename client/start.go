@@ -1,0 +1,106 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+)
+
+// Limits bound a thread. A field that is zero keeps its default, or on a resume
+// the value that it had.
+type Limits = schemas.Limits
+
+// StartOptions configure a new thread.
+type StartOptions struct {
+	Limits Limits
+	// Key makes starting idempotent: a workflow started twice with one key gives
+	// one thread, for as long as that thread is kept.
+	Key string
+	// Args is a script's args. Without it a prompt that is not empty is the args,
+	// as a string.
+	Args json.RawMessage
+	// Cwd is a script's cwd; the default is this process's.
+	Cwd string
+	// Route is for a process that moderates the thread and plays its roles itself.
+	// Without it the thread is left to the services.
+	Route schemas.Route
+}
+
+// Start begins a thread and returns its ID, once the start is safe in the log.
+func (c *Client) Start(ctx context.Context, w Workflow, prompt string, opts StartOptions) (string, error) {
+	start, err := newStart(w, prompt, opts)
+	if err != nil {
+		return "", thread.Refuse("%v", err)
+	}
+	id := store.NewID()
+	if opts.Key != "" {
+		// Whoever finds the key repeats the append, in case its maker died first.
+		if id, err = c.store.Claim(ctx, start.Workflow, opts.Key, id); err != nil {
+			return "", err
+		}
+	}
+	tx := thread.New(id).Begin(store.Now())
+	tx.Create(start, text.Valid(prompt), opts.Limits, cmp.Or(opts.Route, schemas.SharedRoute(start.Kind, start.Workflow)))
+	include(tx, w)
+	if err := c.commit(ctx, tx); err != nil && !errors.Is(err, bus.ErrConflict) {
+		return "", err
+	}
+	return id, nil
+}
+
+// include pins the scripts that a script is seen to call, so that its moderator
+// needs no files.
+func include(tx *thread.Tx, w Workflow) {
+	if w.Script != nil {
+		includes := w.Script.Includes(tx.Start.Cwd)
+		for _, reference := range slices.Sorted(maps.Keys(includes)) {
+			tx.Load(reference, includes[reference])
+		}
+	}
+}
+
+func newStart(w Workflow, prompt string, opts StartOptions) (schemas.Start, error) {
+	start := w.pin()
+	start.Key, start.Cwd = text.Valid(opts.Key), opts.Cwd
+	if start.Cwd == "" && start.Kind != schemas.KindGo {
+		start.Cwd, _ = os.Getwd() // A folder that is gone has no name.
+	}
+	start.Cwd, start.Source.Path = text.Valid(start.Cwd), text.Valid(start.Source.Path)
+	args := opts.Args
+	switch {
+	case start.Workflow == "":
+		return start, errors.New("the workflow has no name")
+	case len(start.Workflow)+len(start.Key)+len(start.Cwd) > schemas.MaxInline:
+		return start, errors.New("the workflow's name and the key are over the limit of 64 KiB together")
+	case args != nil && start.Kind != schemas.KindScript:
+		return start, errors.New("args are for scripts; give this workflow a prompt")
+	case args != nil:
+		if err := schemas.CheckJSON("args", args); err != nil {
+			return start, err
+		}
+	case prompt != "" && start.Kind == schemas.KindScript && len(prompt) <= schemas.MaxContent:
+		args = quote(prompt)
+	}
+	start.Args = schemas.Inline(text.Valid(string(args)))
+	return start, errors.Join(
+		schemas.CheckSize("the prompt", len(text.Valid(prompt))), schemas.CheckSize("args", len(start.Args.Text)), checkLimits(opts.Limits))
+}
+
+func checkLimits(l Limits) error {
+	if min(int64(l.MaxRounds), int64(l.MaxAgents), int64(l.Concurrency), int64(l.Attempts), l.Budget, l.TimeoutMs) < 0 ||
+		l.MaxCost < 0 || math.IsNaN(l.MaxCost) || math.IsInf(l.MaxCost, 0) {
+		return thread.Refuse("a limit must be a number above zero")
+	}
+	return nil
+}

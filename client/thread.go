@@ -1,0 +1,162 @@
+package client
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+// A Summary is a thread as a list shows it. Times here and below are in
+// milliseconds since the Unix epoch.
+type Summary struct {
+	ID       string         `json:"id"`
+	Workflow string         `json:"workflow"`
+	Kind     schemas.Kind   `json:"kind"`
+	Status   schemas.Status `json:"status"`
+	// Reason says why the thread is paused.
+	Reason schemas.Reason `json:"reason"`
+	Error  string         `json:"error"`
+	// Round counts the results so far.
+	Round     int            `json:"round"`
+	MaxRounds int            `json:"maxRounds"`
+	Phases    []string       `json:"phases"`
+	Usage     workflow.Usage `json:"usage"`
+	// Parent is the thread that this one was forked from.
+	Parent    string `json:"parent,omitempty"`
+	CreatedAt int64  `json:"createdAt"`
+	UpdatedAt int64  `json:"updatedAt"`
+	// Route says which process or services run the thread.
+	Route schemas.Route `json:"-"`
+}
+
+// summarize shows a thread whose log says that it is running as interrupted,
+// unless something is there to run it.
+func summarize(sum *thread.Summary, running bool) Summary {
+	s := Summary{
+		ID: sum.ID, Workflow: sum.Workflow, Kind: sum.Kind, Status: sum.Status, Reason: sum.Reason, Error: sum.Error,
+		Round: sum.Round, MaxRounds: sum.Limits.MaxRounds, Phases: append([]string{}, sum.Phases...), Usage: sum.Usage,
+		Parent: sum.Parent, CreatedAt: sum.Created, UpdatedAt: sum.Updated, Route: sum.Route,
+	}
+	if s.Status == schemas.Running && !running {
+		s.Status, s.Reason = schemas.Paused, schemas.ReasonInterrupted
+	}
+	return s
+}
+
+// A Thread is all that a thread has come to.
+type Thread struct {
+	Summary
+	Result   Result             `json:"result"`
+	Messages []workflow.Message `json:"messages"`
+	Steps    []Step             `json:"steps"`
+	Logs     []string           `json:"logs"`
+	// Decisions are a moderator's answers, in order.
+	Decisions []Decision `json:"decisions,omitempty"`
+	// Hints say why a running thread does not move, such as that no worker
+	// serves a role.
+	Hints  []string `json:"hints,omitempty"`
+	Limits Limits   `json:"limits"`
+}
+
+// A Result is what a thread gives back.
+type Result struct {
+	// Text is the last message's content. For a script it is the return value if
+	// that is a string, and otherwise that value as JSON.
+	Text string
+	// JSON is a script's return value, null until there is one. It is nil for a
+	// moderated thread.
+	JSON json.RawMessage
+}
+
+func (r Result) String() string { return r.Text }
+
+// MarshalJSON writes a script's value, or else the text.
+func (r Result) MarshalJSON() ([]byte, error) {
+	if r.JSON != nil {
+		return r.JSON, nil
+	}
+	return quote(r.Text), nil
+}
+
+// UnmarshalJSON reads any JSON value.
+func (r *Result) UnmarshalJSON(data []byte) error {
+	*r = Result{Text: string(data), JSON: bytes.Clone(data)}
+	if bytes.HasPrefix(data, []byte(`"`)) {
+		return json.Unmarshal(data, &r.Text)
+	}
+	return nil
+}
+
+func quote(s string) json.RawMessage {
+	quoted, _ := schemas.Inline(s).MarshalJSON() // A string always encodes.
+	return bytes.TrimSpace(quoted)
+}
+
+// A Decision is what the moderator answered after a message, and why.
+type Decision struct {
+	// Round is how many results there were, and From who had just spoken.
+	Round int    `json:"round"`
+	From  string `json:"from"`
+	schemas.Decision
+}
+
+// A StepStatus says where a step stands.
+type StepStatus string
+
+// The statuses of a step.
+const (
+	StepQueued  StepStatus = "queued"
+	StepRunning StepStatus = "running" // a worker says that it holds it
+	StepWaiting StepStatus = "waiting" // for a person
+	StepDone    StepStatus = "done"
+	StepFailed  StepStatus = "failed"
+	StepSkipped StepStatus = "skipped"
+)
+
+// A Step is one call of one role.
+type Step struct {
+	Number int        `json:"step"`
+	Role   string     `json:"role"`
+	Label  string     `json:"label"`
+	Phase  string     `json:"phase"`
+	Status StepStatus `json:"status"`
+	// Attempts counts the attempts begun. It is 0 for a result that a fork kept.
+	Attempts int `json:"attempts"`
+	// Error says why the latest attempt gave no result.
+	Error string `json:"error"`
+	// Prompt and Schema are what a waiting step asks.
+	Prompt *string         `json:"prompt,omitempty"`
+	Schema json.RawMessage `json:"schema,omitempty"`
+
+	// Message is the index of the step's result in the thread's Messages, or 0.
+	Message int `json:"message,omitempty"`
+	// Worker, StartedAt and EndedAt are those of the latest attempt.
+	Worker    string `json:"worker,omitempty"`
+	OpenedAt  int64  `json:"openedAt"`
+	StartedAt int64  `json:"startedAt,omitempty"`
+	EndedAt   int64  `json:"endedAt,omitempty"`
+	// RetryAt is when a step that is backing off goes again.
+	RetryAt int64 `json:"retryAt,omitempty"`
+	// Usage is that of all attempts.
+	Usage workflow.Usage `json:"usage,omitzero"`
+	// Branch names the git branch that holds the work of an isolated call.
+	Branch string `json:"branch,omitempty"`
+	// Output is the end of a running role's live output.
+	Output string `json:"output,omitempty"`
+}
+
+// A StepDetail is a step with all that it was given and all that became of it.
+type StepDetail struct {
+	Step
+	// Round is what the moderator saw when it chose the role, and Decision why it did.
+	Round    int             `json:"round"`
+	Decision *Decision       `json:"decision,omitempty"`
+	Options  json.RawMessage `json:"options,omitempty"`
+	// History has an entry for each dispatch that has ended, with any result that
+	// was refused.
+	History []schemas.Attempt `json:"history"`
+	Result  *workflow.Message `json:"result,omitempty"`
+}

@@ -1,0 +1,186 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+)
+
+const (
+	// A watcher asks the holders for their live output this often, and is shown
+	// changes no more often than frame.
+	watchPoll = 200 * time.Millisecond
+	frame     = 20 * time.Millisecond
+	// Hints that the log has grown can be lost, so a waiter also reads it.
+	waitPoll = 2 * time.Second
+)
+
+// Watch follows a thread until it stops, and returns it. Each is given the thread
+// at first and whenever it has changed, live output included; it must not change
+// it. A burst of changes may come as one.
+func (c *Client) Watch(ctx context.Context, id string, each func(*Thread)) (*Thread, error) {
+	var shown *Thread
+	patience := time.Duration(atOnce)
+	return c.follow(ctx, id, "*", func(h *history) (*Thread, time.Duration, error) {
+		began := time.Now()
+		t, err := c.look(ctx, h, patience)
+		if err != nil {
+			return nil, 0, err
+		}
+		patience = patiently // It was alive, so its owner may only be reconnecting.
+		if shown == nil || differs(t, shown) {
+			shown = t
+			each(t)
+		}
+		if t.Status == schemas.Running { // Looking takes a fifth of the time at most.
+			time.Sleep(min(max(frame, 4*time.Since(began)), time.Second))
+		}
+		return t, watchPoll, nil
+	})
+}
+
+func differs(a, b *Thread) bool {
+	return a.UpdatedAt != b.UpdatedAt || a.Status != b.Status || len(a.Logs) != len(b.Logs) || len(a.Phases) != len(b.Phases) ||
+		!slices.Equal(a.Hints, b.Hints) || !reflect.DeepEqual(a.Steps, b.Steps)
+}
+
+// Wait returns a thread once it has stopped. It costs the bus less than Watch.
+func (c *Client) Wait(ctx context.Context, id string) (*Thread, error) {
+	return c.follow(ctx, id, "stopped", func(h *history) (*Thread, time.Duration, error) {
+		running, err := c.refresh(ctx, h, patiently)
+		if err != nil || running {
+			return nil, waitPoll, err
+		}
+		return h.thread(false), 0, nil
+	})
+}
+
+// follow calls look at each hint of the given state, and after the wait that look
+// asks for, until it returns a thread that has stopped.
+func (c *Client) follow(ctx context.Context, id, state string, look func(*history) (*Thread, time.Duration, error)) (*Thread, error) {
+	if !store.ValidID(id) {
+		return nil, fmt.Errorf("%w: %.60q", ErrNotFound, id)
+	}
+	hint := make(chan struct{}, 1)
+	sub, err := c.bus.Conn().Subscribe(c.bus.Prefix().Changed(id, state), func(*nats.Msg) {
+		select {
+		case hint <- struct{}{}:
+		default:
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = sub.Unsubscribe() }()
+	for h := c.newHistory(id); ; {
+		link := c.bus.Link()
+		t, wait, err := look(h)
+		if c.outage(err) {
+			c.bus.Logger().Warn("waiting for the bus", "thread", id, "error", err)
+			h, wait = c.newHistory(id), watchPoll // It may have stopped inside a record.
+		} else if err != nil || t != nil && t.Status != schemas.Running {
+			return t, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-hint:
+		case <-link.Replaced():
+		case <-time.After(wait):
+		}
+	}
+}
+
+// refresh brings a history up to date, and reports whether its thread is running.
+func (c *Client) refresh(ctx context.Context, h *history, patience time.Duration) (bool, error) {
+	if err := h.catchUp(ctx); err != nil {
+		return false, err
+	}
+	for {
+		running, err := c.running(ctx, &h.state.Summary, patience)
+		if err != nil || running || !h.state.Active() {
+			return running, err
+		}
+		// Its owner may have left because the thread had just stopped.
+		seq := h.state.Seq
+		if err := h.catchUp(ctx); err != nil || h.state.Seq == seq {
+			return false, err
+		}
+	}
+}
+
+// look returns the thread with what the log cannot say: who holds its steps.
+func (c *Client) look(ctx context.Context, h *history, patience time.Duration) (*Thread, error) {
+	running, err := c.refresh(ctx, h, patience)
+	if err != nil {
+		return nil, err
+	}
+	t := h.thread(running)
+	if h.state.Copied {
+		return t, nil
+	}
+	var group errgroup.Group
+	group.SetLimit(32)
+	for dispatch, st := range h.flights {
+		group.Go(func() error {
+			holder, err := c.store.Holder(ctx, t.ID, dispatch)
+			if step := &t.Steps[st.Number-1]; holder != nil {
+				step.Status, step.Worker, step.StartedAt, step.Output = StepRunning, holder.Worker, holder.StartedAt, holder.Output
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil || !running {
+		return t, err
+	}
+	t.Hints, err = c.hints(ctx, h, t)
+	return t, err
+}
+
+// hints says what a running thread lacks.
+func (c *Client) hints(ctx context.Context, h *history, t *Thread) (hints []string, err error) {
+	if !t.Route.Private() {
+		if moderated, err := c.store.Moderated(ctx, t.Route.Inbox); err != nil {
+			return nil, err
+		} else if !moderated && t.Kind == schemas.KindGo {
+			hints = append(hints, fmt.Sprintf("no moderator hosts the Go workflow %q; start the program that calls moderator.Serve for it", t.Workflow))
+		} else if !moderated {
+			hints = append(hints, "no moderator is running; start one with: rondo serve, or rondo moderator")
+		}
+	}
+	asked := map[string]bool{}
+	for _, st := range h.flights {
+		queue := thread.QueueFor(&h.state.Summary, st.call.Kind)
+		if asked[st.Role] || t.Steps[st.Number-1].Status != StepQueued || (schemas.Route{Queue: queue}).Private() {
+			continue
+		}
+		asked[st.Role] = true
+		if served, err := c.served(ctx, queue, schemas.Escape(st.Role)); err != nil {
+			return nil, err
+		} else if !served {
+			hints = append(hints, fmt.Sprintf("no worker serves role %q; start one with: %s", st.Role, workerCommand(h.state, st.call)))
+		}
+	}
+	slices.Sort(hints)
+	return hints, nil
+}
+
+func workerCommand(state *thread.State, call *schemas.Call) string {
+	switch {
+	case state.Kind == schemas.KindScript:
+		return "rondo worker --agent SPEC"
+	case state.Kind == schemas.KindFile && call.Kind != schemas.RoleRemote:
+		return "rondo worker " + state.Start.Source.Path
+	default:
+		return fmt.Sprintf("rondo worker --workflow %q --role %q -- PROGRAM, or a worker of your own", state.Workflow, call.Role)
+	}
+}

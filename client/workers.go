@@ -1,0 +1,144 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/schemas"
+)
+
+// rollCallWait is how long processes have to answer a roll call.
+const rollCallWait = 300 * time.Millisecond
+
+// Services is who is on the bus, and what waits for them.
+type Services struct {
+	Moderators []schemas.Presence `json:"moderators"`
+	Workers    []schemas.Presence `json:"workers"`
+	Queues     []Queue            `json:"queues"`
+}
+
+// A Queue is the steps of one role of one workflow.
+type Queue struct {
+	// Workflow is empty for the agent() calls of scripts. A name that is too long
+	// for a subject shows as its token.
+	Workflow string `json:"workflow"`
+	Role     string `json:"role"`
+	// Waiting counts the steps that no worker has taken, and Running those in hand.
+	Waiting int `json:"waiting"`
+	Running int `json:"running"`
+	// OldestMs is how long the first of the waiting steps has waited.
+	OldestMs int64 `json:"oldestMs"`
+	// Workers are the IDs of those that serve the role and answer roll calls.
+	Workers []string `json:"workers"`
+}
+
+// Services calls the roll, and measures the queues. It leaves out processes that
+// run only their own threads.
+func (c *Client) Services(ctx context.Context) (*Services, error) {
+	answers, err := c.bus.AskAll(ctx, c.bus.Prefix().RollCall(), rollCallWait)
+	if err != nil {
+		return nil, err
+	}
+	s := &Services{Moderators: []schemas.Presence{}, Workers: []schemas.Presence{}}
+	for _, data := range answers {
+		var p schemas.Presence
+		switch {
+		case schemas.Decode(data, &p) != nil || (schemas.Route{Queue: cmp.Or(p.Inbox, p.Queue)}).Private():
+		case p.Inbox != "":
+			s.Moderators = append(s.Moderators, p)
+		default:
+			s.Workers = append(s.Workers, p)
+		}
+	}
+	for _, list := range [][]schemas.Presence{s.Moderators, s.Workers} {
+		slices.SortFunc(list, func(a, b schemas.Presence) int { return cmp.Compare(a.ID+a.Queue, b.ID+b.Queue) })
+	}
+	s.Queues, err = c.queues(ctx, s.Workers)
+	return s, err
+}
+
+func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queue, error) {
+	prefix, found := c.bus.Prefix(), map[[2]string]*Queue{}
+	queue := func(name, role string) *Queue {
+		key := [2]string{name, role}
+		if found[key] == nil {
+			found[key] = &Queue{Role: schemas.Unescape(role), Workers: []string{}}
+			if name != schemas.ScriptQueue {
+				found[key].Workflow = schemas.Unescape(name)
+			}
+		}
+		return found[key]
+	}
+	for _, w := range workers {
+		for _, role := range w.Roles {
+			q := queue(w.Queue, schemas.Escape(role))
+			q.Workers = append(q.Workers, w.ID)
+		}
+	}
+	subjects, err := c.bus.Subjects(ctx, prefix.QueueStream(), prefix.Subject("signal", "*", "*", "*", "*"))
+	if err != nil {
+		return nil, err
+	}
+	for subject := range subjects {
+		if tokens := strings.Split(subject, "."); !(schemas.Route{Queue: tokens[2]}).Private() {
+			queue(tokens[2], tokens[3]).Waiting++
+		}
+	}
+	queues := []Queue{}
+	for _, key := range slices.SortedFunc(maps.Keys(found), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+		if err := c.measure(ctx, key[0], key[1], found[key]); err != nil {
+			return nil, err
+		}
+		queues = append(queues, *found[key])
+	}
+	return queues, nil
+}
+
+// measure splits a queue's signals into those that are in hand and those that wait.
+func (c *Client) measure(ctx context.Context, queue, role string, q *Queue) error {
+	if q.Waiting == 0 {
+		return nil
+	}
+	info, err := c.bus.ConsumerInfo(ctx, schemas.RoleConsumer(queue, role))
+	if err != nil {
+		return err
+	}
+	var delivered uint64
+	if info != nil {
+		delivered, q.Running = info.Delivered.Stream, min(info.NumAckPending, q.Waiting)
+		q.Waiting -= q.Running
+	}
+	oldest, err := c.bus.Next(ctx, c.bus.Prefix().QueueStream(), c.bus.Prefix().Subject("signal", queue, role, ">"), delivered)
+	if oldest != nil {
+		q.OldestMs = max(time.Since(oldest.Time).Milliseconds(), 0)
+	}
+	return err
+}
+
+// served reports whether any worker serves a role. A minimal worker answers no
+// roll call, but it pulls, or has a step in hand.
+func (c *Client) served(ctx context.Context, queue, role string) (bool, error) {
+	answer, err := c.bus.Ask(ctx, c.bus.Prefix().Worker(queue, role), time.Second)
+	if err != nil || answer != nil {
+		return answer != nil, err
+	}
+	info, err := c.bus.ConsumerInfo(ctx, schemas.RoleConsumer(queue, role))
+	return info != nil && (info.NumWaiting > 0 || keptAlive(info)), err
+}
+
+func keptAlive(info *jetstream.ConsumerInfo) bool {
+	return info.NumAckPending > 0 && info.Delivered.Last != nil && time.Since(*info.Delivered.Last) < schemas.AckWait
+}
+
+// outage reports whether err will pass when the bus comes back.
+func (c *Client) outage(err error) bool {
+	return errors.Is(err, bus.ErrUnavailable) && !c.bus.Conn().IsClosed()
+}

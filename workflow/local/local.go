@@ -1,0 +1,155 @@
+// Package local runs a whole Go workflow in one process: its moderator and its
+// roles, on the embedded bus unless told otherwise. Threads are as durable as any
+// other, and the rondo command can list and show them.
+package local
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/solo"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+// Run runs one thread of def, with the roles that roles gives handlers, and
+// returns it once it has stopped. See Engine.Run for the error.
+func Run(ctx context.Context, def *workflow.Definition, prompt string, roles func(*roleworkers.Worker)) (*client.Thread, error) {
+	engine, err := Open(ctx, def, roles, Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer engine.Close()
+	return engine.Run(ctx, prompt, client.StartOptions{})
+}
+
+// Options configure an Engine.
+type Options struct {
+	Bus bus.Options
+	// Concurrency is how many steps run at once, of all threads together.
+	Concurrency int
+}
+
+// An Engine runs any number of threads of one workflow, also at once.
+type Engine struct {
+	bus  *bus.Bus
+	host *solo.Host
+	name string
+}
+
+// Open starts an engine. It is an error if roles leaves a role without a handler,
+// unless a person or a worker elsewhere plays that role.
+func Open(ctx context.Context, def *workflow.Definition, roles func(*roleworkers.Worker), opts Options) (*Engine, error) {
+	b, err := bus.Open(ctx, opts.Bus)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{bus: b, host: solo.New(b, def, opts.Concurrency), name: def.Name()}
+	if roles != nil {
+		roles(e.host.Worker)
+	}
+	if err = checkHandlers(def, e.host.Worker.Roles()); err == nil {
+		err = e.host.Open(ctx)
+	}
+	if err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+func checkHandlers(def *workflow.Definition, handled []string) error {
+	for _, role := range def.Roles() {
+		call, _ := def.Call(role)
+		if call.Kind != schemas.RoleHuman && call.Kind != schemas.RoleRemote && !slices.Contains(handled, role) {
+			return fmt.Errorf("role %q of workflow %q has no handler; give it one with roleworkers.Handle", role, def.Name())
+		}
+	}
+	return nil
+}
+
+// Close stops the engine. Threads that are still running are interrupted, and can
+// be resumed.
+func (e *Engine) Close() {
+	e.host.Close()
+	e.bus.Close()
+}
+
+// Client returns a client on the engine's bus, to list, watch and cancel threads.
+func (e *Engine) Client() *client.Client { return e.host.Client }
+
+// Run starts a thread and returns it once it has stopped. With a key in opts, a
+// thread that has that key is continued instead. If ctx ends first, the thread is
+// interrupted.
+//
+// The error is nil only if the thread completed. If it stopped in another way the
+// error is a *StoppedError, and the thread is returned too.
+func (e *Engine) Run(ctx context.Context, prompt string, opts client.StartOptions) (*client.Thread, error) {
+	id, err := e.host.Start(ctx, client.Named(e.name), prompt, opts)
+	return e.follow(ctx, id, err)
+}
+
+// Resume continues a thread with the limits that are not zero, and returns as Run does.
+func (e *Engine) Resume(ctx context.Context, id string, limits client.Limits) (*client.Thread, error) {
+	err := e.owns(ctx, id)
+	if err == nil {
+		err = e.host.Client.Resume(ctx, id, client.ResumeOptions{Limits: limits, Route: e.host.Route})
+	}
+	return e.follow(ctx, id, err)
+}
+
+// Answer gives a waiting step a person's result, and returns as Run does.
+func (e *Engine) Answer(ctx context.Context, id string, answer client.Answer) (*client.Thread, error) {
+	err := e.owns(ctx, id)
+	if answer.Route = e.host.Route; err == nil {
+		err = e.host.Client.Answer(ctx, id, answer)
+	}
+	return e.follow(ctx, id, err)
+}
+
+func (e *Engine) owns(ctx context.Context, id string) error {
+	t, err := e.host.Client.Get(ctx, id)
+	if err == nil && (t.Kind != schemas.KindGo || t.Workflow != e.name) {
+		return fmt.Errorf("%w: thread %s belongs to the %s workflow %q, and this engine runs %q", client.ErrRefused, id, t.Kind, t.Workflow, e.name)
+	}
+	return err
+}
+
+func (e *Engine) follow(ctx context.Context, id string, err error) (*client.Thread, error) {
+	if err != nil {
+		return nil, err
+	}
+	t, err := e.host.Follow(ctx, id, nil)
+	if err == nil && t.Status != schemas.Completed {
+		err = &StoppedError{Thread: t, cause: ctx.Err()}
+	}
+	return t, err
+}
+
+// A StoppedError says that a thread stopped without completing. It wraps the
+// context's error if that had ended.
+type StoppedError struct {
+	Thread *client.Thread
+	cause  error
+}
+
+func (e *StoppedError) Error() string {
+	t := e.Thread
+	text := fmt.Sprintf("thread %s is %s", t.ID, t.Status)
+	if t.Status == schemas.Failed {
+		text = fmt.Sprintf("thread %s failed", t.ID)
+	}
+	if t.Reason != "" {
+		text += fmt.Sprintf(" (%s)", t.Reason)
+	}
+	if t.Error != "" {
+		text += ": " + t.Error
+	}
+	return text
+}
+
+func (e *StoppedError) Unwrap() error { return e.cause }
