@@ -9,6 +9,10 @@ import (
 	"github.com/rondo/rondo/internal/metatype"
 )
 
+var goScalars = map[metatype.Kind]string{
+	metatype.Boolean: "bool", metatype.Integer: "int64", metatype.Number: "float64", metatype.String: "string",
+}
+
 func (p *plan) golang(header string) (string, error) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "// %s\n\npackage meta\n", header)
@@ -46,7 +50,7 @@ func taggable(name string) bool {
 }
 
 func (p *plan) goType(t *metatype.Type, optional bool) string {
-	var name string
+	name := goScalars[t.Kind]
 	switch t.Kind {
 	case metatype.Array:
 		return "[]" + p.goType(t.Elem, false)
@@ -54,15 +58,7 @@ func (p *plan) goType(t *metatype.Type, optional bool) string {
 		return "map[string]" + p.goType(t.Elem, false)
 	case metatype.Object:
 		name = p.names[t]
-	case metatype.Boolean:
-		name = "bool"
-	case metatype.Integer:
-		name = "int64"
-	case metatype.Number:
-		name = "float64"
-	case metatype.String:
-		name = "string"
-	default:
+	case metatype.Any, metatype.Null:
 		return "any"
 	}
 	if optional || t.Nullable {

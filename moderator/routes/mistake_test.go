@@ -20,7 +20,7 @@ type sample struct{ source, at, want string }
 var shapeMistakes = []sample{
 	{"- a\n", "1:1", "is a list"},
 	{"roles: {}\nroutes: {START: END}", "1:1", `no "name"`},
-	{"nmae: w\nroles: {}\nroutes: {START: END}", "1:1", `unknown key "nmae" in the workflow (did you mean "name"?)`},
+	{"naem: w\nroles: {}\nroutes: {START: END}", "1:1", `unknown key "naem" in the workflow (did you mean "name"?)`},
 	{"name: ' '\nroles: {}\nroutes: {START: END}", "1:7", "empty"},
 	{"name: w\nroles: [a]\nroutes: {START: a, a: END}", "2:8", "is a list"},
 	{"name: w\nroles: {END: {}}\nroutes: {START: END}", "2:9", "reserved"},
