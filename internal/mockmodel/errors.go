@@ -18,7 +18,7 @@ var problems = map[int]problem{
 	400: {"invalid_request_error", "invalid_request_error", "invalid_value", "INVALID_ARGUMENT", "The request is malformed."},
 	401: {"authentication_error", "invalid_request_error", "invalid_api_key", "UNAUTHENTICATED", "Incorrect API key provided: KEY."},
 	403: {"permission_error", "invalid_request_error", "unsupported_country_region_territory", "PERMISSION_DENIED", "The request is not allowed."},
-	404: {"not_found_error", "invalid_request_error", "model_not_found", "NOT_FOUND", "model: MODEL"},
+	404: {"not_found_error", "invalid_request_error", "model_not_found", "NOT_FOUND", "The model MODEL does not exist."},
 	429: {"rate_limit_error", "requests", "rate_limit_exceeded", "RESOURCE_EXHAUSTED", "Rate limit reached on requests per minute."},
 	500: {"api_error", "server_error", "", "INTERNAL", "Internal server error."},
 	503: {"api_error", "server_error", "", "UNAVAILABLE", overloaded},

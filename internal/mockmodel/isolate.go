@@ -2,6 +2,7 @@ package mockmodel
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"os"
@@ -24,7 +25,8 @@ func Inside() bool { return os.Getenv(insideVar) != "" }
 // its maker and use whatever login it finds. It runs the calling test again, in
 // a network namespace with only loopback, with an empty environment but for env
 // and a PATH that begins with what .ci/install-agents installed. It returns true
-// in that process, and false in the first one, once the other has passed:
+// in that process, and false in the first one, once the other has passed. Call
+// t.Parallel only when not [Inside], because [Server.Configure] sets variables.
 //
 //	if !mockmodel.Isolate(t, "pi") {
 //		return
@@ -106,7 +108,12 @@ func (s *Server) Configure(t *testing.T, agent string) {
 	if !Inside() {
 		t.Fatal("call Isolate before running a real agent")
 	}
-	home := t.TempDir()
+	// Codex will not set up its sandbox from a home in the system's temporary folder.
+	home := filepath.Join(Tools(t), "homes", rand.Text())
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	t.Setenv("HOME", home)
 	write := func(path, content string) {
 		path = filepath.Join(home, path)
@@ -132,6 +139,8 @@ func (s *Server) Configure(t *testing.T, agent string) {
 	case "codex":
 		t.Setenv("MOCK_API_KEY", Key)
 		write(".codex/config.toml", `model_provider = "mock"
+[analytics]
+enabled = false
 [model_providers.mock]
 name = "mock"
 base_url = "$URL/v1"

@@ -18,6 +18,7 @@ import (
 	"github.com/rondo/rondo/roleworkers/model"
 	"github.com/rondo/rondo/roleworkers/program"
 	"github.com/rondo/rondo/roleworkers/worktree"
+	"github.com/rondo/rondo/workflow"
 )
 
 // Choices lists the specs that [New] takes, for help texts and errors.
@@ -71,6 +72,17 @@ func New(spec string, opts Options) (roleworkers.Handler, error) {
 		return nil, err
 	}
 	return within(dir, handler), nil
+}
+
+// Handle has the agent that spec names play a role of a Go workflow. The agent
+// is asked for content, and for meta that fits M.
+func Handle[W, M any](w *roleworkers.Worker, role workflow.Role[W, M], spec string, opts Options) error {
+	handler, err := New(spec, opts)
+	if err != nil {
+		return fmt.Errorf("role %q: %w", role.Name(), err)
+	}
+	w.Role(role.Workflow(), role.Name(), handler)
+	return nil
 }
 
 func newHandler(spec string, opts Options) (roleworkers.Handler, error) {

@@ -20,11 +20,13 @@ var claude = &cli{
 	start:   startClaude,
 }
 
+// Claude Code's own Workflow tool would start agents outside the thread's limits.
 var claudeAccess = map[Access][]string{
-	Read:  {"--permission-mode", "dontAsk", "--disallowedTools", "Edit,Write,NotebookEdit"},
-	Write: {"--permission-mode", "acceptEdits"},
+	Read:  {"--permission-mode", "dontAsk", "--disallowedTools", "Workflow,Edit,Write,NotebookEdit"},
+	Write: {"--permission-mode", "acceptEdits", "--disallowedTools", "Workflow"},
 	// Claude Code refuses bypassPermissions to root, which most containers are.
-	Full: {"--permission-mode", "acceptEdits", "--allowedTools", "Bash,PowerShell,Read,Edit,Write,NotebookEdit,WebFetch,WebSearch"},
+	Full: {"--permission-mode", "acceptEdits", "--disallowedTools", "Workflow",
+		"--allowedTools", "Bash,PowerShell,Read,Edit,Write,NotebookEdit,WebFetch,WebSearch"},
 }
 
 func startClaude(r *run) ([]string, func(gjson.Result)) {
@@ -126,6 +128,8 @@ func (r *claudeRun) result(event gjson.Result) {
 		if r.lastError != "" && r.lastError != "unknown" {
 			r.fault.Message += " (" + r.lastError + ")"
 		}
+	case strings.HasPrefix(r.Prompt, "/") && r.usage.IsZero():
+		r.fault.Message = "took the prompt for one of its own commands, and said: " + result
 	case structured.IsObject():
 		r.answer = structured.Raw
 	default:

@@ -27,6 +27,8 @@ type cli struct {
 	// install and login tell a person how to do each.
 	install, login string
 	aliases        map[string]string
+	// stderr, if set, finds in standard error what the events leave out.
+	stderr func(r *run, end string)
 	// start returns the arguments for a run, and what reads its events. What it
 	// passes on in its own way, it takes out of the run's system and schema.
 	start func(r *run) (args []string, read func(event gjson.Result))
@@ -117,15 +119,19 @@ func (c *cli) run(ctx context.Context, r *run, prompt string) error {
 	if r.schema != "" {
 		prompt += "\n\n" + r.schema
 	}
-	events := &events{run: r, read: read, other: text.Tail{Limit: 2000}}
+	events := &events{run: r, read: read, other: text.Tail{Limit: schemas.MaxOutput}}
 	exit, err := program.Command{
 		Argv: append([]string{c.program}, args...), Dir: r.Dir, Env: r.env,
 		Stdin: strings.NewReader(prompt), Stdout: events, Stderr: r.Output,
 	}.Run(ctx)
 	events.endLine()
+	if c.stderr != nil {
+		c.stderr(r, exit.Stderr)
+	}
 	if e, ok := errors.AsType[*workflow.Error](err); ok && e.Outcome == schemas.OutcomeMisconfigured {
 		return workflow.Misconfigured(fmt.Errorf("%w (to install %s: %s)", err, r.name, c.install))
 	}
+	printed := text.End(strings.TrimSpace(r.Output.Keys.Message(events.other.String()+exit.Stderr)), 2000)
 	switch {
 	case errors.Is(r.abort, errMissed):
 		return nil
@@ -134,15 +140,16 @@ func (c *cli) run(ctx context.Context, r *run, prompt string) error {
 	case r.fault.Message != "":
 	case exit.Code != 0:
 		r.fault.Message = fmt.Sprintf("ended with %s: %s", cmp.Or(exit.Signal, fmt.Sprint("exit code ", exit.Code)),
-			cmp.Or(strings.TrimSpace(events.other.String()+text.End(exit.Stderr, 2000)), "it printed no reason"))
+			cmp.Or(printed, "it printed no reason"))
 		if r.usage.IsZero() && (exit.Code == 127 || unknownFlag.MatchString(exit.Stderr)) {
 			return workflow.Misconfigured(fmt.Errorf("%s %s; update it: %s", r.name, r.fault.Message, c.install))
 		}
 	case !r.finished:
-		r.fault.Message = strings.TrimSpace("ended with no final answer. " + events.other.String() + text.End(exit.Stderr, 2000))
+		r.fault.Message = "ended with no final answer. " + printed
 	default:
 		return nil
 	}
+	r.fault.Message = strings.TrimSpace(r.fault.Message)
 	return r.fault.Err(r.name, fault.Fixes{
 		Key:    c.login,
 		Model:  fmt.Sprintf("name a model that %s has, as in %[1]s:MODEL", r.name),

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -14,12 +15,23 @@ var codex = &cli{
 	install: "npm install -g @openai/codex",
 	login:   "run codex login, or set CODEX_API_KEY to a valid key",
 	start:   startCodex,
+	stderr: func(r *run, end string) {
+		for _, m := range codexRejected.FindAllStringSubmatch(end, -1) {
+			r.deny(m[1], gjson.Result{Type: gjson.String, Str: "(" + m[2] + ")"})
+		}
+	},
 }
+
+// A call that Codex rejects makes no event.
+var codexRejected = regexp.MustCompile(`error=(\w+) rejected: ([^;\n]*)`)
 
 var codexSandbox = map[Access]string{Read: "read-only", Write: "workspace-write", Full: "danger-full-access"}
 
 func startCodex(r *run) ([]string, func(gjson.Result)) {
-	args := slices.Concat([]string{"exec", "--json", "--skip-git-repo-check", "--ephemeral", "-s", codexSandbox[r.access]}, option("-m", r.Model))
+	args := slices.Concat(
+		[]string{"exec", "--json", "--skip-git-repo-check", "--ephemeral", "-s", codexSandbox[r.access], "-c", "approval_policy=never"},
+		option("-m", r.Model),
+	)
 	if effort := r.Effort; effort != "" {
 		if effort == "max" {
 			effort = "xhigh"
@@ -43,6 +55,8 @@ func (r *run) readCodex(event gjson.Result) {
 		r.answer = item.Get("text").Str
 		r.say(r.answer)
 	case "item.started command_execution":
+		// What was said before a tool is not the final answer.
+		r.answer = ""
 		r.use("shell", item)
 	case "item.completed command_execution":
 		switch item.Get("status").Str {
@@ -52,10 +66,8 @@ func (r *run) readCodex(event gjson.Result) {
 			r.warn("exit code " + item.Get("exit_code").String() + ": " + item.Get("aggregated_output").Str)
 		}
 	case "item.completed file_change":
+		r.answer = ""
 		r.use("edit", item.Get("changes.#.path"))
-		if item.Get("status").Str == "failed" && r.access != Full {
-			r.deny("edit", item.Get("changes.#.path"))
-		}
 	case "item.started mcp_tool_call":
 		r.use(item.Get("tool").Str, item.Get("arguments"))
 	case "item.completed web_search":

@@ -3,7 +3,9 @@ package agent
 import (
 	"cmp"
 	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -16,7 +18,15 @@ var gemini = &cli{
 	install: "npm install -g @google/gemini-cli",
 	login:   "run gemini to sign in, or set GEMINI_API_KEY to a valid key",
 	start:   startGemini,
+	stderr: func(r *run, end string) {
+		if m := geminiStatus.FindStringSubmatch(end); m != nil {
+			r.fault.Status, _ = strconv.Atoi(m[1])
+		}
+	},
 }
+
+// An error's status is only in the dump that ends standard error.
+var geminiStatus = regexp.MustCompile(`\n  (?:status|code): ([45]\d\d),?\n}\s*$`)
 
 // With nobody to ask, "default" denies whatever would need approval.
 var geminiMode = map[Access]string{Read: "default", Write: "auto_edit", Full: "yolo"}

@@ -15,10 +15,10 @@ import (
 )
 
 var anthropicAliases = map[string]string{
-	"haiku":  string(anthropic.ModelClaudeHaiku5_5),
-	"sonnet": string(anthropic.ModelClaudeSonnet5_5),
-	"opus":   string(anthropic.ModelClaudeOpus5_5),
-	"fable":  string(anthropic.ModelClaudeFable5_2),
+	"haiku":  anthropic.ModelClaudeHaiku5_5,
+	"sonnet": anthropic.ModelClaudeSonnet5_5,
+	"opus":   anthropic.ModelClaudeOpus5_5,
+	"fable":  anthropic.ModelClaudeFable5_2,
 }
 
 type anthropicAPI struct{ messages anthropic.MessageService }
@@ -52,7 +52,7 @@ func newAnthropic(opts Options) provider {
 }
 
 func (api anthropicAPI) send(ctx context.Context, q *query, a *answer) error {
-	params := anthropic.MessageNewParams{Model: anthropic.Model(q.model), MaxTokens: q.maxTokens}
+	params := anthropic.MessageNewParams{Model: q.model, MaxTokens: q.maxTokens}
 	params.OutputConfig.Effort = anthropic.OutputConfigEffort(q.effort)
 	if q.system != "" {
 		params.System = []anthropic.TextBlockParam{{Text: q.system}}

@@ -75,9 +75,6 @@ func (a *answer) add(s string) error {
 }
 
 func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (task.Reply, error) {
-	if p.missing != "" {
-		return task.Reply{}, workflow.Misconfigured(fmt.Errorf("%s: %s", p.name, p.missing))
-	}
 	q := &query{model: t.Model, system: t.System, effort: t.Effort, turns: []string{t.Prompt}, maxTokens: p.maxTokens}
 	if t.Form != nil {
 		// Local servers hold a model to a schema without ever showing it.

@@ -5,6 +5,7 @@ package model
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/task"
+	"github.com/rondo/rondo/workflow"
 )
 
 // Options configure a model's role. The zero value is ready to use.
@@ -50,6 +52,11 @@ func New(spec string, opts Options) (roleworkers.Handler, error) {
 	}
 	if opts.MaxTokens < 0 {
 		return nil, errors.New("a model's MaxTokens cannot be negative")
+	}
+	if p.missing != "" {
+		return roleworkers.HandlerFunc(func(context.Context, *roleworkers.Request) (roleworkers.Response, error) {
+			return roleworkers.Response{}, workflow.Misconfigured(fmt.Errorf("%s: %s", name, p.missing))
+		}), nil
 	}
 	return role.Handler(p.ask), nil
 }

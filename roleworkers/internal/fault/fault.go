@@ -38,13 +38,14 @@ var (
 	waitIn   = regexp.MustCompile(`(?i)(?:retry|try again) (?:in|after) ((?:[\d.]+ ?(?:ms|h|m|s))+)`)
 
 	longLimit = words(`insufficient[_ ](quota|credits?|balance|funds)`, `credit balance`, `out of (credits|(extra )?usage)`,
-		`billing_(error|hard_limit|not_active)`, `spend(ing)?[_ ](limit|cap)`, `\bper[ _]?day`, `RequestsPerDay`,
-		`(daily|weekly|monthly) (quota|limit)`, `TerminalQuotaError`, `exhausted your`)
+		`billing_(error|hard_limit|not_active)`, `spend(ing)?[_ ](limit|cap)`, `\bper[ _]?day`, `(Requests|Tokens)\w*PerDay`,
+		`(daily|weekly|monthly) (quota|limit)`, `TerminalQuotaError`)
 	notYours   = words(`not your usage limit`)
-	shortLimit = words(`per[ _]?min`, `retry in [\d.]+m?s`)
-	usageLimit = words(`usage[_ ]limit`, `hit your [\w -]{0,30}limit`, `\d+-hour limit`, `exceeded your current quota`, `quota exceeded`)
-	tooLarge   = words(`request too large`)
-	badKey     = words(`authentication[_ ](error|failed|required)`, `(invalid|incorrect|missing|no)[_ ](x-)?api[_ -]key`, `api[_ ]key[_ ](not valid|invalid|expired)`,
+	shortLimit = words(`per[ _]?min`, `(retry in|reset after) [\d.]+m?s`, `hit your rate limit`)
+	usageLimit = words(`usage[_ ]limit`, `hit your [\w -]{0,30}limit`, `\d+-hour limit`, `exhausted your`,
+		`exceeded your current quota`, `quota exceeded`)
+	tooLarge = words(`request too large`)
+	badKey   = words(`authentication[_ ](error|failed|required)`, `(invalid|incorrect|missing|no)[_ ](x-)?api[_ -]key`, `api[_ ]key[_ ](not valid|invalid|expired)`,
 		`not logged in`, `run /login`, `\bunauthorized\b`, `permission_error`, `token (has )?expired`, `set an auth method`,
 		`must specify the \w+ environment variable`, `missing environment variable`, `no (\w+ )?credentials`, `no models available`)
 	badModel = words(`model_not_found`, `ModelNotFound`, `(unknown|invalid|unsupported) model`, `issue with the selected model`, `cannot use this model`,
@@ -79,7 +80,7 @@ func (f Fault) Err(who string, fixes Fixes) error {
 		return misconfigured(fixes.Key)
 	case status == 0 && says(noServer):
 		return misconfigured(fixes.Server)
-	case status != http.StatusBadRequest && says(busy):
+	case status != http.StatusBadRequest && (says(busy) || says(usageLimit)):
 		return workflow.Busy(err, cmp.Or(f.RetryAfter, f.wait()))
 	}
 	return err

@@ -47,7 +47,7 @@ func (f *Form) Read(reply string) (content, meta string, err error) {
 			return "", "", fmt.Errorf("%s%w", where, err)
 		}
 	}
-	return content, meta, nil
+	return content, gjson.Get(meta, "@ugly").Raw, nil
 }
 
 // find returns the last JSON object in reply, since earlier ones are drafts and
@@ -82,16 +82,35 @@ func (f *Form) find(reply string) (string, error) {
 		}
 		// A piece from inside broken JSON must not pass for the whole answer.
 		found, problem = "", fmt.Errorf("its JSON is not valid: %w", err)
-		fence := strings.Index(reply[at:], "\n```")
-		if fence < 0 {
-			break
-		}
-		at += fence
+		at += extent(reply[at:])
 	}
 	if found == "" {
 		return "", problem
 	}
 	return found, nil
+}
+
+// extent returns how far the broken JSON that s begins with reaches: to its
+// closing bracket, or else to the end of its fence.
+func extent(s string) int {
+	s, _, _ = strings.Cut(s, "\n```")
+	depth, quoted := 0, false
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(s)
 }
 
 // dropNulls removes the optional properties that are null, which is how a model

@@ -5,17 +5,21 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
+	"time"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
 const (
 	// Repairs is how often an answer that misses its schema is sent back.
 	Repairs  = 2
+	maxWaits = 6
 	maxError = 4000
 )
 
@@ -65,12 +69,24 @@ func (r Role) Handler(ask Asker) roleworkers.Handler {
 
 func (r Role) converse(ctx context.Context, t *Task, ask Asker) (res roleworkers.Response, _ error) {
 	var misses []Miss
-	for {
+	for waits := 0; ; {
 		reply, err := ask(ctx, t, misses)
 		t.Output.EndLine()
 		res.Usage = res.Usage.Plus(reply.Usage)
 		if reply.Text != "" {
 			res.Content = text.Valid(reply.Text)
+		}
+		// A busy outcome would run the step from its start, and pay for the work
+		// again, so a repair waits here.
+		if e, ok := errors.AsType[*workflow.Error](err); ok && e.Outcome == schemas.OutcomeBusy && len(misses) > 0 && waits < maxWaits {
+			t.Output.Line(fmt.Sprintf("%v; waiting to ask for the repair again.", err))
+			select {
+			case <-ctx.Done():
+				return res, ctx.Err()
+			case <-time.After(max(e.RetryAfter, time.Second<<waits) + rand.N(time.Second/2)):
+			}
+			waits++
+			continue
 		}
 		switch {
 		case err != nil:

@@ -1,0 +1,215 @@
+//go:build unix
+
+package agent_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	mock "github.com/rondo/rondo/internal/mockmodel"
+	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/agent"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+// A fake stands in for an agent's program, and records each of its runs.
+type fake string
+
+// install puts first on PATH a program whose runs carry out the scripts in turn.
+func install(t *testing.T, program string, scripts ...string) fake {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	t.Setenv("HOME", t.TempDir())
+	for i, script := range scripts {
+		write(t, filepath.Join(dir, fmt.Sprint("script.", i+1)), script)
+	}
+	write(t, filepath.Join(dir, program), `#!/bin/sh
+d=${0%/*} n=1
+while [ -e "$d/args.$n" ]; do n=$((n+1)); done
+printf '%s ' "$@" >"$d/args.$n"; pwd -P >"$d/dir.$n"; cat >"$d/prompt.$n"
+. "$d/script.$n"
+`)
+	return fake(dir)
+}
+
+// saw returns the "args", "dir" or "prompt" of a run.
+func (f fake) saw(what string, run int) string {
+	data, _ := os.ReadFile(filepath.Join(string(f), fmt.Sprint(what, ".", run)))
+	return string(data)
+}
+
+func prints(lines ...string) string { return "cat <<'END'\n" + strings.Join(lines, "\n") + "\nEND\n" }
+
+func cursorSays(answer string) string {
+	return prints(fmt.Sprintf(`{"type":"result","subtype":"success","is_error":false,"result":%q,"usage":{"inputTokens":3,"cacheReadTokens":2,"outputTokens":4}}`, answer))
+}
+
+func TestCursor(t *testing.T) {
+	f := install(t, "cursor-agent", prints(
+		`a line that is no event`,
+		`{"type":"tool_call","subtype":"started","tool_call":{"shellToolCall":{"args":{"command":"make"}},"toolCallId":"1"}}`,
+		`{"type":"tool_call","subtype":"completed","tool_call":{"shellToolCall":{"result":{"rejected":{"command":"make"}}}}}`,
+		`{"type":"assistant","message":{"content":[{"type":"text","text":"done"}]}}`,
+	)+cursorSays("done"))
+	got := call(t, "cursor:auto", agent.Options{}, roleworkers.Request{Prompt: " exactly `this`\n", Options: []byte(`{"model":"haiku"}`)})
+	if got.err != nil || got.Content != "done" || got.Usage != (workflow.Usage{InputTokens: 5, OutputTokens: 4}) ||
+		got.output != "a line that is no event\n> shell make\ndone\n" || fmt.Sprint(got.Logs) != "[cursor was denied a tool with access write: shell make]" {
+		t.Errorf("got %v", got)
+	}
+	if args, prompt := f.saw("args", 1), f.saw("prompt", 1); args != "-p --output-format stream-json --trust --model auto " || prompt != " exactly `this`\n" {
+		t.Errorf("ran with %q and %q", args, prompt)
+	}
+}
+
+func TestARepairMayOnlyReadAndOutlastsARateLimit(t *testing.T) {
+	f := install(t, "cursor-agent", cursorSays("It is fine."), "echo 'Too many requests' >&2; exit 1", cursorSays("Here:\n```json\n{\"ok\": true}\n```"))
+	got := call(t, "cursor", agent.Options{Access: agent.Full}, roleworkers.Request{Prompt: "judge", Schema: []byte(verdict)})
+	if got.err != nil || string(got.Meta) != `{"ok":true}` || got.Usage.OutputTokens != 8 {
+		t.Fatalf("got %v", got)
+	}
+	if !strings.Contains(f.saw("args", 1), "--force") || !strings.Contains(f.saw("prompt", 1), verdict) {
+		t.Errorf("the work ran with %q and %q", f.saw("args", 1), f.saw("prompt", 1))
+	}
+	if args, prompt := f.saw("args", 3), f.saw("prompt", 3); !strings.HasSuffix(args, "--trust --mode ask ") || !strings.Contains(prompt, "It is fine.") || !strings.Contains(prompt, "no JSON object") {
+		t.Errorf("the repair ran with %q and %q", args, prompt)
+	}
+}
+
+func TestFailures(t *testing.T) {
+	for name, test := range map[string]struct {
+		spec, script string
+		outcome      schemas.Outcome
+		says         string
+	}{
+		"no event":         {"cursor", "echo boom >&2; exit 3", "", "exit code 3: boom"},
+		"silence":          {"cursor", "", "", "no final answer"},
+		"an empty answer":  {"cursor", cursorSays(" "), "", "no final answer"},
+		"a late crash":     {"cursor", cursorSays("hi") + "kill -9 $$", "", "killed"},
+		"an error event":   {"cursor", prints(`{"type":"result","is_error":true,"result":"You've hit your usage limit"}`), schemas.OutcomeQuota, "usage limit"},
+		"a wrong key":      {"cursor", `echo "Authentication required: $CURSOR_API_KEY" >&2; exit 1`, schemas.OutcomeMisconfigured, "cursor-agent login"},
+		"an old version":   {"cursor", `echo "error: unknown option '--trust'" >&2; exit 1`, schemas.OutcomeMisconfigured, "update it"},
+		"pi exits 0":       {"pi", prints(`{"type":"message_end","message":{"role":"assistant","stopReason":"error","errorMessage":"529 overloaded"}}`), schemas.OutcomeBusy, "529"},
+		"pi is cut off":    {"pi", prints(`{"type":"message_end","message":{"role":"assistant","stopReason":"length","content":[{"text":"ha"}]}}`), "", "cut off"},
+		"pi stops midway":  {"pi", prints(`{"type":"message_end","message":{"role":"assistant","stopReason":"toolUse","content":[{"text":"Let me see"}]}}`), "", "no final answer"},
+		"claude's success": {"claude", prints(`{"type":"result","subtype":"success","is_error":true,"result":"You've hit your session limit · resets 3pm"}`), schemas.OutcomeQuota, "resets 3pm"},
+		"claude's turns":   {"claude", prints(`{"type":"result","subtype":"error_max_turns"}`), "", "error_max_turns"},
+		"codex stops midway": {"codex", prints(`{"type":"item.completed","item":{"type":"agent_message","text":"Let me see"}}`,
+			`{"type":"item.started","item":{"type":"command_execution","command":"ls"}}`, `{"type":"turn.completed"}`), "", "no final answer"},
+		"gemini's status": {"gemini", prints(`{"type":"result","status":"error","error":{"message":"no"}}`) + `printf '{\n  code: 404\n}\n' >&2; exit 1`, schemas.OutcomeMisconfigured, "gemini:MODEL"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			install(t, strings.Replace(test.spec, "cursor", "cursor-agent", 1), test.script)
+			t.Setenv("CURSOR_API_KEY", mock.Key)
+			if got := call(t, test.spec, agent.Options{}, roleworkers.Request{Prompt: "p"}); got.outcome() != test.outcome || !got.fails(test.says) {
+				t.Errorf("got %v", got)
+			}
+		})
+	}
+}
+
+func TestWhatOnlyLooksLikeAFailure(t *testing.T) {
+	const answer = "401 unauthorized: the usage limit is wrong"
+	for name, script := range map[string]string{
+		"codex": prints(`{"type":"error","message":"Reconnecting... 1/5"}`, `{"type":"item.completed","item":{"type":"error","message":"a warning"}}`,
+			`{"type":"item.completed","item":{"type":"agent_message","text":"`+answer+`"}}`) + `printf '{"type":"turn.completed"}'`,
+		"pi": prints(`{"type":"message_end","message":{"role":"assistant","stopReason":"error","errorMessage":"529"}}`,
+			`{"type":"message_end","message":{"role":"assistant","stopReason":"stop","content":[{"text":"`+answer+`"}]}}`),
+	} {
+		install(t, name, script)
+		if got := call(t, name, agent.Options{}, roleworkers.Request{Prompt: "p"}); got.err != nil || got.Content != answer {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestUsageSurvivesACrash(t *testing.T) {
+	const block = `{"type":"assistant","message":{"id":"%s","usage":{"input_tokens":10,"output_tokens":2}}}`
+	install(t, "claude", prints(fmt.Sprintf(block, "a"), fmt.Sprintf(block, "a"), fmt.Sprintf(block, "b"))+"exit 1")
+	if got := call(t, "claude", agent.Options{}, roleworkers.Request{Prompt: "p"}); got.err == nil || got.Usage != (workflow.Usage{InputTokens: 20, OutputTokens: 4}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestOptionsOfACall(t *testing.T) {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	write(t, filepath.Join(dir, "sub/file"), "")
+	write(t, filepath.Join(dir, ".claude/agents/team/a.md"), "---\r\nname: critic\r\ndescription: Use when: always\r\nmodel: haiku\r\ntools:\r\n  - Read\r\n  - Grep\r\n---\r\nBe harsh.\r\n")
+	write(t, filepath.Join(dir, ".claude/agents/editor.md"), "---\ntools: Read, Edit\n---\nEdit.")
+	for options, want := range map[string]string{
+		`{"cwd":"sub"}`:                         "--model base --force \n" + dir + "/sub\n",
+		`{"model":"haiku"}`:                     "--model small ",
+		`{"model":"opus"}`:                      "--model base ",
+		`{"model":"gpt-5"}`:                     "--model gpt-5 ",
+		`{"model":null,"unheardOf":[1]}`:        "--model base ",
+		`{"agentType":"general-purpose"}`:       "--force \n" + dir + "\n\np\n[]",
+		`{"agentType":"Explore"}`:               "--mode ask ",
+		`{"agentType":"editor"}`:                "--model base \n",
+		`{"agentType":"critic","cwd":"sub"}`:    "--model small --mode ask \n" + dir + "/sub\n\nBe harsh.\n\np",
+		`{"agentType":"critic","model":"mine"}`: "--model mine ",
+		`{"agentType":"../../sub/file"}`:        "is in no .claude/agents folder",
+		`{"effort":"huge"}`:                     `effort "huge" is ignored`,
+		`{"cwd":"nowhere"}`:                     "permanent cwd",
+		`{"model":"--yolo"}`:                    `permanent "--yolo" is not`,
+		`{"model":5}`:                           "must be strings",
+	} {
+		f := install(t, "cursor-agent", cursorSays("hi"))
+		opts := agent.Options{Dir: dir, Access: agent.Full, Models: map[string]string{"haiku": "small"}}
+		got := call(t, "cursor:base", opts, roleworkers.Request{Prompt: "p", Options: []byte(options)})
+		all := fmt.Sprintf("%s\n%s\n%s\n%v\n%s %v", f.saw("args", 1), f.saw("dir", 1), f.saw("prompt", 1), got.Logs, got.outcome(), got.err)
+		if !strings.Contains(all, want) {
+			t.Errorf("%s: want %q in %q", options, want, all)
+		}
+	}
+}
+
+func TestARoleGetsTheChainAndTheLastError(t *testing.T) {
+	f := install(t, "cursor-agent", cursorSays("fixed"))
+	req := roleworkers.Request{Step: workflow.Step{LastError: "it timed out"}, Messages: chain, Schema: []byte(`{"type":"object"}`)}
+	if got := call(t, "cursor", agent.Options{Prompt: "Mend it."}, req); got.err != nil || got.Content != "fixed" {
+		t.Fatalf("got %v", got)
+	}
+	rest := f.saw("prompt", 1)
+	for _, want := range []string{"reviewer", "add a flag", `"tests"`, "1 failed", `{"ok":false}`, "Mend it.", "it timed out"} {
+		var ok bool
+		if _, rest, ok = strings.Cut(rest, want); !ok {
+			t.Fatalf("%q is missing or out of place in %q", want, f.saw("prompt", 1))
+		}
+	}
+}
+
+func TestExec(t *testing.T) {
+	f := install(t, "mine", "echo one", "echo two")
+	opts := agent.Options{Prompt: "Review."}
+	if got := call(t, `exec:mine "a b" $HOME`, opts, roleworkers.Request{Messages: chain}); got.err != nil || !strings.HasPrefix(got.Content, "one") {
+		t.Fatalf("got %v", got)
+	}
+	call(t, "exec:mine", opts, roleworkers.Request{Prompt: "its own"})
+	if f.saw("args", 1) != "a b $HOME " || gjson.Get(f.saw("prompt", 1), "prompt").Str != "Review." || gjson.Get(f.saw("prompt", 2), "prompt").Str != "its own" {
+		t.Errorf("ran with %q, %s and %s", f.saw("args", 1), f.saw("prompt", 1), f.saw("prompt", 2))
+	}
+}
+
+func TestAWorktreeIsMadeOfTheRolesFolder(t *testing.T) {
+	install(t, "cursor-agent", "echo work > made\n"+cursorSays("hi"))
+	git, dir := testenv.Need(t, "git"), t.TempDir()
+	for _, args := range []string{"init", "-c user.name=test -c user.email=test@localhost commit --allow-empty -m first"} {
+		if out, err := exec.Command(git, append([]string{"-C", dir}, strings.Fields(args)...)...).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+	}
+	got := call(t, "cursor", agent.Options{Dir: dir}, roleworkers.Request{Prompt: "p", Options: []byte(`{"isolation":"worktree"}`)})
+	if _, err := os.Stat(filepath.Join(dir, "made")); err == nil || got.Branch == "" || exec.Command(git, "-C", dir, "rev-parse", "--verify", got.Branch).Run() != nil {
+		t.Errorf("on branch %q got %v", got.Branch, got)
+	}
+}
