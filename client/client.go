@@ -80,6 +80,9 @@ func (c *Client) change(ctx context.Context, id string, edit func(*thread.Tx) er
 		if err != nil {
 			return err
 		}
+		if state.Partial {
+			return errPartial(id)
+		}
 		tx := state.Begin(store.Now())
 		if err := edit(tx); err != nil || len(tx.Events()) == 0 {
 			return err

@@ -12,8 +12,11 @@ type Record struct {
 	Time  int64  `json:"time"`
 	// Copied marks a record that an import or a fork wrote. Nothing acts on a
 	// thread whose last record is one, so a copy never starts by itself.
-	Copied bool    `json:"copied,omitempty"`
-	Events []Event `json:"events"`
+	Copied bool `json:"copied,omitempty"`
+	// Partial says that more of the copy follows. A thread whose last record has
+	// it lacks results that were paid for, so it must not go on.
+	Partial bool    `json:"partial,omitempty"`
+	Events  []Event `json:"events"`
 }
 
 // An EventType says what happened, and so which fields of an Event are set.

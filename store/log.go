@@ -122,6 +122,7 @@ func (s *Store) write(ctx context.Context, sum *thread.Summary, rec schemas.Reco
 		// The machine can go on from any event, so a crash in between is safe.
 		head, tail, half := rec, rec, len(rec.Events)/2
 		head.Events, tail.Events = rec.Events[:half], rec.Events[half:]
+		head.Partial = rec.Copied
 		written, err := s.write(ctx, sum, head)
 		if err != nil {
 			return nil, err

@@ -27,9 +27,10 @@ type Summary struct {
 	Seq     uint64 `json:"seq"`
 	Created int64  `json:"created"`
 	Updated int64  `json:"updated"`
-	// Copied is set while the last record is a copy. Deleted is set for good
+	// Copied and Partial are those of the last record. Deleted is set for good
 	// by a tombstone.
 	Copied  bool `json:"copied,omitempty"`
+	Partial bool `json:"partial,omitempty"`
 	Deleted bool `json:"deleted,omitempty"`
 }
 
@@ -55,7 +56,7 @@ func (s *Summary) Stamp(rec *schemas.Record) {
 	if s.First == 0 {
 		s.First, s.Created = rec.Seq, rec.Time
 	}
-	s.Updated, s.Copied = rec.Time, rec.Copied
+	s.Updated, s.Copied, s.Partial = rec.Time, rec.Copied, rec.Partial
 }
 
 func (s *Summary) addEvent(e *schemas.Event) {

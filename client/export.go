@@ -1,0 +1,74 @@
+package client
+
+import (
+	"context"
+	"io"
+
+	"github.com/rondo/rondo/internal/export"
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+// Export writes a thread as it stands, with its pinned file and all its content,
+// as JSON Lines. If there is no such thread it writes nothing.
+func (c *Client) Export(ctx context.Context, id string, to io.Writer) error {
+	log, _, err := c.wholeLog(ctx, id)
+	if err != nil {
+		return err
+	}
+	return export.Write(ctx, to, log)
+}
+
+// log reads a thread's records, and checks that each follows from those before.
+func (c *Client) log(ctx context.Context, id string) (*export.Log, *thread.State, error) {
+	records, err := c.Records(ctx, id)
+	state := thread.New(id)
+	for i := 0; err == nil && i < len(records); i++ {
+		err = state.Apply(&records[i])
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return &export.Log{ID: id, Records: records, Fetch: func(ctx context.Context, blob schemas.Blob) (string, error) {
+		return c.store.Fetch(ctx, id, blob)
+	}}, state, nil
+}
+
+// wholeLog is log for making a copy, which must not pass for whole if it is not.
+func (c *Client) wholeLog(ctx context.Context, id string) (*export.Log, *thread.State, error) {
+	log, state, err := c.log(ctx, id)
+	if err == nil && state.Partial {
+		err = errPartial(id)
+	}
+	return log, state, err
+}
+
+func errPartial(id string) error {
+	return thread.Refuse("thread %s is only part of a copy, since its import or fork has not finished; "+
+		"repeat that command, or remove the thread with: rondo rm %[1]s", id)
+}
+
+// copy appends a copied record to a thread, after the stored content that it
+// names in from. Copied holds the hashes of what the thread has already.
+func (c *Client) copy(ctx context.Context, from *export.Log, to *thread.Summary, rec schemas.Record, copied map[string]bool) error {
+	for i := range rec.Events {
+		for _, blob := range rec.Events[i].Blobs() {
+			if !blob.Stored() || copied[blob.SHA256] {
+				continue
+			}
+			text, err := from.Fetch(ctx, *blob)
+			if err != nil {
+				return err
+			}
+			// A worker may have stored apart what is short enough to stay inline.
+			*blob = schemas.Inline(text)
+			if err := c.store.Put(ctx, to.ID, blob); err != nil {
+				return err
+			}
+			copied[blob.SHA256] = true
+		}
+	}
+	rec.Copied = true
+	_, err := c.store.Write(ctx, to, rec)
+	return err
+}

@@ -1,0 +1,233 @@
+package export
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/oklog/ulid/v2"
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+const (
+	// maxRecord is the most that a bus takes in one message.
+	maxRecord = 1 << 20
+	// maxLine has room for such a record even if JSON escapes every byte.
+	maxLine = 8 << 20
+)
+
+var (
+	errNoExport = errors.New("this is not a Rondo export; make one with: rondo export ID")
+	errAltered  = errors.New("this line was altered or cut short, or lines before it were lost; export the thread again")
+	errCutShort = errors.New("the export is cut short after this line; export the thread again")
+)
+
+// A fault is an error in an export, at one of its lines.
+type fault struct {
+	name string
+	line int
+	err  error
+}
+
+func (f *fault) Error() string {
+	if f.name == "" {
+		return fmt.Sprintf("line %d of the export: %v", f.line, f.err)
+	}
+	return fmt.Sprintf("%s:%d: %v", f.name, f.line, f.err)
+}
+
+func (f *fault) Unwrap() []error { return []error{f.err, thread.ErrRefused} }
+
+// Read reads and checks a whole export. An error in it matches thread.ErrRefused
+// and names the line, and also the file if from has a Name method.
+func Read(from io.Reader) (*Log, error) {
+	r := reader{content: map[string]string{}}
+	at := &fault{}
+	if file, ok := from.(interface{ Name() string }); ok {
+		at.name = file.Name()
+	}
+	lines := bufio.NewScanner(decoded(from))
+	lines.Buffer(nil, maxLine)
+	lines.Split(splitLines)
+	for number := 1; at.err == nil && lines.Scan(); number++ {
+		if line := bytes.Trim(lines.Bytes(), " \t\ufeff"); len(line) > 0 {
+			at.line, at.err = number, r.take(line)
+		}
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		at.line, at.err = at.line+1, fmt.Errorf("the line is %w of %d MiB, so Rondo did not write it", schemas.ErrLimit, maxLine>>20)
+	case err != nil:
+		return nil, err
+	case at.err != nil:
+	case r.state == nil:
+		at.line, at.err = 1, fmt.Errorf("it is empty, so %w", errNoExport)
+	case !r.ended:
+		at.err = errCutShort
+	default:
+		return &Log{ID: r.state.ID, Records: r.records, Fetch: r.fetch}, nil
+	}
+	return nil, at
+}
+
+// decoded returns UTF-8, also of a file that a shell or an editor saved as UTF-16.
+func decoded(from io.Reader) io.Reader {
+	in := bufio.NewReader(from)
+	var fallback transform.Transformer = transform.Nop
+	switch head, _ := in.Peek(2); string(head) { // A read error comes again with the first line.
+	case "{\x00":
+		fallback = utf.UTF16(utf.LittleEndian, utf.IgnoreBOM).NewDecoder()
+	case "\x00{":
+		fallback = utf.UTF16(utf.BigEndian, utf.IgnoreBOM).NewDecoder()
+	}
+	return transform.NewReader(in, utf.BOMOverride(fallback))
+}
+
+// splitLines ends a line at LF, CRLF or CR.
+func splitLines(data []byte, atEOF bool) (int, []byte, error) {
+	cr := bytes.IndexByte(data, '\r')
+	if cr < 0 || cr == len(data)-1 || data[cr+1] == '\n' || bytes.IndexByte(data[:cr], '\n') >= 0 {
+		return bufio.ScanLines(data, atEOF)
+	}
+	return cr + 1, data[:cr], nil
+}
+
+type reader struct {
+	state   *thread.State // nil until the header is read
+	records []schemas.Record
+	content map[string]string
+	pieces  strings.Builder // of the content that is being read
+	sum     string
+	ended   bool
+}
+
+func (r *reader) fetch(_ context.Context, blob schemas.Blob) (string, error) {
+	if blob.Stored() {
+		return r.content[blob.SHA256], nil
+	}
+	return blob.Text, nil
+}
+
+func (r *reader) take(line []byte) error {
+	switch {
+	case r.state == nil:
+		return r.header(line)
+	case r.ended:
+		return errors.New("this line follows the end of the export; a file holds one thread")
+	case !r.intact(line):
+		return errAltered
+	}
+	var e entry
+	switch err := json.Unmarshal(line, &e); {
+	case err != nil:
+		return err
+	case e.Content != nil:
+		return r.piece(e.Content)
+	case r.pieces.Len() > 0:
+		return errors.New("the content before this line is incomplete")
+	case e.Record != nil:
+		return r.record(e.Record)
+	case e.End == nil:
+		return errors.New("this line is not content, a record or the end")
+	case e.End.Records != len(r.records) || len(r.records) == 0:
+		return fmt.Errorf("the export ends after %d records, and says that it has %d", len(r.records), e.End.Records)
+	}
+	r.ended = true
+	return nil
+}
+
+func (r *reader) intact(line []byte) bool {
+	body := line[:max(0, len(line)-len(sumOpening)-sumLength-len(sumClosing))]
+	r.sum = checksum(r.sum, body)
+	return string(line[len(body):]) == sumOpening+r.sum+sumClosing
+}
+
+func (r *reader) header(line []byte) error {
+	var h header
+	_ = json.Unmarshal(line, &h) // The checks below say more than its error would.
+	switch id, err := ulid.ParseStrict(h.Thread); {
+	case !bytes.Contains(line, []byte(`"`+formatName+`"`)):
+		return errNoExport
+	case h.V > schemas.Version: // A later version may have another checksum.
+		return fmt.Errorf("format version %d: %w", h.V, schemas.ErrNewer)
+	case !r.intact(line):
+		return errAltered
+	case err != nil || id.String() != h.Thread:
+		return fmt.Errorf("%.60q is not a thread's ID", h.Thread)
+	}
+	r.state = thread.New(h.Thread)
+	return nil
+}
+
+func (r *reader) piece(p *piece) error {
+	if err := schemas.CheckSize("the content", p.Size); err != nil {
+		return err
+	}
+	r.pieces.WriteString(p.Text)
+	r.pieces.Write(p.Base64)
+	if r.pieces.Len() < p.Size {
+		return nil
+	}
+	whole := r.pieces.String()
+	if r.pieces.Reset(); len(whole) != p.Size || schemas.Inline(whole).Hash() != p.SHA256 {
+		return errors.New("the content that ends here does not match its size and hash")
+	}
+	r.content[p.SHA256] = whole
+	return nil
+}
+
+func (r *reader) record(rec *schemas.Record) error {
+	if rec.V > schemas.Version {
+		return fmt.Errorf("format version %d: %w", rec.V, schemas.ErrNewer)
+	}
+	*rec = schemas.Record{Time: rec.Time, Events: rec.Events}
+	if data, err := schemas.Encode(rec); err != nil || len(data) > maxRecord || len(rec.Events) == 0 {
+		return errors.New("the record is empty, or too large for a bus")
+	}
+	rec.Seq = uint64(len(r.records) + 1)
+	if err := r.state.Apply(rec); err != nil {
+		return err
+	}
+	for i := range rec.Events {
+		if err := r.vet(&rec.Events[i]); err != nil {
+			return err
+		}
+	}
+	r.records = append(r.records, *rec)
+	return nil
+}
+
+// vet refuses what the state machine takes on trust from a log of its own.
+func (r *reader) vet(e *schemas.Event) error {
+	for _, blob := range e.Blobs() {
+		if blob.Stored() && len(r.content[blob.SHA256]) != blob.Size {
+			return fmt.Errorf("the record names content %s, which no line before it holds", blob.SHA256)
+		}
+	}
+	switch s := e.Start; {
+	case e.Type == schemas.ThreadDeleted:
+		return errors.New("the record deletes the thread")
+	case s != nil && (s.Workflow == "" || s.Kind != schemas.KindGo && s.Kind != schemas.KindFile && s.Kind != schemas.KindScript):
+		return errors.New("the workflow has no name, or is of no known kind")
+	case e.Route != nil && (!isToken(e.Route.Queue) || !isToken(e.Route.Inbox)):
+		return errors.New("the thread's queue and inbox must be subject tokens")
+	case e.Message != nil && !e.Message.Meta.IsZero():
+		meta, _ := r.fetch(context.Background(), e.Message.Meta)
+		return schemas.CheckJSON("meta", []byte(meta))
+	}
+	return nil
+}
+
+func isToken(s string) bool {
+	return s != "" && !strings.ContainsAny(s, ".*>") && !strings.ContainsFunc(s, func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) })
+}
