@@ -2,6 +2,8 @@ package thread
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"github.com/rondo/rondo/schemas"
 )
@@ -37,6 +39,28 @@ func (tx *Tx) Offer(kept schemas.Kept) {
 func (tx *Tx) Inherit(call schemas.Call, content, meta schemas.Blob) {
 	tx.Open(call)
 	tx.finish(tx.open[tx.steps], content, meta, nil)
+}
+
+// InheritDecision gives a moderated fork the reason for the step that it inherits
+// next. It is history: no replay of the fork asks about it.
+func (tx *Tx) InheritDecision(decision schemas.Decision) {
+	tx.emit(schemas.Event{Type: schemas.Decided, Decision: &decision})
+}
+
+// LimitsWith returns the thread's limits, with those of changed that are not zero
+// in their place.
+func (s *State) LimitsWith(changed schemas.Limits) schemas.Limits { return override(s.Limits, changed) }
+
+// Unused returns the results that were offered and that no call has taken, in
+// the order in which they were offered.
+func (s *State) Unused() []schemas.Kept {
+	all := slices.Concat(slices.Collect(maps.Values(s.kept))...)
+	slices.SortFunc(all, func(a, b keptResult) int { return a.order - b.order })
+	unused := make([]schemas.Kept, len(all))
+	for i, result := range all {
+		unused[i] = *result.Kept
+	}
+	return unused
 }
 
 // Judge checks content and meta against a call, as Report and Answer do, and

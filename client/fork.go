@@ -1,0 +1,263 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/export"
+	"github.com/rondo/rondo/internal/replay"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/moderator/script"
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+)
+
+// ForkOptions say how a fork differs from its parent.
+type ForkOptions struct {
+	// At is how many of the parent's results to keep; the default is all.
+	At *int
+	// Content and Meta replace those of the last result kept. If none is kept,
+	// Content replaces the prompt.
+	Content *string
+	Meta    json.RawMessage
+	// With replaces the pinned workflow by another of the same kind.
+	With *Workflow
+	// Limits that are not zero replace the parent's.
+	Limits Limits
+	// Route is as in StartOptions.
+	Route schemas.Route
+}
+
+// Fork starts a new thread from the results of another, and returns its ID. A
+// moderated fork goes on after the last result kept. A script runs from its top,
+// and each call whose prompt and options match gets a kept result in place of an
+// agent. Kept results cost nothing, and the fork needs nothing more of its parent.
+func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string, error) {
+	log, parent, err := c.wholeLog(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	f := &fork{ForkOptions: opts, log: log, parent: parent}
+	if err := f.plan(ctx); err != nil {
+		return "", err
+	}
+	tx := thread.New(store.NewID()).Begin(store.Now())
+	f.create(tx)
+	if err := c.copy(ctx, log, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()}, map[string]bool{}); err != nil {
+		return "", err
+	}
+	tx = tx.Begin(store.Now())
+	tx.Resume(Limits{}, tx.Route)
+	// Whoever got in first has resumed or cancelled a whole fork.
+	if err := c.commit(ctx, tx); err != nil && !errors.Is(err, bus.ErrConflict) {
+		return "", fmt.Errorf("the fork is made, but not started; go on with: rondo resume %s: %w", tx.ID, err)
+	}
+	return tx.ID, nil
+}
+
+type fork struct {
+	ForkOptions
+	log    *export.Log
+	parent *thread.State
+
+	start   schemas.Start
+	prompt  schemas.Message
+	results []keptResult
+}
+
+type keptResult struct {
+	decision *schemas.Decision // that chose the role
+	call     schemas.Call
+	message  schemas.Message
+	void     bool // a Rewind took it back, and offered it again
+}
+
+// plan works out what the fork holds, and refuses options that do not suit.
+func (f *fork) plan(ctx context.Context) error {
+	id, at := f.parent.ID, f.parent.Round
+	if f.At != nil {
+		at = *f.At
+	}
+	if at < 0 || at > f.parent.Round {
+		return thread.Refuse("thread %s has no round %d; its rounds are 0 to %d", id, at, f.parent.Round)
+	}
+	if err := checkLimits(f.Limits); err != nil {
+		return err
+	}
+	f.start = *f.parent.Start
+	if f.With != nil {
+		pin := f.With.pin()
+		if pin.Kind != f.start.Kind {
+			return thread.Refuse("thread %s is of %s, so it cannot be forked with %s", id, replay.Noun(f.start.Kind), replay.Noun(pin.Kind))
+		}
+		if pin.Workflow == "" {
+			return thread.Refuse("the workflow has no name")
+		}
+		f.start.Workflow, f.start.Source = pin.Workflow, pin.Source
+		f.start.Source.Path = text.Valid(pin.Source.Path)
+	}
+	if f.start.Kind == schemas.KindScript {
+		f.start.Engine = script.Engine()
+	}
+	f.start.Key, f.start.Parent, f.start.ParentRound = "", id, at
+	f.collect(at)
+	if at == 0 {
+		return f.replacePrompt(ctx)
+	}
+	return f.replaceResult(ctx, &f.results[at-1])
+}
+
+// collect finds the prompt and the first n results.
+func (f *fork) collect(n int) {
+	var decision *schemas.Decision
+	calls := map[int]*schemas.Call{}
+	for e := range f.log.Events {
+		switch e.Type {
+		case schemas.ThreadStarted:
+			f.prompt = *e.Message
+		case schemas.Decided:
+			decision = e.Decision
+		case schemas.StepOpened:
+			calls[e.Step] = e.Call
+		case schemas.StepFinished:
+			if len(f.results) == n {
+				return
+			}
+			f.results = append(f.results, keptResult{decision: decision, call: *calls[e.Step], message: *e.Message})
+		case schemas.ResultKept:
+			if !f.keepsAll(n) && len(f.results) == n {
+				return
+			}
+			// Without this the result would be kept twice.
+			if i := slices.IndexFunc(f.results, func(r keptResult) bool { return !r.void && r.offer() == *e.Kept }); i >= 0 {
+				f.results[i].void = true
+			}
+		}
+	}
+}
+
+// keepsAll reports whether keeping n results leaves nothing out, not even what the
+// parent was offered and has not come to.
+func (f *fork) keepsAll(n int) bool { return f.At == nil || n > 0 && n == f.parent.Round }
+
+func (r *keptResult) offer() schemas.Kept {
+	return schemas.Kept{Key: thread.CallKey(&r.call), Content: r.message.Content, Meta: r.message.Meta}
+}
+
+func (f *fork) replacePrompt(ctx context.Context) error {
+	if f.Meta != nil {
+		return thread.Refuse("round 0 has no result, so there is no meta to replace; choose a later round")
+	}
+	if f.Content == nil {
+		return nil
+	}
+	old, err := f.log.Fetch(ctx, f.prompt.Content)
+	if err != nil {
+		return err
+	}
+	prompt := text.Valid(*f.Content)
+	f.prompt.Content, f.prompt.Timestamp = schemas.Inline(prompt), store.Now()
+	if f.start.Kind == schemas.KindScript {
+		if !f.start.Args.IsZero() && f.start.Args.Hash() != schemas.Inline(string(quote(old))).Hash() {
+			return thread.Refuse("thread %s was given args, so its script would not see another prompt; start a new thread with other args", f.parent.ID)
+		}
+		if f.start.Args = (schemas.Blob{}); prompt != "" {
+			f.start.Args = schemas.Inline(string(quote(prompt)))
+		}
+	}
+	if err := schemas.CheckSize("the prompt", max(len(prompt), len(f.start.Args.Text))); err != nil {
+		return thread.Refuse("%v", err)
+	}
+	return nil
+}
+
+// replaceResult also holds the result against a new file, which routes on it.
+// Earlier ones are only read by roles, so the file need not know them.
+func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
+	round, advice := len(f.results), ""
+	if f.With != nil && f.With.File != nil {
+		call, ok := f.With.File.Call(r.call.Role)
+		if !ok {
+			return thread.Refuse("%s has no role %q, so it has no route on from round %d; add the role, or fork at another round",
+				f.With.File.Path, r.call.Role, round)
+		}
+		if r.call = call; f.Meta == nil {
+			advice = fmt.Sprintf("; give meta that fits %s, or fork at another round", f.With.File.Path)
+		}
+	} else if f.Content == nil && f.Meta == nil {
+		return nil
+	}
+	call, content, meta := r.call, r.message.Content, r.message.Meta
+	for _, blob := range []*schemas.Blob{&call.Schema, &content, &meta} {
+		whole, err := f.log.Fetch(ctx, *blob)
+		if err != nil {
+			return err
+		}
+		*blob = schemas.Inline(whole)
+	}
+	if f.Content != nil {
+		content.Text = *f.Content
+	}
+	if f.Meta != nil {
+		meta.Text = string(f.Meta)
+	}
+	if f.Content != nil || f.Meta != nil {
+		r.message.Timestamp, r.void = store.Now(), false
+	}
+	var err error
+	if r.message.Content, r.message.Meta, err = f.parent.Judge(&call, content.Text, meta.Text); err != nil {
+		return thread.Refuse("round %d (%s): %v%s", round, cmp.Or(call.Label, call.Role), err, advice)
+	}
+	return nil
+}
+
+// create makes the fork's first events.
+func (f *fork) create(tx *thread.Tx) {
+	tx.Create(f.start, "", f.parent.LimitsWith(f.Limits), cmp.Or(f.Route, schemas.SharedRoute(f.start.Kind, f.start.Workflow)))
+	tx.Last.Content, tx.Last.Timestamp = f.prompt.Content, f.prompt.Timestamp
+	if f.start.Kind == schemas.KindScript {
+		f.offer(tx)
+		return
+	}
+	for _, r := range f.results {
+		if r.decision != nil {
+			tx.InheritDecision(*r.decision)
+		}
+		tx.Inherit(r.call, r.message.Content, r.message.Meta)
+		tx.Last.Timestamp = r.message.Timestamp
+	}
+}
+
+// offer gives a script its parent's results, and the scripts that its parent loaded.
+func (f *fork) offer(tx *thread.Tx) {
+	if f.With != nil {
+		include(tx, *f.With)
+	}
+	loaded := map[string]bool{}
+	for _, e := range tx.Events() {
+		loaded[e.Text] = true
+	}
+	for e := range f.log.Events {
+		// One that was not found is looked for again.
+		if e.Type == schemas.ScriptLoaded && e.Source.Error == "" && !loaded[e.Text] {
+			loaded[e.Text] = true
+			tx.Load(e.Text, *e.Source)
+		}
+	}
+	for _, r := range f.results {
+		if !r.void {
+			tx.Offer(r.offer())
+		}
+	}
+	if f.keepsAll(len(f.results)) {
+		for _, kept := range f.parent.Unused() {
+			tx.Offer(kept)
+		}
+	}
+}
