@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/rondo/rondo/internal/export"
+	"github.com/rondo/rondo/internal/replay/stored"
 	"github.com/rondo/rondo/moderator/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -19,24 +20,9 @@ func (c *Client) Export(ctx context.Context, id string, to io.Writer) error {
 	return export.Write(ctx, to, log)
 }
 
-// log reads a thread's records, and checks that each follows from those before.
-func (c *Client) log(ctx context.Context, id string) (*export.Log, *thread.State, error) {
-	records, err := c.Records(ctx, id)
-	state := thread.New(id)
-	for i := 0; err == nil && i < len(records); i++ {
-		err = state.Apply(&records[i])
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return &export.Log{ID: id, Records: records, Fetch: func(ctx context.Context, blob schemas.Blob) (string, error) {
-		return c.store.Fetch(ctx, id, blob)
-	}}, state, nil
-}
-
-// wholeLog is log for making a copy, which must not pass for whole if it is not.
+// wholeLog reads a thread to make a copy of, which must not pass for whole if it is not.
 func (c *Client) wholeLog(ctx context.Context, id string) (*export.Log, *thread.State, error) {
-	log, state, err := c.log(ctx, id)
+	log, state, err := stored.Read(ctx, c.store, id)
 	if err == nil && state.Partial {
 		err = errPartial(id)
 	}

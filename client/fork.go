@@ -93,8 +93,8 @@ func (f *fork) plan(ctx context.Context) error {
 	f.start = *f.parent.Start
 	if f.With != nil {
 		pin := f.With.pin()
-		if pin.Kind != f.start.Kind {
-			return thread.Refuse("thread %s is of %s, so it cannot be forked with %s", id, replay.Noun(f.start.Kind), replay.Noun(pin.Kind))
+		if err := replay.Suits(f.log, pin.Kind); err != nil {
+			return err
 		}
 		if pin.Workflow == "" {
 			return thread.Refuse("the workflow has no name")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rondo/rondo/internal/replay/stored"
 	"github.com/rondo/rondo/moderator/routes"
 	"github.com/rondo/rondo/schemas"
 )
@@ -12,7 +13,7 @@ import (
 // those that its Go workflow declared. A moderator function declares none, so it
 // gives the edges that the thread has taken. A script has none.
 func (c *Client) Graph(ctx context.Context, id string) ([]schemas.Edge, error) {
-	log, state, err := c.log(ctx, id)
+	log, state, err := stored.Read(ctx, c.store, id)
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// Noun names a kind of workflow in a sentence.
-func Noun(kind schemas.Kind) string {
+// noun names a kind of workflow in a sentence.
+func noun(kind schemas.Kind) string {
 	switch kind {
 	case schemas.KindFile:
 		return "a workflow file"
@@ -25,14 +25,59 @@ func Noun(kind schemas.Kind) string {
 	}
 }
 
-// A Divergence is the first place where a thread would go another way. Its fields
-// are those of the public types that are converted from it.
+// A Divergence is the first place where a thread would go another way.
 type Divergence struct {
-	ID            string
-	Round         int
-	Recorded, Now string
-	RecordedWhy   string
-	NowWhy        string
+	ID string `json:"id"`
+	// Round counts the results before that place.
+	Round int `json:"round"`
+	// Recorded and Now each name a role, END, or a script's call or return; or
+	// they begin with "fail: " for a route that fails the thread, "error: " for a
+	// moderator that could not decide, or "refused: " for a result that no longer
+	// fits its schema.
+	Recorded string `json:"recorded"`
+	Now      string `json:"now"`
+	// RecordedWhy and NowWhy give a decision's route and the values that it read.
+	RecordedWhy string `json:"-"`
+	NowWhy      string `json:"-"`
+}
+
+func (d Divergence) String() string {
+	side := func(choice, why string) string {
+		if why == "" {
+			return choice
+		}
+		return fmt.Sprintf("%s (%s)", choice, why)
+	}
+	return fmt.Sprintf("thread %s, round %d\n  recorded: %s\n  now:      %s", d.ID, d.Round, side(d.Recorded, d.RecordedWhy), side(d.Now, d.NowWhy))
+}
+
+// A Report is the outcome of replaying threads.
+type Report struct {
+	// Threads counts those that were replayed.
+	Threads  int          `json:"threads"`
+	Diverged []Divergence `json:"diverged"`
+	// Skipped counts, by kind, those that the decider at hand cannot answer for.
+	Skipped map[schemas.Kind]int `json:"-"`
+	// Unreadable has an error for each thread that could not be replayed.
+	Unreadable []error `json:"-"`
+}
+
+// NewReport returns a report of no threads.
+func NewReport() *Report { return &Report{Diverged: []Divergence{}, Skipped: map[schemas.Kind]int{}} }
+
+// Add counts one thread, which diverged unless d is nil.
+func (r *Report) Add(d *Divergence) {
+	if r.Threads++; d != nil {
+		r.Diverged = append(r.Diverged, *d)
+	}
+}
+
+// Suits returns an error unless a workflow of this kind can stand in for the log's.
+func Suits(log *export.Log, kind schemas.Kind) error {
+	if recorded := log.Start().Kind; recorded != kind {
+		return thread.Refuse("thread %s ran %s, so %s cannot take its place", log.ID, noun(recorded), noun(kind))
+	}
+	return nil
 }
 
 // Moderated puts each round of a thread to m, with the limits of that moment. It
