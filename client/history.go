@@ -212,7 +212,7 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 // thread returns the history as it stands. It shares nothing that later records change.
 func (h *history) thread(running bool) *Thread {
 	t := &Thread{
-		Summary: summarize(&h.state.Summary, running), Limits: h.state.Limits, Result: h.result,
+		Summary: summarize(&h.state.Summary, running), Limits: h.state.Limits, Start: h.state.Start, Result: h.result,
 		Messages: clip(h.messages), Logs: clip(h.logs), Decisions: clip(h.decisions), Steps: make([]Step, len(h.steps)),
 	}
 	if t.Kind != schemas.KindScript {

@@ -32,6 +32,9 @@ type StartOptions struct {
 	Args json.RawMessage
 	// Cwd is a script's cwd; the default is this process's.
 	Cwd string
+	// ID is the ULID to give the thread, for a caller that must note it first. The
+	// default is a new one.
+	ID string
 	// Route is for a process that moderates the thread and plays its roles itself.
 	// Without it the thread is left to the services.
 	Route schemas.Route
@@ -43,7 +46,10 @@ func (c *Client) Start(ctx context.Context, w Workflow, prompt string, opts Star
 	if err != nil {
 		return "", thread.Refuse("%v", err)
 	}
-	id := store.NewID()
+	id := cmp.Or(opts.ID, store.NewID())
+	if !store.ValidID(id) {
+		return "", thread.Refuse("%.60q is not a ULID in upper case", id)
+	}
 	if opts.Key != "" {
 		// Whoever finds the key repeats the append, in case its maker died first.
 		if id, err = c.store.Claim(ctx, start.Workflow, opts.Key, id); err != nil {

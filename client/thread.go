@@ -59,6 +59,8 @@ type Thread struct {
 	// serves a role.
 	Hints  []string `json:"hints,omitempty"`
 	Limits Limits   `json:"limits"`
+	// Start has the pinned workflow, and the rest that never changes.
+	Start *schemas.Start `json:"-"`
 }
 
 // A Result is what a thread gives back.

@@ -65,6 +65,17 @@ func (c *Client) Services(ctx context.Context) (*Services, error) {
 	return s, err
 }
 
+// Queues measures the queues without calling the roll, so it lists only those that
+// hold a step, and no workers.
+func (c *Client) Queues(ctx context.Context) ([]Queue, error) { return c.queues(ctx, nil) }
+
+// Counts returns how many threads the log has in each status. One that was
+// interrupted by a kill counts as running.
+func (c *Client) Counts(ctx context.Context) (map[schemas.Status]int, error) {
+	census, err := c.store.Census(ctx)
+	return census.Counts, err
+}
+
 func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queue, error) {
 	prefix, found := c.bus.Prefix(), map[[2]string]*Queue{}
 	queue := func(name, role string) *Queue {
