@@ -76,23 +76,27 @@ func (b *Bus) embed(ctx context.Context) error {
 
 func (f *folder) path(name string) string { return filepath.Join(f.opts.Data, name) }
 
-func (f *folder) prepare(ctx context.Context) error {
-	dir := f.opts.Data
+// MakeDataDir makes a data folder that only its owner can read. One that already
+// holds other things keeps its mode; what Rondo puts there is private either way.
+func MakeDataDir(dir string) error {
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		// A folder that holds other things is not ours to close off. What goes
-		// into it is private either way.
 		entries, _ := os.ReadDir(dir)
-		if _, ours := os.Stat(f.path(tokenFile)); len(entries) == 0 || ours == nil && len(entries) < 16 {
-			_ = os.Chmod(dir, 0o700)
+		if len(entries) == 0 {
+			_ = os.Chmod(dir, 0o700) // It may be a mount that is not ours.
 		}
-		err = os.MkdirAll(f.path(holdsDir), 0o700)
+		err = os.MkdirAll(filepath.Join(dir, holdsDir), 0o700)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot use the data folder %s: %w", dir, err)
+		return fmt.Errorf("cannot use the data folder %s: %w", dir, storageError(err))
 	}
-	if f.opts.Listen == "" {
-		return nil
+	return nil
+}
+
+func (f *folder) prepare(ctx context.Context) error {
+	dir := f.opts.Data
+	if err := MakeDataDir(dir); err != nil || f.opts.Listen == "" {
+		return err
 	}
 	// Others hold this lock for a moment when they test it.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)

@@ -151,3 +151,12 @@ func (b *Bus) ConsumerInfo(ctx context.Context, name string) (*jetstream.Consume
 	}
 	return info, err
 }
+
+// Consumers returns the names of the queue's consumers.
+func (b *Bus) Consumers(ctx context.Context) ([]string, error) {
+	var answer struct { // One page holds 1,024, which is more than a stream allows by default.
+		Consumers []string `json:"consumers"`
+	}
+	err := b.api(ctx, "CONSUMER.NAMES."+b.Prefix().QueueStream(), nil, &answer)
+	return answer.Consumers, err
+}

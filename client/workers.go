@@ -65,8 +65,7 @@ func (c *Client) Services(ctx context.Context) (*Services, error) {
 	return s, err
 }
 
-// Queues measures the queues without calling the roll, so it lists only those that
-// hold a step, and no workers.
+// Queues measures the queues without calling the roll, so it names no workers.
 func (c *Client) Queues(ctx context.Context) ([]Queue, error) { return c.queues(ctx, nil) }
 
 // Counts returns how many threads the log has in each status. One that was
@@ -101,6 +100,15 @@ func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queu
 	for subject := range subjects {
 		if tokens := strings.Split(subject, "."); !(schemas.Route{Queue: tokens[2]}).Private() {
 			queue(tokens[2], tokens[3]).Waiting++
+		}
+	}
+	consumers, err := c.bus.Consumers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, consumer := range consumers { // So that an empty queue is there to be seen.
+		if role, name, ok := schemas.ParseRoleConsumer(consumer); ok && !(schemas.Route{Queue: name}).Private() {
+			queue(name, role)
 		}
 	}
 	queues := []Queue{}

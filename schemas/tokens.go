@@ -76,5 +76,11 @@ func (r Route) Private() bool { return strings.HasPrefix(r.Queue, privateMark) }
 // RoleConsumer names the consumer that all workers of a role share.
 func RoleConsumer(queue, role string) string { return role + "@" + queue }
 
+// ParseRoleConsumer takes apart a name made by RoleConsumer.
+func ParseRoleConsumer(name string) (role, queue string, ok bool) {
+	role, queue, ok = strings.Cut(name, "@")
+	return role, queue, ok && name != InboxConsumer(queue)
+}
+
 // InboxConsumer names the consumer that all moderators of an inbox share.
 func InboxConsumer(inbox string) string { return "~results@" + inbox }

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/cmd/rondo/internal/setup"
+)
+
+// An app is what all commands share: the global flags, and the bus once it is open.
+type app struct {
+	options bus.Options
+	json    bool
+	parsed  bool // the command line was understood
+
+	warnings *warnings
+	bus      *bus.Bus
+	client   *client.Client
+}
+
+func newApp() *app {
+	a := &app{warnings: newWarnings()}
+	a.options.Logger = slog.New(a.warnings)
+	return a
+}
+
+func (a *app) globalFlags(root *cobra.Command) {
+	f, o := root.PersistentFlags(), &a.options
+	f.BoolVar(&a.json, "json", false, "print one JSON value on standard output")
+	f.StringVar(&o.Data, "data", "", "the embedded bus's `folder` (default $RONDO_DATA, or the user's state folder)")
+	f.StringVar(&o.URL, "nats", "", "use the existing NATS server or cluster at this `URL` (default $RONDO_NATS)")
+	f.StringVar(&o.Creds, "creds", "", "NATS credentials `file` (default $RONDO_CREDS)")
+	f.StringVar(&o.TLSCA, "tls-ca", "", "PEM `file` of the authority to trust (default $RONDO_TLS_CA)")
+	f.StringVar(&o.TLSCert, "tls-cert", "", "PEM `file` of the client certificate (default $RONDO_TLS_CERT)")
+	f.StringVar(&o.TLSKey, "tls-key", "", "PEM `file` of its key (default $RONDO_TLS_KEY)")
+	f.IntVar(&o.Replicas, "replicas", 0, "keep at least `N` copies of each stream on a cluster")
+	f.StringVar((*string)(&o.Prefix), "prefix", "", "`name` that keeps installations on one NATS account apart (default $RONDO_PREFIX, or rondo)")
+	_ = root.MarkPersistentFlagDirname("data") // The flag is there.
+}
+
+// open connects to the bus, once.
+func (a *app) open(ctx context.Context) (*client.Client, error) {
+	if a.client != nil {
+		return a.client, nil
+	}
+	// A command may change its folder, and these are read again at each reconnect.
+	for _, path := range []*string{&a.options.Data, &a.options.Creds, &a.options.TLSCA, &a.options.TLSCert, &a.options.TLSKey} {
+		if abs, err := filepath.Abs(*path); err == nil && *path != "" {
+			*path = abs
+		}
+	}
+	b, err := bus.Open(ctx, a.options)
+	if err != nil {
+		return nil, err
+	}
+	a.bus, a.client = b, client.New(b)
+	return a.client, nil
+}
+
+// openThread connects, and finds the thread that ref means.
+func (a *app) openThread(ctx context.Context, ref string) (c *client.Client, id string, err error) {
+	if c, err = a.open(ctx); err == nil {
+		id, err = c.Resolve(ctx, ref)
+	}
+	return c, id, err
+}
+
+func (a *app) close() {
+	if a.bus != nil {
+		a.bus.Close()
+	}
+}
+
+// memory returns where this machine remembers how its threads were run.
+func (a *app) memory() (setup.Memory, error) {
+	dir, err := bus.DataDir(a.options.Data)
+	return setup.MemoryIn(dir), err
+}
+
+// print writes value as JSON if that was asked for, and otherwise calls plain.
+func (a *app) print(value any, plain func()) error {
+	if !a.json {
+		plain()
+		return nil
+	}
+	enc := json.NewEncoder(os.Stdout)
+	enc.SetEscapeHTML(false)
+	if isTerminal(os.Stdout) {
+		enc.SetIndent("", "  ")
+	}
+	return enc.Encode(value)
+}
+
+// printID ends a command that leaves a thread to another process.
+func (a *app) printID(ctx context.Context, id string) error {
+	t, err := a.client.Get(ctx, id)
+	if err != nil {
+		return fmt.Errorf("thread %s: %w", id, err)
+	}
+	for _, hint := range t.Hints {
+		a.options.Logger.Warn(hint)
+	}
+	return a.print(t, func() { fmt.Println(id) })
+}
+
+// note tells the user something that is not a result.
+func note(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

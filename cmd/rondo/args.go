@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
+)
+
+// takes checks the number of a command's arguments. A most of -1 is any number.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing; usage: rondo %s", cmd.Use)
+		case most >= 0 && len(args) > most:
+			return fmt.Errorf("%.40q is one argument too many (put text with spaces in quotes); usage: rondo %s", args[most], cmd.Use)
+		}
+		return nil
+	}
+}
+
+func complete(cmd *cobra.Command, flag string, choices ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // The flag is there.
+}
+
+func completeFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return []string{"yaml", "yml", "json", "js", "mjs"}, cobra.ShellCompDirectiveFilterFileExt
+}
+
+func (a *app) completeThreads(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
+	defer cancel()
+	var ids []string
+	if c, err := a.open(ctx); err == nil {
+		threads, _ := c.List(ctx, client.Filter{Limit: 50}) // A shell has nowhere to show an error.
+		for _, t := range threads {
+			if strings.HasPrefix(t.ID, strings.ToUpper(typed)) {
+				ids = append(ids, fmt.Sprintf("%s\t%.40q, %s", t.ID, t.Workflow, t.Status))
+			}
+		}
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/cmd/rondo/internal/view"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	type verdict struct {
+		File     string   `json:"file"`
+		OK       bool     `json:"ok"`
+		Workflow string   `json:"workflow"`
+		Errors   []string `json:"errors"`
+	}
+	return &cobra.Command{
+		Use:               "check FILE...",
+		Short:             "Find the mistakes in workflow files and scripts, without running them",
+		Example:           "  rondo check review.yaml .rondo/workflows/*.js",
+		Args:              takes(1, -1),
+		ValidArgsFunction: completeFiles,
+		RunE: func(_ *cobra.Command, files []string) (outcome error) {
+			var verdicts []verdict
+			for _, file := range files {
+				w, err := client.Load(file)
+				v := verdict{File: file, OK: err == nil, Workflow: w.Name, Errors: []string{}}
+				if err != nil {
+					note("%s", view.Clean(err.Error()))
+					v.Errors, outcome = strings.Split(err.Error(), "\n"), exitInput
+				} else if !a.json {
+					fmt.Println(view.Clean(file) + ": ok")
+				}
+				verdicts = append(verdicts, v)
+			}
+			if err := a.print(verdicts, func() {}); err != nil {
+				return err
+			}
+			return outcome
+		},
+	}
+}

@@ -1,0 +1,170 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/cmd/rondo/internal/setup"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/roleworkers/agent"
+	"github.com/rondo/rondo/schemas"
+)
+
+// A parsed flag has no default to show, and hands its text to a function.
+type parsed func(string) error
+
+func (p parsed) Set(s string) error { return p(s) }
+func (parsed) String() string       { return "" }
+func (parsed) Type() string         { return "value" }
+
+func positive[N int | int64](into *N) parsed {
+	return func(s string) error {
+		n, err := strconv.ParseInt(s, 10, 54) // What JavaScript can hold.
+		if err != nil || n < 1 {
+			return errors.New("it must be a whole number above zero")
+		}
+		*into = N(n)
+		return nil
+	}
+}
+
+// duration reads what time.ParseDuration does, and days or weeks before that.
+func duration(set func(time.Duration) error) parsed {
+	return func(s string) error {
+		bad := errors.New("write a duration with its unit, such as 90s, 10m, 12h or 30d")
+		var total time.Duration
+		if i := strings.IndexAny(s, "dw"); i >= 0 {
+			hours, err := time.ParseDuration(s[:i] + "h")
+			factor := map[byte]time.Duration{'d': 24, 'w': 7 * 24}[s[i]]
+			if err != nil || hours < 0 || hours > math.MaxInt64/2/factor {
+				return bad
+			}
+			total, s = hours*factor, "0s"+s[i+1:]
+		}
+		rest, err := time.ParseDuration(s)
+		if err != nil || rest < 0 || total+rest < 0 {
+			return bad
+		}
+		return set(total + rest)
+	}
+}
+
+func durationVar(into *time.Duration) parsed {
+	return duration(func(d time.Duration) error { *into = d; return nil })
+}
+
+// limitFlags adds a flag for each of a thread's limits.
+func limitFlags(cmd *cobra.Command, l *client.Limits) {
+	f := cmd.Flags()
+	f.Var(positive(&l.MaxRounds), "max-rounds", "pause a moderated thread after `N` rounds (at first 20)")
+	f.Var(positive(&l.MaxAgents), "max-agents", "pause a script after `N` agents in all (at first 1000)")
+	f.Var(positive(&l.Concurrency), "concurrency", "run `N` of a script's agents at once (at first 8)")
+	f.Var(positive(&l.Attempts), "attempts", "try each of a script's agents `N` times (at first 1)")
+	f.Var(positive(&l.Budget), "budget", "pause after `N` output tokens")
+	f.Var(parsed(func(s string) (err error) {
+		if l.MaxCost, err = strconv.ParseFloat(strings.TrimPrefix(s, "$"), 64); err != nil || !(l.MaxCost > 0) || math.IsInf(l.MaxCost, 0) {
+			return errors.New("it must be a number of US dollars above zero, such as 2.50")
+		}
+		return nil
+	}), "max-cost", "pause when the reported cost reaches `USD`")
+	f.Var(duration(func(d time.Duration) error {
+		if l.TimeoutMs = d.Milliseconds(); l.TimeoutMs < 1 {
+			return errors.New("it must be at least 1ms")
+		}
+		return nil
+	}), "timeout", "fail each of a script's agents after this `duration`")
+}
+
+// warnOfIdleFlags names the flags that were given but mean nothing to this kind of workflow.
+func (a *app) warnOfIdleFlags(cmd *cobra.Command, kind schemas.Kind) {
+	idle, why := []string{"max-agents", "concurrency", "attempts", "timeout", "agent"}, "it is for scripts; this workflow's roles have their own settings"
+	if kind == schemas.KindScript {
+		idle, why = []string{"max-rounds"}, "a script is bounded by --max-agents"
+	}
+	for _, name := range idle {
+		if cmd.Flags().Changed(name) {
+			a.options.Logger.Warn("--" + name + " has no effect here: " + why)
+		}
+	}
+}
+
+// agentFlags adds the flags that say who answers a script's calls, and what agents may do.
+func agentFlags(cmd *cobra.Command, s *setup.Setup) {
+	f := cmd.Flags()
+	f.StringVar(&s.Agent, "agent", "", "who answers a script's agent() calls (default $RONDO_AGENT); `SPEC` is "+agent.Choices)
+	f.Var(parsed(func(level string) error {
+		if s.Access = agent.Access(level); s.Access != agent.Read && s.Access != agent.Write && s.Access != agent.Full {
+			return errors.New("choose read, write or full")
+		}
+		return nil
+	}), "access", "what a coding agent may do: read, write (also edit its folder; the default) or full (also run any command)")
+	f.StringToStringVar(&s.Models, "model-alias", nil, "the agent's model for a name that scripts use, as `haiku=MODEL`")
+	complete(cmd, "agent", "claude", "codex", "gemini", "pi", "cursor", "anthropic:", "openai:", "exec:")
+	complete(cmd, "access", "read", "write", "full")
+}
+
+// startFlags are what run and start share.
+type startFlags struct {
+	client.StartOptions
+	args string
+}
+
+func (s *startFlags) add(cmd *cobra.Command) {
+	limitFlags(cmd, &s.Limits)
+	cmd.Flags().StringVar(&s.Key, "key", "", "give one thread however often the workflow is started with this `text`")
+	cmd.Flags().StringVar(&s.args, "args", "", "a script's args, as `JSON` or @FILE")
+}
+
+// read completes the options, and returns the prompt that follows FILE in args.
+func (s *startFlags) read(cmd *cobra.Command, args []string) (prompt string, err error) {
+	if cmd.Flags().Changed("key") && s.Key == "" {
+		return "", badInput("--key is empty; leave it out, or give the text that identifies this job")
+	}
+	if cmd.Flags().Changed("args") {
+		if s.Args, err = readJSON("--args", s.args); err != nil {
+			return "", err
+		}
+	}
+	if len(args) < 2 {
+		return "", nil
+	}
+	return readText("the prompt", args[1])
+}
+
+// readText returns arg, or standard input if that is "-".
+func readText(what, arg string) (string, error) {
+	if arg != "-" {
+		return arg, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(os.Stdin, schemas.MaxContent+1))
+	if err == nil {
+		err = schemas.CheckSize(what, len(data))
+	}
+	return string(data), asInput(err)
+}
+
+// readJSON returns the JSON in arg, or in the file that it names as @FILE.
+func readJSON(flag, arg string) (json.RawMessage, error) {
+	if path, ok := strings.CutPrefix(arg, "@"); ok {
+		var err error
+		if arg, err = text.ReadFile(path, schemas.MaxContent); err != nil {
+			return nil, badInput("%s: %w", flag, err)
+		}
+		flag = path
+	}
+	err := schemas.CheckJSON(flag, []byte(arg))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + strings.Count(strings.TrimRight(arg[:syntax.Offset], "\n"), "\n")
+		return nil, badInput(`%s:%d: this is not JSON: %v; write text in double quotes, as in '{"topic": "cats"}'`, flag, line, syntax)
+	}
+	return json.RawMessage(strings.TrimSpace(arg)), asInput(err)
+}

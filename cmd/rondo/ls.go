@@ -1,0 +1,42 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/cmd/rondo/internal/view"
+)
+
+func (a *app) lsCommand() *cobra.Command {
+	var filter client.Filter
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List threads, newest first",
+		Example: `  rondo ls
+  rondo ls --status failed --workflow review --json`,
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if filter.Limit < 0 {
+				return badInput("--limit cannot be below zero; 0 lists all")
+			}
+			c, err := a.open(cmd.Context())
+			if err != nil {
+				return err
+			}
+			threads, err := c.List(cmd.Context(), filter)
+			if err != nil {
+				return err
+			}
+			return a.print(threads, func() { view.List(os.Stdout, threads) })
+		},
+	}
+	cmd.Flags().StringVar((*string)(&filter.Status), "status", "", "only those with this `status`: running, waiting, paused, completed, failed or cancelled")
+	cmd.Flags().StringVar(&filter.Workflow, "workflow", "", "only those of the workflow with this `name`")
+	cmd.Flags().IntVar(&filter.Limit, "limit", 50, "list at most `N`; 0 lists all")
+	complete(cmd, "status", "running", "waiting", "paused", "completed", "failed", "cancelled")
+	return cmd
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/moderator"
+)
+
+func (a *app) moderatorCommand() *cobra.Command {
+	var s moderatorService
+	cmd := &cobra.Command{
+		Use:               "moderator",
+		Short:             "Run one more moderator for files and scripts",
+		Long:              "Route started threads. Any number of moderators may run at once, and any may be killed.",
+		Example:           "  rondo moderator --nats nats://nats.internal:4222 --replicas 3 --http :8080 --retain 30d",
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			signals, release := notify()
+			defer release()
+			if err := s.listen(); err != nil {
+				return err
+			}
+			if err := s.open(cmd.Context(), a); err != nil {
+				return err
+			}
+			return s.moderate(cmd.Context(), a, signals)
+		},
+	}
+	s.flags(cmd, "", healthUsage)
+	return cmd
+}
+
+// A moderatorService is what serve and moderator share.
+type moderatorService struct {
+	service
+	retain time.Duration
+}
+
+func (s *moderatorService) flags(cmd *cobra.Command, address, usage string) {
+	s.service.flags(cmd, address, usage)
+	cmd.Flags().Var(durationVar(&s.retain), "retain", "delete threads this `duration` after they finish, such as 30d (default: keep them)")
+}
+
+func (s *moderatorService) moderate(ctx context.Context, a *app, signals <-chan os.Signal, attrs ...any) error {
+	s.monitor.CountThreads()
+	m := moderator.New(a.bus, moderator.Options{Retain: s.retain, OnAttempt: s.monitor.Attempt})
+	return s.run(ctx, signals, m, func() {}, attrs...)
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/schemas"
+)
+
+func (a *app) resumeCommand() *cobra.Command {
+	var limits client.Limits
+	var over takeOverFlags
+	cmd := &cobra.Command{
+		Use:   "resume ID",
+		Short: "Continue a thread, repeating no finished step",
+		Long: `Continue an interrupted, paused, failed or cancelled thread.
+
+A thread begun by "rondo run" goes on here, with the file, folder and agent that this
+machine remembers for it. A started thread goes back to the services.`,
+		Example: `  rondo resume 01KD2M8Q4X7V3T9B5N6R1W0YZC
+  rondo resume 0YZC --max-rounds 40`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeThreads,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			t, err := a.getThread(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			a.warnOfIdleFlags(cmd, t.Kind)
+			if t.Status == schemas.Completed {
+				note("thread %s had already completed", t.ID)
+				if over.here(t) {
+					return a.printOutcome(t)
+				}
+			}
+			if !over.here(t) {
+				if err := a.client.Resume(ctx, t.ID, client.ResumeOptions{Limits: limits}); err != nil {
+					return err
+				}
+				return a.printID(ctx, t.ID)
+			}
+			f, err := a.takeOver(ctx, t, over, limits)
+			if err != nil {
+				return err
+			}
+			defer f.close()
+			if err := a.client.Resume(ctx, t.ID, client.ResumeOptions{Limits: limits, Route: f.Route}); err != nil {
+				return err
+			}
+			return f.follow(t.ID)
+		},
+	}
+	limitFlags(cmd, &limits)
+	over.add(cmd, "")
+	return cmd
+}
+
+// getThread connects, and returns the thread that ref means.
+func (a *app) getThread(ctx context.Context, ref string) (*client.Thread, error) {
+	c, id, err := a.openThread(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return c.Get(ctx, id)
+}

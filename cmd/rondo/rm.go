@@ -1,0 +1,53 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) rmCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "rm ID...",
+		Short:             "Delete finished threads and their content",
+		Example:           "  rondo rm 01KD2M8Q4X7V3T9B5N6R1W0YZC",
+		Args:              takes(1, -1),
+		ValidArgsFunction: a.completeThreads,
+		RunE: func(cmd *cobra.Command, refs []string) error {
+			c, err := a.open(cmd.Context())
+			if err != nil {
+				return err
+			}
+			removed := []string{}
+			var failures []error
+			for _, ref := range refs {
+				id, err := c.Resolve(cmd.Context(), ref)
+				if err == nil {
+					err = c.Remove(cmd.Context(), id)
+				}
+				if err != nil {
+					failures = append(failures, err)
+				} else {
+					removed = append(removed, id)
+				}
+			}
+			return cmp.Or(a.printRemoved(removed), errors.Join(failures...))
+		},
+	}
+}
+
+// printRemoved forgets how threads were run, and lists them.
+func (a *app) printRemoved(ids []string) error {
+	if memory, err := a.memory(); err == nil {
+		for _, id := range ids {
+			memory.Forget(id)
+		}
+	}
+	return a.print(map[string][]string{"removed": ids}, func() {
+		for _, id := range ids {
+			fmt.Println(id)
+		}
+	})
+}

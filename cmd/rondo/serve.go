@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net"
+	"net/url"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/cmd/rondo/internal/web"
+)
+
+const (
+	defaultWeb = "127.0.0.1:7420"
+	anyPort    = "127.0.0.1:0"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var s moderatorService
+	var hosts []string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the embedded bus, a moderator and the web page",
+		Long: `Run the embedded bus, a moderator and the web page, until stopped. With --nats, run the
+last two on an existing server. The bus and the page always need a token: "rondo url"
+prints their addresses with it.`,
+		Example: `  rondo serve
+  rondo serve --listen 0.0.0.0:4222 --http 0.0.0.0:7420 --retain 30d`,
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			signals, release := notify()
+			defer release()
+			if o := &a.options; o.URL == "" && (o.Data != "" || os.Getenv("RONDO_NATS") == "") {
+				o.Listen = cmp.Or(o.Listen, anyPort)
+			}
+			page, err := claimPage(a.options.Data)
+			if err != nil {
+				return err
+			}
+			defer page.release()
+			s.address = cmp.Or(s.address, anyPort)
+			if err = s.listen(); err != nil && !cmd.Flags().Changed("http") {
+				s.address = anyPort
+				err = s.listen()
+			}
+			if err != nil {
+				return err
+			}
+			if err := s.open(cmd.Context(), a); err != nil {
+				return err
+			}
+			token, attrs, err := a.webToken()
+			if err != nil {
+				return err
+			}
+			s.mux.Handle("/", web.Handler(a.client, web.Options{Token: token, Hosts: append(hosts, hostOf(s.address)), Logger: s.log}))
+			if err := page.publish(s.listener.Addr(), token); err != nil {
+				return err
+			}
+			return s.moderate(cmd.Context(), a, signals, append(attrs, "sign_in", "rondo url --web")...)
+		},
+	}
+	cmd.Flags().StringVar(&a.options.Listen, "listen", "", "the bus's `HOST:PORT`; port 0 picks a free one (default 127.0.0.1:0)")
+	cmd.Flags().BoolVar(&a.options.LazySync, "lazy-sync", false, "acknowledge records before they are on disk: faster, but a power cut can lose two minutes of work")
+	cmd.Flags().StringArrayVar(&hosts, "http-host", nil, "also answer to this host `name`, as behind a proxy; may be repeated")
+	s.flags(cmd, defaultWeb, "serve the web page, its API, health and metrics on `HOST:PORT`; port 0 picks a free one")
+	return cmd
+}
+
+// webToken returns $RONDO_WEB_TOKEN, or else the embedded bus's token, or else a
+// new one; and what the log may say of the bus.
+func (a *app) webToken() (token string, attrs []any, err error) {
+	token = rand.Text()
+	if a.bus.Embedded() {
+		raw, err := bus.EmbeddedURL(a.options.Data)
+		if err != nil {
+			return "", nil, err
+		}
+		if u, err := url.Parse(raw); err == nil {
+			token, attrs = u.User.Username(), []any{"bus", u.Host}
+		}
+	}
+	return cmp.Or(os.Getenv("RONDO_WEB_TOKEN"), token), attrs, nil
+}
+
+func hostOf(address string) string {
+	host, _, _ := net.SplitHostPort(address) // It has been listened on.
+	return cmp.Or(host, "localhost")
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/cmd/rondo/internal/ops"
+)
+
+// A service is what serve, moderator and worker share: a structured log, an HTTP
+// listener for health and metrics, and a life that a signal ends.
+type service struct {
+	address  string
+	level    slog.Level
+	jsonLogs bool
+
+	log      *slog.Logger
+	listener net.Listener // nil without an address
+	mux      *http.ServeMux
+	monitor  *ops.Monitor
+}
+
+func (s *service) flags(cmd *cobra.Command, address, usage string) {
+	f := cmd.Flags()
+	f.StringVar(&s.address, "http", address, usage)
+	f.TextVar(&s.level, "log-level", slog.LevelInfo, "log at this `level` and above: debug, info, warn or error")
+	f.Var(parsed(func(format string) error {
+		if s.jsonLogs = format == "json"; !s.jsonLogs && format != "text" {
+			return errors.New("choose text or json")
+		}
+		return nil
+	}), "log-format", "write the log in this `format`: text (the default) or json")
+	complete(cmd, "log-level", "debug", "info", "warn", "error")
+	complete(cmd, "log-format", "text", "json")
+}
+
+const healthUsage = "serve /healthz, /readyz and /metrics on `HOST:PORT`; port 0 picks a free one"
+
+// listen binds the HTTP address, so that a wrong one is found before anything starts.
+func (s *service) listen() (err error) {
+	if s.address == "" {
+		return nil
+	}
+	if _, _, err := net.SplitHostPort(s.address); err != nil {
+		return badInput("--http %q is not HOST:PORT", s.address)
+	}
+	if s.listener, err = net.Listen("tcp", s.address); err != nil {
+		return fmt.Errorf("%w; choose another address with --http HOST:PORT", err)
+	}
+	return nil
+}
+
+// open connects to the bus.
+func (s *service) open(ctx context.Context, a *app) error {
+	opts := &slog.HandlerOptions{Level: s.level}
+	if s.log = slog.New(slog.NewTextHandler(os.Stderr, opts)); s.jsonLogs {
+		s.log = slog.New(slog.NewJSONHandler(os.Stderr, opts))
+	}
+	a.options.Logger = s.log
+	c, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	s.mux, s.monitor = http.NewServeMux(), ops.New(a.bus, c)
+	s.monitor.Mount(s.mux)
+	return nil
+}
+
+// A runner is a moderator or a worker.
+type runner interface {
+	Run(context.Context) error
+	Ready() <-chan struct{}
+}
+
+// run runs r until a signal comes and r has finished what it holds. A second signal
+// calls abort.
+func (s *service) run(ctx context.Context, signals <-chan os.Signal, r runner, abort func(), attrs ...any) error {
+	if s.listener != nil {
+		server := &http.Server{Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug)}
+		go func() { _ = server.Serve(s.listener) }() // It ends only with Close.
+		defer func() { _ = server.Close() }()
+		attrs = append(attrs, "http", "http://"+s.listener.Addr().String())
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	done := make(chan error, 1)
+	go func() { done <- r.Run(ctx) }()
+	for ready := r.Ready(); ; {
+		select {
+		case err := <-done:
+			if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+				return nil
+			}
+			return err
+		case <-ready:
+			ready = nil
+			s.monitor.SetReady(ctx.Err() == nil)
+			s.log.Info("ready", attrs...)
+		case sig := <-signals:
+			s.monitor.SetReady(false)
+			if ctx.Err() == nil {
+				s.log.Info("stopping once the steps in hand are finished; signal again to stop now", "signal", sig.String())
+				stop()
+			} else {
+				abort()
+			}
+		}
+	}
+}
