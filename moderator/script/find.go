@@ -55,6 +55,9 @@ func find(name, cwd string, extensions []string) (string, error) {
 	slices.Sort(others)
 	others = slices.Compact(others)
 	message := fmt.Sprintf("there is no saved workflow %.200q in .rondo/workflows, .claude/workflows or .pi/workflows", name)
+	if meant := text.Suggest(name, others); meant != "" {
+		message += fmt.Sprintf(" (did you mean %q?)", meant)
+	}
 	if len(others) > maxListed {
 		others = append(others[:maxListed], "…")
 	}
@@ -125,7 +128,8 @@ func resolve(reference, cwd, main string) (*Script, error) {
 	}
 	path, err := find(reference, cwd, scriptExtensions)
 	if errors.Is(err, fs.ErrNotExist) && isPath(reference) {
-		err = notFound(fmt.Sprintf("there is no script at %s", within(cwd, reference)))
+		// Scripts written for Claude Code look for these words.
+		err = notFound(fmt.Sprintf("Workflow script file not found: %s", within(cwd, reference)))
 	}
 	if err != nil {
 		return nil, err

@@ -154,7 +154,7 @@ func TestFailures(t *testing.T) {
 		"const { random } = Math; random()":                           `deterministic`,
 		"eval('Math.random()')":                                       `^s\.js:2: .*deterministic`,
 		"new Intl.DateTimeFormat().format()":                          `deterministic`,
-		"return { list: [1, agent('a')] }":                            `result\.list\[1\] is a promise: an await is missing`,
+		"return { list: [1, agent('a')] }":                            `^s\.js:2: .*result\.list\[1\] is a promise: an await is missing`,
 		"const a = {}; a.b = [a]; return a":                           `cannot be JSON: it is circular`,
 		"const m = new Map(); m.set('m', m); return m":                `circular`,
 		"return { n: 1n }":                                            `result\.n cannot be JSON: it is a bigint`,
@@ -202,7 +202,7 @@ func TestAsk(t *testing.T) {
 	w.answer(3, "", `{"go":true}`).want("waiting")
 	w.change(func(tx *thread.Tx) { _ = tx.CancelStep(4) })
 	w.want("waiting").answer(2, "blue", "").want(`["blue",{"go":true},null]`)
-	same(t, "logs", w.logs(), "question question 4 failed: cancelled")
+	same(t, "logs", w.logs(), "ask ask 4 failed: cancelled")
 }
 
 func TestMaxAgents(t *testing.T) {

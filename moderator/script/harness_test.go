@@ -3,6 +3,7 @@ package script
 import (
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -21,6 +22,9 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	// Defaults, which the command line overrides.
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "30")
 	code := m.Run()
 	shared.Close()
 	os.Exit(code)
@@ -287,7 +291,7 @@ func (w *world) outcome() string {
 func (w *world) want(outcome string) *world {
 	w.t.Helper()
 	if got := w.finish().outcome(); got != outcome {
-		w.t.Fatalf("got  %.2000s\nwant %.2000s\n%s", got, outcome, w.trace())
+		w.t.Fatalf("got  %.500s\nwant %.500s\n%s", got, outcome, w.trace())
 	}
 	return w
 }

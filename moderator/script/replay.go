@@ -2,6 +2,7 @@ package script
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,7 +39,7 @@ func (s *Sandbox) Replay(ctx context.Context, records []schemas.Record, fetch fu
 		}
 	}
 	if r.start == nil || r.start.Kind != schemas.KindScript {
-		return nil, fmt.Errorf("these are not the records of a script's thread")
+		return nil, errors.New("these are not the records of a script's thread")
 	}
 	if with != nil {
 		r.substitute(with)

@@ -47,7 +47,9 @@ func (p *player) undo(tx *thread.Tx, out output, refusal *vm.Refusal) {
 			tx.Offer(schemas.Kept{Key: thread.CallKey(&st.call), Content: st.result.Content, Meta: st.result.Meta})
 		}
 	case schemas.TimerSet:
-		tx.ClearTimer(out.id)
+		if out.id > refusal.Timers {
+			tx.ClearTimer(out.id)
+		}
 	case schemas.TimerCleared:
 		if out.id <= refusal.Timers {
 			set := slices.IndexFunc(p.outputs, func(o output) bool { return o.kind == schemas.TimerSet && o.id == out.id })

@@ -62,7 +62,7 @@ func (r *Run) Decide(ctx context.Context, tx *thread.Tx) error {
 	case p.end != nil && p.end.Runaway:
 		p.writeLastWords(tx)
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: p.end.Error})
-	case p.checked < len(p.outputs):
+	case p.checked < len(p.outputs) && !p.pastRefusal():
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: p.mismatch()})
 	case p.end != nil && p.end.Refusal != nil:
 		if write(tx, p.pending[:max(0, p.end.Refusal.Outputs-p.checked)]) {
@@ -94,6 +94,12 @@ func (p *player) match() bool {
 		p.pass()
 	}
 	return true
+}
+
+// pastRefusal reports whether the rest of the log is about to be void. It may
+// then hold the first part of an earlier try at taking the refusal back.
+func (p *player) pastRefusal() bool {
+	return p.end != nil && p.end.Refusal != nil && p.checked >= p.end.Refusal.Outputs
 }
 
 func (p *player) mismatch() string {

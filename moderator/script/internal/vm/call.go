@@ -19,7 +19,7 @@ const maxTitle = 1 << 10
 // A call is one agent() or ask() that has no answer yet.
 type call struct {
 	ticket     int    // of its promise in the prelude
-	noun       string // "agent" or "question"
+	global     string // "agent" or "ask"
 	label      string
 	structured bool
 	// These are dropped once the call is a step.
@@ -44,7 +44,7 @@ func (c *call) check() error {
 // place opens a step for the call, unless the budget stands in the way.
 func (s *script) place(c *call) {
 	switch {
-	case c.noun != "agent" || s.hold == nil && !s.now.OverBudget():
+	case c.global != "agent" || s.hold == nil && !s.now.OverBudget():
 		s.open(c)
 	case s.holding():
 		s.parked = append(s.parked, c)
@@ -57,7 +57,7 @@ func (s *script) place(c *call) {
 func (s *script) open(c *call) {
 	s.steps++
 	if c.label == "" {
-		c.label = strings.TrimSpace(fmt.Sprintf("%s %s %d", c.phase, c.noun, s.steps))
+		c.label = strings.TrimSpace(fmt.Sprintf("%s %s %d", c.phase, c.global, s.steps))
 	}
 	options := `{"label":` + quote(c.label) + `,"phase":` + quote(c.phase)
 	if c.options != "{}" {
@@ -67,7 +67,7 @@ func (s *script) open(c *call) {
 		Role: schemas.AgentRole, Kind: schemas.RoleAgent, Label: c.label, Phase: c.phase,
 		Prompt: schemas.Inline(c.prompt), Schema: schemas.Inline(c.schema), Options: schemas.Inline(options + c.options[1:]),
 	}
-	if c.noun != "agent" {
+	if c.global != "agent" {
 		out.Role, out.Kind = schemas.PersonRole, schemas.RoleHuman
 	}
 	c.prompt, c.schema, c.options = "", "", ""

@@ -62,9 +62,10 @@ func syntaxError(err error, body string) error {
 
 // preludeSource joins the files under js into one function of the host function.
 // Each file exports one function, and boot is the one that calls the others.
+// The parameters keep those globals safe from a script that assigns to them.
 func preludeSource() string {
 	var source strings.Builder
-	source.WriteString("(function(host){'use strict';")
+	source.WriteString("'use strict';(function(host,{Error,TypeError,RangeError,Promise,Map,Set,String}){")
 	files, _ := preludeFiles.ReadDir("js") // Embedded files are always there.
 	for _, file := range files {
 		data, _ := preludeFiles.ReadFile("js/" + file.Name())
@@ -74,7 +75,7 @@ func preludeSource() string {
 			}
 		}
 	}
-	source.WriteString("return boot(host)})(globalThis.host)")
+	source.WriteString("return boot(host)})(globalThis.host,globalThis)")
 	return source.String()
 }
 
@@ -93,13 +94,8 @@ func (s *script) boot() error {
 	if s.enter, err = vm.EvalBytecodeValue(prelude.code); err != nil {
 		return err
 	}
-	s.guard.trackRejections("onRejection")
-	s.guard.stack = func() string {
-		stack, _ := s.enter.Call(quickjs.UndefinedValue, "stack")
-		text, _ := stack.(string)
-		return text
-	}
-	_, err = vm.Eval("delete globalThis.host; delete globalThis.onRejection", quickjs.EvalGlobal)
+	s.guard.connect("readStack", "onRejection")
+	_, err = vm.Eval("delete globalThis.host; delete globalThis.readStack; delete globalThis.onRejection", quickjs.EvalGlobal)
 	return err
 }
 

@@ -12,7 +12,7 @@ import (
 	"modernc.org/quickjs"
 )
 
-// This file is all that reaches below package quickjs, to the engine's C
+// This file and heap.go are all that reach below package quickjs, to the engine's C
 // interface. The engine's own limits throw errors that a script can catch, its
 // wrapper cannot name a source file, and neither reports a rejection that
 // nothing handles.
@@ -23,12 +23,6 @@ const (
 	maxDepth = 10_000
 	// pollEvery is how many calls and jumps lie between two polls.
 	pollEvery = 100
-	// headroom lets a script that has run out of memory reach the next poll,
-	// which finds its line.
-	headroom = 16 << 20
-	// copying multiplies the memory limit while a value crosses to or from the
-	// host, when it is there as text too.
-	copying = 4
 )
 
 // A guard stops a script for good when it passes a limit.
@@ -38,15 +32,11 @@ type guard struct {
 	vm      *quickjs.VM
 	context uintptr
 	tls     *libc.TLS
-	system  lib.TJSMallocFunctions
-	memory  int
-	copies  int // under way
+	heap
 
-	// stack returns the script's stack, for trace when it is stopped.
-	stack     func() string
-	trace     string
-	stopped   bool
-	rejection *lib.TJSValue
+	stack, rejection   lib.TJSValue
+	connected, stopped bool
+	trace              string // the stack at which it was stopped
 }
 
 // guards finds a guard from the engine's callbacks, by context.
@@ -76,9 +66,9 @@ func (g *guard) attach(vm *quickjs.VM, memory int) {
 	vm.SetMaxStackSize(maxDepth + 20*pollEvery)
 	runtime := lib.XJS_GetRuntime(g.tls, g.context)
 	lib.XJS_SetInterruptHandler(g.tls, runtime, pointerTo(poll), g.context)
-	heap := &at[lib.TJSRuntime](runtime).Fmalloc_ctx
-	g.system, heap.Fmalloc_state.Fopaque = heap.Fmf, g.context
-	heap.Fmf.Fjs_malloc, heap.Fmf.Fjs_realloc = pointerTo(allocate), pointerTo(reallocate)
+	allocator := &at[lib.TJSRuntime](runtime).Fmalloc_ctx
+	g.system, allocator.Fmalloc_state.Fopaque = allocator.Fmf, g.context
+	allocator.Fmf.Fjs_malloc, allocator.Fmf.Fjs_realloc, allocator.Fmf.Fjs_free = pointerTo(allocate), pointerTo(reallocate), pointerTo(free)
 }
 
 // detach must come before the VM is closed.
@@ -87,8 +77,9 @@ func (g *guard) detach() {
 	lib.XJS_SetInterruptHandler(g.tls, runtime, 0, 0)
 	lib.XJS_SetHostPromiseRejectionTracker(g.tls, runtime, 0, 0)
 	at[lib.TJSRuntime](runtime).Fmalloc_ctx.Fmf = g.system
-	if g.rejection != nil {
-		lib.XFreeValue(g.tls, g.context, *g.rejection)
+	if g.connected {
+		lib.XFreeValue(g.tls, g.context, g.stack)
+		lib.XFreeValue(g.tls, g.context, g.rejection)
 	}
 	guards.Delete(g.context)
 	g.tls.Close()
@@ -103,11 +94,9 @@ func poll(tls *libc.TLS, _, context uintptr) int32 {
 		at[lib.TJSContext](context).Finterrupt_counter = pollEvery
 		return 0
 	}
-	if !g.stopped && g.stack != nil {
+	if !g.stopped && g.connected {
 		g.stopped = true
-		g.copies++
-		g.trace = g.stack()
-		g.copies--
+		g.trace = g.readStack(tls)
 	}
 	// An async function turns the interrupt into a rejection, so its caller must
 	// be interrupted too, at once.
@@ -118,43 +107,32 @@ func poll(tls *libc.TLS, _, context uintptr) int32 {
 
 var tooDeep = fmt.Sprintf("stack overflow: the depth of its recursion is over the limit of %d calls", maxDepth)
 
-func allocate(tls *libc.TLS, state uintptr, size lib.Tsize_t) uintptr {
-	return reallocate(tls, state, 0, size)
-}
-
-func reallocate(tls *libc.TLS, state, block uintptr, size lib.Tsize_t) uintptr {
-	heap := at[lib.TJSMallocState](state)
-	g := guardOf(heap.Fopaque)
-	total, allowed := uint64(heap.Fmalloc_size)+uint64(size), uint64(g.memory)
-	if block != 0 {
-		total -= uint64(functionAt[func(*libc.TLS, uintptr) lib.Tsize_t](g.system.Fjs_malloc_usable_size)(tls, block))
-	}
-	if g.copies > 0 {
-		allowed *= copying
-	}
-	if size > 0 && total > allowed {
-		g.outOfMemory()
-		if total > allowed+headroom {
-			return 0
-		}
-	}
-	return functionAt[func(*libc.TLS, uintptr, uintptr, lib.Tsize_t) uintptr](g.system.Fjs_realloc)(tls, state, block, size)
-}
-
-func (g *guard) outOfMemory() {
-	g.trip(fmt.Sprintf("its memory is over the limit of %d MiB", g.memory>>20))
-}
-
-// trackRejections calls the global function of that name with a promise and its
-// reason when it is rejected with no handler, and with the promise alone when it
-// gets one later.
-func (g *guard) trackRejections(name string) {
-	cName := g.cString(name)
-	defer libc.Xfree(g.tls, cName)
+// connect takes two functions that the prelude has left as globals. The first
+// returns the stack. The second is called with a promise and its reason when it
+// is rejected with no handler, and with the promise alone if it gets one later.
+func (g *guard) connect(stack, rejection string) {
 	global := lib.XJS_GetGlobalObject(g.tls, g.context)
 	defer lib.XFreeValue(g.tls, g.context, global)
-	g.rejection = new(lib.XJS_GetPropertyStr(g.tls, g.context, global, cName))
+	get := func(name string) lib.TJSValue {
+		cName := g.cString(name)
+		defer libc.Xfree(g.tls, cName)
+		return lib.XJS_GetPropertyStr(g.tls, g.context, global, cName)
+	}
+	g.stack, g.rejection, g.connected = get(stack), get(rejection), true
 	lib.XJS_SetHostPromiseRejectionTracker(g.tls, lib.XJS_GetRuntime(g.tls, g.context), pointerTo(rejected), 0)
+}
+
+func (g *guard) readStack(tls *libc.TLS) string {
+	g.copies++
+	defer func() { g.copies-- }()
+	stack := lib.XJS_Call(tls, g.context, g.stack, g.stack, 0, 0)
+	defer lib.XFreeValue(tls, g.context, stack)
+	text := lib.XJS_ToCStringLen2(tls, g.context, 0, stack, 0)
+	if text == 0 {
+		return ""
+	}
+	defer lib.XJS_FreeCString(tls, g.context, text)
+	return libc.GoString(text)
 }
 
 func rejected(tls *libc.TLS, context uintptr, promise, reason lib.TJSValue, handled int32, _ uintptr) {
@@ -166,7 +144,7 @@ func rejected(tls *libc.TLS, context uintptr, promise, reason lib.TJSValue, hand
 	argv := tls.Alloc(size)
 	defer tls.Free(size)
 	*at[[2]lib.TJSValue](argv) = [2]lib.TJSValue{promise, reason}
-	lib.XFreeValue(tls, context, lib.XJS_Call(tls, context, *g.rejection, promise, 2-min(handled, 1), argv))
+	lib.XFreeValue(tls, context, lib.XJS_Call(tls, context, g.rejection, promise, 2-min(handled, 1), argv))
 }
 
 // compile returns bytecode whose stack frames carry the given file name.

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -65,9 +66,9 @@ func (s *script) host(all []any) (any, error) {
 // act does what changes the thread.
 func (s *script) act(op string, a arguments) any {
 	switch op {
-	case "agent", "question":
+	case "agent", "ask":
 		c := &call{
-			noun: op, ticket: a.number(0), prompt: a.text(1), schema: a.text(2), options: a.text(3),
+			global: op, ticket: a.number(0), prompt: a.text(1), schema: a.text(2), options: a.text(3),
 			label: title(a.text(4)), phase: title(a.text(5)), structured: a.text(2) != "",
 		}
 		if err := c.check(); err != nil {
@@ -88,15 +89,13 @@ func (s *script) act(op string, a arguments) any {
 	case "want":
 		s.wants[a.text(0)] = true
 	case "returned":
-		s.returned = true
-		return len(s.calls)+len(s.parked)+len(s.wants) > 0
-	case "result":
-		s.end = &End{Result: a.text(0)}
-		if result := s.end.Result; result != "" {
-			if err := schemas.CheckJSON("the result", []byte(result)); err != nil {
-				s.end = &End{Error: fmt.Sprintf("%s: %v", s.path(), err)}
-			}
+		s.result = &End{Result: a.text(0)}
+		if err := schemas.CheckJSON("the result", []byte(cmp.Or(a.text(0), "null"))); err != nil {
+			s.end = &End{Error: fmt.Sprintf("%s: %v", s.path(), err)}
 		}
+		return s.waiting()
+	case "complete":
+		s.end = s.result
 	case "warn":
 		s.log("[warn] " + s.position(a.text(1)) + ": " + a.text(0))
 	case "fail":

@@ -45,8 +45,8 @@ type script struct {
 	hold     *Hold // in force
 	parked   []*call
 
-	returned bool
-	end      *End
+	result *End // once the script has returned
+	end    *End
 }
 
 func newScript(setup Setup) *script {
@@ -128,7 +128,7 @@ func (s *script) settle(c *call, in *Input) {
 	delete(s.calls, in.ID)
 	switch {
 	case in.Kind == Failed:
-		s.log(c.noun + " " + c.label + " failed: " + in.Text)
+		s.log(c.global + " " + c.label + " failed: " + in.Text)
 		s.tell("resolve", c.ticket, "null", true)
 	default:
 		s.tell("resolve", c.ticket, in.Text, c.structured)
@@ -153,12 +153,14 @@ func (s *script) load(in *Input) {
 	}
 }
 
+func (s *script) waiting() bool { return len(s.calls)+len(s.parked)+len(s.wants) > 0 }
+
 // conclude ends a script that nothing more can happen to.
 func (s *script) conclude() {
-	if !s.going() || len(s.calls)+len(s.parked)+len(s.wants) > 0 {
+	if !s.going() || s.waiting() {
 		return
 	}
-	if s.returned || len(s.ticking) == 0 {
+	if s.result != nil || len(s.ticking) == 0 {
 		s.run("conclude")
 		if s.going() {
 			s.end = &End{Error: s.path() + ": the script ended without a result"}

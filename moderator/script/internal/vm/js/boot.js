@@ -1,19 +1,19 @@
 import { installClone } from './clone.js'
+import { makeConsole } from './console.js'
 import { installDeterminism } from './determinism.js'
 import { makeEnding } from './ending.js'
-import { makeConsole } from './console.js'
 import { installLocale } from './locale.js'
 import { makeTimers } from './timers.js'
 import { installURL } from './url.js'
 import { makeWorkflow } from './workflow.js'
 
 // The host calls the returned function with the name of an entry. A script can
-// replace any built-in, so whatever handles `host` uses only syntax, objects with
-// no prototype, and built-ins that were taken before the script began.
+// replace any built-in, and so break its own globals. But `host` is only ever
+// called directly, never passed to a built-in, and results travel through objects
+// with no prototype and built-ins that were taken before the script began.
 export function boot(host) {
   const { parse } = JSON
   const { apply } = Reflect
-  const NativeError = Error
 
   const { console, log, format } = makeConsole(host)
   const ending = makeEnding(host, format)
@@ -23,7 +23,9 @@ export function boot(host) {
   installLocale(host)
   installURL(host)
   installClone()
-  Object.assign(globalThis, timers.globals, workflow.globals, { console, log, onRejection: ending.onRejection })
+  Object.assign(globalThis, timers.globals, workflow.globals, { console, log })
+  globalThis.readStack = () => new Error().stack
+  globalThis.onRejection = ending.onRejection
 
   const entries = {
     __proto__: null,
@@ -42,10 +44,8 @@ export function boot(host) {
     },
     fire: timers.fire,
     conclude: ending.conclude,
-    stack: () => new NativeError().stack,
   }
   return (entry, ...args) => {
-    const result = apply(entries[entry], undefined, args)
-    return typeof result === 'string' ? result : undefined
+    apply(entries[entry], undefined, args)
   }
 }

@@ -31,7 +31,8 @@ export function makeConsole(host) {
     }
     if (Array.isArray(value)) return list('[', value, inner, ']')
     if (value instanceof Set) return list(`Set(${value.size}) {`, [...value], inner, '}')
-    if (value instanceof Map) return list(`Map(${value.size}) {`, [...value], (pair) => pair.map(inner).join(' => '), '}')
+    if (value instanceof Map)
+      return list(`Map(${value.size}) {`, [...value], (pair) => pair.map(inner).join(' => '), '}')
     const field = (key) => `${/^[A-Za-z_]\w*$/.test(key) ? key : quote(key)}: ${inner(value[key])}`
     return list(name === 'Object' ? '{' : `${name} {`, Object.keys(value), field, '}')
   }
@@ -65,8 +66,10 @@ export function makeConsole(host) {
 
   // As String(message), unless that would say nothing.
   function log(...values) {
-    const plain = values.length === 1 && Array.isArray(values[0]) && values[0].every((item) => typeof item !== 'object')
-    write(plain ? values[0].join() : format(...values))
+    if (values.length !== 1) return write(format(...values))
+    const message = values[0]
+    const flat = Array.isArray(message) && message.every((item) => typeof item !== 'object')
+    write(flat ? message.join() : show(message))
   }
 
   const printer =

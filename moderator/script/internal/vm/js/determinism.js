@@ -7,7 +7,6 @@ export function installDeterminism() {
     throw new Error(`${what} is not available: a script must be deterministic, so pass the value in args`)
   }
 
-  // A proxy would hand the real constructor to a trap added to Object.prototype.
   function SafeDate(...args) {
     if (!new.target) refuse('Date()')
     if (args.length === 0) refuse('new Date()')

@@ -1,7 +1,7 @@
 // How a script ends: with a result, an error, or a refusal that it did not catch.
 export function makeEnding(host, format) {
   const { stringify } = JSON
-  const { Error, TypeError, Promise, Map, Set, String } = globalThis
+  const { apply } = Reflect
   const bound = (map) => ({
     get: map.get.bind(map),
     set: map.set.bind(map),
@@ -10,7 +10,8 @@ export function makeEnding(host, format) {
   })
   const refusals = bound(new WeakMap()) // error to number
   const unhandled = bound(new Map()) // promise to reason
-  let result // { value, json } once the script has returned
+  const sites = bound(new WeakMap()) // promise to the stack of its call
+  let result // { value, early } once the script has returned
 
   function show(error, withName) {
     try {
@@ -29,8 +30,8 @@ export function makeEnding(host, format) {
     }
   }
 
-  // toJSON refuses what JSON.stringify would silently drop or empty.
-  function toJSON(value, root) {
+  // Gives the value to `use` as JSON, and refuses what JSON.stringify would drop.
+  function withJSON(value, root, use) {
     const paths = new Map()
     const plain = new Map() // One copy each, so that a cycle through a Map is still a cycle.
     function visit(key, item) {
@@ -41,7 +42,11 @@ export function makeEnding(host, format) {
       const parent = paths.get(this)
       const path = parent === undefined ? root : Array.isArray(this) ? `${parent}[${key}]` : `${parent}.${key}`
       if (type !== 'object') throw new TypeError(`${path} cannot be JSON: it is a ${type}`)
-      if (item instanceof Promise) throw new TypeError(`${path} is a promise: an await is missing before it`)
+      if (item instanceof Promise) {
+        const error = new TypeError(`${path} is a promise: an await is missing before it`)
+        error.stack = sites.get(item) ?? error.stack
+        throw error
+      }
       let out = item
       if (item instanceof Map || item instanceof Set) {
         out = plain.get(item) ?? (item instanceof Map ? Object.fromEntries(item) : [...item])
@@ -52,7 +57,7 @@ export function makeEnding(host, format) {
     }
     host('copying')
     try {
-      return stringify(value, visit)
+      return use(stringify(value, visit))
     } catch (error) {
       if (error?.message === 'circular reference') throw new TypeError(`${root} cannot be JSON: it is circular`)
       throw error
@@ -78,10 +83,11 @@ export function makeEnding(host, format) {
     else host('fail', show(error, true), stackOf(error))
   }
 
+  const hand = (value) => withJSON(value, 'result', (json) => host('returned', json ?? ''))
+
+  // A result that cannot be JSON fails now, not after the last agent.
   function returned(value) {
-    // A result that cannot be JSON fails now, not after the last agent.
-    const json = toJSON(value, 'result')
-    result = { __proto__: null, value, json, early: host('returned') }
+    result = { __proto__: null, value, early: hand(value) }
   }
 
   function conclude() {
@@ -95,16 +101,23 @@ export function makeEnding(host, format) {
     }
     try {
       // Agents that were still running may have added to the value since.
-      const json = result.early ? toJSON(result.value, 'result') : result.json
-      host('copying')
-      host('result', json ?? '')
+      if (result.early) hand(result.value)
+      host('complete')
     } catch (error) {
       fail(error)
     }
   }
 
   return {
-    toJSON,
+    withJSON,
+    // Lets the error for a missing await give the line of the call.
+    sited:
+      (global) =>
+      (...args) => {
+        const promise = apply(global, undefined, args)
+        sites.set(promise, new Error().stack)
+        return promise
+      },
     fail,
     returned,
     conclude,

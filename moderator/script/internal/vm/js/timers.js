@@ -1,7 +1,6 @@
 // Timers as in Node, except that the host decides when one fires.
 export function makeTimers(host, fail) {
   const { apply } = Reflect
-  const { TypeError } = globalThis
   const longest = 2 ** 31 - 1
   const callbacks = { __proto__: null }
 

@@ -113,7 +113,17 @@ export function installURL(host) {
     #parts
     #params = new URLSearchParams()
     static {
-      for (const part of ['protocol', 'username', 'password', 'host', 'hostname', 'port', 'pathname', 'search', 'hash']) {
+      for (const part of [
+        'protocol',
+        'username',
+        'password',
+        'host',
+        'hostname',
+        'port',
+        'pathname',
+        'search',
+        'hash',
+      ]) {
         Object.defineProperty(URL.prototype, part, {
           get() {
             return this.#parts[part]

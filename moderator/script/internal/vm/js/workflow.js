@@ -2,9 +2,9 @@
 export function makeWorkflow(host, log, ending) {
   const { parse, stringify } = JSON
   const { isArray } = Array
-  const { Promise, Error, TypeError, RangeError } = globalThis
   const all = Promise.all.bind(Promise)
   const deferred = Promise.withResolvers.bind(Promise)
+  const { sited } = ending
   const maxNesting = 32
   const textOptions = ['label', 'phase', 'model', 'agentType', 'isolation', 'cwd']
 
@@ -25,15 +25,15 @@ export function makeWorkflow(host, log, ending) {
 
   const isObject = (value) => typeof value === 'object' && value !== null && !isArray(value)
 
-  function call(name, noun, prompt, options, currentPhase) {
-    need(typeof prompt === 'string', `${name}: the prompt must be a string`, prompt)
-    need(isObject(options), `${name}: the options must be an object`, options)
+  function call(name, prompt, options, currentPhase) {
+    need(typeof prompt === 'string', `${name}(): the prompt must be a string`, prompt)
+    need(isObject(options), `${name}(): the options must be an object`, options)
     for (let i = 0; i < textOptions.length; i++) {
       const value = options[textOptions[i]]
-      need(value === undefined || typeof value === 'string', `${name}: ${textOptions[i]} must be a string`, value)
+      need(value === undefined || typeof value === 'string', `${name}(): ${textOptions[i]} must be a string`, value)
     }
     const { label = '', phase = currentPhase, schema = null, ...others } = options
-    need(schema === null || isObject(schema), `${name}: schema must be a JSON Schema object`, schema)
+    need(schema === null || isObject(schema), `${name}(): schema must be a JSON Schema object`, schema)
     const schemaText = schema === null ? '' : stringify(schema)
     const othersText = stringify(others)
     const trimmed = label.trim()
@@ -42,11 +42,11 @@ export function makeWorkflow(host, log, ending) {
     const answer = deferred()
     calls[ticket] = answer
     host('copying')
-    const problem = host(noun, ticket, prompt, schemaText, othersText, trimmed, phase)
+    const problem = host(name, ticket, prompt, schemaText, othersText, trimmed, phase)
     host('copied')
     if (problem) {
       delete calls[ticket]
-      throw new TypeError(`${name}: ${problem}`)
+      throw new TypeError(`${name}(): ${problem}`)
     }
     return answer.promise
   }
@@ -110,30 +110,33 @@ export function makeWorkflow(host, log, ending) {
     }
   }
 
-  const run = (reference, names) => (0, scripts[reference])(names)()
+  function run(reference, names) {
+    const script = scripts[reference] // Called as a method, it would see the table as `this`.
+    return script(names)()
+  }
 
   // Each script has its own args and current phase.
   function scope(args, firstPhase, depth) {
     let current = firstPhase
     return {
       args,
-      agent: async (prompt, options = {}) => await call('agent()', 'agent', prompt, options, current),
-      ask: async (question, options = {}) => await call('ask()', 'question', question, options, current),
+      agent: sited(async (prompt, options = {}) => await call('agent', prompt, options, current)),
+      ask: sited(async (question, options = {}) => await call('ask', question, options, current)),
       phase(title) {
         need(typeof title === 'string', 'phase(): the title must be a string', title)
         current = title
         host('phase', title)
       },
-      async workflow(target, given) {
+      workflow: sited(async (target, given) => {
         const reference = referenceOf(target).toWellFormed()
         if (reference.length > 4096) throw new RangeError('workflow(): the name is over the limit of 4096 characters')
         if (depth === maxNesting) {
           throw new RangeError(`workflow(): the nesting of scripts is over the limit of ${maxNesting} levels`)
         }
-        const names = scope(given === undefined ? undefined : parse(ending.toJSON(given, 'args')), current, depth + 1)
+        const names = scope(given === undefined ? undefined : ending.withJSON(given, 'args', parse), current, depth + 1)
         if (!scripts[reference]) await load(reference)
         return await run(reference, names)
-      },
+      }),
     }
   }
 
@@ -164,5 +167,5 @@ export function makeWorkflow(host, log, ending) {
       take(loading, reference)?.resolve(problem)
     },
   }
-  return { globals: { parallel, pipeline, budget }, entries, scope, run }
+  return { globals: { parallel: sited(parallel), pipeline: sited(pipeline), budget }, entries, scope, run }
 }
