@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import gguf  # type: ignore[import-not-found]
-import numpy as np  # type: ignore[import-not-found]
-from huggingface_hub import hf_hub_download  # type: ignore[import-not-found]
+import gguf  # type: ignore[import-not-found, unused-ignore]
+import numpy as np  # type: ignore[import-not-found, unused-ignore]
+from huggingface_hub import hf_hub_download  # type: ignore[import-not-found, unused-ignore]
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
