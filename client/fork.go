@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/rondo/rondo/bus"
@@ -61,6 +63,16 @@ func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string,
 	return tx.ID, nil
 }
 
+// seenFrom returns w for a thread that was started in cwd. A script finds its
+// children by its own path, which is relative to this process's folder.
+func (w Workflow) seenFrom(cwd string) *Workflow {
+	if here, err := os.Getwd(); err == nil && here != cwd && w.Script != nil && !filepath.IsAbs(w.Script.Path) {
+		w.Script = new(*w.Script)
+		w.Script.Path = filepath.Join(here, w.Script.Path)
+	}
+	return &w
+}
+
 type fork struct {
 	ForkOptions
 	log    *export.Log
@@ -92,6 +104,7 @@ func (f *fork) plan(ctx context.Context) error {
 	}
 	f.start = *f.parent.Start
 	if f.With != nil {
+		f.With = f.With.seenFrom(f.start.Cwd)
 		pin := f.With.pin()
 		if err := replay.Suits(f.log, pin.Kind); err != nil {
 			return err

@@ -101,7 +101,7 @@ func (r *replayer) replay(ctx context.Context, log *export.Log) (*Divergence, er
 		return nil, errCompiled(log.Start().Workflow)
 	}
 	if r.with != nil {
-		with = *r.with
+		with = *r.with.seenFrom(log.Start().Cwd)
 		if err := replay.Suits(log, with.Kind()); err != nil {
 			return nil, err
 		}

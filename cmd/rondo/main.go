@@ -86,7 +86,14 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		a.rmCommand(),
 		a.pruneCommand(),
 	)
-	group("debugging", "Debugging:")
+	group("debugging", "Debugging:",
+		a.replayCommand(),
+		a.forkCommand(),
+		a.diffCommand(),
+		a.graphCommand(),
+		a.exportCommand(),
+		a.importCommand(),
+	)
 	group("services", "Services:",
 		a.serveCommand(),
 		a.urlCommand(),

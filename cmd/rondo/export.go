@@ -1,0 +1,28 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "export ID",
+		Short: "Print a thread as one self-contained JSON Lines file",
+		Long: `Print a thread with its pinned file and all its content, for import, replay and diff.
+
+An export holds every prompt and result, and the end of each role's output. Read it before
+you pass it on.`,
+		Example:           `  rondo export 01KD2M8Q4X7V3T9B5N6R1W0YZC > last-night.jsonl`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeThreads,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, id, err := a.openThread(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return c.Export(cmd.Context(), id, os.Stdout)
+		},
+	}
+}

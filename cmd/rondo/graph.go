@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/moderator/routes"
+	"github.com/rondo/rondo/schemas"
+)
+
+func (a *app) graphCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "graph FILE|ID",
+		Short: "Print a workflow's routes as a Mermaid flowchart",
+		Long: `Print the routes of a workflow file, or of a thread's workflow, as a Mermaid flowchart.
+With --json it prints the edges.`,
+		Example:           `  rondo graph review.yaml`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeFiles,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			edges, err := a.graph(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return a.print(edges, func() { fmt.Print(routes.Mermaid(edges)) })
+		},
+	}
+}
+
+func (a *app) graph(ctx context.Context, ref string) ([]schemas.Edge, error) {
+	const noRoutes = "a script has no routes to draw: it finds its calls as it runs; see those of a thread with: rondo show ID"
+	w, missing := client.Load(ref)
+	switch {
+	case missing == nil && w.File != nil:
+		return w.File.Graph(), nil
+	case missing == nil:
+		return nil, badInput("%s: %s", ref, noRoutes)
+	case !errors.Is(missing, fs.ErrNotExist) || namesFile(ref):
+		return nil, asInput(missing)
+	}
+	t, err := a.getThread(ctx, ref)
+	switch {
+	case errors.Is(err, client.ErrNotFound):
+		return nil, badInput("%w; and %w", err, missing)
+	case err != nil:
+		return nil, err
+	case t.Kind == schemas.KindScript:
+		return nil, badInput("thread %s: %s", t.ID, noRoutes)
+	}
+	return a.client.Graph(ctx, t.ID)
+}
