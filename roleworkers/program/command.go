@@ -56,6 +56,9 @@ type Command struct {
 	// MaxOutput bounds standard output, in bytes. Zero means 64 MiB if it is
 	// captured, and no limit if it goes to Stdout.
 	MaxOutput int
+	// OnStart, if set, is given the program's process, so that it can be sent
+	// signals. Run does the waiting.
+	OnStart func(*os.Process)
 }
 
 // An Exit is how a program ended.
@@ -126,6 +129,9 @@ func (c Command) Run(ctx context.Context) (Exit, error) {
 		return exit, startError(cmd, err)
 	}
 	pipes.start()
+	if c.OnStart != nil {
+		c.OnStart(cmd.Process)
+	}
 	err = supervise(ctx, cmd, running, pipes)
 
 	exit.Stdout, exit.Stderr = captured.Bytes(), tail.String()
