@@ -1,0 +1,124 @@
+// Package conformance runs a worker, written in any language, against the rules
+// of schemas/README.md. It plays the moderator's part itself, and judges only
+// what the worker does on the bus.
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// The worker under test serves this role of this workflow. The capital letter
+// makes it escape a name.
+const (
+	Workflow = "conformance"
+	Role     = "Probe"
+)
+
+// A Level is a set of rules.
+type Level string
+
+// The levels. Full includes Minimal.
+const (
+	Minimal Level = "minimal"
+	Full    Level = "full"
+)
+
+// Options say which worker to check, and against what.
+type Options struct {
+	// Argv starts the worker. Several copies run at once, each on a bus of its own.
+	Argv []string
+	// Dir and Env are as in a program.Command.
+	Dir string
+	Env []string
+	// Level is Minimal or Full.
+	Level Level
+	// Rules, if set, narrows the check to these, after the first exchange.
+	Rules []string
+}
+
+// ErrUsage is wrapped by the error for Options that make no sense.
+var ErrUsage = errors.New("cannot check the worker")
+
+// benches is how many copies of the worker run at once. Most of their time goes
+// to waiting for a keep-alive.
+const benches = 10
+
+// Run checks the worker. A rule that it breaks, even by not starting, is in the
+// report; an error means that the check itself could not be made.
+func Run(ctx context.Context, opts Options) (*Report, error) {
+	wanted, err := opts.wanted()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUsage, err)
+	}
+	report := newReport(opts.Level, wanted)
+
+	// Nothing else can be judged until one exchange works. Going alone also lets a
+	// command that builds the worker do so once.
+	broken, err := try(ctx, opts, check{rule: "connect", run: func(b *bench) { firstExchange(b, report.pass) }})
+	if err != nil {
+		return nil, err
+	}
+	if broken != nil {
+		return report.fail(*broken).finish(), nil
+	}
+
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(benches)
+	for _, c := range checks {
+		if !slices.Contains(wanted, c.rule) {
+			continue
+		}
+		group.Go(func() error {
+			broken, err := try(ctx, opts, c)
+			mu.Lock()
+			defer mu.Unlock()
+			switch {
+			case broken != nil:
+				report.fail(*broken)
+			case errors.Is(err, errors.ErrUnsupported):
+				report.excuse(c.rule, "this system has no SIGTERM")
+				return nil
+			case err == nil:
+				report.pass(c.rule)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return report.finish(), nil
+}
+
+// wanted returns the names of the rules to check.
+func (o Options) wanted() ([]string, error) {
+	if len(o.Argv) == 0 || o.Argv[0] == "" {
+		return nil, errors.New("no command starts it")
+	}
+	if o.Level != Minimal && o.Level != Full {
+		return nil, fmt.Errorf("the level must be %s or %s, not %q", Minimal, Full, o.Level)
+	}
+	var names []string
+	for _, r := range rules {
+		if r.level == Minimal || o.Level == Full {
+			names = append(names, r.name)
+		}
+	}
+	for _, name := range o.Rules {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("the %s level has no rule %q; it has %s", o.Level, name, strings.Join(names, ", "))
+		}
+	}
+	if len(o.Rules) > 0 {
+		return o.Rules, nil
+	}
+	return names, nil
+}

@@ -1,0 +1,114 @@
+package conformance
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Status is what became of one rule.
+type Status string
+
+// The statuses of a rule.
+const (
+	Passed Status = "passed"
+	Broken Status = "broken"
+	// Skipped is for a rule that could not be judged, as a rule that it rests on is broken.
+	Skipped Status = "skipped"
+)
+
+// A Finding is the verdict on one rule.
+type Finding struct {
+	Rule   string `json:"rule"`
+	Status Status `json:"status"`
+	// Seen is what the worker did, and Fix what it should do.
+	Seen string `json:"seen,omitempty"`
+	Fix  string `json:"fix,omitempty"`
+	// Output is the end of what that copy of the worker printed.
+	Output string `json:"output,omitempty"`
+}
+
+// A Report has a Finding for each rule, in the order of the protocol.
+type Report struct {
+	Level  Level     `json:"level"`
+	Passed bool      `json:"passed"`
+	Rules  []Finding `json:"rules"`
+}
+
+func newReport(level Level, wanted []string) *Report {
+	r := &Report{Level: level}
+	for _, rule := range rules {
+		f := Finding{Rule: rule.name, Fix: rule.fix}
+		if slices.Contains(wanted, rule.name) {
+			f.Status = Skipped
+		}
+		r.Rules = append(r.Rules, f)
+	}
+	return r
+}
+
+func (r *Report) finding(rule string) *Finding {
+	return &r.Rules[slices.IndexFunc(r.Rules, func(f Finding) bool { return f.Rule == rule })]
+}
+
+func (r *Report) pass(rule string) {
+	if f := r.finding(rule); f.Status != Broken {
+		f.Status = Passed
+	}
+}
+
+func (r *Report) excuse(rule, why string) { r.finding(rule).Seen = why }
+
+func (r *Report) fail(broken Finding) *Report {
+	if f := r.finding(broken.Rule); f.Status != Broken {
+		f.Status, f.Seen, f.Output = Broken, broken.Seen, broken.Output
+	}
+	return r
+}
+
+func (r *Report) finish() *Report {
+	r.Rules = slices.DeleteFunc(r.Rules, func(f Finding) bool { return f.Status == "" })
+	for i := range r.Rules {
+		if r.Rules[i].Status != Broken {
+			r.Rules[i].Fix = ""
+		}
+	}
+	r.Passed = len(r.With(Broken)) == 0
+	return r
+}
+
+// With returns the names of the rules that have the status.
+func (r *Report) With(status Status) []string {
+	var names []string
+	for _, f := range r.Rules {
+		if f.Status == status {
+			names = append(names, f.Rule)
+		}
+	}
+	return names
+}
+
+// String returns the report for a person to read.
+func (r *Report) String() string {
+	var out strings.Builder
+	for _, status := range []Status{Passed, Skipped} {
+		if names := r.With(status); len(names) > 0 {
+			fmt.Fprintf(&out, "%-8s %s\n", status, strings.Join(names, ", "))
+		}
+	}
+	for _, f := range r.Rules {
+		if f.Status != Broken {
+			continue
+		}
+		fmt.Fprintf(&out, "\n%-8s %s\n  seen:   %s\n  fix:    %s\n", f.Status, f.Rule, f.Seen, f.Fix)
+		if f.Output != "" {
+			fmt.Fprintf(&out, "  output: %s\n", strings.ReplaceAll(f.Output, "\n", "\n          "))
+		}
+	}
+	if r.Passed {
+		fmt.Fprintf(&out, "\nThe worker passes the %s level.\n", r.Level)
+	} else {
+		fmt.Fprintf(&out, "\nThe worker fails the %s level. The rules are in schemas/README.md.\n", r.Level)
+	}
+	return out.String()
+}
