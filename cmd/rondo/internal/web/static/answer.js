@@ -1,0 +1,92 @@
+// The form for a step that waits for a person, made from the step's schema.
+
+import { get, post } from './api.js'
+import { codearea, field, form, json, textarea } from './dialog.js'
+import { h } from './dom.js'
+import { isObject, pretty, stepName } from './format.js'
+import { abridged, prose } from './text.js'
+
+// Each control is {element, read}, and read gives undefined for one that was left empty. The server
+// validates, so a control need only make the likely answer easy.
+function control(schema, name, path, required) {
+  const label = [schema.title ?? name, !required && h('i', null, ' optional')]
+  const options = schema.enum ?? ('const' in schema ? [schema.const] : schema.type === 'boolean' && [true, false])
+  if (options) return choice(schema, label, path, required, options)
+  if (schema.type === 'object' && isObject(schema.properties)) return group(schema, label, path, required)
+  const [input, read, hint] = entry(schema, path, required)
+  return { element: field(label, input, [schema.description, hint].filter(Boolean).join(' ')), read }
+}
+
+function entry(schema, name, required) {
+  if (schema.type === 'string') {
+    const input = textarea(name, schema.default ?? '', { rows: 1 })
+    return [input, () => (input.value === '' && !required ? undefined : input.value)]
+  }
+  if (schema.type === 'number' || schema.type === 'integer') {
+    const step = schema.type === 'number' ? 'any' : 1
+    const { minimum: min, maximum: max, default: value } = schema
+    const input = h('input', { type: 'number', name, required, step, min, max, value })
+    return [input, () => (/^-?[1-9]\d*$/.test(input.value) ? json(name, input.value) : numberIn(input))]
+  }
+  if (schema.type === 'array' && schema.items?.type === 'string') {
+    const input = textarea(name, schema.default?.join?.('\n') ?? '', { rows: 2 })
+    const lines = () => input.value.split('\n').filter((line) => line.trim() !== '')
+    const hint = schema.items.enum ? `One a line, of: ${schema.items.enum.join(', ')}.` : 'One a line.'
+    return [input, () => (lines().length || required ? lines() : undefined), hint]
+  }
+  const input = codearea(name, 'default' in schema ? pretty(schema.default) : '', 3)
+  return [input, () => json(name, input.value), 'As JSON.']
+}
+
+const numberIn = (input) => (input.value === '' ? undefined : input.valueAsNumber)
+
+function choice(schema, label, name, required, options) {
+  const word = (v) => (v === true ? 'Yes' : v === false ? 'No' : typeof v === 'string' ? v : JSON.stringify(v))
+  const inputs = options.map((v) => h('input', { type: 'radio', name, required, checked: v === schema.default }))
+  const labels = inputs.map((input, i) => h('label', null, input, word(options[i])))
+  const note = schema.description && h('small', null, schema.description)
+  return {
+    element: h('fieldset', { class: 'field' }, h('legend', null, label), h('div', { class: 'choice' }, labels), note),
+    read: () => options[inputs.findIndex((input) => input.checked)],
+  }
+}
+
+function group(schema, label, path, required) {
+  const members = Object.entries(schema.properties).map(([key, inner]) => {
+    const needed = required && Boolean(schema.required?.includes(key))
+    return [key, control(isObject(inner) ? inner : {}, key, `${path}.${key}`, needed)]
+  })
+  const elements = members.map(([, member]) => member.element)
+  const read = () => {
+    const given = members.map(([key, member]) => [key, member.read()]).filter(([, value]) => value !== undefined)
+    return given.length || required ? Object.fromEntries(given) : undefined
+  }
+  if (path === 'meta') return { element: elements, read }
+  return { element: h('fieldset', { class: 'group stack' }, h('legend', null, label), elements), read }
+}
+
+export function answerForm(thread, step) {
+  const meta = isObject(step.schema) && control(step.schema, 'Answer', 'meta', true)
+  const content = textarea('content', '', { rows: 2 })
+  const submit = () =>
+    post(`/threads/${thread.id}/answer`, {
+      step: step.step,
+      content: content.value,
+      meta: meta ? meta.read() : undefined,
+    })
+  const whole = async () => prose((await get(`/threads/${thread.id}/steps/${step.step}`)).prompt)
+  const schema = meta && [h('summary', null, 'Schema'), h('pre', { class: 'code' }, pretty(step.schema))]
+  const fields = [
+    step.cut ? abridged(prose(step.prompt), 0, whole) : prose(step.prompt ?? ''),
+    meta?.element,
+    // A script that gives a schema is handed only the meta.
+    !(meta && thread.kind === 'script') && field(meta ? 'Message' : 'Answer', content),
+    schema && h('details', null, schema),
+  ]
+  return h(
+    'section',
+    { class: 'card answer', 'data-status': 'waiting' },
+    h('header', null, h('h2', null, `${stepName(step)} waits for your answer`), h('span', null, `step ${step.step}`)),
+    form(fields, 'Send answer', submit),
+  )
+}

@@ -1,0 +1,85 @@
+// The JSON API and its event streams.
+
+import { parse } from './format.js'
+
+// saved is storage that only this origin can read. Where a browser forbids it, it lasts for this page.
+export const saved = (() => {
+  try {
+    return localStorage ?? {}
+  } catch {
+    return {}
+  }
+})()
+
+const granted = document.querySelector('meta[name=page-key]').content
+if (granted) saved.pageKey = granted
+
+export function address(path, query = {}) {
+  const given = Object.entries({ ...query, pageKey: saved.pageKey }).filter(
+    ([, value]) => value != null && value !== '',
+  )
+  return `/api${path}?${new URLSearchParams(given)}`
+}
+
+async function request(url, options) {
+  const response = await fetch(url, options).catch((error) => {
+    throw options.signal?.aborted ? error : new Error('The server cannot be reached. Is rondo serve running?')
+  })
+  if (response.ok) return response
+  const body = await response.json().catch(() => ({}))
+  throw Object.assign(new Error(body.error ?? `The server answered ${response.status}.`), { status: response.status })
+}
+
+export const get = async (path, query, signal) => parse(await (await request(address(path, query), { signal })).text())
+
+export async function post(path, body = {}) {
+  const options = { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) }
+  return (await request(address(path), options)).json()
+}
+
+export function connected(yes) {
+  document.getElementById('connection').textContent = yes ? '' : 'Reconnecting…'
+}
+
+// follow calls on[event] for each event of a stream until it ends or signal aborts, and on.error if
+// it is refused. Every connection begins with the whole state, so a new one leaves no gap. A
+// hidden tab gives up its own, as a browser allows only six to one server.
+export async function follow(path, query, signal, on) {
+  let over = false
+  while (!over && !signal.aborted) {
+    const hiding = new AbortController()
+    const either = AbortSignal.any([signal, hiding.signal])
+    document.addEventListener('visibilitychange', () => hiding.abort(), { signal: either })
+    try {
+      for await (const { event, data } of events(await request(address(path, query), { signal: either }))) {
+        connected(true)
+        over ||= event === 'end' || event === 'gone'
+        if (!signal.aborted) on[event]?.(data)
+      }
+    } catch (error) {
+      if (error.status && !signal.aborted) on.error(error)
+      over ||= error.status < 500
+    }
+    const lost = !over && !either.aborted
+    hiding.abort()
+    if (lost) connected(false)
+    if (lost) await new Promise((resolve) => setTimeout(resolve, 1000))
+    if (document.hidden) await new Promise((r) => document.addEventListener('visibilitychange', r, { once: true }))
+  }
+}
+
+// events reads a stream by hand, since EventSource does not say why one was refused.
+async function* events(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader()
+  let line = ''
+  let event = ''
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const [first, ...others] = chunk.value.split('\n')
+    line += first
+    for (const next of others) {
+      if (line.startsWith('event: ')) event = line.slice(7)
+      if (line.startsWith('data: ')) yield { event, data: parse(line.slice(6)) }
+      line = next
+    }
+  }
+}
