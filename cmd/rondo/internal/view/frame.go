@@ -47,7 +47,10 @@ func (f frame) draw(t *client.Thread) []string {
 	if t.Kind == schemas.KindScript {
 		logs := last(t.Logs, min(logLines, room/4))
 		rows = append(rows, f.phases(t, room-len(logs))...)
-		for _, l := range logs {
+		for i, l := range logs {
+			if f.final && i == 0 && len(logs) < len(t.Logs) {
+				l = "… " + count(len(t.Logs)-len(logs)+1, "earlier line") + ": rondo show " + t.ID
+			}
 			rows = append(rows, f.faint("  │ "+line(l)))
 		}
 	} else {
@@ -64,14 +67,25 @@ func (f frame) heading(t *client.Thread) string {
 	state := fmt.Sprintf("(round %d/%d)", min(max(len(t.Steps), t.Round), max(t.MaxRounds, t.Round)), t.MaxRounds)
 	if t.Kind == schemas.KindScript {
 		n := tallyOf(t.Steps)
-		state = "(" + join(", ", fmt.Sprintf("%d/%d done", n[client.StepDone], len(t.Steps)), n.words(client.StepFailed, client.StepSkipped)) + ")"
+		state = "(" + join(", ", fmt.Sprintf("%d/%d done", n[client.StepDone], len(t.Steps)), when(f.width >= 60, n.words(client.StepFailed, client.StepSkipped))) + ")"
 	}
 	until := t.UpdatedAt
 	if t.Status == schemas.Running {
 		until = f.now
 	}
 	title := fit(line(t.Workflow), max(f.width-4-len(state), 8))
-	return join(" ", f.tint(string(t.Status), "◆"), f.bold(title), state, f.faint(join(" · ", duration(until-t.CreatedAt), spent(t.Usage))))
+	return f.trail(join(" ", f.tint(string(t.Status), "◆"), f.bold(title), state), duration(until-t.CreatedAt), t.Usage)
+}
+
+// trail adds a fact and usage to a line, as far as they fit whole.
+func (f frame) trail(row, fact string, u schemas.Usage) string {
+	cost := schemas.Usage{CostUSD: u.CostUSD}
+	for _, tail := range []string{join(" · ", fact, spent(u)), join(" · ", fact, spent(cost)), fact} {
+		if tail != "" && width(row)+2+width(tail) < f.width {
+			return row + "  " + f.faint(tail)
+		}
+	}
+	return row
 }
 
 // rounds draws the latest rounds of a moderated thread in so many lines at most.
@@ -124,7 +138,7 @@ func (f frame) measure(steps []*client.Step) (c columns) {
 
 // step draws one line: the number, the mark, the name, what it took, and a note.
 func (f frame) step(indent string, st *client.Step, c columns, note string) string {
-	figures := join("  ", fmt.Sprintf("%*s", c.time, took(st, f.now)), when(c.spent > 0, pad(spent(st.Usage), c.spent)))
+	figures := join("  ", fmt.Sprintf("%*s", c.time, took(st, f.now)), when(c.spent > 0 && (st.Status == client.StepDone || !st.Usage.IsZero()), pad(spent(st.Usage), c.spent)))
 	switch st.Status {
 	case client.StepFailed, client.StepWaiting:
 		note = f.tint(string(st.Status), note)

@@ -51,9 +51,13 @@ func Services(w io.Writer, s *client.Services) {
 	if len(s.Moderators) == 0 {
 		p.add("no moderator is running; start one with: rondo serve, or rondo moderator")
 	} else {
-		rows := [][]string{{"MODERATOR", "INBOX"}}
+		rows := [][]string{{"MODERATOR", "HOSTS"}}
 		for _, m := range s.Moderators {
-			rows = append(rows, []string{line(m.ID), line(schemas.Unescape(m.Inbox))})
+			hosts := "files and scripts"
+			if m.Inbox != schemas.SharedInbox {
+				hosts = "the Go workflow " + line(schemas.Unescape(m.Inbox))
+			}
+			rows = append(rows, []string{line(m.ID), hosts})
 		}
 		p.table(rows)
 	}

@@ -63,12 +63,12 @@ func (g *group) status() client.StepStatus {
 	return client.StepDone
 }
 
-// urgency ranks what a person wants to see when not all fits; lower comes first.
-func urgency(status client.StepStatus) int {
-	return slices.Index([]client.StepStatus{
-		client.StepWaiting, client.StepRunning, client.StepFailed, client.StepDone, client.StepSkipped, client.StepQueued,
-	}, status)
+// byUrgency is what a person wants to see first when not all fits.
+var byUrgency = []client.StepStatus{
+	client.StepWaiting, client.StepRunning, client.StepFailed, client.StepDone, client.StepSkipped, client.StepQueued,
 }
+
+func urgency(status client.StepStatus) int { return slices.Index(byUrgency, status) }
 
 // phases draws a script's steps by phase, in so many lines at most.
 func (f frame) phases(t *client.Thread, room int) []string {
@@ -101,9 +101,8 @@ func (f frame) phases(t *client.Thread, room int) []string {
 			}
 			rows = append(rows, f.step(indent, st, columns, note))
 		}
-		if more := len(g.steps) - len(shown[g]); more > 0 && len(shown[g]) > 0 {
-			rows = append(rows, f.faint(fmt.Sprintf("%s… %d more: %s", indent, more, hidden.words(
-				client.StepWaiting, client.StepRunning, client.StepFailed, client.StepDone, client.StepSkipped, client.StepQueued))))
+		if n := len(shown[g]); 0 < n && n < len(g.steps) {
+			rows = append(rows, f.faint(indent+"… and "+hidden.words(byUrgency...)))
 		}
 	}
 	return rows[:min(len(rows), max(room, 0))]
@@ -116,8 +115,7 @@ func (f frame) phase(g *group) string {
 	}
 	counts := when(len(g.steps) > 0, fmt.Sprintf("%d/%d", g.tally[client.StepDone], len(g.steps)))
 	title := fit(cmp.Or(line(g.title), "(no phase)"), max(f.width-6-len(counts), 6))
-	return "  " + join(" ", f.mark(g.status()), f.bold(title), counts,
-		f.faint(join(" · ", g.tally.words(client.StepFailed, client.StepSkipped), spent(total))))
+	return f.trail("  "+join(" ", f.mark(g.status()), f.bold(title), counts), g.tally.words(client.StepFailed, client.StepSkipped), total)
 }
 
 // choose returns the steps that get a line, most urgent first, leaving room for
@@ -145,7 +143,7 @@ func choose(all []*group, room int, titled bool) map[*group][]*client.Step {
 			case st.Status == client.StepDone:
 				e.rank[1] = -int(st.EndedAt)
 			case st.Status == client.StepSkipped && st.Attempts > 0: // It was stopped as it ran.
-				e.rank[0] = 2*urgency(client.StepDone) - 1
+				e.rank[0] = 2 * urgency(client.StepRunning)
 			}
 			entries = append(entries, e)
 		}
@@ -177,8 +175,7 @@ func choose(all []*group, room int, titled bool) map[*group][]*client.Step {
 func pick(all []*group, n int) []*group {
 	ranked := slices.Clone(all)
 	slices.Reverse(ranked)
-	rank := func(g *group) int { return min(urgency(g.status()), urgency(client.StepDone)) }
-	slices.SortStableFunc(ranked, func(a, b *group) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(ranked, func(a, b *group) int { return cmp.Compare(urgency(a.status()), urgency(b.status())) })
 	ranked = ranked[:min(max(n, 0), len(ranked))]
 	return slices.DeleteFunc(all, func(g *group) bool { return !slices.Contains(ranked, g) })
 }

@@ -41,19 +41,25 @@ func (l *teller) tell(p *page, t *client.Thread, now int64) {
 		l.begun = true
 		l.catchUp(p, t)
 	}
-	var reused int
+	var reused, unbegun int
 	for i := range t.Steps {
 		st, said := &t.Steps[i], &l.steps[i]
 		if !ended(st.Status) || st.Status == said.status {
 			continue
 		}
-		if said.status = st.Status; kept(st) {
+		switch said.status = st.Status; {
+		case kept(st):
 			reused++
-			continue
+		case st.Status == client.StepSkipped && st.Attempts == 0:
+			unbegun++
+		default: // Why a step failed is in the script's log, or else in the thread's error.
+			l.lead(p, t, st)
+			how := join(": ", string(st.Status), when(st.Status == client.StepSkipped, line(st.Error)))
+			p.add(about(st) + " " + how + brackets(took(st, now), spent(st.Usage)))
 		}
-		l.lead(p, t, st)
-		// Why a step failed is in the script's log, or else in the thread's error.
-		p.add(about(st) + " " + join(": ", string(st.Status), when(st.Status == client.StepSkipped, line(st.Error))) + brackets(took(st, now), spent(st.Usage)))
+	}
+	if unbegun > 0 {
+		p.addf("skipped %s that had not begun", count(unbegun, "step"))
 	}
 	if reused > 0 {
 		p.addf("kept %s of thread %s", count(reused, "result"), line(t.Parent))
@@ -96,7 +102,7 @@ func (l *teller) catchUp(p *page, t *client.Thread) {
 		if st := &t.Steps[i]; ended(st.Status) && max(st.EndedAt, st.OpenedAt) < l.since {
 			old[st.Status]++
 			l.steps[i].status = st.Status
-			l.phases = max(l.phases, slices.Index(t.Phases, st.Phase))
+			l.phases = max(l.phases, slices.Index(t.Phases, st.Phase)+1)
 		}
 	}
 	if len(old) == 0 {

@@ -43,9 +43,9 @@ func (o *outlet) Write(b []byte) (int, error) {
 	return o.File.Write(b)
 }
 
-// openScreen takes the terminal. It calls continued if the process is stopped and
-// goes on, and draws no more from then.
-func openScreen(f *os.File, opts FollowOptions, continued func(*screen)) *screen {
+// openScreen takes the terminal. It calls restart to have Ctrl-Z stop the process,
+// and when the process goes on after any other stop.
+func openScreen(f *os.File, opts FollowOptions, restart func(s *screen, between func())) *screen {
 	s := &screen{out: &outlet{File: f}, palette: paletteFor(f), done: make(chan struct{})}
 	keys := "Ctrl-C"
 	if in := terminal(opts.Input); in != nil && opts.Cancel != nil {
@@ -53,7 +53,7 @@ func openScreen(f *os.File, opts FollowOptions, continued func(*screen)) *screen
 			s.footer.Store(new(when(!opts.Detach, "cancelling…")))
 			go opts.Cancel()
 		})
-		if stop := readKeys(in, cancel); stop != nil {
+		if stop := readKeys(in, cancel, func() { go restart(s, suspend) }); stop != nil {
 			keys, s.undo = "Esc or Ctrl-C", append(s.undo, stop)
 		}
 	}
@@ -64,7 +64,7 @@ func openScreen(f *os.File, opts FollowOptions, continued func(*screen)) *screen
 	}
 	s.undo = append(s.undo, onContinue(func() {
 		s.out.cut.Store(true)
-		continued(s)
+		restart(s, func() {})
 	}))
 	s.program = tea.NewProgram(s, tea.WithInput(nil), tea.WithOutput(s.out), tea.WithoutSignalHandler(),
 		tea.WithColorProfile(colorprofile.ANSI), tea.WithFPS(20))

@@ -80,10 +80,13 @@ func width(s string) int { return max(ansi.StringWidth(s), ansi.StringWidthWc(s)
 
 // fit cuts a line to n cells.
 func fit(s string, n int) string {
-	if n <= 0 {
-		return ""
+	for cells := n; width(s) > max(n, 0); cells-- {
+		if cells <= 0 {
+			return ""
+		}
+		s = ansi.Truncate(s, cells, "…")
 	}
-	return ansi.TruncateWc(ansi.Truncate(s, n, "…"), n, "…")
+	return s
 }
 
 func pad(s string, n int) string { return s + strings.Repeat(" ", max(n-ansi.StringWidth(s), 0)) }

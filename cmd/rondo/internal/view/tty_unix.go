@@ -3,10 +3,12 @@
 package view
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"os/signal"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -37,10 +39,21 @@ func onContinue(do func()) (stop func()) {
 	}
 }
 
-// readKeys calls cancel at Esc or Ctrl-C, until stop, which is nil if keys cannot
-// be read. The terminal is not made raw: Ctrl-Z works, and so do the line ends of
-// other programs in a pipeline.
-func readKeys(in *os.File, cancel func()) (stop func()) {
+// suspend stops this job as Ctrl-Z would, and returns when it goes on.
+func suspend() {
+	continued := make(chan struct{})
+	defer onContinue(func() { close(continued) })()
+	_ = unix.Kill(0, unix.SIGTSTP)
+	select {
+	case <-continued:
+	case <-time.After(time.Second): // With no shell to continue it, a job is not stopped.
+	}
+}
+
+// readKeys calls cancel at Esc or Ctrl-C and pause at Ctrl-Z, until stop, which is
+// nil if keys cannot be read. The terminal is not made raw, which would spoil the
+// line ends of other programs in a pipeline.
+func readKeys(in *os.File, cancel, pause func()) (stop func()) {
 	fd := int(in.Fd())
 	before, err := unix.IoctlGetTermios(fd, getTermios)
 	if err != nil || !foreground(in) {
@@ -58,6 +71,10 @@ func readKeys(in *os.File, cancel func()) (stop func()) {
 	mode := *before
 	mode.Lflag &^= unix.ICANON | unix.ECHO
 	mode.Cc[unix.VMIN], mode.Cc[unix.VTIME], mode.Cc[unix.VINTR] = 1, 0, noKey
+	if _, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil {
+		mode.Cc[unix.VSUSP] = noKey
+	}
+	pauseKey := before.Cc[unix.VSUSP]
 	set(&mode)
 	var reading sync.WaitGroup
 	reading.Go(func() {
@@ -71,8 +88,11 @@ func readKeys(in *os.File, cancel func()) (stop func()) {
 				defer cancel()
 				break
 			}
+			if pauseKey != noKey && bytes.IndexByte(keys[:n], pauseKey) >= 0 {
+				pause()
+			}
 		}
-		mode.Cc[unix.VINTR] = before.Cc[unix.VINTR]
+		mode.Cc[unix.VINTR], mode.Cc[unix.VSUSP] = before.Cc[unix.VINTR], pauseKey
 		set(&mode)
 	})
 	return func() {

@@ -18,12 +18,13 @@ func prepare(f *os.File) bool {
 }
 
 // Windows has no job control.
+func suspend()                        {}
 func foreground(*os.File) bool        { return true }
 func onContinue(func()) (stop func()) { return func() {} }
 
 // readKeys calls cancel at Esc or Ctrl-C, until stop, which is nil if keys cannot
 // be read.
-func readKeys(in *os.File, cancel func()) (stop func()) {
+func readKeys(in *os.File, cancel, _ func()) (stop func()) {
 	before, err := term.MakeRaw(in.Fd())
 	if err != nil {
 		return nil

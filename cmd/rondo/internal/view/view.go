@@ -68,7 +68,7 @@ func (p *Progress) Update(t *client.Thread) {
 	}
 	p.take(t)
 	if p.framed && p.screen == nil && t.Status == schemas.Running {
-		p.screen = openScreen(terminal(p.w), p.opts, p.continued)
+		p.screen = openScreen(terminal(p.w), p.opts, p.restart)
 	}
 	p.show()
 }
@@ -125,18 +125,19 @@ func (p *Progress) show() {
 	}
 }
 
-// continued begins afresh after Ctrl-Z, since the shell has written below the
-// frame and has set the terminal its own way.
-func (p *Progress) continued(old *screen) {
+// restart gives the terminal back, calls between, and takes it afresh if this job
+// still has it. After a stop the shell has written there, and set it its own way.
+func (p *Progress) restart(old *screen, between func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.screen != old {
 		return
 	}
 	old.close()
+	between()
 	p.screen, p.teller.since = nil, now()
 	if f := terminal(p.w); f != nil && foreground(f) {
-		p.screen = openScreen(f, p.opts, p.continued)
+		p.screen = openScreen(f, p.opts, p.restart)
 	}
 	p.framed = p.screen != nil
 	p.show()
@@ -161,8 +162,8 @@ func (p *Progress) warn(s string) {
 }
 
 // Close gives the terminal back, and leaves the last frame on it. Then it says
-// how the thread stopped and what to do next, unless final is nil. Later calls do
-// nothing.
+// how the thread stopped and what to do next, unless final is nil; if there was no
+// Update, it says only that. Later calls do nothing.
 func (p *Progress) Close(final *client.Thread) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -178,7 +179,7 @@ func (p *Progress) Close(final *client.Thread) {
 		p.warn(string(p.partial))
 		p.partial = nil
 	}
-	if final != nil {
+	if final != nil && p.thread != nil {
 		p.take(final)
 		p.show()
 	}
