@@ -64,8 +64,18 @@ type bench struct {
 	err    error
 }
 
-// try runs a check, and returns the rule that the worker broke, if any.
+// try runs a check, and returns the rule that the worker broke, if any. A verdict
+// stands, but a fault of the bench itself, such as a port that another process took
+// during an outage, gets a second try.
 func try(ctx context.Context, opts Options, c check) (*Finding, error) {
+	broken, err := tryOnce(ctx, opts, c)
+	if err != nil && ctx.Err() == nil {
+		return tryOnce(ctx, opts, c)
+	}
+	return broken, err
+}
+
+func tryOnce(ctx context.Context, opts Options, c check) (*Finding, error) {
 	dir, err := os.MkdirTemp("", "rondo-conformance-")
 	if err != nil {
 		return nil, err

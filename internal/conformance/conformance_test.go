@@ -61,6 +61,7 @@ func TestWorkers(t *testing.T) {
 		{"bare:hoards", "no-hoarding", "no-hoarding", "with a concurrency of 1"},
 		{"bare:ignores cancel", "cancel-hint cancel-log", "cancel-hint cancel-log", "the role went on"},
 		{"bare:terminates newer signals", "newer", "newer", "terminated"},
+		{"bare:sends large content inline", "store-content", "store-content", "inside the result"},
 		{"go:aborts on SIGTERM", "drain", "drain", "but is stopped"},
 		{"bare", "presence holder hold reconnect", "presence holder hold reconnect", ""},
 		{"bare", "account chain fetch-content timeout repeat lost garbage drain", "account chain fetch-content timeout repeat lost garbage drain", ""},
@@ -73,7 +74,6 @@ func TestWorkers(t *testing.T) {
 			if report.Passed || strings.Join(report.With(conformance.Broken), " ") != c.broken || !strings.Contains(report.String(), c.seen) {
 				t.Errorf("want %s broken, and %q seen; got\n%s", c.broken, c.seen, report)
 			}
-			t.Log(report)
 		})
 	}
 }

@@ -57,8 +57,7 @@ func checkStoreContent(b *bench) {
 		for range messages {
 			t.say(filler(60_000), "")
 		}
-		// A worker with no chain is not to blame here.
-		b.rule = "chain"
+		b.rule = "chain" // A wrong text says nothing about how it is stored.
 		t.say("chain", "").open().send()
 		if !b.within(patience, func() bool { return t.did(actResult) }) {
 			b.broke("store-content", "no result came for a content of over %d bytes", messages*60_000)

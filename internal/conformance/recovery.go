@@ -110,7 +110,10 @@ func checkLost(b *bench) {
 func checkHold(b *bench) {
 	t := unstorable(b)
 	b.limitQueue(-1)
-	b.await("it gave up on a result that the queue had refused for a moment", func() bool { return t.stored() != nil })
+	b.await("it gave up on a result that the queue had refused for a moment", func() bool { return t.stored() != nil || b.delivered() > 1 })
+	if b.delivered() > 1 {
+		b.broke(b.rule, "it let the signal come round again when the queue had refused its result for a moment")
+	}
 	first := t.result()
 
 	b.must(b.host.Purge(b.ctx, prefix.QueueStream(), t.signal.Reply, 0))
