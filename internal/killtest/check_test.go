@@ -1,0 +1,219 @@
+//go:build unix
+
+package killtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+// evidence is what the checker judges. It reads events itself, and trusts neither
+// the state machine nor the moderator.
+type evidence struct {
+	threads []followed
+	listed  []string // as completed, by the index
+	runs    []run
+	faults  []fault
+	text    func(thread string, blob schemas.Blob) (string, error)
+}
+
+// A run is one line of the ledger: a role was called.
+type run struct {
+	thread     string
+	step       int
+	name, life string
+	began      time.Time
+}
+
+type stepID struct {
+	thread string
+	step   int
+}
+
+type verdict struct {
+	wrong                   []string
+	results, large          int
+	deaths, resumes         int
+	afterKill, afterSilence int // runs that were repeated
+}
+
+func (v *verdict) fail(format string, args ...any) {
+	v.wrong = append(v.wrong, fmt.Sprintf(format, args...))
+}
+
+func (e *evidence) judge(t *testing.T) verdict {
+	t.Helper()
+	v := e.check()
+	t.Logf("%d threads, %d results (%d large), %d runs of roles; repeated after a kill of the worker: %d, after a freeze: %d; %d deaths recorded, %d resumes",
+		len(e.threads), v.results, v.large, len(e.runs), v.afterKill, v.afterSilence, v.deaths, v.resumes)
+	for _, wrong := range v.wrong[:min(len(v.wrong), 30)] {
+		t.Error(wrong)
+	}
+	if v.results == 0 {
+		t.Error("no result was recorded, so nothing was checked")
+	}
+	return v
+}
+
+func (e *evidence) check() (v verdict) {
+	runs := map[stepID][]run{}
+	for _, r := range e.runs {
+		runs[stepID{r.thread, r.step}] = append(runs[stepID{r.thread, r.step}], r)
+	}
+	for _, f := range e.threads {
+		e.checkThread(&v, f, runs)
+	}
+	if len(e.listed) > len(e.threads) {
+		v.fail("%d threads are listed, but only %d were started", len(e.listed), len(e.threads))
+	}
+	for id, list := range runs {
+		for i, r := range list[:len(list)-1] {
+			switch killed, silent := e.excuses(r, list[i+1].began); {
+			case killed:
+				v.afterKill++
+			case silent:
+				v.afterSilence++
+			default:
+				v.fail("thread %s: step %d ran twice, at %s on %s and at %s on %s, although its worker was sound", id.thread, id.step,
+					r.began.Format(time.StampMilli), r.life, list[i+1].began.Format(time.StampMilli), list[i+1].life)
+			}
+		}
+	}
+	return v
+}
+
+// excuses looks for a reason why a step ran again. A fault of the bus is none, however
+// long it lasts. But time in which the bus could take no keep-alive counts towards
+// the silence of a worker that was also frozen.
+func (e *evidence) excuses(r run, again time.Time) (killed, silent bool) {
+	var frozen, cutOff time.Duration
+	for _, f := range e.faults {
+		switch {
+		case f.from.After(again):
+		case f.life == r.life && f.killed: // Even before the run began, since a program outlives its worker by a moment.
+			killed = true
+		case f.to.Before(r.began.Add(-schemas.KeepAlive)):
+		case f.life == r.life:
+			frozen += f.to.Sub(f.from)
+		case f.life == theBus:
+			cutOff += f.to.Sub(f.from)
+		}
+	}
+	return killed, frozen > 0 && frozen+cutOff > schemas.AckWait-schemas.KeepAlive
+}
+
+func (e *evidence) checkThread(v *verdict, f followed, runs map[stepID][]run) {
+	fail := func(format string, args ...any) { v.fail("thread "+f.id+": "+format, args...) }
+	text := func(blob schemas.Blob) string {
+		text, err := e.text(f.id, blob)
+		if err != nil {
+			fail("content is lost: %v", err)
+		}
+		return text
+	}
+	if len(f.final) == 0 {
+		fail("its start was acknowledged, and it is lost")
+		return
+	}
+	if len(f.seen) > len(f.final) || !slices.EqualFunc(f.seen, f.final[:len(f.seen)], sameRecord) {
+		fail("records that a client read are lost or changed")
+	}
+	script, legs := f.final[0].Events[0].Start.Kind == schemas.KindScript, legsOf(f.prompt)
+	chain, prompts, finished, open := []string{f.prompt}, map[int]string{}, map[int]bool{}, map[int]bool{}
+	var stop *schemas.Stop
+	gaveUp := 0
+	for _, rec := range f.final {
+		for _, ev := range rec.Events {
+			if ev.Dispatch != 0 && ev.Type != schemas.StepNoted {
+				if open[ev.Dispatch] == (ev.Type == schemas.StepDispatched) {
+					fail("dispatch %d is opened or closed twice", ev.Dispatch)
+				}
+				open[ev.Dispatch] = ev.Type == schemas.StepDispatched
+			}
+			switch ev.Type {
+			case schemas.ThreadStarted:
+				if text(ev.Message.Content) != f.prompt {
+					fail("its prompt was changed")
+				}
+			case schemas.ThreadStopped:
+				stop = ev.Stop
+			case schemas.ThreadResumed:
+				stop = nil
+				v.resumes++
+			case schemas.StepOpened:
+				prompts[ev.Step] = text(ev.Call.Prompt)
+			case schemas.StepRequeued, schemas.StepFailed:
+				if v.deaths++; ev.Attempt.Outcome != schemas.OutcomeLost {
+					fail("step %d gave no result: %s: %s", ev.Step, ev.Attempt.Outcome, ev.Attempt.Error)
+				}
+				if ev.Type == schemas.StepFailed {
+					gaveUp++
+				}
+			case schemas.StepFinished:
+				if finished[ev.Step] {
+					fail("step %d is recorded twice", ev.Step)
+				}
+				content, given, role := text(ev.Message.Content), chain, []string{"pong", "ping"}[len(chain)%2]
+				if script {
+					given, role = []string{prompts[ev.Step]}, schemas.AgentRole
+				}
+				name, hash, _ := strings.Cut(headOf(content), " ")
+				if hash != hashOf(given...) || ev.Message.Role != role {
+					fail("the chain is wrong at step %d", ev.Step)
+				}
+				if !slices.ContainsFunc(runs[stepID{f.id, ev.Step}], func(r run) bool { return r.name == name }) {
+					fail("step %d has a result that no run of it gave", ev.Step)
+				}
+				chain, finished[ev.Step] = append(chain, content), true
+				if v.results++; ev.Message.Content.Stored() {
+					v.large++
+				}
+			}
+		}
+	}
+	switch {
+	case stop == nil || stop.Status != schemas.Completed:
+		last := f.final[len(f.final)-1]
+		fail("it did not end; its last event is %+v, at %s", last.Events[len(last.Events)-1], time.UnixMilli(last.Time).Format(time.StampMilli))
+	case !slices.Contains(e.listed, f.id):
+		fail("it is not listed as completed")
+	case script && (len(finished)+gaveUp != lanes*len(legs) || !lanesFit(text(stop.Result), legs, chain[1:], gaveUp)):
+		fail("the script's result does not fit its steps")
+	case !script && len(finished) != len(legs):
+		fail("it has %d results, not %d", len(finished), len(legs))
+	}
+}
+
+func sameRecord(a, b schemas.Record) bool { return reflect.DeepEqual(a, b) }
+
+const lanes = 3
+
+// lanesFit reports whether a script was given each recorded result, in its own lane.
+// A call that five deaths failed gives null.
+func lanesFit(result string, legs, contents []string, nulls int) bool {
+	var heads [lanes][]string
+	if json.Unmarshal([]byte(result), &heads) != nil {
+		return false
+	}
+	for _, lane := range heads {
+		if len(lane) != len(legs)+1 {
+			return false
+		}
+		for i, head := range lane[1:] {
+			if head == "null" {
+				nulls--
+			} else if !strings.HasSuffix(head, hashOf(legs[i]+"\n"+lane[i])) ||
+				!slices.ContainsFunc(contents, func(content string) bool { return headOf(content) == head }) {
+				return false
+			}
+		}
+	}
+	return nulls == 0
+}

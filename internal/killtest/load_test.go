@@ -1,0 +1,191 @@
+//go:build unix
+
+package killtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+)
+
+// A load is the threads whose start was acknowledged.
+type load struct {
+	site      *site
+	workflows []client.Workflow
+	following sync.WaitGroup
+
+	mu      sync.Mutex
+	threads []*followed
+}
+
+// A followed thread is what a client saw of it while the faults went on, and what
+// its log held afterwards.
+type followed struct {
+	id, prompt  string
+	seen, final []schemas.Record
+}
+
+func (s *site) newLoad() *load {
+	l := &load{site: s, workflows: []client.Workflow{client.Named("relay")}}
+	for _, name := range []string{"relay.yaml", "lanes.js"} {
+		w, err := client.Load(s.path(name))
+		must(s.t, err)
+		l.workflows = append(l.workflows, w)
+	}
+	s.t.Cleanup(l.following.Wait)
+	return l
+}
+
+func (l *load) file() client.Workflow   { return l.workflows[1] }
+func (l *load) script() client.Workflow { return l.workflows[2] }
+
+// keepUp has some threads in flight at all times until stop is closed.
+func (l *load) keepUp(threads int, seed uint64, stop <-chan struct{}) {
+	for lane := range threads {
+		random := rand.New(rand.NewPCG(seed, uint64(lane)))
+		l.following.Go(func() {
+			for n := lane; ; n++ {
+				w := l.workflows[n%len(l.workflows)]
+				l.follow(w, plan(random, w.Script != nil))
+				select {
+				case <-stop:
+					return
+				case <-l.site.t.Context().Done():
+					return
+				default:
+				}
+			}
+		})
+	}
+}
+
+// plan mixes steps that are over before their worker announces them with ones that
+// outlast a keep-alive, and small content with content of several chunks.
+func plan(random *rand.Rand, script bool) string {
+	legs := make([]string, 2+random.IntN(4))
+	if script {
+		legs = legs[:2]
+	}
+	for i := range legs {
+		ms := []int{0, 0, 20, 300, 600, 900, 1200, 1500, 2000, 6000}[random.IntN(10)]
+		size := []int{schemas.MaxInline + 1, 2*schemas.ChunkSize + 1, 100}[min(random.IntN(25), 2)]
+		legs[i] = fmt.Sprintf("%d:%d", ms, size)
+	}
+	return strings.Join(legs, " ") + "\n" + strings.Repeat("p", []int{schemas.MaxInline, 0}[min(random.IntN(10), 1)])
+}
+
+func (l *load) begin(w client.Workflow, prompt string) {
+	l.following.Go(func() { l.follow(w, prompt) })
+}
+
+// follow starts a thread as a careful client would, and reads its log until it ends.
+func (l *load) follow(w client.Workflow, prompt string) {
+	t, c, ctx := l.site.t, l.site.client, l.site.t.Context()
+	f, key := &followed{prompt: prompt}, store.NewID()
+	ok := l.persist("start", func() (err error) {
+		f.id, err = c.Start(ctx, w, prompt, client.StartOptions{Key: key})
+		return err
+	})
+	if !ok {
+		return
+	}
+	l.mu.Lock()
+	l.threads = append(l.threads, f)
+	l.mu.Unlock()
+	logs, state := store.New(l.site.bus), thread.New(f.id)
+	for ok && state.Status != schemas.Completed && ctx.Err() == nil {
+		time.Sleep(500 * time.Millisecond)
+		ok = l.persist("read "+f.id, func() error {
+			return logs.Read(ctx, f.id, state.Seq, func(rec *schemas.Record) error {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				f.seen = append(f.seen, *rec)
+				return state.Apply(rec)
+			})
+		})
+		switch {
+		case !ok || state.Status == schemas.Completed || state.Active():
+		case strings.Contains(state.Error, tooManyDeaths):
+			ok = l.persist("resume "+f.id, func() error { return c.Resume(ctx, f.id, client.ResumeOptions{}) })
+		default:
+			t.Errorf("thread %s is %s: %s", f.id, state.Status, state.Error)
+			return
+		}
+	}
+}
+
+var tooManyDeaths = fmt.Sprintf("%d workers died", schemas.MaxDeaths)
+
+// persist repeats op through outages. Any other error is one that a user would see.
+func (l *load) persist(what string, op func() error) bool {
+	for {
+		switch err := op(); {
+		case err == nil, errors.Is(err, client.ErrRunning): // A resume whose answer was lost.
+			return true
+		case l.site.t.Context().Err() != nil:
+			return false
+		case !errors.Is(err, bus.ErrUnavailable):
+			l.site.t.Errorf("%s: %v", what, err)
+			return false
+		}
+	}
+}
+
+// finish waits for the threads to end, and gathers what the checker needs.
+func (l *load) finish() *evidence {
+	s, t := l.site, l.site.t
+	ended, done := context.WithTimeout(t.Context(), 2*testenv.Patience)
+	go func() { l.following.Wait(); done() }()
+	<-ended.Done()
+
+	e := &evidence{runs: s.ledger(), text: func(id string, blob schemas.Blob) (string, error) {
+		return s.client.Content(t.Context(), id, blob)
+	}}
+	s.mu.Lock()
+	e.faults = slices.Clone(s.faults)
+	s.mu.Unlock()
+	l.mu.Lock()
+	for _, f := range l.threads {
+		e.threads = append(e.threads, followed{id: f.id, prompt: f.prompt, seen: slices.Clone(f.seen)})
+	}
+	l.mu.Unlock()
+	for i := range e.threads {
+		var err error
+		if e.threads[i].final, err = s.client.Records(t.Context(), e.threads[i].id); !errors.Is(err, client.ErrNotFound) {
+			must(t, err)
+		}
+	}
+	listed, err := s.client.List(t.Context(), client.Filter{Status: schemas.Completed})
+	must(t, err)
+	for _, sum := range listed {
+		e.listed = append(e.listed, sum.ID)
+	}
+	return e
+}
+
+// ledger returns the runs that the roles have noted.
+func (s *site) ledger() (runs []run) {
+	data, _ := os.ReadFile(s.path("ledger"))
+	for line := range strings.Lines(string(data)) {
+		var r run
+		var ms int64
+		if _, err := fmt.Sscanln(line, &r.thread, &r.step, &r.name, &r.life, &ms); err == nil {
+			r.began = time.UnixMilli(ms)
+			runs = append(runs, r)
+		}
+	}
+	return runs
+}

@@ -1,0 +1,148 @@
+//go:build unix
+
+package killtest
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/moderator"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/workflow"
+)
+
+var (
+	faultsFlag = flag.Int("faults", 14, "how many faults to make")
+	seedFlag   = flag.Uint64("seed", 1, "the seed of the faults and the load")
+	longFlag   = flag.Duration("long", 0, "the least time for which the long role runs")
+	workerFlag = flag.String("worker", "", "the `command` of one more worker to put under faults")
+	rondoFlag  = flag.String("rondo", "", "the rondo `program` to test (default: build it)")
+	keepFlag   = flag.String("keep", "", "a `folder` for the processes' logs and the ledger (default: a temporary one)")
+)
+
+// TestMain lets the test's binary be a Go workflow's moderator, a Go worker, and a
+// program that plays a role.
+func TestMain(m *testing.M) {
+	parts := map[string]func(context.Context) error{"moderator": moderate, "worker": work, "role": playProgram}
+	if len(os.Args) == 2 && parts[os.Args[1]] != nil {
+		if err := parts[os.Args[1]](context.Background()); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	flag.Parse()
+	// These tests mostly wait, so they all run at once however few cores there are.
+	_ = flag.Set("test.parallel", "16")
+	os.Exit(m.Run())
+}
+
+type baton struct {
+	More bool `json:"more"`
+}
+
+type relay struct {
+	workflow.Of[relay]
+	Ping workflow.Role[relay, baton] `role:"ping"`
+	Pong workflow.Role[relay, baton] `role:"pong"`
+}
+
+// The Go workflow has the file's name, and so its queues: one worker serves both.
+var flow = workflow.Declare[relay]("relay")
+
+func moderate(ctx context.Context) error {
+	more := func(b baton, _ workflow.Turn) bool { return b.More }
+	def, err := flow.Routes(flow.Start.Then(flow.Ping), flow.Ping.If(more, flow.Pong).Else(flow.End), flow.Pong.If(more, flow.Ping).Else(flow.End))
+	if err != nil {
+		return err
+	}
+	b, err := bus.Open(ctx, bus.Options{})
+	if err != nil {
+		return err
+	}
+	return moderator.Serve(ctx, b, def)
+}
+
+func work(ctx context.Context) error {
+	b, err := bus.Open(ctx, bus.Options{})
+	if err != nil {
+		return err
+	}
+	w := roleworkers.New(b, roleworkers.Options{})
+	w.Role("relay", "ping", roleworkers.HandlerFunc(play))
+	w.Role("relay", "pong", roleworkers.HandlerFunc(play))
+	w.Agents(roleworkers.HandlerFunc(play))
+	return w.Run(ctx)
+}
+
+func playProgram(ctx context.Context) error {
+	req := new(roleworkers.Request)
+	if err := json.NewDecoder(os.Stdin).Decode(req); err != nil {
+		return err
+	}
+	resp, err := play(ctx, req)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(map[string]any{"content": resp.Content, "meta": resp.Meta})
+}
+
+// play is every role. The first line of the prompt is a plan, with one leg
+// MILLISECONDS:BYTES for each round. The role notes its run in the ledger, sleeps,
+// and returns "RUN HASH\n" and that many bytes, where HASH is of all that it was given.
+// A leg of -1 ms lasts until the file "release" is there.
+func play(ctx context.Context, req *roleworkers.Request) (resp roleworkers.Response, err error) {
+	given, round := []string{req.Prompt}, 0
+	if len(req.Messages) > 0 {
+		given, round = nil, req.Round
+		for _, m := range req.Messages {
+			given = append(given, m.Content)
+		}
+	}
+	legs := legsOf(given[0])
+	var ms, size int
+	if _, err := fmt.Sscanf(legs[round], "%d:%d", &ms, &size); err != nil {
+		return resp, err
+	}
+	name := rand.Text()
+	ledger, err := os.OpenFile("ledger", os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return resp, err
+	}
+	defer ledger.Close()
+	if _, err := fmt.Fprintln(ledger, req.Thread, req.Number, name, os.Getenv("KILLTEST_LIFE"), time.Now().UnixMilli()); err != nil {
+		return resp, err
+	}
+	for waiting := true; waiting; {
+		select {
+		case <-ctx.Done():
+			return resp, ctx.Err()
+		case <-time.After(time.Duration(max(ms, -100*ms)) * time.Millisecond):
+		}
+		_, err := os.Stat("release")
+		waiting = ms < 0 && err != nil
+	}
+	resp.Content = name + " " + hashOf(given...) + "\n" + strings.Repeat("x", size)
+	resp.Meta, err = json.Marshal(baton{More: round+1 < len(legs)})
+	return resp, err
+}
+
+func headOf(text string) string {
+	head, _, _ := strings.Cut(text, "\n")
+	return head
+}
+
+func legsOf(prompt string) []string { return strings.Fields(headOf(prompt)) }
+
+func hashOf(texts ...string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(texts, "|"))))
+}

@@ -1,0 +1,5 @@
+//go:build unix
+
+package killtest
+
+func (s *site) startSDKWorkers() []*service { return nil }

@@ -1,0 +1,217 @@
+//go:build unix
+
+package killtest
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/testbus"
+	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testnats"
+	"github.com/rondo/rondo/internal/text"
+)
+
+// A site is one installation: a folder, a bus, and services that are started again
+// when they die.
+type site struct {
+	t      *testing.T
+	dir    string // the working folder of every service
+	rondo  string
+	env    []string
+	bus    *bus.Bus
+	client *client.Client
+
+	mu     sync.Mutex
+	faults []fault
+}
+
+// A fault is something that was done to one life of a service, or to the bus.
+type fault struct {
+	life     string
+	killed   bool
+	from, to time.Time
+}
+
+const theBus = "the bus"
+
+func newSite(t *testing.T) *site {
+	s := &site{t: t, dir: t.TempDir(), rondo: *rondoFlag}
+	if s.rondo == "" {
+		s.rondo = testnats.Build(t, "github.com/rondo/rondo/cmd/rondo")
+	}
+	if *keepFlag != "" {
+		s.dir = filepath.Join(*keepFlag, strings.ReplaceAll(t.Name(), "/", "-"))
+	}
+	must(t, os.CopyFS(s.dir, os.DirFS("testdata")))
+	self, err := os.Executable()
+	must(t, err)
+	must(t, os.Symlink(self, s.path("self")))
+	return s
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+
+// connect opens the test's own connection.
+func (s *site) connect(url string, replicas int) {
+	log, err := os.Create(s.path("test.log"))
+	must(s.t, err)
+	s.t.Cleanup(func() { _ = log.Close() })
+	s.bus = testbus.Open(s.t, bus.Options{URL: url, Replicas: replicas, Prefix: "rondo", Logger: slog.New(slog.NewTextHandler(log, nil))})
+	s.client = client.New(s.bus)
+}
+
+func (s *site) onCluster() testnats.Cluster {
+	cluster := testnats.NewCluster(s.t, 3, testnats.JetStream)
+	s.env = []string{"RONDO_NATS=" + cluster.URL(""), "RONDO_DATA=" + s.path("data")}
+	s.connect(cluster.URL(""), 3)
+	s.t.Cleanup(func() {
+		for _, server := range cluster {
+			_ = os.WriteFile(s.path(server.Name+".log"), []byte(server.Output()), 0o600)
+		}
+	})
+	return cluster
+}
+
+// onEmbedded runs serve. The test is a plain client of its port, so that only a
+// process that can be killed ever hosts the bus.
+func (s *site) onEmbedded() (serve *service) {
+	s.env = []string{"RONDO_DATA=" + s.path("data")}
+	serve = s.start("serve", s.rondo, "serve", "--listen", "127.0.0.1:"+testnats.FreePort(), "--http", "127.0.0.1:0")
+	var url string
+	testenv.Until(s.t, "serve to host the bus", func() bool {
+		url, _ = bus.EmbeddedURL(s.path("data"))
+		return url != ""
+	})
+	s.connect(url, 0)
+	return serve
+}
+
+func (s *site) note(f fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults = append(s.faults, f)
+}
+
+// A service is a process under a supervisor. Each start is a life with its own name.
+type service struct {
+	site *site
+
+	mu      sync.Mutex
+	life    string
+	process *testnats.Process
+	killed  bool
+	pause   time.Duration // before the next life
+	frozen  time.Time     // until
+}
+
+func (s *site) start(name string, argv ...string) *service {
+	v, t := &service{site: s}, s.t
+	lives := 0
+	begin := func() (err error) {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		lives++
+		life := fmt.Sprintf("%s-%d", name, lives)
+		p, err := testnats.Start(t, s.dir, s.path(life+".log"), append([]string{"KILLTEST_LIFE=" + life}, s.env...), argv...)
+		if err == nil {
+			v.life, v.process, v.killed, v.pause, v.frozen = life, p, false, time.Second, time.Time{}
+		}
+		return err
+	}
+	must(t, begin())
+	var supervisor sync.WaitGroup
+	t.Cleanup(supervisor.Wait)
+	supervisor.Go(func() {
+		for {
+			select {
+			case <-t.Context().Done():
+				return
+			case <-v.process.Exited():
+			}
+			v.mu.Lock()
+			killed, pause := v.killed, v.pause
+			v.mu.Unlock()
+			// A service that starts during an outage says so and exits. No other exit is right.
+			if out := v.process.Output(); !killed && t.Context().Err() == nil && !saysOutage(out) {
+				t.Errorf("%s exited by itself with %d:\n%s", v.life, v.process.Wait(), text.End(out, 2000))
+			}
+			select {
+			case <-t.Context().Done():
+				return
+			case <-time.After(pause):
+			}
+			if err := begin(); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	return v
+}
+
+func saysOutage(output string) bool {
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	last := lines[len(lines)-1]
+	return strings.Contains(last, "cannot connect to the bus") || strings.Contains(last, bus.ErrUnavailable.Error())
+}
+
+func (v *service) alive() bool {
+	select {
+	case <-v.process.Exited():
+		return false
+	default:
+		return true
+	}
+}
+
+// kill reports whether there was a process to kill.
+func (v *service) kill(pause time.Duration) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.alive() {
+		return false
+	}
+	from := time.Now()
+	v.killed, v.pause = true, pause
+	v.process.Kill()
+	v.site.note(fault{life: v.life, killed: true, from: from, to: time.Now()})
+	return true
+}
+
+// freeze reports whether there was a running process to freeze. It returns at once.
+func (v *service) freeze(d time.Duration) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	p, now := v.process, time.Now()
+	if !v.alive() || now.Before(v.frozen) {
+		return false
+	}
+	v.frozen = now.Add(d)
+	p.Signal(syscall.SIGSTOP)
+	time.AfterFunc(d, func() { p.Signal(syscall.SIGCONT) })
+	v.site.note(fault{life: v.life, from: now, to: v.frozen})
+	return true
+}
+
+func (s *site) startModerator(name string) *service { return s.start(name, s.rondo, "moderator") }
+func (s *site) startGoWorker(name string) *service  { return s.start(name, s.path("self"), "worker") }
+func (s *site) startCommandWorker(name string) *service {
+	return s.start(name, s.rondo, "worker", "relay.yaml", "--agent", "exec:./self role")
+}

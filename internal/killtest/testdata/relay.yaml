@@ -1,0 +1,16 @@
+name: relay
+roles:
+  ping:
+    run: [./self, role]
+    meta: {more: boolean}
+  pong:
+    run: [./self, role]
+    meta: {more: boolean}
+routes:
+  START: ping
+  ping:
+    - {if: meta.more, to: pong}
+    - {to: END}
+  pong:
+    - {if: meta.more, to: ping}
+    - {to: END}

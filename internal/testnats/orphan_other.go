@@ -1,0 +1,7 @@
+//go:build unix && !linux
+
+package testnats
+
+import "syscall"
+
+func attributes() *syscall.SysProcAttr { return nil }
