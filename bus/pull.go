@@ -28,6 +28,9 @@ type Delivery struct {
 	*nats.Msg
 	// Redelivered is set if the message has been delivered before.
 	Redelivered bool
+	// Late is set if it may have lain unread, as in a process that was frozen, and
+	// so have gone to another since.
+	Late bool
 	// Published is when the queue stored it.
 	Published time.Time
 }
@@ -112,6 +115,7 @@ type puller struct {
 	messages chan *nats.Msg
 	requests uint64
 	backlog  int
+	overdue  int // messages that may yet come for requests that were given up
 }
 
 func (p *puller) run(ctx context.Context) {
@@ -184,23 +188,27 @@ func (p *puller) fetch(ctx context.Context, n int, expires time.Duration) bool {
 	if p.consumer.Private {
 		abandon = ctx.Done()
 	}
-	silence := time.NewTimer(expires + pullGrace)
+	silence, due := time.NewTimer(expires+pullGrace), time.Now().Add(expires+pullGrace)
 	defer silence.Stop()
 	for n > 0 {
 		select {
 		case msg := <-p.messages:
 			if msg.Reply == "" {
 				if msg.Subject == reply {
+					p.overdue = 0
 					return status(msg) == "408"
 				}
 			} else if meta, err := msg.Metadata(); err == nil {
 				n--
 				p.backlog = int(min(meta.NumPending, scanBatch))
-				p.handle(Delivery{Msg: msg, Redelivered: meta.NumDelivered > 1, Published: meta.Timestamp}, p.free)
+				late := p.overdue > 0 || time.Now().After(due)
+				p.overdue = max(p.overdue-1, 0)
+				p.handle(Delivery{Msg: msg, Redelivered: meta.NumDelivered > 1, Late: late, Published: meta.Timestamp}, p.free)
 			}
 		case <-link.broken.Done():
 			return false
 		case <-silence.C:
+			p.overdue = min(p.overdue+n, scanBatch)
 			return false
 		case <-abandon:
 			return true

@@ -16,6 +16,8 @@ import (
 const (
 	// After the bus comes back, every holder has reconnected within reconnectTime.
 	reconnectTime = 4 * time.Second
+	// A new worker waits less, since it rarely starts just as the bus comes back.
+	startTime = 400 * time.Millisecond
 	// A holder that was busy or briefly cut off has this long to speak up.
 	askTime  = 2 * time.Second
 	askEvery = 200 * time.Millisecond
@@ -48,10 +50,7 @@ func (j *job) run(d bus.Delivery) {
 	w := j.w
 	defer j.stop(nil)
 	var result *schemas.Result
-	link := w.bus.Link()
-	// A server that was killed forgets its last deliveries, so an old signal may
-	// be a repeat even if it does not look like one.
-	if d.Redelivered || j.signal.Again || link.Reconnected && d.Published.Before(link.Since) {
+	if d.Redelivered || d.Late || j.signal.Again || w.mayBeForgotten(d) {
 		switch j.look(d) {
 		case heldElsewhere: // Unacked, it comes round again, and by then the holder may have died.
 			j.drop()
@@ -73,6 +72,15 @@ func (j *job) run(d bus.Delivery) {
 	j.deliver(result)
 }
 
+// mayBeForgotten reports whether a signal may be a repeat that does not look like
+// one, since a server that is killed forgets its last deliveries. A worker that
+// started after that cannot know of it, but meets those signals first.
+func (w *Worker) mayBeForgotten(d bus.Delivery) bool {
+	link := w.bus.Link()
+	return d.Published.Before(link.Since) &&
+		(link.Reconnected || !w.opts.Route.Private() && time.Since(link.Since) < reconnectTime)
+}
+
 type finding int
 
 const (
@@ -87,9 +95,12 @@ const (
 func (j *job) look(d bus.Delivery) finding {
 	w, began := j.w, time.Now()
 	for ; j.ctx.Err() == nil; time.Sleep(askEvery) {
-		link := w.bus.Link()
+		link, settling := w.bus.Link(), reconnectTime
+		if !link.Reconnected && !d.Redelivered && !j.signal.Again {
+			settling = startTime
+		}
 		patient := w.opts.Route.Private() || // Nobody else can hold it.
-			time.Since(link.Since) > reconnectTime && (!d.Redelivered || time.Since(began) > askTime)
+			time.Since(link.Since) > settling && (!d.Redelivered || time.Since(began) > askTime)
 		found, err := j.lookOnce()
 		if err == nil && (found != nobodys || patient && link == w.bus.Link()) {
 			return found
