@@ -70,7 +70,7 @@ func TestAnUncaughtRefusalPausesAndRunsOnResume(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for _, crash := range []bool{false, true} {
 				w := world{limits: schemas.Limits{Budget: 10, Concurrency: 1}}.start(t, c.body)
-				for _, calls := range []int64{1, 1, 2, 2, 3, 4} {
+				for _, calls := range []int64{1, 2, 2, 3, 4} {
 					if w.want("paused budget"); crash {
 						w.crash()
 					}

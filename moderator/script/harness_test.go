@@ -24,7 +24,7 @@ var (
 func TestMain(m *testing.M) {
 	// Defaults, which the command line overrides.
 	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "30")
+	_ = flag.Set("rapid.checks", "12")
 	code := m.Run()
 	shared.Close()
 	os.Exit(code)

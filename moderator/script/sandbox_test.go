@@ -151,8 +151,8 @@ func TestTheHelperDiesWithItsParent(t *testing.T) {
 
 // The limits stand in the same proportion as the real ones, 4 to 1.
 func TestValuesOfAQuarterOfTheMemoryPassThrough(t *testing.T) {
-	s := sandboxWith(t, func(l *vm.Limits) { l.Memory = 8 << 20 })
-	big := `"é😀` + strings.Repeat("x", 2<<20-20) + `"`
+	s := sandboxWith(t, func(l *vm.Limits) { l.Memory = 4 << 20 })
+	big := `"é😀` + strings.Repeat("x", 1<<20-20) + `"`
 	identity := func(call *schemas.Call) schemas.Result { return schemas.Result{Content: call.Prompt} }
 	world{sandbox: s, args: big}.start(t, `return args`).want(big)
 	big = strings.Replace(big, "😀", "", 1)

@@ -129,7 +129,7 @@ func TestFind(t *testing.T) {
 			t.Errorf("%s: got %s, %v", name, got, err)
 		}
 	}
-	_, err := Find("reveiw", cwd)
+	_, err := Find("reviex", cwd)
 	if !errors.Is(err, fs.ErrNotExist) || !strings.HasSuffix(err.Error(), `(did you mean "review"?); there are: file, mine, near, review`) {
 		t.Error(err)
 	}

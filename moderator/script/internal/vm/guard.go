@@ -34,9 +34,10 @@ type guard struct {
 	tls     *libc.TLS
 	heap
 
-	stack, rejection   lib.TJSValue
-	connected, stopped bool
-	trace              string // the stack at which it was stopped
+	stack, rejection lib.TJSValue
+	connected        bool
+	stopped          atomic.Bool // once a poll has seen the fault
+	trace            string      // the stack at which it was stopped
 }
 
 // guards finds a guard from the engine's callbacks, by context.
@@ -94,8 +95,7 @@ func poll(tls *libc.TLS, _, context uintptr) int32 {
 		at[lib.TJSContext](context).Finterrupt_counter = pollEvery
 		return 0
 	}
-	if !g.stopped && g.connected {
-		g.stopped = true
+	if !g.stopped.Swap(true) && g.connected {
 		g.trace = g.readStack(tls)
 	}
 	// An async function turns the interrupt into a rejection, so its caller must

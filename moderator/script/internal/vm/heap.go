@@ -30,11 +30,13 @@ type heap struct {
 	padded  uint64
 }
 
+func wide(n lib.Tsize_t) uint64 { return uint64(n) } //nolint:unconvert // It is narrower on 32-bit systems.
+
 func (h *heap) sizeOf(tls *libc.TLS, block uintptr) uint64 {
 	if block == 0 {
 		return 0
 	}
-	return uint64(functionAt[func(*libc.TLS, uintptr) lib.Tsize_t](h.system.Fjs_malloc_usable_size)(tls, block))
+	return wide(functionAt[func(*libc.TLS, uintptr) lib.Tsize_t](h.system.Fjs_malloc_usable_size)(tls, block))
 }
 
 func allocate(tls *libc.TLS, state uintptr, size lib.Tsize_t) uintptr {
@@ -46,7 +48,7 @@ func free(tls *libc.TLS, state, block uintptr) { reallocate(tls, state, block, 0
 func reallocate(tls *libc.TLS, state, block uintptr, size lib.Tsize_t) uintptr {
 	counts := at[lib.TJSMallocState](state)
 	g := guardOf(counts.Fopaque)
-	if size > 0 && !g.allows(uint64(counts.Fmalloc_size)-g.padded, g.sizeOf(tls, block)-g.padding[block], uint64(size)) {
+	if size > 0 && !g.allows(wide(counts.Fmalloc_size)-g.padded, g.sizeOf(tls, block)-g.padding[block], wide(size)) {
 		return 0
 	}
 	moved := functionAt[func(*libc.TLS, uintptr, uintptr, lib.Tsize_t) uintptr](g.system.Fjs_realloc)(tls, state, block, size)
@@ -56,11 +58,11 @@ func reallocate(tls *libc.TLS, state, block uintptr, size lib.Tsize_t) uintptr {
 	}
 	g.padded -= g.padding[block]
 	delete(g.padding, block)
-	if usable := g.sizeOf(tls, moved); usable >= uint64(size)+leastPadding {
+	if usable := g.sizeOf(tls, moved); usable >= wide(size)+leastPadding {
 		if g.padding == nil {
 			g.padding = map[uintptr]uint64{}
 		}
-		g.padding[moved] = usable - uint64(size)
+		g.padding[moved] = usable - wide(size)
 		g.padded += g.padding[moved]
 	}
 	return moved
@@ -75,7 +77,7 @@ func (g *guard) allows(used, from, to uint64) bool {
 	if to <= from || used+to-from <= limit {
 		return true
 	}
-	if g.outOfMemory(); !g.stopped {
+	if g.outOfMemory(); !g.stopped.Load() {
 		at[lib.TJSContext](g.context).Finterrupt_counter = 0
 	}
 	return used+to-from <= limit+headroom

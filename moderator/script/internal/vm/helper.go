@@ -20,6 +20,8 @@ const (
 	// grace is how long a script may compute after it was told to stop. Past
 	// that it is inside a built-in, and only the end of the process stops it.
 	grace = 500 * time.Millisecond
+	// One that did stop gets longer, to read and unwind a deep stack.
+	unwinding = 10 * grace
 )
 
 func init() {
@@ -118,7 +120,7 @@ func (s *server) watch() {
 			} else if m.spent > sc.Limits.Time {
 				sc.guard.trip(fmt.Sprintf("its computing between two awaits is over the time limit of %g s", sc.Limits.Time.Seconds()))
 			}
-			if m.overdue > grace {
+			if m.overdue > unwinding || m.overdue > grace && !sc.guard.stopped.Load() {
 				s.outMu.Lock()
 				_ = s.out.Encode(&response{m.machine, Reply{End: sc.runaway("")}})
 				os.Exit(1)

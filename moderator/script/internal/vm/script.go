@@ -126,11 +126,10 @@ func (s *script) settle(c *call, in *Input) {
 		return
 	}
 	delete(s.calls, in.ID)
-	switch {
-	case in.Kind == Failed:
+	if in.Kind == Failed {
 		s.log(c.global + " " + c.label + " failed: " + in.Text)
 		s.tell("resolve", c.ticket, "null", true)
-	default:
+	} else {
 		s.tell("resolve", c.ticket, in.Text, c.structured)
 	}
 }
