@@ -14,6 +14,10 @@ import (
 	"github.com/rondo/rondo/store"
 )
 
+// subjectBytes are all that Rondo's subjects are made of. A reply with any other
+// might never be stored, and its step would take a slot for ever.
+const subjectBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789~-_."
+
 // take makes a job of a signal.
 func (w *Worker) take(d bus.Delivery, free func()) {
 	j, err := w.newJob(d)
@@ -57,7 +61,7 @@ func (w *Worker) newJob(d bus.Delivery) (*job, error) {
 	thread, dispatch, _, _ := schemas.ParseResult(sig.Reply)
 	if len(tokens) != 6 || !store.ValidID(sig.Thread) || thread != sig.Thread || dispatch != sig.Dispatch || dispatch < 1 || sig.Round < 0 ||
 		d.Subject != w.bus.Prefix().Signal(tokens[2], schemas.Escape(sig.Role), thread, dispatch) ||
-		!strings.HasPrefix(sig.Reply, w.bus.Prefix().Subject("result", "")) {
+		!strings.HasPrefix(sig.Reply, w.bus.Prefix().Subject("result", "")) || strings.Trim(sig.Reply, subjectBytes) != "" {
 		return nil, fmt.Errorf("%w: the signal does not match its subject", schemas.ErrMalformed)
 	}
 	j.id, j.handler = dispatchID{thread, dispatch}, w.handlers[post{tokens[2], tokens[3]}].Handler
