@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -44,11 +43,7 @@ Exit codes: 0 it passes, 1 it does not, 2 bad usage.`,
 			case err != nil:
 				return err
 			}
-			err = a.print(report, func() {
-				for line := range strings.Lines(report.String()) { // It quotes what the worker printed.
-					fmt.Println(view.Clean(strings.TrimSuffix(line, "\n")))
-				}
-			})
+			err = a.print(report, func() { fmt.Print(view.Clean(report.String())) })
 			if err == nil && !report.Passed {
 				return exitFailed
 			}

@@ -32,7 +32,7 @@ const (
 	quiet = 1500 * time.Millisecond
 	poll  = 20 * time.Millisecond
 
-	outputShown = 2 << 10
+	outputShown = 1 << 10
 )
 
 var (

@@ -57,7 +57,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUsage, err)
 	}
-	report := newReport(opts.Level, wanted)
+	report := newReport(opts, wanted)
 
 	// Nothing else can be judged until one exchange works. Going alone also lets a
 	// command that builds the worker do so once.

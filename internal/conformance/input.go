@@ -95,6 +95,8 @@ func checkGarbage(b *bench) {
 	}
 	t := fresh()
 	dropped("a signal whose reply is outside the prefix", t.sendWith(map[string]any{"reply": "elsewhere" + strings.TrimPrefix(t.signal.Reply, string(prefix))}))
+	t = fresh()
+	dropped("a signal whose reply is no subject", t.sendWith(map[string]any{"reply": prefix.Result("two words", t.signal.Thread, t.signal.Dispatch)}))
 	dropped("a signal that names another thread than its subject", fresh().sendWith(map[string]any{"thread": store.NewID()}))
 	dropped("a signal with no version", fresh().sendWith(map[string]any{"v": nil}))
 	dropped("an empty signal", fresh().sendBytes(nil))

@@ -33,10 +33,12 @@ type Report struct {
 	Level  Level     `json:"level"`
 	Passed bool      `json:"passed"`
 	Rules  []Finding `json:"rules"`
+
+	narrowed bool // to some of the level's rules
 }
 
-func newReport(level Level, wanted []string) *Report {
-	r := &Report{Level: level}
+func newReport(opts Options, wanted []string) *Report {
+	r := &Report{Level: opts.Level, narrowed: len(opts.Rules) > 0}
 	for _, rule := range rules {
 		f := Finding{Rule: rule.name, Fix: rule.fix}
 		if slices.Contains(wanted, rule.name) {
@@ -105,9 +107,12 @@ func (r *Report) String() string {
 			fmt.Fprintf(&out, "  output: %s\n", strings.ReplaceAll(f.Output, "\n", "\n          "))
 		}
 	}
-	if r.Passed {
+	switch {
+	case r.Passed && r.narrowed:
+		out.WriteString("\nThe worker passes the rules that were checked.\n")
+	case r.Passed:
 		fmt.Fprintf(&out, "\nThe worker passes the %s level.\n", r.Level)
-	} else {
+	default:
 		fmt.Fprintf(&out, "\nThe worker fails the %s level. The rules are in schemas/README.md.\n", r.Level)
 	}
 	return out.String()

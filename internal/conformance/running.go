@@ -70,9 +70,14 @@ func checkHoarding(b *bench) {
 		b.broke(b.rule, "its concurrency is %d; set it to %d or less for this check", slots, most)
 	}
 	before := b.delivered()
+	// A pull shows its size only if the signals are all there at once.
+	_, err := b.queue().PauseConsumer(b.ctx, consumerName, time.Now().Add(time.Hour))
+	b.must(err)
 	for range slots + 3 {
 		b.offer(forEver)
 	}
+	_, err = b.queue().ResumeConsumer(b.ctx, consumerName)
+	b.must(err)
 	b.await("it took fewer signals than its concurrency", func() bool { return b.delivered()-before >= slots })
 	if b.within(2*quiet, func() bool { return b.delivered()-before > slots }) {
 		b.broke(b.rule, "it took %d signals with a concurrency of %d, while other workers might be idle", b.delivered()-before, slots)

@@ -207,7 +207,11 @@ func (t *trial) ended(want schemas.Outcome, of string) *schemas.Result {
 func (t *trial) expect(result *schemas.Result, want schemas.Outcome, of string) {
 	name := func(o schemas.Outcome) string { return cmp.Or(string(o), "success") }
 	if a := result.Attempt; a.Outcome != want {
-		t.b.broke(t.b.rule, "for %s the outcome should be %s, but is %s, with the error %.300q", of, name(want), name(a.Outcome), a.Error)
+		seen := name(a.Outcome)
+		if a.Error != "" {
+			seen += fmt.Sprintf(": %.300q", a.Error)
+		}
+		t.b.broke(t.b.rule, "for %s the outcome should be %s, but is %s", of, name(want), seen)
 	}
 }
 

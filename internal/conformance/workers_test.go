@@ -125,6 +125,9 @@ func bareWorker(flaw string) (err error) {
 			for msg := range messages.Messages() {
 				w.serve(msg)
 			}
+			if messages.Error() != nil {
+				time.Sleep(time.Second)
+			}
 		}
 	}
 	return err
