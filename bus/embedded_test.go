@@ -1,0 +1,97 @@
+package bus_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/testbus"
+)
+
+func TestTheEmbeddedBusIsPrivate(t *testing.T) {
+	opts := testbus.Options(t)
+	testbus.Open(t, opts)
+	address, err := bus.EmbeddedURL(opts.Data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	u, _ := url.Parse(address)
+	if u.Hostname() != "127.0.0.1" {
+		t.Errorf("it listens on %s", u.Host)
+	}
+	if _, err := nats.Connect(u.Host); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("with no token: %v", err)
+	}
+	err = filepath.WalkDir(opts.Data, func(path string, entry fs.DirEntry, _ error) error {
+		if info, err := entry.Info(); err == nil && info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Each writer opens the bus, appends, and closes it, so the host keeps leaving
+// under the others.
+func TestWritesSurviveHandOvers(t *testing.T) {
+	opts := testbus.Options(t)
+	const writers, visits, each = 4, 4, 20
+	var wg sync.WaitGroup
+	for writer := range writers {
+		wg.Go(func() {
+			var seq uint64
+			for range visits {
+				b, err := bus.Open(t.Context(), opts)
+				for i := 0; i < each && err == nil; i++ {
+					seq, err = b.Swap(t.Context(), opts.Prefix.LogStream(), opts.Prefix.Log(fmt.Sprint(writer)), seq, fmt.Append(nil, seq))
+				}
+				if b != nil {
+					b.Close()
+				}
+				if err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	wg.Wait()
+	if _, err := bus.EmbeddedURL(opts.Data); err == nil {
+		t.Error("a bus is still running")
+	}
+	stored := 0
+	err := testbus.Open(t, opts).Scan(t.Context(), opts.Prefix.LogStream(), opts.Prefix.Log("*"), 0, func(bus.Stored) error {
+		stored++
+		return nil
+	})
+	if err != nil || stored != writers*visits*each {
+		t.Fatalf("%d of %d writes are there: %v", stored, writers*visits*each, err)
+	}
+}
+
+func TestAPortThatIsTakenIsAnError(t *testing.T) {
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Close()
+	opts := testbus.Options(t)
+	opts.Listen = taken.Addr().String()
+	if _, err := bus.Open(t.Context(), opts); err == nil || !strings.Contains(err.Error(), opts.Listen) {
+		t.Fatalf("got %v", err)
+	}
+	opts.Listen = ""
+	testbus.Open(t, opts)
+}
