@@ -74,6 +74,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		a.runCommand(),
 		a.checkCommand(),
 		a.typesCommand(),
+		a.mcpCommand(),
 	)
 	group("threads", "Threads:",
 		a.lsCommand(),

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	_ "embed"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/cmd/rondo/internal/mcp"
+)
+
+// The Pi extension reads the same two files, so both offer the same tool.
+var (
+	//go:embed pi/workflow.md
+	workflowDescription string
+	//go:embed pi/parameters.json
+	workflowParameters string
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	opts := mcp.Options{Version: buildVersion(), Description: workflowDescription, Parameters: workflowParameters}
+	cmd := &cobra.Command{
+		Use:   "mcp",
+		Short: "Let an assistant write and run workflows",
+		Long: `Be an MCP server on standard input and output. Its tool "workflow" runs a script or a
+saved workflow in the current folder; its other tools list, show, answer, fork and
+cancel threads.
+
+The flags hold for every thread that it starts, and no tool can raise them.`,
+		Example:           `  claude mcp add rondo -- rondo mcp --agent claude --max-cost 5`,
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if opts.Setup.Agent = cmp.Or(opts.Setup.Agent, os.Getenv("RONDO_AGENT")); opts.Setup.Agent != "" {
+				if _, err := opts.Setup.ScriptAgent(); err != nil {
+					return asInput(err)
+				}
+			}
+			if opts.Setup, err = setupHere(opts.Setup, client.Workflow{}); err != nil {
+				return err
+			}
+			if opts.Memory, err = a.memory(); err != nil {
+				return err
+			}
+			ctx, _, release := onSignals(cmd.Context())
+			defer release()
+			opts.Within = os.Getenv("RONDO_THREAD")
+			opts.Open = func() (*bus.Bus, error) {
+				_, err := a.open(ctx)
+				return a.bus, err
+			}
+			if isTerminal(os.Stdin) {
+				note("this is an MCP server, which an assistant starts; see: rondo mcp --help")
+			}
+			return mcp.Serve(ctx, opts)
+		},
+	}
+	limitFlags(cmd, &opts.Limits)
+	agentFlags(cmd, &opts.Setup)
+	return cmd
+}
