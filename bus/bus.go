@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -157,6 +158,9 @@ func (b *Bus) natsOptions(reconnectWait time.Duration) []nats.Option {
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if isDenial(err) {
+				if strings.Contains(err.Error(), serverReport) { // Risks only tries it.
+					return
+				}
 				b.denied.Store(&denial{time.Now(), fmt.Errorf("%w; give this NATS user that permission", err)})
 			}
 			b.Logger().Warn("the bus reported an error", "error", err)

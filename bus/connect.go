@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 )
+
+// minPayload is what a full record needs.
+const minPayload = 1 << 20
 
 // connect reaches an existing server.
 func (b *Bus) connect() error {
@@ -18,17 +22,11 @@ func (b *Bus) connect() error {
 	if err != nil {
 		return err
 	}
-	options := b.natsOptions(250 * time.Millisecond)
-	if o.Creds != "" {
-		options = append(options, nats.UserCredentials(o.Creds))
+	options, err := o.fileOptions()
+	if err != nil {
+		return err
 	}
-	if o.TLSCA != "" {
-		options = append(options, nats.RootCAs(o.TLSCA))
-	}
-	if o.TLSCert != "" {
-		options = append(options, nats.ClientCert(o.TLSCert, o.TLSKey))
-	}
-	b.nc, err = nats.Connect(o.URL, append(options, o.NATS...)...)
+	b.nc, err = nats.Connect(o.URL, slices.Concat(b.natsOptions(250*time.Millisecond), options, o.NATS)...)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
@@ -36,6 +34,10 @@ func (b *Bus) connect() error {
 			"a user as nats://USER:PASSWORD@HOST:PORT, or a credentials file", hosts, err)
 	case untrusted:
 		return fmt.Errorf("cannot trust the bus at %s: %w; give the certificate of its authority as the TLS CA", hosts, err)
+	case errors.Is(err, nats.ErrSecureConnWanted):
+		return fmt.Errorf("the bus at %s does not use TLS; turn it on there, or leave out the TLS files and tls://", hosts)
+	case err != nil && (errors.Is(err, nats.ErrTLS) || strings.Contains(err.Error(), "remote error: tls")):
+		return fmt.Errorf("the bus at %s broke off TLS (%w); if it verifies clients, give a client certificate that it trusts, and its key", hosts, err)
 	case err != nil:
 		return fmt.Errorf("cannot connect to the bus at %s: %w; check the URL, and that the server is running", hosts, err)
 	}
@@ -44,7 +46,36 @@ func (b *Bus) connect() error {
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && major == 2 && minor < 12 {
 		return fmt.Errorf("the bus at %s is nats-server %s; Rondo needs 2.12 or newer", hosts, version)
 	}
+	if size := b.nc.MaxPayload(); size < minPayload {
+		return fmt.Errorf("the bus at %s takes messages of at most %d bytes; raise its max_payload to 1MB, which is the default", hosts, size)
+	}
 	return nil
+}
+
+// fileOptions tries each file first, since the client would blame the server for it.
+// The client reads them again at each reconnect, so they can be renewed in place.
+func (o Options) fileOptions() (options []nats.Option, err error) {
+	for _, file := range []struct {
+		what, path string
+		option     nats.Option
+	}{
+		{"credentials file", o.Creds, nats.UserCredentials(o.Creds)},
+		{"TLS CA", o.TLSCA, nats.RootCAs(o.TLSCA)},
+		{"TLS certificate", o.TLSCert, nats.ClientCert(o.TLSCert, o.TLSKey)},
+	} {
+		if file.path == "" {
+			continue
+		}
+		var trial nats.Options
+		if err = file.option(&trial); err == nil && trial.SignatureCB != nil {
+			_, err = trial.SignatureCB(nil)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: cannot use the %s %s: %w", ErrOptions, file.what, file.path, err)
+		}
+		options = append(options, file.option)
+	}
+	return options, nil
 }
 
 // hostsOf returns the part of a list of URLs that is safe to show. It comes

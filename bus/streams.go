@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,6 +21,11 @@ const (
 	// openPatience bounds Open's wait for an existing server's JetStream, so that
 	// a cluster without a quorum is an error within seconds.
 	openPatience = 8 * time.Second
+)
+
+var (
+	errTooFew      = errors.New("the cluster has too few servers")
+	errNoJetStream = errors.New("JetStream is not enabled on this NATS server or account; start the server with -js, or add a jetstream block to its configuration")
 )
 
 func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
@@ -61,7 +67,21 @@ func (b *Bus) openStreams(ctx context.Context) error {
 	}
 	b.mended.Store(time.Now().Add(wait).Unix()) // Nothing needs mending while we look.
 	defer b.mended.Store(0)
-	return b.retryFor(ctx, wait, b.ensureStreams)
+	var why error // A last try that timed out says less than an answer before it.
+	err := b.retryFor(ctx, wait, func(ctx context.Context) error {
+		err := b.ensureStreams(ctx)
+		if errors.Is(err, errTooFew) || errors.Is(err, errNoJetStream) || errorCode(err) != 0 {
+			why = err
+		}
+		return err
+	})
+	switch {
+	case !errors.Is(err, ErrUnavailable) || b.nc.ConnectedClusterName() == "":
+		return err
+	case errors.Is(why, errTooFew), errors.Is(why, errNoJetStream):
+		return fmt.Errorf("%w: %w", ErrUnavailable, why)
+	}
+	return fmt.Errorf("%w; a cluster answers only while most of its servers are up, with JetStream, and routed to each other", err)
 }
 
 // mend looks for streams that have gone missing, at most every few seconds.
@@ -99,8 +119,7 @@ func (b *Bus) ensureStreams(ctx context.Context) error {
 		if have, ok := found[want.Name]; !ok {
 			_, err = b.js.CreateStream(ctx, want)
 		} else if have.Replicas < b.opts.Replicas {
-			have.Replicas = b.opts.Replicas
-			_, err = b.js.UpdateStream(ctx, have)
+			err = b.raise(ctx, want)
 		}
 		if err != nil {
 			return b.streamError(want, err)
@@ -108,6 +127,28 @@ func (b *Bus) ensureStreams(ctx context.Context) error {
 	}
 	b.replicated.Store(b.nc.ConnectedClusterName() != "" || replicas > 1)
 	return nil
+}
+
+// raise gives a stream the replicas that it wants.
+func (b *Bus) raise(ctx context.Context, want jetstream.StreamConfig) error {
+	// An update cannot be made conditional, so look again: another process may have asked for more.
+	stream, err := b.js.Stream(ctx, want.Name)
+	if err != nil || stream.CachedInfo().Config.Replicas >= want.Replicas {
+		return err
+	}
+	have := stream.CachedInfo().Config
+	if have.PersistMode != jetstream.AsyncPersistMode {
+		have.Replicas = want.Replicas
+		_, err = b.js.UpdateStream(ctx, have)
+		return err
+	}
+	// It was made on a single server, and its mode cannot be changed. The log has its
+	// replicas by now, so the cluster is large enough.
+	b.Logger().Warn("making a stream again so that it can have replicas; it is rebuilt from the log", "stream", want.Name)
+	if err = b.js.DeleteStream(ctx, want.Name); err == nil {
+		_, err = b.js.CreateStream(ctx, want)
+	}
+	return err
 }
 
 // usable refuses an existing stream that would lose or double work.
@@ -124,6 +165,10 @@ func usable(have, want jetstream.StreamConfig) error {
 		fault = "its retention or its limit per subject was changed"
 	case have.MaxAge > 0 || have.Discard == jetstream.DiscardOld && (have.MaxMsgs > 0 || have.MaxBytes > 0):
 		fault = "it discards old messages, which would cut the head off a running thread"
+	case have.Storage != want.Storage:
+		fault = "it is not kept in files"
+	case have.NoAck:
+		fault = "it does not acknowledge writes"
 	case !have.AllowDirect:
 		fault = "it does not allow direct gets"
 	default:
@@ -134,13 +179,14 @@ func usable(have, want jetstream.StreamConfig) error {
 
 // Codes of the JetStream API that the client has no name for.
 const (
-	codeNoPeers       jetstream.ErrorCode = 10005
-	codeUnavailable   jetstream.ErrorCode = 10008
-	codeNoResources   jetstream.ErrorCode = 10023
-	codeNoStorage     jetstream.ErrorCode = 10047
-	codeNotClustered  jetstream.ErrorCode = 10074
-	codeStoreFailed   jetstream.ErrorCode = 10077
-	codeWriteInFlight jetstream.ErrorCode = 10164
+	codeNoPeers         jetstream.ErrorCode = 10005
+	codeUnavailable     jetstream.ErrorCode = 10008
+	codeNoResources     jetstream.ErrorCode = 10023
+	codeNoStorage       jetstream.ErrorCode = 10047
+	codeSubjectsOverlap jetstream.ErrorCode = 10065
+	codeNotClustered    jetstream.ErrorCode = 10074
+	codeStoreFailed     jetstream.ErrorCode = 10077
+	codeWriteInFlight   jetstream.ErrorCode = 10164
 )
 
 func (b *Bus) streamError(want jetstream.StreamConfig, err error) error {
@@ -150,11 +196,20 @@ func (b *Bus) streamError(want jetstream.StreamConfig, err error) error {
 	case code == codeNotClustered:
 		return fmt.Errorf("%d replicas need a cluster of at least %[1]d servers, and this is a single server; add servers, or ask for fewer replicas", want.Replicas)
 	case code == codeNoPeers: // A cluster that has just started may not know all its peers yet.
-		return fmt.Errorf("%w: the cluster has too few servers for %d replicas (%w); add servers, or ask for fewer replicas", errAgain, want.Replicas, err)
+		return again{fmt.Errorf("%w for %d replicas (%w); add servers, or ask for fewer replicas", errTooFew, want.Replicas, err)}
+	case code == codeSubjectsOverlap:
+		return fmt.Errorf("another stream already takes the subjects of %s (%s); choose another prefix", want.Name, strings.Join(want.Subjects, ", "))
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount),
 		errors.Is(err, nats.ErrNoResponders) && b.nc.ConnectedClusterName() == "" && b.folder == nil:
-		return errors.New("JetStream is not enabled on this NATS server or account; start the server with -js, or add a jetstream block to its configuration")
+		return errNoJetStream
+	case errors.Is(err, nats.ErrNoResponders) && b.folder == nil: // Those of its servers that have JetStream may be down.
+		return again{errNoJetStream}
 	default:
 		return fmt.Errorf("stream %s: %w", want.Name, err)
 	}
 }
+
+// again marks an error as one that may pass, and adds nothing to its text.
+type again struct{ error }
+
+func (a again) Unwrap() []error { return []error{a.error, errAgain} }

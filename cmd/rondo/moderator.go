@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,15 +39,28 @@ func (a *app) moderatorCommand() *cobra.Command {
 // A moderatorService is what serve and moderator share.
 type moderatorService struct {
 	service
-	retain time.Duration
+	retain   time.Duration
+	monitors []string
+	trusting bool
 }
 
 func (s *moderatorService) flags(cmd *cobra.Command, address, usage string) {
 	s.service.flags(cmd, address, usage)
 	cmd.Flags().Var(durationVar(&s.retain), "retain", "delete threads this `duration` after they finish, such as 30d (default: keep them)")
+	cmd.Flags().StringSliceVar(&s.monitors, "nats-monitor", nil, "check the sync setting of each NATS server at its monitoring `URL`; may be repeated")
+	cmd.Flags().BoolVar(&s.trusting, "trust-bus", false, "do not warn of NATS settings that can lose acknowledged work")
 }
 
 func (s *moderatorService) moderate(ctx context.Context, a *app, signals <-chan os.Signal, attrs ...any) error {
+	if !s.trusting {
+		var checking sync.WaitGroup
+		defer checking.Wait()
+		checking.Go(func() {
+			for _, risk := range a.bus.Risks(ctx, s.monitors...) {
+				s.log.Warn(risk, "check_with", "--nats-monitor URL", "silence_with", "--trust-bus")
+			}
+		})
+	}
 	s.monitor.CountThreads()
 	m := moderator.New(a.bus, moderator.Options{Retain: s.retain, OnAttempt: s.monitor.Attempt})
 	return s.run(ctx, signals, m, func() {}, attrs...)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -70,31 +71,43 @@ func (p *Process) Output() string {
 	return string(data)
 }
 
+var builds sync.Map
+
 // Build returns the path of a main package's program, at the version in go.mod.
-// Linking is slow, so all tests of a checkout share one copy, which go leaves alone
-// while it is up to date. The test gets a link to it that no later build changes.
+// The test gets a link of its own, which no later build changes.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
-	module, err := exec.Command("go", "env", "GOMOD").Output()
-	if err != nil {
-		t.Fatalf("go env: %v", err)
-	}
-	dir := filepath.Join(os.TempDir(), fmt.Sprintf("rondo-test-%d-%.6x", os.Getuid(), sha256.Sum256(module)))
-	name := path.Base(strings.TrimSuffix(pkg, "/v2"))
-	shared, own := filepath.Join(dir, name), filepath.Join(t.TempDir(), name)
-	lock := flock.New(shared + ".lock")
-	if err = os.MkdirAll(dir, 0o700); err == nil {
-		err = lock.Lock()
-	}
+	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
+	shared, err := once.(func() (string, error))()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer lock.Close()
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", shared, pkg).CombinedOutput(); err != nil {
-		t.Fatalf("building %s: %v\n%s", pkg, err, out)
-	}
+	own := filepath.Join(t.TempDir(), filepath.Base(shared))
 	if os.Link(shared, own) != nil {
 		return shared
 	}
 	return own
+}
+
+// build keeps one copy for all tests of a checkout, since linking is slow and go
+// leaves a program alone while it is up to date.
+func build(pkg string) (string, error) {
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("go env: %w", err)
+	}
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("rondo-test-%d-%.6x", os.Getuid(), sha256.Sum256(module)))
+	program := filepath.Join(dir, path.Base(strings.TrimSuffix(pkg, "/v2")))
+	lock := flock.New(program + ".lock")
+	if err = os.MkdirAll(dir, 0o700); err == nil {
+		err = lock.Lock()
+	}
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, pkg).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
+	}
+	return program, nil
 }
