@@ -3,6 +3,7 @@ package thread
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
@@ -131,11 +132,35 @@ func Ask(m Moderator, last *schemas.Message, round int, limits schemas.Limits) (
 	if decision, err = m.Next(last.Role, json.RawMessage(meta), round, limits.MaxRounds); err != nil {
 		return decision, fmt.Errorf("the moderator failed in round %d, after %q: %w", round, last.Role, err)
 	}
-	if decision.Fail != "" || decision.To == schemas.END {
+	if decision = bounded(decision); decision.Fail != "" || decision.To == schemas.END {
 		return decision, nil
+	}
+	if len(decision.To) > schemas.MaxOutput {
+		return decision, fmt.Errorf("the name of role %.40q is %w of %d bytes", decision.To, schemas.ErrLimit, schemas.MaxOutput)
 	}
 	if _, ok := m.Call(decision.To); !ok {
 		return decision, fmt.Errorf("in round %d the moderator chose %q, which is not a role of this workflow", round, decision.To)
 	}
 	return decision, nil
+}
+
+// bounded cuts a decision's account of itself down to what a record can hold.
+func bounded(d schemas.Decision) schemas.Decision {
+	const mostRejected = 64
+	d.Fail, d.Condition = text.Head(d.Fail, schemas.MaxOutput), text.Head(d.Condition, schemas.MaxOutput)
+	d.Rejected = slices.Clone(d.Rejected[:min(len(d.Rejected), mostRejected)])
+	for i, condition := range d.Rejected {
+		d.Rejected[i] = text.Head(condition, maxLine)
+	}
+	if len(d.Values) > schemas.MaxInline {
+		d.Values = ""
+	}
+	size := 0
+	for _, e := range d.Graph {
+		size += len(e.From) + len(e.To) + len(e.Fail) + len(e.Condition)
+	}
+	if size > schemas.MaxInline {
+		d.Graph = nil
+	}
+	return d
 }
