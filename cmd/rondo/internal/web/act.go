@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -26,7 +27,14 @@ func (s *server) done(w http.ResponseWriter, status int, o outcome) error {
 	return writeJSON(w, status, o)
 }
 
-func resumeCommand(id string) string { return "rondo resume " + id }
+// resumeCommand returns what goes on with thread id, which is t or a fork of it, if
+// the services will not. No command can run a Go workflow.
+func resumeCommand(t *client.Thread, id string) string {
+	if !t.Route.Private() || t.Kind == schemas.KindGo {
+		return ""
+	}
+	return "rondo resume " + id
+}
 
 // parseSource checks the text of a workflow file or of a script. It returns nil if
 // there is neither. Callers send text, so that they cannot name the server's files.
@@ -96,8 +104,8 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	// The answer is recorded, so a failure to look must not be reported as its own.
-	if t, err := s.client.Get(r.Context(), o.ID); err == nil && t.Route.Private() && t.Status == schemas.Paused {
-		o.Command = resumeCommand(o.ID)
+	if t, err := s.client.Get(r.Context(), o.ID); err == nil && t.Status == schemas.Paused {
+		o.Command = resumeCommand(t, t.ID)
 	}
 	return s.done(w, http.StatusOK, o)
 }
@@ -136,7 +144,8 @@ func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
 	case err != nil:
 		return err
 	case t.Route.Private() && t.Status != schemas.Running && t.Status != schemas.Completed:
-		return problem(http.StatusConflict, "thread %s runs in a process of its own, not on the services; go on with: %s", t.ID, resumeCommand(t.ID))
+		return problem(http.StatusConflict, "thread %s runs in a process of its own, not on the services; go on with: %s", t.ID,
+			cmp.Or(resumeCommand(t, t.ID), "local.Engine.Resume, in the program that ran it"))
 	case t.Status == schemas.Running && body.Limits != client.Limits{}:
 		return problem(http.StatusConflict, "thread %s is running; its limits can be raised once it has stopped", t.ID)
 	case t.Status != schemas.Running:
@@ -172,12 +181,9 @@ func (s *server) fork(w http.ResponseWriter, r *http.Request) error {
 	if parent.Route.Private() {
 		opts.Route = parent.Route
 	}
-	var o outcome
-	if o.ID, err = s.client.Fork(r.Context(), parent.ID, opts); err != nil {
+	id, err := s.client.Fork(r.Context(), parent.ID, opts)
+	if err != nil {
 		return err
 	}
-	if parent.Route.Private() {
-		o.Command = resumeCommand(o.ID)
-	}
-	return s.done(w, http.StatusCreated, o)
+	return s.done(w, http.StatusCreated, outcome{ID: id, Command: resumeCommand(parent, id)})
 }

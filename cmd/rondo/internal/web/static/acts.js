@@ -35,16 +35,16 @@ function limitFields(kind, present = {}, proposed = {}) {
   }
 }
 
-export function resumeCommand(thread) {
+// elsewhere says how to go on with a thread that is not left to the services.
+export function elsewhere(thread) {
+  if (thread.kind === 'go') return h('p', null, 'It ran inside a Go program, and goes on when that resumes it.')
   const flags = Object.entries(raised(thread)).map(([name, n]) => ` ${LIMITS.find((l) => l.name === name).flag} ${n}`)
-  return command(`rondo resume ${thread.id}${flags.join('')}`)
+  const says = h('p', null, 'It was begun by rondo run, and the server runs no roles. Go on in a terminal:')
+  return [says, command(`rondo resume ${thread.id}${flags.join('')}`)]
 }
 
-export const PRIVATE = 'This thread runs in a process of its own, and the server runs no roles. Go on in a terminal:'
-
 export function resume(thread) {
-  if (thread.private)
-    return dialog('Resume', h('div', { class: 'stack' }, h('p', null, PRIVATE), resumeCommand(thread)))
+  if (thread.private) return dialog('Resume', h('div', { class: 'stack' }, elsewhere(thread)))
   const limits = limitFields(thread.kind, thread.limits, raised(thread))
   const says = h('p', null, REASONS[thread.reason], ' It goes on where it stopped, and repeats no recorded result.')
   ask('Resume', [says, limits.element], 'Resume', () => post(`/threads/${thread.id}/resume`, { limits: limits.read() }))
@@ -86,7 +86,7 @@ export async function fork(thread, round) {
     content.element,
     !first && meta.element,
     limits.element,
-    thread.private && h('p', { class: 'dim' }, 'The fork will wait for you to resume it in a terminal.'),
+    thread.private && h('p', { class: 'dim' }, 'The server runs no roles, so the fork will wait for you to resume it.'),
   ]
   ask(`Fork from round ${round}`, fields, 'Fork', async () => {
     const edited = meta.read()

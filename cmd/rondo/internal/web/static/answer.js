@@ -4,6 +4,7 @@ import { get, post } from './api.js'
 import { codearea, field, form, json, textarea } from './dialog.js'
 import { h } from './dom.js'
 import { isObject, pretty, stepName } from './format.js'
+import { change } from './route.js'
 import { abridged, prose } from './text.js'
 
 // Each control is {element, read}, and read gives undefined for one that was left empty. The server
@@ -76,6 +77,8 @@ export function answerForm(thread, step) {
     })
   const whole = async () => prose((await get(`/threads/${thread.id}/steps/${step.step}`)).prompt)
   const schema = meta && [h('summary', null, 'Schema'), h('pre', { class: 'code' }, pretty(step.schema))]
+  const last = change({ tab: 'messages', message: thread.round, page: null })
+  const before = thread.kind !== 'script' && h('a', last, 'Read the last message')
   const fields = [
     step.cut ? abridged(prose(step.prompt), 0, whole) : prose(step.prompt ?? ''),
     meta?.element,
@@ -86,7 +89,13 @@ export function answerForm(thread, step) {
   return h(
     'section',
     { class: 'card answer', 'data-status': 'waiting' },
-    h('header', null, h('h2', null, `${stepName(step)} waits for your answer`), h('span', null, `step ${step.step}`)),
+    h(
+      'header',
+      null,
+      h('h2', null, `${stepName(step)} waits for your answer`),
+      h('span', null, `step ${step.step}`),
+      before,
+    ),
     form(fields, 'Send answer', submit),
   )
 }

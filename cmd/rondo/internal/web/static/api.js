@@ -55,6 +55,7 @@ export async function follow(path, query, signal, on) {
         connected(true)
         over ||= event === 'end' || event === 'gone'
         if (!signal.aborted) on[event]?.(data)
+        if (document.hidden) hiding.abort()
       }
     } catch (error) {
       if (error.status && !signal.aborted) on.error(error)

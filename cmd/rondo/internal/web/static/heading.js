@@ -1,6 +1,6 @@
 // The top of a thread's page: what it is, how it stands, and what can be done with it.
 
-import { cancel, PRIVATE, resume, resumeCommand } from './acts.js'
+import { cancel, elsewhere, resume } from './acts.js'
 import { address } from './api.js'
 import { h, show } from './dom.js'
 import { cost, count, cut, date, duration, finished, plural, REASONS, tokens } from './format.js'
@@ -40,7 +40,7 @@ function stats(t, took) {
       [script ? 'Results' : 'Round', outOf(count(t.round), count(script ? t.steps.length : maxRounds))],
       ['Tokens', outOf(tokens(t.usage) || '–', budget && count(budget))],
       ['Cost', outOf(cost(t.usage) || '–', cost({ costUsd: maxCost }))],
-      [t.status === 'running' ? 'Running for' : 'Took', took],
+      took,
       ['Started', date(t.createdAt)],
     ],
     'card stats',
@@ -48,14 +48,14 @@ function stats(t, took) {
 }
 
 function notices(t, failed) {
-  const goOn = t.private && [h('p', null, PRIVATE), resumeCommand(t)]
+  const goOn = t.private && elsewhere(t)
   const error = t.error && h('p', { class: 'lines mono' }, t.error)
   const see = h('a', change({ tab: 'timeline', only: 'failed', page: null }), `${plural(failed, 'step')} failed.`)
   return [
     t.status === 'failed' && notice('failed', h('strong', null, 'The thread failed'), error, goOn),
     t.status === 'paused' &&
       notice('paused', h('p', null, h('strong', null, 'Paused. '), REASONS[t.reason]), error, goOn),
-    t.status === 'completed' && failed > 0 && notice('paused', h('p', null, see, ' A fork runs just those again.')),
+    t.status === 'completed' && failed > 0 && notice('paused', h('p', null, see, ' A fork runs only what failed.')),
     t.hints.map((hint) => {
       const [, says, line] = hint.match(/^(.*with:) (rondo worker (?:(?!, or ).)*)$/) ?? [null, hint]
       return notice('paused', h('p', { class: 'sentence' }, says), line && command(line))
@@ -68,12 +68,14 @@ export function heading() {
   const figures = h('div')
   const notes = h('div', { class: 'stack' })
   let thread
-  function update(t) {
+  function update(t, past) {
     thread = t
-    const took = duration((t.status === 'running' ? Date.now() : t.updatedAt) - t.createdAt)
+    const then = past ?? t
+    const going = t.status === 'running' && !past
+    const took = [going ? 'Running for' : 'Took', duration((going ? Date.now() : then.updatedAt) - t.createdAt)]
     const failed = t.steps.filter((step) => step.status === 'failed').length
     show(top, [t.status, t.reason], () => title(t, () => thread))
-    show(figures, [t.round, t.steps.length, t.usage, t.limits, t.status, took], () => stats(t, took))
+    show(figures, [then.round, then.steps.length, then.usage, then.limits, took], () => stats(then, took))
     show(notes, [t.status, t.reason, t.error, t.hints, t.private, t.limits, failed], () => notices(t, failed))
   }
   return { element: h('div', { class: 'stack' }, top, figures, notes), update }

@@ -1,19 +1,22 @@
-// Lays out a directed graph from the top down, in layers. Every edge has a point of its own in each
-// layer that it crosses, one of which is as wide as its label, so that nothing overlaps.
+// Lays out a directed graph from the top down, in layers. An edge that leads on has a point of its own
+// in each layer that it crosses, one of which is as wide as its label, so that nothing overlaps. One
+// that leads back takes a lane beside the rest.
+
+import { addLanes, drawLanes } from './lanes.js'
 
 const GAP = 16
-const LAYER_GAP = 17
+const LAYER_GAP = 19
 const LOOP = 26
 const LABEL_HEIGHT = 18
 const MARGIN = 10
 
-// markBack turns round the edges that close a cycle, and returns the nodes so that the rest point on.
+// markBack marks the edges that close a cycle, and returns the nodes so that the rest point on.
 function markBack(nodes, edges) {
   const state = new Map()
   const order = []
   const visit = (node) => {
     state.set(node, 'open')
-    for (const edge of edges.filter((e) => e.from === node)) {
+    for (const edge of edges.filter((e) => e.from === node).reverse()) {
       edge.back = state.get(edge.to) === 'open'
       if (!state.has(edge.to)) visit(edge.to)
     }
@@ -28,30 +31,38 @@ function markBack(nodes, edges) {
 function layer(nodes, edges) {
   const order = markBack(nodes, edges)
   for (const node of nodes) Object.assign(node, { rank: 0, up: [], down: [] })
+  // The panel is narrow, and lanes run along its sides. So a layer holds two nodes at most, of which
+  // one may lead back; the roles of a hub then stand one under another.
+  const placed = []
+  const returns = (node) => edges.some((e) => e.back && e.from === node)
+  const crowded = (node) => {
+    const beside = placed.filter((other) => other.rank === node.rank)
+    return beside.length > 1 || (returns(node) && beside.some(returns))
+  }
   for (const node of order) {
+    while (crowded(node)) Object.assign(node, { rank: node.rank + 2, lowered: true })
+    placed.push(node)
     for (const e of edges) if (e.from === node && !e.back) e.to.rank = Math.max(e.to.rank, node.rank + 2)
   }
-  const points = [...nodes]
-  for (const edge of edges) {
-    const [top, bottom] = edge.back ? [edge.to, edge.from] : [edge.from, edge.to]
-    const labelRank = edge.from.rank + (edge.back ? -1 : 1)
-    edge.chain = [top]
-    for (let rank = top.rank + 1; rank < bottom.rank; rank++) {
+  const layers = Array.from({ length: Math.max(...nodes.map((node) => node.rank)) + 1 }, () => [])
+  for (const node of nodes) layers[node.rank].push(node)
+  for (const edge of edges.filter((e) => !e.back)) {
+    edge.chain = [edge.from]
+    const labelRank = edge.to.lowered ? edge.to.rank - 1 : edge.from.rank + 1
+    for (let rank = edge.from.rank + 1; rank < edge.to.rank; rank++) {
       const width = rank === labelRank ? edge.width : 0
-      const point = { rank, width, height: width && LABEL_HEIGHT, up: [], down: [], bend: true, back: edge.back }
-      if (rank === labelRank) edge.at = point
+      const point = { rank, width, height: width && LABEL_HEIGHT, up: [], down: [], bend: true }
       edge.chain.push(point)
-      points.push(point)
+      layers[rank].push(point)
     }
-    edge.chain.push(bottom)
+    edge.at = edge.chain[labelRank - edge.from.rank]
+    edge.chain.push(edge.to)
     for (const [i, point] of edge.chain.slice(1).entries()) {
       point.up.push(edge.chain[i])
       edge.chain[i].down.push(point)
     }
   }
-  const layers = []
-  for (const point of points) layers[point.rank] = [...(layers[point.rank] ?? []), point]
-  return layers.filter(Boolean)
+  return layers
 }
 
 const mean = (points, of) => points.reduce((sum, p) => sum + of(p), 0) / points.length
@@ -70,7 +81,7 @@ function untangle(layers) {
   const number = (points) => {
     for (const [i, p] of points.entries()) p.index = i
   }
-  for (const points of layers) number(points.sort((a, b) => Boolean(a.back) - Boolean(b.back)))
+  for (const points of layers) number(points)
   let best
   for (let pass = 0; pass < 9; pass++) {
     const n = crossings(layers)
@@ -107,9 +118,25 @@ function settle(points, wish) {
   for (const { members, sum, weight } of blocks) for (const [p, at] of members) p.x = sum / weight + at
 }
 
+// straighten makes each long edge one vertical line, where the points beside it leave room.
+function straighten(layers) {
+  for (const first of layers.flat().filter((p) => p.bend && !p.up[0].bend)) {
+    const run = []
+    for (let p = first; p.bend; p = p.down[0]) run.push(p)
+    const beside = (p, side) => layers[p.rank][layers[p.rank].indexOf(p) + side]
+    const apart = (a, b) => (a.width + b.width) / 2 + (a.loopRoom ?? 0) + GAP / 2
+    const least = Math.max(...run.filter((p) => beside(p, -1)).map((p) => beside(p, -1).x + apart(beside(p, -1), p)))
+    const most = Math.min(...run.filter((p) => beside(p, 1)).map((p) => beside(p, 1).x - apart(p, beside(p, 1))))
+    const x = Math.max(least, Math.min(run.at(-1).x, most))
+    if (least <= most) for (const p of run) p.x = x
+  }
+}
+
 function place(layers) {
-  // Edges that lead on pull harder than those that lead back, so the main way runs straight.
-  const pull = (p, q) => (p.back && q.back ? 0.1 : p.back || q.back ? 0.002 : 1)
+  // The longest way pulls hardest, so that it runs straight.
+  const main = new Set()
+  for (let p = layers.at(-1)[0]; p; p = p.up.find((q) => q.up[0]?.height) ?? p.up[0]) main.add(p)
+  const pull = (p, q) => (main.has(p) && main.has(q) ? 10_000 : p.bend && q.bend ? 100 : 1)
   const wish = (p) => {
     const near = [...p.up, ...p.down]
     const weight = near.reduce((sum, q) => sum + pull(p, q), 0)
@@ -118,16 +145,14 @@ function place(layers) {
   for (const points of layers) settle(points, () => ({ x: 0, weight: 1 }))
   for (let pass = 0; pass < 200; pass++)
     for (const points of pass % 2 ? layers.toReversed() : layers) settle(points, wish)
-  const all = layers.flat()
-  const left = Math.min(...all.map((p) => p.x - p.width / 2)) - MARGIN
+  straighten(layers)
   let y = MARGIN
   for (const points of layers) {
     const height = Math.max(...points.map((p) => Math.max(p.height, (p.loops ?? 0) * (LABEL_HEIGHT + 2))))
-    for (const p of points) Object.assign(p, { x: p.x - left, y: y + height / 2, band: height })
+    for (const p of points) Object.assign(p, { y: y + height / 2, band: height })
     y += height + LAYER_GAP
   }
-  const width = Math.max(...all.map((p) => p.x + p.width / 2 + (p.loopRoom ?? 0))) + MARGIN
-  return { width, height: y - LAYER_GAP + MARGIN }
+  return y - LAYER_GAP + MARGIN
 }
 
 // port is where an edge meets a node: towards its next point, and apart from the other edges there.
@@ -142,15 +167,12 @@ function port(node, side, next) {
   return node.x + (i - middle) * Math.min(room, Math.max(step, 26))
 }
 
-function path({ chain, back }) {
-  const [top, bottom] = [chain[0], chain.at(-1)]
-  const spots = [[port(top, 'down', chain[1]), top.y + top.height / 2 + (back ? 2 : 0)]]
+function path({ chain, from, to }) {
+  const spots = [[port(from, 'down', chain[1]), from.y + from.height / 2]]
   for (const p of chain.slice(1, -1)) spots.push([p.x, p.y - p.band / 2], [p.x, p.y + p.band / 2])
-  spots.push([port(bottom, 'up', chain.at(-2)), bottom.y - bottom.height / 2 - (back ? 0 : 2)])
-  if (back) spots.reverse()
   // The last stretch is straight, so that the arrowhead points into the node.
-  const [x, y] = spots.pop()
-  spots.push([x, y + (back ? 5 : -5)], [x, y])
+  const [x, y] = [port(to, 'up', chain.at(-2)), to.y - to.height / 2 - 2]
+  spots.push([x, y - 4], [x, y])
   const curves = spots.slice(1).map(([x2, y2], i) => {
     const [x1, y1] = spots[i]
     return `C${x1} ${(y1 + y2) / 2} ${x2} ${(y1 + y2) / 2} ${x2} ${y2}`
@@ -177,8 +199,13 @@ export function layout(nodes, edges) {
     Object.assign(node, { loops: own.length, loopRoom: LOOP + 2 + Math.max(...own.map((e) => e.width)) })
   }
   const others = edges.filter((e) => e.from !== e.to)
-  const size = place(untangle(layer(nodes, others)))
-  for (const edge of others) edge.path = path(edge)
+  const layers = untangle(layer(nodes, others))
+  const height = place(layers)
+  const back = others.filter((e) => e.back)
+  const { left, right } = addLanes(layers, back)
+  for (const p of [...layers.flat(), ...back.map((e) => e.at)]) p.x += MARGIN - left
+  for (const edge of others) if (!edge.back) edge.path = path(edge)
   for (const own of loops.values()) own.forEach(loop)
-  return size
+  drawLanes(back)
+  return { width: right - left + 2 * MARGIN, height }
 }

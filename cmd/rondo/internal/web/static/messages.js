@@ -27,7 +27,7 @@ function messageCard(latest, m, step) {
   const figures = step && [attempts, stepTime(step), tokens(step.usage), cost(step.usage)].filter(Boolean).join(' · ')
   const forking = { type: 'button', class: 'quiet', 'aria-label': `Fork from round ${m.index}` }
   const header = [
-    avatar(m.role === START ? 'Prompt' : m.role),
+    avatar(m.role),
     h('h3', null, m.role === START ? 'Prompt' : step ? stepName(step) : m.role),
     step && stepLink(step),
     h('span', { class: 'figures' }, figures),

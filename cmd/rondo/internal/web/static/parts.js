@@ -1,14 +1,16 @@
 // Small parts that several views share.
 
 import { h } from './dom.js'
-import { count, cut, hue, isObject, pretty, roleName } from './format.js'
+import { count, cut, hue, isObject, pretty, START } from './format.js'
 import { change } from './route.js'
 
 export const badge = (status, reason) =>
   h('span', { class: 'badge', 'data-status': status }, status, reason && ` · ${reason.replace('_', ' ')}`)
 
-export const avatar = (role) =>
-  h('span', { class: 'avatar', vars: { hue: hue(role) }, 'aria-hidden': 'true' }, [...roleName(role)][0] ?? '')
+export function avatar(role) {
+  const vars = { hue: hue(role), chroma: role === START ? 0 : 1 }
+  return h('span', { class: 'avatar', vars, 'aria-hidden': 'true' }, role === START ? '›' : [...role][0])
+}
 
 export const button = (label, onclick, kind) => h('button', { type: 'button', class: kind, onclick }, label)
 

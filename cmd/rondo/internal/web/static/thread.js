@@ -4,7 +4,7 @@ import { fork } from './acts.js'
 import { answerForm } from './answer.js'
 import { follow, get } from './api.js'
 import { every, h, put, show, sync } from './dom.js'
-import { count } from './format.js'
+import { count, cut, stepName } from './format.js'
 import { graphPanel } from './graph.js'
 import { heading } from './heading.js'
 import { logPanel } from './log.js'
@@ -30,6 +30,13 @@ function merge(thread, { messages, steps, decisions, logs, ...summary }) {
   }
 }
 
+// busyLink leads to live output, which may be a long way down the page.
+function busyLink([first, ...others]) {
+  const names = cut(stepName(first), 30) + (others.length ? ` and ${count(others.length)} more` : '')
+  const attributes = { ...change({ step: first.step }), class: 'busy', 'data-status': 'running' }
+  return h('a', attributes, h('i', { class: 'dot' }), `Running: ${names}`)
+}
+
 export function threadView(main, signal, id) {
   let live // the thread as it stands
   let past // and as it stood at the round in the address, if there is one
@@ -38,15 +45,15 @@ export function threadView(main, signal, id) {
 
   const head = heading()
   const problem = h('div')
-  const answers = h('div', { class: 'stack' })
+  const answers = h('div', { class: 'stack answers' })
   const rounds = slider()
   const tabs = h('nav', { class: 'tabs', 'aria-label': 'Views of the thread' })
   const panels = { messages: messagesPanel(signal), timeline: timelinePanel(), log: logPanel() }
   const sides = { graph: graphPanel(signal), phases: phasesPanel() }
   const drawer = stepDrawer(signal)
-  const center = h('div', { class: 'center' }, tabs, ...Object.values(panels).map((panel) => panel.element))
+  const center = h('div', { class: 'center' }, answers, tabs, ...Object.values(panels).map((panel) => panel.element))
   const columns = h('div', { class: 'columns' }, center, h('aside', null, sides.graph.element, sides.phases.element))
-  const page = h('div', { class: 'stack', hidden: true }, head.element, answers, rounds.element, problem, columns)
+  const page = h('div', { class: 'stack', hidden: true }, head.element, rounds.element, problem, columns)
   const whole = h('div')
   put(main, whole, page, drawer.element)
 
@@ -60,7 +67,7 @@ export function threadView(main, signal, id) {
     columns.dataset.tab = tab
     put(whole)
     document.title = `${live.workflow} · ${live.status} · Rondo`
-    head.update(live)
+    head.update(live, past)
     // Forms are hidden in the past, not dropped, so that one can look back in the middle of an answer.
     const waiting = live.steps.filter((step) => step.status === 'waiting').slice(0, MAX_FORMS)
     const forms = waiting.map((step) => ({ key: step.step, draw: () => answerForm(live, step) }))
@@ -68,7 +75,11 @@ export function threadView(main, signal, id) {
     answers.hidden = Boolean(past)
     rounds.update(live)
     const sizes = { messages: thread.messages.length, timeline: thread.steps.length, log: thread.logs.length }
-    show(tabs, [tab, sizes], () => Object.keys(panels).map((name) => tabLink(name, sizes[name], name === tab)))
+    const busy = past ? [] : live.steps.filter((step) => step.status === 'running')
+    show(tabs, [tab, sizes, busy[0]?.step, busy.length], () => [
+      Object.keys(panels).map((name) => tabLink(name, sizes[name], name === tab)),
+      busy.length > 0 && busyLink(busy),
+    ])
     for (const [name, panel] of Object.entries(panels)) panel.element.hidden = name !== tab
     panels[tab].update(thread, Boolean(past))
     sides.graph.update(thread, live)
