@@ -73,11 +73,9 @@ async def fill(nc: Client, queue: str, steps: int) -> None:
         await asyncio.gather(*(js.publish("rondo.log." + thread, record) for thread in threads))
         for n in range(1, ROUNDS + 1):
             for thread in threads:
-                signal = {
-                    **{"v": 1, "thread": thread, "workflow": queue, "role": "noop", "step": n, "dispatch": n},
-                    **{"attempt": 1, "round": n - 1, "seq": 1, "reply": f"rondo.result.{queue}.{thread}.{n}"},
-                    "last": {"role": "noop", "content": CONTENT, "timestamp": time.time_ns() // 10**6},
-                }
+                signal: dict[str, object] = {"v": 1, "thread": thread, "workflow": queue, "role": "noop", "seq": 1}
+                signal.update(step=n, dispatch=n, attempt=1, round=n - 1, reply=f"rondo.result.{queue}.{thread}.{n}")
+                signal["last"] = {"role": "noop", "content": CONTENT, "timestamp": time.time_ns() // 10**6}
                 sent.append(js.publish(f"rondo.signal.{queue}.noop.{thread}.{n}", msgpack.packb(signal)))
         await asyncio.gather(*sent)
 

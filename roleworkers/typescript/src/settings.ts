@@ -28,6 +28,8 @@ export interface WorkerOptions {
 
 export interface Server {
   host: string
+  /** What its certificate must say. A cluster names its other servers only by address. */
+  name: string
   tls: boolean
   login: { token?: string; user?: string; pass?: string }
 }
@@ -70,7 +72,8 @@ export function parseServer(text: string): Server {
     if (/^(nats|tls):$/.test(url.protocol) && url.hostname && !(url.pathname + url.search + url.hash).includes('@')) {
       const user = decodeURIComponent(url.username)
       const login = url.password ? { user, pass: decodeURIComponent(url.password) } : user ? { token: user } : {}
-      return { host: `${url.hostname}:${url.port || 4222}`, tls: url.protocol === 'tls:', login }
+      const name = url.hostname.replace(/[[\]]/g, '')
+      return { host: `${url.hostname}:${url.port || 4222}`, name, tls: url.protocol === 'tls:', login }
     }
   } catch {
     // The parser's own error would quote the token.

@@ -26,6 +26,7 @@ class Refused(ConnectionError):
 class _Server(NamedTuple):
     scheme: str
     host: str
+    name: str  # What its certificate must say. A cluster names its other servers only by address.
     user: str | None
     password: str | None
 
@@ -116,6 +117,7 @@ class Dialer:
                 error_cb=on_error,
                 closed_cb=closed,
                 tls=self._tls(),
+                tls_hostname=server.name,
                 user_credentials=self._files.get("creds"),
                 **login,
             )
@@ -148,7 +150,7 @@ def _parse(url: str) -> _Server:
         if parts.scheme in ("nats", "tls") and parts.hostname and "@" not in parts.path + parts.query + parts.fragment:
             host = parts.netloc.rpartition("@")[2] + ("" if parts.port else ":4222")
             user, password = (part and unquote(part) for part in (parts.username, parts.password))
-            return _Server(parts.scheme, host, user, password)
+            return _Server(parts.scheme, host, parts.hostname, user, password)
     raise ValueError(
         "the NATS URL must look like nats://TOKEN@HOST:PORT, "
         "with any special character in a token or password percent-encoded"

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _RECONNECT_TIME = 4
 # A holder that was busy or briefly cut off has this long to speak up.
 _ASK_TIME = 2
+_START_TIME = 0.4  # A new worker waits less, since it rarely starts just as the bus comes back.
 _ASK_EVERY = 0.2
 # A step that is over in a moment needs none of a holder's duties, so they begin only after a delay.
 _ANNOUNCE_RUNNING = 0.01
@@ -53,8 +54,11 @@ class Job:
     async def run(self, delivery: Delivery) -> None:
         link = self._engine.bus.link
         # A server that was killed forgets its last deliveries, so an old signal may be a repeat and not look like one.
-        old = link is None or (link.reconnected and delivery.published < link.since)
-        if delivery.redelivered or self.signal.again or old:
+        # A worker that started after that cannot know of it, but meets those signals first.
+        old = link is None or (
+            delivery.published < link.since and (link.reconnected or time.monotonic() - link.began < _RECONNECT_TIME)
+        )
+        if delivery.redelivered or delivery.late or self.signal.again or old:
             found = await self._look(delivery)
             if found == "answered":
                 await self._acknowledge()
@@ -84,7 +88,9 @@ class Job:
                 if await engine.store.pending(self.signal) or await engine.watch(self.signal).closed(self.signal):
                     return "answered"
                 asked_enough = not delivery.redelivered or now - began > _ASK_TIME
-                if link and link is engine.bus.link and now - link.began > _RECONNECT_TIME and asked_enough:
+                wary = delivery.redelivered or self.signal.again or (link and link.reconnected)
+                settling = _RECONNECT_TIME if wary else _START_TIME
+                if link and link is engine.bus.link and now - link.began > settling and asked_enough:
                     return "nobody's"
             except Newer:
                 break

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
@@ -26,6 +27,8 @@ class Delivery(NamedTuple):
     ack: str
     redelivered: bool
     published: float
+    late: bool
+    """It may have lain unread, as in a process that was frozen, and so have gone to another since."""
 
 
 class Slots:
@@ -67,6 +70,8 @@ class Puller:
         self._reply = ""
         self._reserved = 0
         self._backlog = 0
+        self._due = 0.0
+        self._overdue = 0  # Signals that may yet come for requests that were given up.
         self._stopping = False
 
     async def run(self) -> None:
@@ -113,6 +118,7 @@ class Puller:
         self._reserved = await self._slots.take(_MOST if self._alone else max(min(self._backlog, _MOST), 1))
         self._requests += 1
         self._backlog, self._reply = 0, f"{self._inbox}{self._requests}"
+        self._due = time.monotonic() + expires + _GRACE
         try:
             end = self._bus.expect(self._reply, expires + _GRACE)
             subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._bus.stream('QUEUE')}.{self._name}"
@@ -120,6 +126,10 @@ class Puller:
             if not await self._bus.send(subject, request, self._reply):
                 self._bus.resolve(self._reply, None)
             msg = await end
+            if msg is not None and status(msg) == "408":
+                self._overdue = 0
+            elif time.monotonic() >= self._due:
+                self._overdue = min(self._overdue + self._reserved, _MOST)
             return msg is not None and status(msg) in ("", "408")
         finally:
             self._slots.release(self._reserved)
@@ -132,10 +142,12 @@ class Puller:
         tokens = msg.reply.split(".")
         delivered, _, _, published, pending = tokens[4:] if len(tokens) == 9 else tokens[6:11]
         self._backlog = int(pending)
+        late = self._overdue > 0 or time.monotonic() >= self._due
+        self._overdue = max(self._overdue - 1, 0)
         if self._reserved == 0:  # Its request was given up. It is run all the same, or it would count as a death.
             self._slots.free -= 1
         else:
             self._reserved -= 1
             if self._reserved == 0:
                 self._bus.resolve(self._reply, msg)
-        await self._take(Delivery(msg.subject, msg.data, msg.reply, delivered != "1", int(published) / 1e9))
+        await self._take(Delivery(msg.subject, msg.data, msg.reply, delivered != "1", int(published) / 1e9, late))

@@ -191,5 +191,6 @@ def tail(words: str, limit: int) -> str:
 
 def ends(words: str, limit: int) -> str:
     """Returns words as valid Unicode of at most limit bytes, without its middle."""
-    whole = head(words, limit)
-    return whole if len(whole.encode()) <= limit else head(words, limit // 4 - 3) + tail(words, limit * 3 // 4)[1:]
+    if len(words.encode(errors="backslashreplace")) <= limit:
+        return head(words, limit)
+    return head(words, limit // 4 - 3) + tail(words, limit * 3 // 4)[1:]

@@ -49,6 +49,8 @@ export class Dialer {
 
   private connect(server: Server): Promise<NatsConnection> {
     const { creds, ...pem } = this.settings.files
+    // Without a host, the client checks the certificate of an IP address against the name "localhost".
+    const tls = { ...pem, host: server.name }
     return connect({
       servers: server.host,
       name: 'rondo-worker',
@@ -58,7 +60,7 @@ export class Dialer {
       maxPingOut: 3,
       ...server.login,
       ...(creds && { authenticator: credsAuthenticator(readFileSync(creds)) }),
-      ...((server.tls || pem.caFile || pem.certFile) && { tls: pem }),
+      ...((server.tls || pem.caFile || pem.certFile) && { tls }),
     })
   }
 }

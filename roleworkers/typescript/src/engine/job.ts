@@ -11,6 +11,7 @@ import { encode, type Fields, KEEP_ALIVE_MS, Newer, type Signal } from './wire.j
 const RECONNECT_MS = 4000
 // A holder that was busy or briefly cut off has this long to speak up.
 const ASK_MS = 2000
+const START_MS = 400 // A new worker waits less, since it rarely starts just as the bus comes back.
 const ASK_EVERY_MS = 200
 // A step that is over in a moment needs none of a holder's duties, so they begin only after a delay.
 const ANNOUNCE_RUNNING_MS = 10
@@ -48,7 +49,10 @@ export class Job {
     const { engine, signal } = this
     const { link } = engine.bus
     // A server that was killed forgets its last deliveries, so an old signal may be a repeat and not look like one.
-    if (delivery.redelivered || signal.again || !link || (link.reconnected && delivery.published < link.since)) {
+    // A worker that started after that cannot know of it, but meets those signals first.
+    const old =
+      !link || (delivery.published < link.since && (link.reconnected || performance.now() - link.began < RECONNECT_MS))
+    if (delivery.redelivered || delivery.late || signal.again || old) {
       const found = await engine.watching(signal.thread, (watch) => this.look(delivery, watch))
       if (found === 'answered') this.acknowledge()
       // Unacked, it comes round again, and by then the holder may have died.
@@ -77,7 +81,8 @@ export class Job {
         if (await store.held(this.signal)) break
         if ((await store.pending(this.signal)) || (await watch.closed(this.signal))) return 'answered'
         const askedEnough = !delivery.redelivered || now - began > ASK_MS
-        if (link && link === bus.link && now - link.began > RECONNECT_MS && askedEnough) return "nobody's"
+        const settling = delivery.redelivered || this.signal.again || link?.reconnected ? RECONNECT_MS : START_MS
+        if (link && link === bus.link && now - link.began > settling && askedEnough) return "nobody's"
       } catch (error) {
         if (error instanceof Newer) break
         bus.complain(`cannot tell whether a step has run; trying again: ${said(error)}`)

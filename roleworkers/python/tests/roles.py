@@ -1,0 +1,101 @@
+"""The worker that roleworkers/sdktest drives. Its twin is roleworkers/typescript/test/roles.mjs."""
+
+import asyncio
+import dataclasses
+import os
+import sys
+import time
+from pathlib import Path
+
+from rondo_worker import Busy, Misconfigured, Permanent, Quota, Result, Usage, Worker
+
+worker = Worker("sdk", concurrency=int(os.environ.get("CONCURRENCY", "8")))
+was_busy = set()
+
+
+@dataclasses.dataclass
+class Verdict:
+    approved: bool
+
+
+@worker.role("act")
+def act(messages, step):
+    match messages[-1].content:
+        case "request":
+            print("working", file=step)
+            step.log("noted")
+            step.spend(Usage(1, 2, 0.25))
+            seen = [step.thread, step.workflow, step.role, step.step, step.attempt, step.round, step.max_rounds]
+            seen += [step.prompt, step.schema["required"], step.options, step.last_error, messages[0].meta]
+            return Result(messages[0].role, {"approved": True, "seen": seen}, Usage(10, 20, 0.5))
+        case "typed":
+            return Result("typed", Verdict(True))
+        case "retry" if step.attempt > 1:
+            return Result(step.last_error)
+        case "busy" if step.thread in was_busy:
+            return Result(f"attempt {step.attempt}")
+        case "busy":
+            was_busy.add(step.thread)
+            raise Busy("slow down", retry_after=0.05)
+        case "permanent":
+            raise Permanent("no use")
+        case "quota":
+            raise Quota("used up")
+        case "misconfigured":
+            raise Misconfigured("no key")
+        case "not an error":
+            sys.exit(3)
+        case "wrong type":
+            return "text"
+        case "wrong meta":
+            return Result("", {"aproved": True})
+        case "nan":
+            return Result("", {"score": [float("nan")]})
+        case "set":
+            return Result("", {"tags": {1}})
+        case "cycle":
+            meta = {}
+            meta["self"] = meta
+            return Result("", meta)
+        case "surrogate":
+            return Result("a\ud83d")
+        case "huge":
+            return Result("x" * ((64 << 20) + 1))
+        case "deaf":
+            time.sleep(3600)
+    step.spend(Usage(output_tokens=7))
+    raise ValueError("it broke \ud83d")
+
+
+@worker.role("wait")
+async def wait(messages, step):
+    step.write("waiting")
+    try:
+        await asyncio.sleep(3600)
+    finally:
+        step.write(", then stopped")
+
+
+@worker.role("block")
+async def block(messages, step):
+    with open(step.thread + ".runs", "a") as runs:
+        runs.write("x")
+    step.write("blocking")
+    while not Path(step.thread + ".go").exists():
+        time.sleep(0.02)
+    return Result("unblocked")
+
+
+@worker.role("python")
+def echo(messages, step):
+    result = Result(messages[-1].content, messages[-1].meta)
+    messages[0].meta["spoiled"] = messages[0].meta.pop("maxRounds")
+    return result
+
+
+@worker.agents
+def agent(messages, step):
+    return Result(f"{len(step.prompt)} {step.options['label']} {len(messages)}", [1, 2] if step.schema else {})
+
+
+worker.run()
