@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -57,7 +58,7 @@ func TestAskEndsWithItsInputOrContext(t *testing.T) {
 	defer keys.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
-		io.WriteString(keys, "half")
+		fmt.Fprint(keys, "half")
 		cancel()
 	}()
 	if _, _, err := Ask(ctx, in, io.Discard, review(1), client.Step{}); !errors.Is(err, context.Canceled) {
