@@ -6,8 +6,10 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -162,6 +164,9 @@ func (b *Bus) natsOptions(reconnectWait time.Duration) []nats.Option {
 					return
 				}
 				b.denied.Store(&denial{time.Now(), fmt.Errorf("%w; give this NATS user that permission", err)})
+			}
+			if _, broken := errors.AsType[*net.OpError](err); broken { // It comes once for each write, and then as a disconnect.
+				return
 			}
 			b.Logger().Warn("the bus reported an error", "error", err)
 		}),

@@ -76,6 +76,8 @@ func (b *Bus) openStreams(ctx context.Context) error {
 		return err
 	})
 	switch {
+	case isDenial(err) && strings.Contains(err.Error(), "STREAM.CREATE"):
+		return fmt.Errorf("%w, or first start a moderator, which creates the streams", err)
 	case !errors.Is(err, ErrUnavailable) || b.nc.ConnectedClusterName() == "":
 		return err
 	case errors.Is(why, errTooFew), errors.Is(why, errNoJetStream):

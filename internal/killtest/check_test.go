@@ -75,7 +75,7 @@ func (e *evidence) check() (v verdict) {
 	}
 	for id, list := range runs {
 		for i, r := range list[:len(list)-1] {
-			switch killed, silent := e.excuses(r, list[i+1].began); {
+			switch killed, silent := e.excuses(r, list[i+1]); {
 			case killed:
 				v.afterKill++
 			case silent:
@@ -92,11 +92,13 @@ func (e *evidence) check() (v verdict) {
 // excuses looks for a reason why a step ran again. A fault of the bus is none, however
 // long it lasts. But time in which the bus could take no keep-alive counts towards
 // the silence of a worker that was also frozen.
-func (e *evidence) excuses(r run, again time.Time) (killed, silent bool) {
+func (e *evidence) excuses(r, again run) (killed, silent bool) {
 	var frozen, cutOff time.Duration
 	for _, f := range e.faults {
 		switch {
-		case f.from.After(again):
+		case f.from.After(again.began):
+		case f.life == again.life && again.life != r.life && !f.killed && f.from.Before(r.began) && f.to.After(r.began) && again.began.Sub(f.to) < time.Second:
+			frozen += f.to.Sub(f.from) // It was the first to take the step, and froze just as it began.
 		case f.life == r.life && f.killed: // Even before the run began, since a program outlives its worker by a moment.
 			killed = true
 		case f.to.Before(r.began.Add(-schemas.KeepAlive)):

@@ -4,6 +4,7 @@ package killtest
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -34,7 +35,7 @@ func TestFaults(t *testing.T) {
 		serve := s.onEmbedded()
 		st := newStorm(s)
 		// Until serve is back one of the others hosts the bus, and they are killed too.
-		st.add(3, "kill serve", func(random *rand.Rand) bool {
+		st.add(8, "kill serve", func(random *rand.Rand) bool {
 			from, pause := time.Now(), between(random, 0, 3*time.Second)
 			s.note(fault{life: theBus, from: from, to: from.Add(pause)})
 			return serve.kill(pause)
@@ -43,8 +44,8 @@ func TestFaults(t *testing.T) {
 	})
 }
 
-// A storm deals faults from a deck that is shuffled whenever it runs out, so that a
-// short run has every kind too.
+// A storm deals faults from a deck that is shuffled whenever it runs out. The first
+// hand is one of each kind, so that a short run has them all too.
 type storm struct {
 	site                *site
 	workers, moderators []*service
@@ -71,8 +72,8 @@ func newStorm(s *site) *storm {
 		services *[]*service
 	}{{"worker", &st.workers}, {"moderator", &st.moderators}} {
 		pick := func(random *rand.Rand) *service { return (*target.services)[random.IntN(len(*target.services))] }
-		st.add(4, "kill a "+target.name, func(random *rand.Rand) bool { return pick(random).kill(between(random, 0, time.Second)) })
-		st.add(1, "freeze a "+target.name, func(random *rand.Rand) bool { return pick(random).freeze(between(random, time.Second, 4*time.Second)) })
+		st.add(12, "kill a "+target.name, func(random *rand.Rand) bool { return pick(random).kill(between(random, 0, time.Second)) })
+		st.add(5, "freeze a "+target.name, func(random *rand.Rand) bool { return pick(random).freeze(between(random, time.Second, 4*time.Second)) })
 		st.add(1, "freeze a "+target.name+" past AckWait", func(random *rand.Rand) bool {
 			return pick(random).freeze(schemas.AckWait + between(random, time.Second, 6*time.Second))
 		})
@@ -93,18 +94,21 @@ func (st *storm) add(copies int, name string, deal func(*rand.Rand) bool) {
 func (st *storm) run() {
 	s, t := st.site, st.site.t
 	l, calm := s.newLoad(), make(chan struct{})
-	l.keepUp(12, *seedFlag, calm)
+	l.keepUp(*seedFlag, calm)
 	testenv.Until(t, "roles to run", func() bool { return len(s.ledger()) >= 12 })
 
 	began, random, dealt := time.Now(), rand.New(rand.NewPCG(*seedFlag, 1<<32)), map[string]int{}
-	var hand []blow
+	hand := slices.CompactFunc(slices.Clone(st.deck), func(a, b blow) bool { return a.name == b.name })
+	random.Shuffle(len(hand), func(i, j int) { hand[i], hand[j] = hand[j], hand[i] })
+	pace := 700 * time.Millisecond
 	for n, last := 0, time.Now(); n < *faultsFlag && !t.Failed(); {
 		if len(hand) == 0 {
+			pace = 1800 * time.Millisecond // A deck then lasts about as long as its faults of the bus.
 			for _, i := range random.Perm(len(st.deck)) {
 				hand = append(hand, st.deck[i])
 			}
 		}
-		time.Sleep(between(random, 100*time.Millisecond, 700*time.Millisecond))
+		time.Sleep(between(random, 100*time.Millisecond, pace))
 		st.tend()
 		if next := hand[0]; next.deal(random) {
 			s.bus.Logger().Info("fault", "number", n+1, "kind", next.name)
@@ -127,11 +131,18 @@ type clusterFaults struct {
 
 	since, until time.Time // since is zero while the cluster is whole
 	mend         func()
+	calm         time.Time // until when it is left whole, so that work goes on
+	made         int
 }
 
 func (c *clusterFaults) begin(d time.Duration, mend func()) bool {
 	c.since, c.until, c.mend = time.Now(), time.Now().Add(d), mend
+	c.made++
 	return true
+}
+
+func (c *clusterFaults) due() bool {
+	return c.since.IsZero() && (c.made < 3 || time.Now().After(c.calm))
 }
 
 func (c *clusterFaults) tend() bool {
@@ -141,13 +152,13 @@ func (c *clusterFaults) tend() bool {
 	}
 	if c.mend == nil && !c.since.IsZero() && c.cluster.Leader("RONDO_LOG") != nil && c.cluster.Leader("RONDO_QUEUE") != nil {
 		c.site.note(fault{life: theBus, from: c.since, to: time.Now()})
-		c.since = time.Time{}
+		c.since, c.calm = time.Time{}, time.Now().Add(time.Duration(c.made%4)*3*time.Second)
 	}
 	return c.since.IsZero()
 }
 
 func (c *clusterFaults) leader(random *rand.Rand) *testnats.Server {
-	if !c.since.IsZero() {
+	if !c.due() {
 		return nil
 	}
 	return c.cluster.Leader([]string{"RONDO_LOG", "RONDO_QUEUE"}[random.IntN(2)])
@@ -172,7 +183,7 @@ func (c *clusterFaults) freezeLeader(random *rand.Rand) bool {
 }
 
 func (c *clusterFaults) restart(random *rand.Rand) bool {
-	if !c.since.IsZero() {
+	if !c.due() {
 		return false
 	}
 	c.cluster.Kill()

@@ -52,24 +52,31 @@ func (s *site) newLoad() *load {
 func (l *load) file() client.Workflow   { return l.workflows[1] }
 func (l *load) script() client.Workflow { return l.workflows[2] }
 
-// keepUp has some threads in flight at all times until stop is closed.
-func (l *load) keepUp(threads int, seed uint64, stop <-chan struct{}) {
-	for lane := range threads {
-		random := rand.New(rand.NewPCG(seed, uint64(lane)))
-		l.following.Go(func() {
-			for n := lane; ; n++ {
-				w := l.workflows[n%len(l.workflows)]
-				l.follow(w, plan(random, w.Script != nil))
-				select {
-				case <-stop:
-					return
-				case <-l.site.t.Context().Done():
-					return
-				default:
-				}
+// keepUp starts threads of each kind in turn until stop is closed: a few at once, and
+// then at a steady rate, whether or not earlier ones are held up.
+func (l *load) keepUp(seed uint64, stop <-chan struct{}) {
+	const atFirst, atMost, every = 9, 60, 500 * time.Millisecond
+	random, slots := rand.New(rand.NewPCG(seed, 0)), make(chan struct{}, atMost)
+	l.following.Go(func() {
+		for n := 0; ; n++ {
+			if n >= atFirst {
+				time.Sleep(every)
 			}
-		})
-	}
+			select {
+			case <-stop:
+				return
+			case <-l.site.t.Context().Done():
+				return
+			case slots <- struct{}{}:
+			}
+			w := l.workflows[n%len(l.workflows)]
+			prompt := plan(random, w.Script != nil)
+			l.following.Go(func() {
+				l.follow(w, prompt)
+				<-slots
+			})
+		}
+	})
 }
 
 // plan mixes steps that are over before their worker announces them with ones that
@@ -80,8 +87,8 @@ func plan(random *rand.Rand, script bool) string {
 		legs = legs[:2]
 	}
 	for i := range legs {
-		ms := []int{0, 0, 20, 300, 600, 900, 1200, 1500, 2000, 6000}[random.IntN(10)]
-		size := []int{schemas.MaxInline + 1, 2*schemas.ChunkSize + 1, 100}[min(random.IntN(25), 2)]
+		ms := []int{0, 0, 0, 20, 20, 100, 100, 300, 300, 600, 1000, 1500, 2000, 6000}[random.IntN(14)]
+		size := []int{schemas.MaxInline + 1, 2*schemas.ChunkSize + 1, 100}[min(random.IntN(14), 2)]
 		legs[i] = fmt.Sprintf("%d:%d", ms, size)
 	}
 	return strings.Join(legs, " ") + "\n" + strings.Repeat("p", []int{schemas.MaxInline, 0}[min(random.IntN(10), 1)])
@@ -107,12 +114,14 @@ func (l *load) follow(w client.Workflow, prompt string) {
 	l.mu.Unlock()
 	logs, state := store.New(l.site.bus), thread.New(f.id)
 	for ok && state.Status != schemas.Completed && ctx.Err() == nil {
-		time.Sleep(500 * time.Millisecond)
+		time.Sleep(time.Second)
 		ok = l.persist("read "+f.id, func() error {
 			return logs.Read(ctx, f.id, state.Seq, func(rec *schemas.Record) error {
 				l.mu.Lock()
 				defer l.mu.Unlock()
-				f.seen = append(f.seen, *rec)
+				if len(rec.Events) > 0 { // Garbage has none.
+					f.seen = append(f.seen, *rec)
+				}
 				return state.Apply(rec)
 			})
 		})

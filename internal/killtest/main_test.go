@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	faultsFlag = flag.Int("faults", 14, "how many faults to make")
+	faultsFlag = flag.Int("faults", 10, "how many faults to make")
 	seedFlag   = flag.Uint64("seed", 1, "the seed of the faults and the load")
 	longFlag   = flag.Duration("long", 0, "the least time for which the long role runs")
 	workerFlag = flag.String("worker", "", "the `command` of one more worker to put under faults")

@@ -1,0 +1,219 @@
+//go:build unix
+
+package killtest
+
+import (
+	"context"
+	"math/rand/v2"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testnats"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+)
+
+// untilReleased is a plan whose first role lasts as long as the test likes.
+const untilReleased = "-1:100 0:100"
+
+// holdSteps starts a moderator and one worker of each kind, and has each of those
+// hold a step. All have room for more, so a signal that comes again is taken.
+func (s *site) holdSteps() (l *load, moderator *service) {
+	moderator = s.startModerator("moderator")
+	workers := append(s.startSDKWorkers(), s.startGoWorker("go-worker"), s.startCommandWorker("worker"))
+	testenv.Until(s.t, "the workers to answer the roll", func() bool {
+		services, err := s.client.Services(s.t.Context())
+		must(s.t, err)
+		for _, q := range services.Queues {
+			if q.Role == "ping" {
+				return len(q.Workers) == len(workers)
+			}
+		}
+		return false
+	})
+	l = s.newLoad()
+	l.begin(l.script(), untilReleased)
+	for steps, busy := lanes, map[string]bool{}; len(busy) < len(workers); {
+		l.begin(l.file(), untilReleased)
+		steps++
+		testenv.Until(s.t, "the roles to begin", func() bool { return len(s.ledger()) >= steps })
+		for _, r := range s.ledger() {
+			busy[r.life] = true
+		}
+	}
+	return l, moderator
+}
+
+func (s *site) release() { must(s.t, os.WriteFile(s.path("release"), nil, 0o600)) }
+
+// wantOnce ends a test in which no worker was touched.
+func (l *load) wantOnce() {
+	if v := l.finish().judge(l.site.t); v.deaths != 0 {
+		l.site.t.Errorf("%d deaths were recorded, and no worker died", v.deaths)
+	}
+}
+
+// questions counts the times that anybody asks who holds a dispatch, which a worker
+// does when a signal comes again.
+func (s *site) questions() func() int64 {
+	sub, err := s.bus.Conn().Subscribe(s.bus.Prefix().Subject("holder", ">"), func(*nats.Msg) {})
+	must(s.t, err)
+	must(s.t, s.bus.Conn().Flush())
+	return func() int64 {
+		n, _ := sub.Delivered()
+		return n
+	}
+}
+
+func (s *site) onServer() testnats.Cluster {
+	server := testnats.New(s.t, testnats.JetStream)
+	s.env = []string{"RONDO_NATS=" + server.URL(""), "RONDO_DATA=" + s.path("data")}
+	s.connect(server.URL(""), 0)
+	return testnats.Cluster{server}
+}
+
+func TestLongRoleRunsOnce(t *testing.T) {
+	t.Parallel()
+	for name, on := range map[string]func(*site) testnats.Cluster{"server": (*site).onServer, "cluster": (*site).onCluster} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			servers := on(s)
+			l, _ := s.holdSteps()
+			// Here the passing of time is what is tested.
+			time.Sleep(*longFlag / 2)
+			servers.Kill()
+			time.Sleep(schemas.AckWait + 2*time.Second)
+			servers.Start()
+			testenv.Until(t, "the bus to be back", servers.Healthy)
+			// A moderator sweeps when it reconnects, and a worker gives a holder six seconds to speak up.
+			time.Sleep(max(*longFlag/2, 12*time.Second))
+			s.release()
+			l.wantOnce()
+		})
+	}
+}
+
+func TestQueueIsLostWhileRolesRun(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(context.Context, *site) error{
+		"purged": func(ctx context.Context, s *site) error { return s.bus.Purge(ctx, "RONDO_QUEUE", "", 0) },
+		"deleted": func(ctx context.Context, s *site) error {
+			js, err := jetstream.New(s.bus.Conn())
+			if err != nil {
+				return err
+			}
+			return js.DeleteStream(ctx, "RONDO_QUEUE")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			s.onServer()
+			l, moderator := s.holdSteps()
+			held, asked := len(s.ledger()), s.questions()
+			must(t, lose(t.Context(), s))
+			moderator.kill(0) // So that the next sweep comes at once.
+			testenv.Until(t, "the signals to be published again", func() bool { return asked() >= int64(held) })
+
+			// Then lose the results too, before any moderator has them.
+			moderator.process.Signal(syscall.SIGSTOP)
+			s.release()
+			testenv.Until(t, "the results to be in the queue", func() bool {
+				results, err := s.bus.Subjects(t.Context(), "RONDO_QUEUE", "rondo.result.>")
+				return err == nil && len(results) >= held
+			})
+			must(t, lose(t.Context(), s))
+			moderator.kill(0)
+			l.wantOnce()
+		})
+	}
+}
+
+func TestGarbageHarmsNoThread(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.onServer()
+	l, _ := s.holdSteps()
+	p, random := s.bus.Prefix(), rand.NewChaCha8([32]byte{})
+	subjects := []string{
+		p.RollCall(), p.Moderator(schemas.SharedInbox), p.Worker("relay", "ping"), p.Receipt("nobody"), p.Subject("key", "k"),
+		p.Subject("index", "1", "0"), p.Subject("index", "1", "checkpoint"), p.Subject("index", "x"),
+		p.Subject("signal", "x"), p.Subject("signal", "relay", "ping", "x"), p.Subject("result", schemas.SharedInbox, "x"),
+	}
+	services, err := s.client.Services(t.Context())
+	must(t, err)
+	for _, w := range services.Workers {
+		subjects = append(subjects, p.Receipt(w.ID))
+	}
+	ids := map[string]bool{store.NewID(): true, "no-ulid": true}
+	for _, r := range s.ledger() {
+		ids[r.thread] = true
+	}
+	for id := range ids {
+		subjects = append(subjects, p.Log(id), p.Changed(id, "stopped"), p.Content(id, hashOf(""), 0), p.Nudge(schemas.SharedInbox, id, 1<<40))
+		for dispatch := range 3 { // One that cannot be, one that is open, and one that is to come.
+			subjects = append(subjects, p.Holder(id, dispatch), p.Result(schemas.SharedInbox, id, dispatch),
+				p.Signal("relay", "ping", id, dispatch), p.Signal("relay", "pong", id, dispatch), p.Signal(schemas.ScriptQueue, schemas.AgentRole, id, dispatch))
+		}
+	}
+	noise := make([]byte, 300)
+	_, _ = random.Read(noise)
+	for i, garbage := range []string{string(noise), "", "\xdd\xff\xff\xff\xff", "\x80", "\x81\xa1v", `{"v":1}`, "\x81\xa1v\xa1x"} {
+		for _, subject := range subjects {
+			must(t, s.bus.Conn().PublishMsg(&nats.Msg{Subject: subject, Reply: []string{"", "_INBOX.nobody"}[i%2], Data: []byte(garbage)}))
+		}
+		must(t, s.bus.Conn().Flush())
+		time.Sleep(50 * time.Millisecond) // A subject holds one message, so let most be taken.
+	}
+	s.release()
+	l.begin(l.file(), "0:100")
+	l.wantOnce()
+}
+
+// A worker that freezes while it waits for a signal finds one in its socket when it
+// thaws, by which time another worker has run that step.
+func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
+	t.Parallel()
+	for _, kind := range append([]string{"go"}, sdks...) {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			s.onServer()
+			s.startModerator("moderator")
+			sleeper, l := s.startWorkerIn(kind), s.newLoad()
+			queue := func() *jetstream.ConsumerInfo {
+				info, err := s.bus.ConsumerInfo(t.Context(), schemas.RoleConsumer("relay", "ping"))
+				must(t, err)
+				return info
+			}
+			for caught := false; !caught; {
+				sleeper.process.Signal(syscall.SIGCONT)
+				l.follow(l.file(), "0:100")
+				testenv.Until(t, "the worker to wait", func() bool { q := queue(); return q.NumWaiting > 0 && q.NumAckPending == 0 })
+				sleeper.process.Signal(syscall.SIGSTOP)
+				l.begin(l.file(), "0:100")
+				testenv.Until(t, "the signal", func() bool {
+					q := queue()
+					caught = q.NumAckPending > 0
+					return caught || q.NumPending > 0
+				})
+			}
+			other := s.startGoWorker("other")
+			l.following.Wait()
+			other.kill(time.Hour)
+			sleeper.process.Signal(syscall.SIGCONT)
+			l.follow(l.file(), "0:100") // By its end the sleeper has dealt with what lay in its socket.
+			e := l.finish()
+			if e.judge(t); len(e.runs) != len(e.threads) {
+				t.Errorf("%d steps ran %d times", len(e.threads), len(e.runs))
+			}
+		})
+	}
+}
