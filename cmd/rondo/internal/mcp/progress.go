@@ -27,7 +27,7 @@ const (
 
 // A progress sends the lines that "rondo run" would print, as notifications.
 type progress struct {
-	notify func(*sdk.ProgressNotificationParams) // nil if the caller wants none
+	notify func(*sdk.ProgressNotificationParams)
 	lines  *view.Progress
 
 	mu       sync.Mutex
@@ -37,15 +37,18 @@ type progress struct {
 	closed   bool
 }
 
-func startProgress(ctx context.Context, req *sdk.CallToolRequest) *progress {
-	p := &progress{}
-	p.lines = view.Follow(p, view.FollowOptions{})
-	if token := req.Params.GetProgressToken(); token != nil {
-		p.notify = func(params *sdk.ProgressNotificationParams) {
-			params.ProgressToken = token
+// notifier returns what sends a call's progress, if its caller asked for that.
+func notifier(ctx context.Context, req *sdk.CallToolRequest) func(*sdk.ProgressNotificationParams) {
+	return func(params *sdk.ProgressNotificationParams) {
+		if params.ProgressToken = req.Params.GetProgressToken(); params.ProgressToken != nil && ctx.Err() == nil {
 			_ = req.Session.NotifyProgress(ctx, params) // A broken connection ends the call by itself.
 		}
 	}
+}
+
+func startProgress(notify func(*sdk.ProgressNotificationParams)) *progress {
+	p := &progress{notify: notify}
+	p.lines = view.Follow(p, view.FollowOptions{})
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.beat = time.AfterFunc(heartbeat, func() { p.send("") })
@@ -75,7 +78,7 @@ func (p *progress) Write(b []byte) (int, error) {
 func (p *progress) send(line string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || p.notify == nil {
+	if p.closed {
 		return
 	}
 	if line == "" {

@@ -49,6 +49,9 @@ func (s *server) host(ctx context.Context, here setup.Setup, file *routes.File, 
 			"where SPEC is " + agent.Choices)
 	default:
 		handlers[schemas.AgentRole], err = here.ScriptAgent()
+		if here.Access != agent.Full {
+			handlers[schemas.AgentRole] = confined(here.Dir, handlers[schemas.AgentRole])
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -145,7 +148,7 @@ func (r *run) follow(ctx context.Context, req *sdk.CallToolRequest, begin func(c
 	if err != nil {
 		return nil, err
 	}
-	progress := startProgress(ctx, req)
+	progress := startProgress(notifier(ctx, req))
 	var t *client.Thread
 	if r.host != nil {
 		if err := r.memory.Save(id, r.setup); err != nil {
