@@ -19,6 +19,7 @@ func (l *lab) diff(a, b *client.Thread) (places []string, partings []client.Part
 }
 
 func TestDiffOfModeratedThreads(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	a := l.run(l.file(), "a flag", client.StartOptions{})
 	for _, c := range []struct {
@@ -45,6 +46,7 @@ func TestDiffOfModeratedThreads(t *testing.T) {
 }
 
 func TestDiffOfScripts(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	a := l.run(l.script("return await parallel([() => agent('a'), () => agent('b')])"), "", client.StartOptions{})
 	for body, want := range map[string][]string{

@@ -12,6 +12,7 @@ import (
 )
 
 func TestForkPaysOnlyForLaterRounds(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	parent := l.run(l.file(), "a flag", client.StartOptions{Key: "job"})
 	l.bill()
@@ -38,6 +39,7 @@ func TestForkPaysOnlyForLaterRounds(t *testing.T) {
 }
 
 func TestForkRefusesWhatDoesNotSuit(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	parent := l.run(l.file(), "a flag", client.StartOptions{})
 	for words, opts := range map[string]client.ForkOptions{
@@ -60,6 +62,7 @@ func TestForkRefusesWhatDoesNotSuit(t *testing.T) {
 }
 
 func TestForkWithAnotherFile(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	parent := l.run(l.file(), "a flag", client.StartOptions{})
 	l.bill()
@@ -76,6 +79,7 @@ func TestForkWithAnotherFile(t *testing.T) {
 }
 
 func TestForkInheritsRaisedLimits(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	parent := l.run(l.file("meta.approved", "round >= 26"), "a flag", client.StartOptions{})
 	l.wantSame("a fork at the limit", l.fork(parent, client.ForkOptions{}).Reason, schemas.ReasonMaxRounds)
@@ -88,6 +92,7 @@ func TestForkInheritsRaisedLimits(t *testing.T) {
 }
 
 func TestForkOutlivesItsParent(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	large := strings.Repeat("né ", 300_000)
 	parent := l.run(l.file("name:", "# "+large[:100_000]+"\nname:"), large, client.StartOptions{})
@@ -97,6 +102,7 @@ func TestForkOutlivesItsParent(t *testing.T) {
 }
 
 func TestScriptForkPaysOnlyForWhatFailedOrChanged(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	const body = `const twice = [await agent('count'), await agent('count')]
 		const all = await parallel(['a', 'b'].map(p => () => agent(p + args)))
@@ -127,6 +133,7 @@ func TestScriptForkPaysOnlyForWhatFailedOrChanged(t *testing.T) {
 }
 
 func TestScriptForkKeepsArgsFolderAndChildren(t *testing.T) {
+	t.Parallel()
 	l, dir := newLab(t), t.TempDir()
 	child := filepath.Join(dir, "child.js")
 	l.check(os.WriteFile(child, []byte(l.script("return await agent('child ' + args)").Script.Source), 0o600))
@@ -144,6 +151,7 @@ func TestScriptForkKeepsArgsFolderAndChildren(t *testing.T) {
 }
 
 func TestScriptForkOfAThreadThatRanOutOfBudget(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	parent := l.run(l.script("return [await agent('first'), await agent('second')].join()"), "", client.StartOptions{Limits: client.Limits{Budget: 1}})
 	l.wantSame("the reason", parent.Reason, schemas.ReasonBudget)

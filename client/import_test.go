@@ -19,6 +19,7 @@ import (
 func (l *lab) load(data []byte) (string, error) { return l.Import(l.ctx, bytes.NewReader(data)) }
 
 func TestImportIsTheSameThreadHoweverOftenItIsMade(t *testing.T) {
+	t.Parallel()
 	here, there := newLab(t), newLab(t)
 	original := here.run(here.file(), strings.Repeat("né\u0085", 200_000), client.StartOptions{Key: "job"})
 	data := here.export(original.ID)
@@ -45,6 +46,7 @@ func TestImportIsTheSameThreadHoweverOftenItIsMade(t *testing.T) {
 }
 
 func TestImportStartsNothing(t *testing.T) {
+	t.Parallel()
 	there := newLab(t)
 	idle := client.New(testbus.New(t))
 	id, err := idle.Start(t.Context(), *there.file(), "a flag", client.StartOptions{})
@@ -65,6 +67,7 @@ func TestImportStartsNothing(t *testing.T) {
 }
 
 func TestImportOfAThreadThatWentOnElsewhere(t *testing.T) {
+	t.Parallel()
 	home, away, third := newLab(t), newLab(t), newLab(t)
 	id := home.run(home.file(), "a flag", client.StartOptions{Limits: client.Limits{MaxRounds: 1}}).ID
 	for i, l := range []*lab{away, third} {
@@ -86,6 +89,7 @@ func TestImportOfAThreadThatWentOnElsewhere(t *testing.T) {
 }
 
 func TestADamagedExportImportsNothing(t *testing.T) {
+	t.Parallel()
 	here, there := newLab(t), newLab(t)
 	id := here.run(here.file(), "a flag", client.StartOptions{}).ID
 	data := here.export(id)
@@ -98,6 +102,7 @@ func TestADamagedExportImportsNothing(t *testing.T) {
 
 // A crash is a prefix of the records that a whole copy wrote.
 func TestAHalfWrittenCopyCannotRun(t *testing.T) {
+	t.Parallel()
 	here, whole := newLab(t), newLab(t)
 	parent := here.run(here.file("meta.approved", "round >= 40"), strings.Repeat("x", 60_000), client.StartOptions{Limits: client.Limits{MaxRounds: 40}})
 	fork := here.fork(parent, client.ForkOptions{})

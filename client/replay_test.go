@@ -16,6 +16,7 @@ import (
 )
 
 func TestReplayFindsTheFirstRoundThatWouldDiffer(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	log, err := client.ReadExport(bytes.NewReader(l.export(l.run(l.file(), "a flag", client.StartOptions{}).ID)))
 	l.check(err)
@@ -45,6 +46,7 @@ func TestReplayFindsTheFirstRoundThatWouldDiffer(t *testing.T) {
 }
 
 func TestReplayUsesTheLimitsOfEachMoment(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	paused := l.run(l.file("meta.approved", "maxRounds > 2"), "a flag", client.StartOptions{Limits: client.Limits{MaxRounds: 2}})
 	done := l.wait(paused.ID, l.Resume(l.ctx, paused.ID, client.ResumeOptions{Limits: client.Limits{MaxRounds: 3}}))
@@ -53,6 +55,7 @@ func TestReplayUsesTheLimitsOfEachMoment(t *testing.T) {
 }
 
 func TestReplayOfAThreadWhoseModeratorFailed(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	failed := l.run(l.file("meta.approved", "8 / (round - 2) == 4"), "a flag", client.StartOptions{})
 	l.wantSame("with its own file", []any{failed.Status, l.replay(failed, nil)}, []any{schemas.Failed, nil})
@@ -62,6 +65,7 @@ func TestReplayOfAThreadWhoseModeratorFailed(t *testing.T) {
 }
 
 func TestReplayAll(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	report, err := l.ReplayAll(l.ctx, nil)
 	l.check(err)
