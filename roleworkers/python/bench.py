@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from signal import SIGCONT, SIGSTOP
 
 import msgpack
 import nats
@@ -82,7 +83,6 @@ async def fill(nc: Client, queue: str, steps: int) -> None:
 
 async def measure(nc: Client, kind: str, steps: int) -> tuple[float, float]:
     queue, warm = "bench-" + secrets.token_hex(4), steps // 10
-    await fill(nc, queue, steps)
     seen, marks, done = 0, [], asyncio.Event()
 
     async def on_result(msg: Msg) -> None:
@@ -102,6 +102,14 @@ async def measure(nc: Client, kind: str, steps: int) -> tuple[float, float]:
     await nc.flush()
     command, pipe = [sys.executable, __file__, kind, queue], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as worker:
+        # A worker looks twice at signals that are older than its connection, so it connects first and is held back.
+        while not any(consumer.name == f"noop@{queue}" for consumer in await nc.jsm().consumers_info(STREAM)):
+            await asyncio.sleep(0.05)
+        worker.send_signal(SIGSTOP)
+        try:
+            await fill(nc, queue, steps)
+        finally:
+            worker.send_signal(SIGCONT)
         await asyncio.wait_for(done.wait(), 600)
         cpu = [float(line) for line in worker.communicate()[0].split()]
     await nc.jsm().delete_consumer(STREAM, f"noop@{queue}")

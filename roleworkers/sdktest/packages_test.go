@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rondo/rondo/internal/testnats"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -59,7 +60,28 @@ func TestAFolderAndATarballEachServeARole(t *testing.T) {
 	install(folder)
 	install(folder) // Now that it has a node_modules, npm must not prune that.
 	packed := t.TempDir()
-	tarball := run(t, packed, "npm", "pack", folder)
+	tarball := run(t, folder, "npm", "pack", "--pack-destination", packed)
 	check(t, os.RemoveAll(folder))
 	install(filepath.Join(packed, tarball))
+}
+
+func TestThePolyglotExample(t *testing.T) {
+	installing(t)
+	python(t)
+	typescript(t)
+	dir, rondo := t.TempDir(), testnats.Build(t, "github.com/rondo/rondo/cmd/rondo")
+	run(t, dir, "sh", "-ec", `
+		export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
+		git init -q
+		for files in 'a b' 'a b' 'a c'; do
+			for file in $files; do echo line >>$file; done
+			git add . && git -c user.name=test -c user.email=test@example.com commit -qm change
+		done`)
+	example := repo("examples/polyglot")
+	report := run(t, dir, "env", "RONDO="+rondo, "RONDO_NATS=", "RONDO_DATA="+t.TempDir(), example+"/run")
+	contains(t, report, "# Hotspots in the last 3 commits", "| a | 3 | 3 | b |\n| b | 2 | 2 | a |\n| c | 1 | 1 |  |")
+
+	for lang, file := range map[string]string{"python": "/meta.py", "typescript": "/meta.ts"} {
+		equal(t, run(t, example, rondo, "types", "workflow.yaml", "--lang", lang), strings.TrimSpace(string(must(os.ReadFile(example+file)))))
+	}
 }

@@ -7,6 +7,7 @@
 import { fork } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { decode, encode } from '@msgpack/msgpack'
 import { jetstream, jetstreamManager } from '@nats-io/jetstream'
 import { connect } from '@nats-io/transport-node'
@@ -59,12 +60,17 @@ async function fill(js, queue, steps) {
 
 async function measure(nc, kind, steps) {
   const queue = `bench-${randomBytes(4).toString('hex')}`
-  await fill(jetstream(nc), queue, steps)
-  const results = nc.subscribe(`rondo.result.${queue}.>`, { max: steps, timeout: 60_000 })
-  await nc.flush()
+  const manager = await jetstreamManager(nc)
   const child = fork(new URL(import.meta.url), [kind, queue])
   const cpu = () => child.send('cpu') && once(child, 'message')
   try {
+    // A worker looks twice at signals that are older than its connection, so it connects first and is held back.
+    while (!(await manager.consumers.info(STREAM, `noop@${queue}`).catch(() => false))) await sleep(50)
+    child.kill('SIGSTOP')
+    await fill(jetstream(nc), queue, steps)
+    const results = nc.subscribe(`rondo.result.${queue}.>`, { max: steps, timeout: 60_000 })
+    await nc.flush()
+    child.kill('SIGCONT')
     const warm = steps / 10
     let began
     let cpuBefore
@@ -81,7 +87,6 @@ async function measure(nc, kind, steps) {
     return { rate, micros }
   } finally {
     child.kill('SIGKILL')
-    const manager = await jetstreamManager(nc)
     await manager.consumers.delete(STREAM, `noop@${queue}`)
     await manager.streams.purge(STREAM, { filter: `rondo.*.${queue}.>` })
   }

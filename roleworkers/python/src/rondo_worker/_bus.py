@@ -47,6 +47,7 @@ class Link:
         self.since = time.time()
         self.began = time.monotonic()
         self.subscriptions: dict[str, Subscription] = {}
+        self.subscribing = asyncio.Lock()
 
 
 class Bus:
@@ -93,7 +94,7 @@ class Bus:
             try:
                 self.link = Link(client, reconnected)
                 for subject in list(self._listeners):
-                    await self._subscribe(subject)
+                    await self._align(subject)
                 log.info("connected to the bus")
                 await on_link()
                 while client.is_connected:
@@ -112,24 +113,28 @@ class Bus:
     async def listen(self, subject: str, listener: Listener) -> None:
         """Subscribes on this connection and on every later one."""
         self._listeners.setdefault(subject, []).append(listener)
-        await self._subscribe(subject)
+        await self._align(subject)
 
     async def forget(self, subject: str, listener: Listener) -> None:
         self._listeners[subject].remove(listener)
         if not self._listeners[subject]:
             del self._listeners[subject]
-            if self.link and (subscription := self.link.subscriptions.pop(subject, None)):
-                with contextlib.suppress(NatsError, OSError):
-                    await subscription.unsubscribe()
+            await self._align(subject)
 
-    async def _subscribe(self, subject: str) -> None:
+    async def _align(self, subject: str) -> None:
+        """Has the connection subscribe to a subject if it has listeners, and otherwise not."""
+
         async def fan_out(msg: Msg) -> None:
             for listener in self._listeners.get(subject, ()):
                 await listener(msg)
 
-        if (link := self.link) and subject not in link.subscriptions:
-            with contextlib.suppress(NatsError, OSError):
-                link.subscriptions[subject] = await link.client.subscribe(subject, cb=fan_out)
+        if link := self.link:
+            async with link.subscribing:
+                with contextlib.suppress(NatsError, OSError):
+                    if subject not in self._listeners and subject in link.subscriptions:
+                        await link.subscriptions.pop(subject).unsubscribe()
+                    elif subject in self._listeners and subject not in link.subscriptions:
+                        link.subscriptions[subject] = await link.client.subscribe(subject, cb=fan_out)
 
     async def send(self, subject: str, data: bytes = b"", reply: str = "") -> bool:
         """Publishes now or never, and says which."""

@@ -70,7 +70,7 @@ class Puller:
         self._reply = ""
         self._reserved = 0
         self._backlog = 0
-        self._due = 0.0
+        self._due = 0.0  # By the wall clock, which goes on while a machine sleeps.
         self._overdue = 0  # Signals that may yet come for requests that were given up.
         self._stopping = False
 
@@ -101,7 +101,7 @@ class Puller:
             "max_waiting": 1 << 16,
         }
         request = {"stream_name": stream, "config": config, "action": "create"}
-        while True:
+        while not self._stopping:
             try:
                 await self._bus.api(f"CONSUMER.CREATE.{stream}.{self._name}.{self._filter}", request)
                 return
@@ -118,7 +118,7 @@ class Puller:
         self._reserved = await self._slots.take(_MOST if self._alone else max(min(self._backlog, _MOST), 1))
         self._requests += 1
         self._backlog, self._reply = 0, f"{self._inbox}{self._requests}"
-        self._due = time.monotonic() + expires + _GRACE
+        self._due = time.time() + expires + _GRACE
         try:
             end = self._bus.expect(self._reply, expires + _GRACE)
             subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._bus.stream('QUEUE')}.{self._name}"
@@ -128,7 +128,7 @@ class Puller:
             msg = await end
             if msg is not None and status(msg) == "408":
                 self._overdue = 0
-            elif time.monotonic() >= self._due:
+            elif time.time() >= self._due:
                 self._overdue = min(self._overdue + self._reserved, _MOST)
             return msg is not None and status(msg) in ("", "408")
         finally:
@@ -142,7 +142,7 @@ class Puller:
         tokens = msg.reply.split(".")
         delivered, _, _, published, pending = tokens[4:] if len(tokens) == 9 else tokens[6:11]
         self._backlog = int(pending)
-        late = self._overdue > 0 or time.monotonic() >= self._due
+        late = self._overdue > 0 or time.time() >= self._due
         self._overdue = max(self._overdue - 1, 0)
         if self._reserved == 0:  # Its request was given up. It is run all the same, or it would count as a death.
             self._slots.free -= 1

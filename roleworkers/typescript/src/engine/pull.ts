@@ -56,6 +56,7 @@ export class Puller {
   private requests = 0
   private reserved = 0
   private backlog = 0
+  /** By the wall clock, which goes on while a machine sleeps. */
   private due = 0
   /** Signals that may yet come for requests that were given up. */
   private overdue = 0
@@ -120,10 +121,10 @@ export class Puller {
       this.reply = this.inbox + this.requests++
       const subject = `$JS.API.CONSUMER.MSG.NEXT.${this.bus.stream('QUEUE')}.${this.name}`
       const request = `{"batch":${this.reserved},"expires":${nanos(expires)}}`
-      this.due = performance.now() + expires + GRACE_MS
+      this.due = Date.now() + expires + GRACE_MS
       const end = await this.bus.ask(subject, request, this.reply, expires + GRACE_MS).catch(() => undefined)
       if (end && status(end) === 408) this.overdue = 0
-      else if (performance.now() >= this.due) this.overdue = Math.min(this.overdue + this.reserved, MOST)
+      else if (Date.now() >= this.due) this.overdue = Math.min(this.overdue + this.reserved, MOST)
       return end !== undefined && (status(end) === 0 || status(end) === 408)
     } finally {
       this.slots.release(this.reserved)
@@ -141,7 +142,7 @@ export class Puller {
     const tokens = ack.split('.')
     const [delivered, , , published, pending] = tokens.slice(tokens.length === 9 ? 4 : 6)
     this.backlog = Number(pending)
-    const late = this.overdue > 0 || performance.now() >= this.due
+    const late = this.overdue > 0 || Date.now() >= this.due
     this.overdue = Math.max(this.overdue - 1, 0)
     // One whose request was given up is run all the same, or it would count as a death.
     if (this.reserved === 0) this.slots.free--
