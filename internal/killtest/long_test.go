@@ -71,13 +71,6 @@ func (s *site) questions() func() int64 {
 	}
 }
 
-func (s *site) onServer() testnats.Cluster {
-	server := testnats.New(s.t, testnats.JetStream)
-	s.env = []string{"RONDO_NATS=" + server.URL(""), "RONDO_DATA=" + s.path("data")}
-	s.connect(server.URL(""), 0)
-	return testnats.Cluster{server}
-}
-
 func TestLongRoleRunsOnce(t *testing.T) {
 	t.Parallel()
 	for name, on := range map[string]func(*site) testnats.Cluster{"server": (*site).onServer, "cluster": (*site).onCluster} {
@@ -205,7 +198,7 @@ func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 					return caught || q.NumPending > 0
 				})
 			}
-			other := s.startGoWorker("other")
+			other := s.startGoWorker("other-worker")
 			l.following.Wait()
 			other.kill(time.Hour)
 			sleeper.process.Signal(syscall.SIGCONT)

@@ -27,7 +27,7 @@ type site struct {
 	t      *testing.T
 	dir    string // the working folder of every service
 	rondo  string
-	env    []string
+	url    func(user string) string // of an existing server
 	bus    *bus.Bus
 	client *client.Client
 
@@ -50,7 +50,10 @@ func newSite(t *testing.T) *site {
 		s.rondo = testnats.Build(t, "github.com/rondo/rondo/cmd/rondo")
 	}
 	if *keepFlag != "" {
-		s.dir = filepath.Join(*keepFlag, strings.ReplaceAll(t.Name(), "/", "-"))
+		var err error
+		must(t, os.MkdirAll(*keepFlag, 0o700))
+		s.dir, err = os.MkdirTemp(*keepFlag, strings.ReplaceAll(t.Name(), "/", "-")+"-")
+		must(t, err)
 	}
 	must(t, os.CopyFS(s.dir, os.DirFS("testdata")))
 	self, err := os.Executable()
@@ -77,10 +80,15 @@ func (s *site) connect(url string, replicas int) {
 	s.client = client.New(s.bus)
 }
 
-func (s *site) onCluster() testnats.Cluster {
-	cluster := testnats.NewCluster(s.t, 3, testnats.JetStream)
-	s.env = []string{"RONDO_NATS=" + cluster.URL(""), "RONDO_DATA=" + s.path("data")}
-	s.connect(cluster.URL(""), 3)
+// The servers have the configuration that is shipped, and so its users.
+const deployed = "../../deploy/nats"
+
+func (s *site) onCluster() testnats.Cluster { return s.use(testnats.NewDeployed(s.t, 3, deployed)) }
+func (s *site) onServer() testnats.Cluster  { return s.use(testnats.NewDeployed(s.t, 1, deployed)) }
+
+func (s *site) use(cluster testnats.Cluster) testnats.Cluster {
+	s.url = func(user string) string { return cluster.URL(testnats.User(user)) }
+	s.connect(s.url("moderator"), len(cluster))
 	s.t.Cleanup(func() {
 		for _, server := range cluster {
 			_ = os.WriteFile(s.path(server.Name+".log"), []byte(server.Output()), 0o600)
@@ -92,7 +100,6 @@ func (s *site) onCluster() testnats.Cluster {
 // onEmbedded runs serve. The test is a plain client of its port, so that only a
 // process that can be killed ever hosts the bus.
 func (s *site) onEmbedded() (serve *service) {
-	s.env = []string{"RONDO_DATA=" + s.path("data")}
 	serve = s.start("serve", s.rondo, "serve", "--listen", "127.0.0.1:"+testnats.FreePort(), "--http", "127.0.0.1:0")
 	var url string
 	testenv.Until(s.t, "serve to host the bus", func() bool {
@@ -123,13 +130,18 @@ type service struct {
 
 func (s *site) start(name string, argv ...string) *service {
 	v, t := &service{site: s}, s.t
-	lives := 0
+	lives, env := 0, []string{"RONDO_DATA=" + s.path("data")}
+	if s.url != nil && strings.Contains(name, "worker") {
+		env = append(env, "RONDO_NATS="+s.url("worker"))
+	} else if s.url != nil {
+		env = append(env, "RONDO_NATS="+s.url("moderator"))
+	}
 	begin := func() (err error) {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		lives++
 		life := fmt.Sprintf("%s-%d", name, lives)
-		p, err := testnats.Start(t, s.dir, s.path(life+".log"), append([]string{"KILLTEST_LIFE=" + life}, s.env...), argv...)
+		p, err := testnats.Start(t, s.dir, s.path(life+".log"), append([]string{"KILLTEST_LIFE=" + life}, env...), argv...)
 		if err == nil {
 			v.life, v.process, v.killed, v.pause, v.frozen = life, p, false, time.Second, time.Time{}
 		}

@@ -1,0 +1,84 @@
+//go:build unix
+
+package killtest
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+// event returns the nth event of a type in a thread's log, counting from 0.
+func (f *followed) event(kind schemas.EventType, n int) *schemas.Event {
+	for _, rec := range f.final {
+		for i := range rec.Events {
+			if rec.Events[i].Type == kind {
+				if n--; n < 0 {
+					return &rec.Events[i]
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// TestCheckerCanFail spoils the evidence of a sound run in each way that matters.
+func TestCheckerCanFail(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.onEmbedded()
+	s.startGoWorker("worker")
+	l := s.newLoad()
+	l.follow(l.file(), "0:100 0:70000 0:100")
+	l.follow(l.script(), "0:100 0:100")
+	l.finish().judge(t)
+
+	// repeat has the first step run again a minute later, after a fault at 10 s.
+	repeat := func(life string, killed bool, d time.Duration) func(*evidence, *followed) {
+		return func(e *evidence, _ *followed) {
+			again := e.runs[0]
+			from := again.began.Add(10 * time.Second)
+			again.life, again.began = "another", again.began.Add(time.Minute)
+			e.runs, e.faults = append(e.runs, again), []fault{{life: life, killed: killed, from: from, to: from.Add(d)}}
+		}
+	}
+	for name, c := range map[string]struct {
+		spoil func(e *evidence, file *followed)
+		want  string
+	}{
+		"thread lost":         {func(_ *evidence, f *followed) { f.final = nil }, "it is lost"},
+		"tail lost":           {func(_ *evidence, f *followed) { f.final = f.final[:2] }, "lost or changed"},
+		"stuck":               {func(_ *evidence, f *followed) { f.final, f.seen = f.final[:2], nil }, "did not end"},
+		"not listed":          {func(e *evidence, _ *followed) { e.listed = e.listed[1:] }, "not listed"},
+		"two threads":         {func(e *evidence, _ *followed) { e.listed = append(e.listed, "another") }, "only 2 were started"},
+		"result twice":        {func(_ *evidence, f *followed) { f.final = append(f.final, f.final[len(f.final)-1]) }, "recorded twice"},
+		"result from nowhere": {func(e *evidence, _ *followed) { e.runs[0].name = "another" }, "no run of it gave"},
+		"chain changed":       {func(_ *evidence, f *followed) { f.event(schemas.StepFinished, 0).Message.Content.Text += "x" }, "chain is wrong at step 2"},
+		"content lost": {func(e *evidence, _ *followed) {
+			e.text = func(string, schemas.Blob) (string, error) { return "", errors.New("gone") }
+		}, "content is lost"},
+		"lanes crossed": {func(e *evidence, _ *followed) {
+			result := &e.threads[1].event(schemas.ThreadStopped, 0).Stop.Result.Text
+			var heads [lanes][]string
+			must(t, json.Unmarshal([]byte(*result), &heads))
+			*result = strings.NewReplacer(heads[0][2], heads[1][2], heads[1][2], heads[0][2]).Replace(*result)
+		}, "does not fit its steps"},
+		"run twice after an outage":          {repeat(theBus, false, 40*time.Second), "ran twice"},
+		"run twice after a short freeze":     {repeat("worker-1", false, 4*time.Second), "ran twice"},
+		"run twice after another's death":    {repeat("worker-2", true, 0), "ran twice"},
+		"run twice after its worker's death": {repeat("worker-1", true, 0), ""},
+		"run twice after a long freeze":      {repeat("worker-1", false, 20*time.Second), ""},
+	} {
+		e := l.finish()
+		c.spoil(e, &e.threads[0])
+		wrong := e.check().wrong
+		if c.want == "" && len(wrong) > 0 || c.want != "" && !slices.ContainsFunc(wrong, func(w string) bool { return strings.Contains(w, c.want) }) {
+			t.Errorf("%s: the checker found %q; want %q", name, wrong, c.want)
+		}
+	}
+}
