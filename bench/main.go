@@ -1,0 +1,114 @@
+// Bench measures Rondo beside other engines, and as its work grows. Run it from the
+// repository's root, on Linux:
+//
+//	go -C bench run . CASE [--json]
+//
+// The method and the figures are in docs/performance.md.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+)
+
+// A bench is one invocation: its flags, and the report that it fills.
+type bench struct {
+	ctx     context.Context
+	self    string // this program, for its parts
+	program string // the rondo command
+	runs    int
+	seconds float64
+	report
+}
+
+type benchCase struct {
+	name, about string
+	run         func(*bench) error
+}
+
+var cases = []benchCase{
+	{"floor", "beside a bare JetStream ping-pong, both with lazy sync", (*bench).floor},
+	{"restate", "beside Restate's service calls; needs npm", (*bench).restate},
+	{"dbos", "beside DBOS's queues; needs PostgreSQL", (*bench).dbos},
+	{"temporal", "beside Temporal's development server; needs micromamba or conda", (*bench).temporal},
+	{"langgraph", "beside LangGraph on SQLite; needs Python 3.11", (*bench).langgraph},
+	{"rounds", "threads of 200 and 2,000 rounds", (*bench).rounds},
+	{"inflight", "1,000 and 10,000 threads in flight", (*bench).inFlight},
+	{"stored", "up to 100,000 finished threads: speed, memory, start-up, the first page", (*bench).stored},
+	{"fanout", "a script's parallel of 100 and 1,000 agents, and its resume", (*bench).fanOut},
+	{"waiting", "20 and 200 scripts that wait for their agents", (*bench).waiting},
+	{"content", "results of 1 kB to 1 MB", (*bench).content},
+	{"replicas", "one NATS server and a cluster of three", (*bench).replicas},
+	{"workers", "1 and 16 worker processes, with roles that take 100 ms", (*bench).workers},
+	{"replay", "rondo replay --all of 10,000 threads", (*bench).replay},
+	{"python", "the Python SDK beside a bare loop", (*bench).python},
+	{"typescript", "the TypeScript SDK beside a bare loop", (*bench).typescript},
+}
+
+// parts are the processes that this program starts itself as.
+var parts = map[string]func(context.Context, []string) error{
+	"rondo-driver": driveRondo, "slow-worker": workSlowly,
+	"floor-driver": driveFloor, "floor-server": serveFloor, "nats-server": serveNATS,
+}
+
+func main() {
+	log.SetFlags(0)
+	var err error
+	if len(os.Args) > 2 && parts[os.Args[1]] != nil {
+		err = parts[os.Args[1]](context.Background(), os.Args[2:])
+	} else {
+		err = run()
+	}
+	if err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func run() (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	b := &bench{ctx: ctx}
+	asJSON := flag.Bool("json", false, "print one JSON object")
+	flag.IntVar(&b.runs, "runs", 5, "how often to measure each side")
+	flag.Float64Var(&b.seconds, "seconds", 3, "how long a run keeps starting threads")
+	flag.StringVar(&b.program, "rondo", "", "the absolute `path` of the rondo command to measure (default: build it)")
+	flag.Usage = printUsage
+	flag.Parse()
+	b.Case = flag.Arg(0)
+	_ = flag.CommandLine.Parse(flag.Args()[min(flag.NArg(), 1):]) // Flags may follow the case. It exits on an error.
+	at := slices.IndexFunc(cases, func(c benchCase) bool { return c.name == b.Case })
+	if at < 0 || flag.NArg() > 0 || b.runs < 1 || b.seconds <= 0 {
+		printUsage()
+		return errors.New("name one case, and give --runs and --seconds above zero")
+	}
+	if b.self, err = os.Executable(); err == nil && b.program == "" {
+		b.program, err = b.build("..", "./cmd/rondo")
+	}
+	if err == nil {
+		err = cases[at].run(b)
+	}
+	switch {
+	case err != nil:
+		return err
+	case *asJSON:
+		return json.NewEncoder(os.Stdout).Encode(b.report)
+	}
+	return b.print(os.Stdout)
+}
+
+func printUsage() {
+	fmt.Fprint(os.Stderr, "Usage: go -C bench run . CASE [flags]\n\n")
+	for _, c := range cases {
+		fmt.Fprintf(os.Stderr, "  %-10s %s\n", c.name, c.about)
+	}
+	fmt.Fprintln(os.Stderr)
+	flag.PrintDefaults()
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/schemas"
+)
+
+func milliseconds(since time.Time) float64 { return time.Since(since).Seconds() * 1000 }
+
+// startFan starts a script that makes width calls at once, and pauses before its last.
+func startFan(ctx context.Context, c *client.Client, width int) (string, error) {
+	w, err := client.Load("workflows/fan.js")
+	if err != nil {
+		return "", err
+	}
+	return c.Start(ctx, w, "", client.StartOptions{Args: []byte(strconv.Itoa(width)), Limits: client.Limits{MaxAgents: width, Concurrency: width}})
+}
+
+// fanOut times a parallel of no-op agents, and then a resume, which replays it.
+func (b *bench) fanOut() error {
+	return each(b.runs, []int{100, 1000}, func(width int, column string) error {
+		return b.onServe(func(s *site, conn *bus.Bus) error {
+			w := roleworkers.New(conn, roleworkers.Options{Concurrency: slots})
+			w.Agents(roleworkers.HandlerFunc(func(_ context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+				return roleworkers.Response{Content: req.Prompt}, nil
+			}))
+			defer background(b.ctx, w.Run)()
+			c := client.New(conn)
+			if _, _, err := b.fan(c, 1); err != nil { // The first script starts the helper process.
+				return err
+			}
+			ran, resumed, err := b.fan(c, width)
+			if err != nil {
+				return err
+			}
+			b.add("parallel, ms", column, ran)
+			b.add("resume, ms", column, resumed)
+			return b.notePeak(s, servePeak, column)
+		})
+	})
+}
+
+func (b *bench) fan(c *client.Client, width int) (ran, resumed float64, err error) {
+	began := time.Now()
+	id, err := startFan(b.ctx, c, width)
+	if err != nil {
+		return 0, 0, err
+	}
+	if _, err := await(b.ctx, c, id, schemas.Paused); err != nil {
+		return 0, 0, err
+	}
+	ran, began = milliseconds(began), time.Now()
+	if err := c.Resume(b.ctx, id, client.ResumeOptions{Limits: client.Limits{MaxAgents: width + 1}}); err != nil {
+		return 0, 0, err
+	}
+	t, err := await(b.ctx, c, id, schemas.Completed)
+	if err == nil && t.Result.Text != strconv.Itoa(width) {
+		err = fmt.Errorf("%s of %d agents gave the right answer", t.Result.Text, width)
+	}
+	return ran, milliseconds(began), err
+}
+
+// waiting starts scripts whose calls no worker takes.
+func (b *bench) waiting() error {
+	const width = 8
+	return each(1, []int{20, 200}, func(scripts int, column string) error {
+		return b.onServe(func(s *site, conn *bus.Bus) error {
+			for range scripts {
+				if _, err := startFan(b.ctx, client.New(conn), width); err != nil {
+					return err
+				}
+			}
+			if err := s.await("the scripts", func() error {
+				signals, err := conn.Subjects(b.ctx, prefix.QueueStream(), prefix.Subject("signal", ">"))
+				if err == nil && len(signals) < scripts*width {
+					err = fmt.Errorf("they have made %d of %d calls", len(signals), scripts*width)
+				}
+				return err
+			}); err != nil {
+				return err
+			}
+			return b.notePeak(s, servePeak, column)
+		})
+	})
+}

@@ -1,0 +1,6 @@
+name: once
+roles:
+  step: {check: ["true"]}
+routes:
+  START: step
+  step: END
