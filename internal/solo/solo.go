@@ -4,6 +4,7 @@
 package solo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -108,9 +109,15 @@ func (h *Host) Close() {
 // Start begins a thread on the host's route. If its key names a thread already,
 // that one is continued, unless it is complete or another process is running it.
 func (h *Host) Start(ctx context.Context, w client.Workflow, prompt string, opts client.StartOptions) (string, error) {
-	opts.Route = h.Route
+	opts.Route, opts.ID = h.Route, cmp.Or(opts.ID, store.NewID())
+	if opts.Key == "" {
+		return h.Client.Start(ctx, w, prompt, opts)
+	}
+	_, err := h.Client.Records(ctx, opts.ID)
+	unused := errors.Is(err, client.ErrNotFound)
 	id, err := h.Client.Start(ctx, w, prompt, opts)
-	if err != nil || opts.Key == "" {
+	// A new thread may have failed by now, and a resume would pay for its step again.
+	if err != nil || unused && id == opts.ID {
 		return id, err
 	}
 	if err = h.Client.Resume(ctx, id, client.ResumeOptions{Limits: opts.Limits, Route: h.Route}); errors.Is(err, client.ErrRunning) {

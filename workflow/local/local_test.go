@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -99,5 +100,32 @@ func TestDiskUseIsLinearInTheConversation(t *testing.T) {
 	t.Logf("%d and %d bytes a round", short, long)
 	if short < 256 || long > short*11/10 {
 		t.Fatalf("a round takes %d bytes in a short thread and %d in a long one", short, long)
+	}
+}
+
+func TestAKeyDoesNotResumeTheThreadThatItHasJustStarted(t *testing.T) {
+	var asked atomic.Int32
+	def, err := pingPong.Moderate(func(workflow.Signal[PingPong], int, int) workflow.Next[PingPong] {
+		asked.Add(1)
+		panic("at once")
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	engine, err := local.Open(t.Context(), def, func(w *roleworkers.Worker) {
+		idle := func(context.Context, []workflow.Message) (nothing, error) { return nothing{}, nil }
+		roleworkers.Handle(w, pingPong.Ping, idle)
+		roleworkers.Handle(w, pingPong.Pong, idle)
+	}, local.Options{Bus: testbus.Options(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer engine.Close()
+	const keys = 40
+	for run := range 2 * keys { // The second run of each key does resume it.
+		thread, err := engine.Run(t.Context(), "", client.StartOptions{Key: strconv.Itoa(run % keys)})
+		if thread == nil || thread.Status != schemas.Failed || int(asked.Load()) != run+1 {
+			t.Fatalf("after %d runs the moderator had been asked %d times: %v", run+1, asked.Load(), err)
+		}
 	}
 }
