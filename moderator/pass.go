@@ -16,7 +16,12 @@ import (
 // redelivered result makes the next moderator publish them again.
 func (t *attended) pass(ctx context.Context, w *work) error {
 	if t.stale(w) {
-		if err := t.catchUp(ctx, w.until); err != nil {
+		err := t.catchUp(ctx, w.until)
+		// A replica that has a nudge's record may lack the later one that a result answers.
+		if err == nil && w.until != 0 && slices.ContainsFunc(w.reports, func(r report) bool { return !t.state.Knows(r.dispatch) }) {
+			err = t.catchUp(ctx, 0)
+		}
+		if err != nil {
 			return err
 		}
 	}
