@@ -157,6 +157,9 @@ func (m *Moderator) take(d bus.Delivery, free func()) {
 func (m *Moderator) kick(id string, add func(*work)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.closed { // Run is going through the threads, without the lock.
+		return
+	}
 	t := m.threads[id]
 	if t == nil {
 		t = &attended{m: m, id: id}
@@ -164,7 +167,7 @@ func (m *Moderator) kick(id string, add func(*work)) {
 	}
 	add(&t.next)
 	t.due = true
-	if !t.running && !m.closed {
+	if !t.running {
 		t.running = true
 		m.passes.Go(t.run)
 	}
