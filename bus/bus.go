@@ -34,6 +34,7 @@ type Bus struct {
 	replicated atomic.Bool
 	mended     atomic.Int64           // when the streams were last looked for, in Unix seconds
 	denied     atomic.Pointer[denial] // the last thing that the server did not permit
+	held       sync.Map               // the names that this process holds
 	closing    sync.Once
 }
 

@@ -235,10 +235,11 @@ func isLocked(path string) bool {
 
 // Hold marks name as alive until release is called or the process dies. Unlike
 // an answer on the bus, the mark holds through a hand-over and while the process
-// is suspended. On an existing server it does nothing.
+// is suspended. On an existing server only this Bus sees it.
 func (b *Bus) Hold(name string) (release func(), err error) {
 	if b.folder == nil {
-		return func() {}, nil
+		b.held.Store(name, true)
+		return func() { b.held.Delete(name) }, nil
 	}
 	dir := b.folder.path(holdsDir)
 	entries, _ := os.ReadDir(dir)
@@ -258,9 +259,11 @@ func (b *Bus) Hold(name string) (release func(), err error) {
 	}, nil
 }
 
-// Held reports whether a process that shares the embedded bus's folder holds name.
+// Held reports whether this Bus, or a process that shares the embedded bus's
+// folder, holds name.
 func (b *Bus) Held(name string) bool {
-	return b.folder != nil && isLocked(filepath.Join(b.folder.path(holdsDir), filepath.Base(name)))
+	_, here := b.held.Load(name)
+	return here || b.folder != nil && isLocked(filepath.Join(b.folder.path(holdsDir), filepath.Base(name)))
 }
 
 // Embedded reports whether this is the embedded bus, reached through its folder.
