@@ -10,6 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
+// pongWait is how soon a server that is not stalled answers a ping.
+const pongWait = time.Second
+
 // replies routes answers to requests that expect several, over one subscription.
 type replies struct {
 	nc     *nats.Conn
@@ -94,13 +97,18 @@ func (b *Bus) AskAll(ctx context.Context, subject string, wait time.Duration) ([
 func (b *Bus) gather(ctx context.Context, subject string, wait time.Duration, most int) (answers [][]byte, err error) {
 	err = b.Retry(ctx, func(ctx context.Context) error {
 		answers = nil
-		ctx, cancel := context.WithTimeout(ctx, wait)
+		listening, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
-		err := b.inbox.request(ctx, subject, nil, most, func(msg *nats.Msg) bool {
+		err := b.inbox.request(listening, subject, nil, most, func(msg *nats.Msg) bool {
 			answers = append(answers, msg.Data)
 			return len(answers) == most
 		})
-		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded) {
+		switch timedOut := errors.Is(err, context.DeadlineExceeded); {
+		case timedOut && len(answers) == 0: // The silence may be the server's, and then it says nothing of who is alive.
+			ctx, cancel := context.WithTimeout(ctx, pongWait)
+			defer cancel()
+			return b.nc.FlushWithContext(ctx)
+		case timedOut, errors.Is(err, nats.ErrNoResponders):
 			return nil
 		}
 		return err
