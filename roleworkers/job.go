@@ -105,6 +105,9 @@ func (j *job) look(d bus.Delivery) finding {
 		if err == nil && (found != nobodys || patient && link == w.bus.Link()) {
 			return found
 		}
+		if errors.Is(err, schemas.ErrNewer) || w.bus.Conn().IsClosed() { // Only another worker can find out.
+			break
+		}
 		j.keepAlive()
 	}
 	return heldElsewhere
