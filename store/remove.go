@@ -140,6 +140,9 @@ func (s *Store) prunePage(ctx context.Context, number uint64, before int64, each
 			err = s.forget(ctx, &e.Summary)
 		case errors.Is(err, thread.ErrRefused): // It was resumed just now.
 			err = nil
+		case errors.Is(err, thread.ErrCorrupt): // It must not keep every later thread.
+			s.bus.Logger().Warn("cannot remove a finished thread", "thread", e.ID, "error", err)
+			err = nil
 		}
 		if err != nil {
 			return err
