@@ -11,7 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/rondo/rondo/internal/testenv"
 )
@@ -82,9 +84,22 @@ func (b *tab) visit(path string) {
 	b.do(chromedp.Navigate(b.URL + path))
 }
 
+// press sends each character with its key, as a keyboard does. Package chromedp sends
+// it apart, and then it is typed even if the page has taken the key.
 func (b *tab) press(keys string) {
 	b.t.Helper()
-	b.do(chromedp.KeyEvent(keys))
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := events[0], events[len(events)-1]
+		if len(events) == 3 {
+			down.Text = events[1].Text
+		}
+		for _, event := range []*input.DispatchKeyEventParams{down, up} {
+			if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, *event); err != nil {
+				b.t.Fatal(err)
+			}
+		}
+	}
 }
 
 // eval returns the value of a JavaScript expression as text.
@@ -134,12 +149,18 @@ func (b *tab) click(selector, text string) {
 	b.do(chromedp.MouseClickXY(must(strconv.ParseFloat(x, 64)), must(strconv.ParseFloat(y, 64))))
 }
 
-// fill types over what a field holds.
+// fill replaces what a field holds, and presses Enter if the text ends with that.
 func (b *tab) fill(selector, text string) {
 	b.t.Helper()
 	b.click(selector, "")
 	b.eval("document.activeElement.select()")
-	b.press(text)
+	text, enter := strings.CutSuffix(text, kb.Enter)
+	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text}); err != nil {
+		b.t.Fatal(err)
+	}
+	if enter {
+		b.press(kb.Enter)
+	}
 }
 
 // thread returns the ID of the thread that the page shows.

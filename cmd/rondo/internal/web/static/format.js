@@ -73,3 +73,6 @@ export const parse = (text) =>
 
 export const pretty = (value) => JSON.stringify(value, null, 2)
 export const isObject = (v) => v !== null && typeof v === 'object' && !Array.isArray(v) && !JSON.isRawJSON?.(v)
+
+// isOutput reports whether a message is a check role's: a program's output, which is not Markdown.
+export const isOutput = ({ meta }) => typeof meta?.ok === 'boolean' && Number.isInteger(meta.exitCode)

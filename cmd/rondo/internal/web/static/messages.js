@@ -3,7 +3,7 @@
 import { fork } from './acts.js'
 import { get } from './api.js'
 import { h, put, show, sync } from './dom.js'
-import { clock, cost, date, plural, pretty, START, stepName, stepTime, tokens } from './format.js'
+import { clock, cost, date, isOutput, plural, pretty, START, stepName, stepTime, tokens } from './format.js'
 import { avatar, badge, output, pageOf, pager, values } from './parts.js'
 import { change, param } from './route.js'
 import { abridged, prose } from './text.js'
@@ -15,14 +15,25 @@ const MAX_OPEN = 12
 const stepLink = (step) => h('a', { ...change({ step: step.step }), class: 'step' }, `step ${step.step}`)
 
 function card(attributes, header, ...body) {
-  const onkeydown = (e) => e.key === 'Enter' && e.target === e.currentTarget && e.target.querySelector('.step')?.click()
+  const onkeydown = (event) => {
+    if (event.key !== 'Enter' || event.target !== event.currentTarget) return
+    event.preventDefault() // Or the key would go on to press the button that gets the focus.
+    event.target.querySelector('.step')?.click()
+  }
   const all = { class: 'card message', tabindex: -1, 'data-row': true, onkeydown, ...attributes }
   return h('article', all, h('header', null, header), h('div', { class: 'body stack' }, body))
 }
 
 function messageCard(latest, m, step) {
-  const content = (whole) => [prose(whole.content), m.role !== START && whole.meta && values(whole.meta)]
+  let exact = isOutput(m)
+  const content = (whole) => [prose(whole.content, { exact }), m.role !== START && whole.meta && values(whole.meta)]
   const load = async () => content(await get(`/threads/${latest().id}/messages/${m.index}`))
+  const body = () => (m.size ? abridged(prose(m.content, { exact }), m.size, load) : content(m))
+  const toggle = ({ currentTarget }) => {
+    exact = !exact
+    currentTarget.ariaPressed = exact
+    put(currentTarget.closest('article').lastChild, body())
+  }
   const attempts = step?.attempts === 0 ? 'kept' : step?.attempts > 1 && plural(step.attempts, 'attempt')
   const figures = step && [attempts, stepTime(step), tokens(step.usage), cost(step.usage)].filter(Boolean).join(' · ')
   const forking = { type: 'button', class: 'quiet', 'aria-label': `Fork from round ${m.index}` }
@@ -32,9 +43,10 @@ function messageCard(latest, m, step) {
     step && stepLink(step),
     h('span', { class: 'figures' }, figures),
     h('a', { ...change({ message: m.index, page: null }), title: date(m.timestamp) }, clock(m.timestamp)),
+    h('button', { type: 'button', class: 'quiet', 'aria-pressed': String(exact), onclick: toggle }, 'Raw'),
     h('button', { ...forking, onclick: () => fork(latest(), m.index) }, 'Fork'),
   ]
-  return card({ 'data-message': m.index }, header, m.size ? abridged(prose(m.content), m.size, load) : content(m))
+  return card({ 'data-message': m.index }, header, body())
 }
 
 function resultCard(t) {

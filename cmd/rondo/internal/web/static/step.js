@@ -3,7 +3,7 @@
 import { get, post } from './api.js'
 import { form } from './dialog.js'
 import { h, put, show } from './dom.js'
-import { clock, cost, date, duration, pretty, stepName, stepTime, tokens } from './format.js'
+import { clock, cost, date, duration, isOutput, pretty, stepName, stepTime, tokens } from './format.js'
 import { avatar, badge, facts, failure, output, values } from './parts.js'
 import { change, go, link, param } from './route.js'
 import { prose } from './text.js'
@@ -51,7 +51,7 @@ function details(thread, d) {
       d.options && values(d.options),
       schema && h('details', null, schema),
     ),
-    section('Result', d.result && [prose(d.result.content), values(d.result.meta)]),
+    section('Result', d.result && [prose(d.result.content, { exact: isOutput(d.result) }), values(d.result.meta)]),
     section('Attempts', d.history.map(attempt)),
   ]
 }
