@@ -63,7 +63,7 @@ func Services(w io.Writer, s *client.Services) {
 	}
 	p.add("")
 	if len(s.Workers) == 0 {
-		p.add("no worker is running; start one with: rondo worker FILE, or rondo worker --agent SPEC")
+		p.add("no worker answers (a minimal one never does); start one with: rondo worker FILE, or rondo worker --agent SPEC")
 	} else {
 		rows := [][]string{{"WORKER", "WORKFLOW", "BUSY", "ROLES"}}
 		for _, k := range s.Workers {
