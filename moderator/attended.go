@@ -34,7 +34,10 @@ type attended struct {
 	state     *thread.State
 	script    *script.Run
 	contended bool // another moderator has been seen to write this log
-	timer     *time.Timer
+	// fallback is the state just after the last conflict, so that the next one does
+	// not cost a read of the whole log.
+	fallback *thread.State
+	timer    *time.Timer
 }
 
 // work is what one pass has to do.
@@ -46,6 +49,8 @@ type work struct {
 	recover bool
 	// queued, from a sweep, has the subjects known to be in the queue.
 	queued map[string]uint64
+	// ripe is the newest dispatch whose first signal has had its time to come.
+	ripe int
 	// refresh asks to read the log before trusting the cache.
 	refresh bool
 	free    func()
@@ -88,8 +93,11 @@ func (t *attended) passUntilWritten(w *work) error {
 		if !errors.Is(err, bus.ErrConflict) {
 			return err
 		}
-		t.state, t.contended = nil, true
-		w.recover, w.queued, w.until = true, nil, 0 // Part of a long change may be in the log, unsignalled.
+		t.state, t.fallback, t.contended = t.fallback, nil, true
+		w.refresh, w.until = true, 0
+		if errors.Is(err, errCutShort) {
+			w.recover, w.queued = true, nil
+		}
 	}
 }
 
@@ -172,7 +180,7 @@ func (t *attended) disarm() {
 // forget drops the cache.
 func (t *attended) forget() {
 	t.disarm()
-	t.state = nil
+	t.state, t.fallback = nil, nil
 	if t.script != nil {
 		t.script.Close()
 		t.script = nil

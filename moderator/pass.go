@@ -2,6 +2,7 @@ package moderator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -10,6 +11,9 @@ import (
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
+
+// errCutShort says that the log may have dispatches that nobody has signalled.
+var errCutShort = errors.New("only part of a long change was written")
 
 // pass brings one thread as far as it can go: it takes in results, decides,
 // appends, publishes the signals, and only then acks. If we die in between, the
@@ -27,6 +31,9 @@ func (t *attended) pass(ctx context.Context, w *work) error {
 	}
 	if t.state.Route.Inbox != t.m.inbox {
 		return t.forward(ctx, w)
+	}
+	if t.contended && t.fallback == nil {
+		t.fallback = t.state.Clone()
 	}
 	var found recovery
 	if w.recover && t.state.Active() {
@@ -107,8 +114,11 @@ func (t *attended) advance(ctx context.Context, reports []report) (again bool, e
 	if again, err = tx.Advance(m.deciders.of(ctx, t.script)); err != nil {
 		return false, err
 	}
+	before := state.Seq
 	written, err := m.store.Append(ctx, tx)
-	if err != nil {
+	if err != nil && state.Seq != before {
+		return false, fmt.Errorf("%w: %w", errCutShort, err)
+	} else if err != nil {
 		return false, err
 	}
 	for _, rec := range written {

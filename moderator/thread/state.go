@@ -57,6 +57,30 @@ func New(id string) *State {
 	return &State{Summary: Summary{ID: id}, open: map[int]*step{}, flights: map[int]*step{}}
 }
 
+// Clone returns a state that no change to s affects. The two share the calls and
+// messages of the log.
+func (s *State) Clone() *State {
+	c := *s
+	c.Phases, c.queue = slices.Clone(s.Phases), slices.Clone(s.queue)
+	c.unnoted, c.timers = maps.Clone(s.unnoted), maps.Clone(s.timers)
+	c.open, c.refused, c.flights, c.kept = cloneSteps(s.open), cloneSteps(s.refused), maps.Clone(s.flights), maps.Clone(s.kept)
+	for dispatch, st := range s.flights {
+		c.flights[dispatch] = c.open[st.number]
+	}
+	for key, results := range s.kept {
+		c.kept[key] = slices.Clone(results)
+	}
+	return &c
+}
+
+func cloneSteps(steps map[int]*step) map[int]*step {
+	clones := maps.Clone(steps)
+	for number, st := range steps {
+		clones[number] = new(*st)
+	}
+	return clones
+}
+
 // absent reports whether the log is empty or has a tombstone. A client that
 // races with a removal can meet either, and must not append after it.
 func (s *State) absent() bool { return s.Start == nil || s.Deleted }
