@@ -19,8 +19,20 @@ var ErrConflict = errors.New("another process wrote first")
 // Put stores data on a subject that holds one message at most. If the subject
 // has one already, that counts as success, so a Put can always be repeated.
 func (b *Bus) Put(ctx context.Context, subject string, data []byte) error {
-	return b.Retry(ctx, func(ctx context.Context) error {
-		_, err := b.publish(ctx, &nats.Msg{Subject: subject, Data: data})
+	return b.PutFunc(ctx, subject, func(bool) ([]byte, error) { return data, nil })
+}
+
+// PutFunc is Put for a subject whose message is soon taken away, so that a second
+// try may store it twice. Data is told whether it is for such a try.
+func (b *Bus) PutFunc(ctx context.Context, subject string, data func(repeat bool) ([]byte, error)) error {
+	repeat := false
+	return b.Retry(ctx, func(ctx context.Context) (err error) {
+		msg := &nats.Msg{Subject: subject}
+		if msg.Data, err = data(repeat); err != nil {
+			return err
+		}
+		repeat = true
+		_, err = b.publish(ctx, msg)
 		if errorCode(err) == codeStoreFailed && strings.Contains(err.Error(), "maximum messages per subject exceeded") {
 			return nil
 		}

@@ -162,8 +162,9 @@ func (m *Moderator) kick(id string, add func(*work)) {
 	}
 	t := m.threads[id]
 	if t == nil {
-		t = &attended{m: m, id: id}
-		m.threads[id] = t
+		if t = (&attended{m: m, id: id}); !m.closed { // A timer can fire while Run cleans up.
+			m.threads[id] = t
+		}
 	}
 	add(&t.next)
 	t.due = true

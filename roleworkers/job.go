@@ -50,7 +50,9 @@ func (j *job) run(d bus.Delivery) {
 	w := j.w
 	defer j.stop(nil)
 	var result *schemas.Result
-	if d.Redelivered || d.Late || j.signal.Again || w.mayBeForgotten(d) {
+	taken := time.Now()
+	overtaken := j.signal.IssuedAt != 0 && d.Published.Sub(time.UnixMilli(j.signal.IssuedAt)) > schemas.MaxDelay
+	if d.Redelivered || d.Late || j.signal.Again || overtaken || w.mayBeForgotten(d) {
 		switch j.look(d) {
 		case heldElsewhere: // Unacked, it comes round again, and by then the holder may have died.
 			j.drop()
@@ -67,7 +69,7 @@ func (j *job) run(d bus.Delivery) {
 		}
 	}
 	if result == nil {
-		result = j.play()
+		result = j.play(taken)
 	}
 	j.deliver(result)
 }

@@ -27,11 +27,16 @@ const (
 )
 
 // play runs the role and accounts for it.
-func (j *job) play() *schemas.Result {
+func (j *job) play(taken time.Time) *schemas.Result {
 	w, sig := j.w, &j.signal
 	j.announceAfter(announceWorking)
 	w.warnOfSource(sig)
 	req, err := j.request()
+	if time.Since(taken) > schemas.KeepAlive { // We may have been frozen, and the step given to another.
+		watch := w.watchLog(j.id.thread)
+		j.check(j.ctx, watch)
+		w.unwatchLog(watch)
+	}
 	startedAt := store.Now()
 	var resp Response
 	if err == nil {

@@ -31,6 +31,10 @@ const (
 	KeepAlive = 5 * time.Second
 )
 
+// MaxDelay is how long a signal may take from its record to the queue and still
+// be sure to be the first of its dispatch.
+const MaxDelay = time.Second
+
 // MaxDeaths is how many workers may die on one step before the step fails.
 const MaxDeaths = 5
 

@@ -32,6 +32,9 @@ type Signal struct {
 	Source string `json:"source,omitempty"`
 	// Again marks a signal that may have been published before.
 	Again bool `json:"again,omitempty"`
+	// IssuedAt, in a signal that is not Again, is when its dispatch was recorded. One
+	// that the queue stored more than MaxDelay later may have been overtaken by a repeat.
+	IssuedAt int64 `json:"issuedAt,omitempty"`
 }
 
 // A Result is a worker's answer to a Signal: the RoleResult, if there is one,

@@ -22,12 +22,13 @@ func (s *Store) Signal(ctx context.Context, state *thread.State, dispatches []in
 	// One after another, so that a script's calls start in the order it made them.
 	for _, dispatch := range dispatches {
 		subject, signal := state.Signal(s.prefix, dispatch)
-		signal.Again = again
-		data, err := schemas.Encode(signal)
+		err := s.bus.PutFunc(ctx, subject, func(repeat bool) ([]byte, error) {
+			if signal.Again, signal.IssuedAt = again || repeat, 0; !signal.Again {
+				signal.IssuedAt = state.Updated
+			}
+			return schemas.Encode(signal)
+		})
 		if err != nil {
-			return err
-		}
-		if err := s.bus.Put(ctx, subject, data); err != nil {
 			return err
 		}
 	}

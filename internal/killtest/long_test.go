@@ -15,6 +15,7 @@ import (
 
 	"github.com/rondo/rondo/internal/testenv"
 	"github.com/rondo/rondo/internal/testnats"
+	"github.com/rondo/rondo/moderator/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -171,7 +172,8 @@ func TestGarbageHarmsNoThread(t *testing.T) {
 }
 
 // A worker that freezes while it waits for a signal finds one in its socket when it
-// thaws, by which time another worker has run that step.
+// thaws, by which time another worker has run that step. A moderator that thaws
+// publishes such a signal.
 func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 	t.Parallel()
 	for _, kind := range append([]string{"go"}, sdks...) {
@@ -202,11 +204,22 @@ func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 			l.following.Wait()
 			other.kill(time.Hour)
 			sleeper.process.Signal(syscall.SIGCONT)
-			l.follow(l.file(), "0:100") // By its end the sleeper has dealt with what lay in its socket.
+			s.signalLate(l.threads[0])
+			l.follow(l.file(), "0:100") // By its end the sleeper has taken both.
+			testenv.Until(t, "the queue to be empty", func() bool { q := queue(); return q.NumPending == 0 && q.NumAckPending == 0 })
 			e := l.finish()
 			if e.judge(t); len(e.runs) != len(e.threads) {
 				t.Errorf("%d steps ran %d times", len(e.threads), len(e.runs))
 			}
 		})
 	}
+}
+
+// signalLate does what a moderator would that froze after it recorded a thread's first dispatch.
+func (s *site) signalLate(f *followed) {
+	state := thread.New(f.id)
+	for i := 0; len(state.InFlight()) == 0; i++ {
+		must(s.t, state.Apply(&f.seen[i]))
+	}
+	must(s.t, store.New(s.bus).Signal(s.t.Context(), state, state.InFlight(), false))
 }

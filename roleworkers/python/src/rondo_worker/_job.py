@@ -25,6 +25,7 @@ _RECONNECT_TIME = 4
 # A holder that was busy or briefly cut off has this long to speak up.
 _ASK_TIME = 2
 _START_TIME = 0.4  # A new worker waits less, since it rarely starts just as the bus comes back.
+_MAX_DELAY = 1  # A signal that took longer from its record to the queue may have been overtaken by a repeat.
 _ASK_EVERY = 0.2
 # A step that is over in a moment needs none of a holder's duties, so they begin only after a delay.
 _ANNOUNCE_RUNNING = 0.01
@@ -58,7 +59,8 @@ class Job:
         old = link is None or (
             delivery.published < link.since and (link.reconnected or time.monotonic() - link.began < _RECONNECT_TIME)
         )
-        if delivery.redelivered or delivery.late or self.signal.again or old:
+        overtaken = 0 < self.signal.issued_at / 1000 < delivery.published - _MAX_DELAY
+        if delivery.redelivered or delivery.late or self.signal.again or overtaken or old:
             found = await self._look(delivery)
             if found == "answered":
                 await self._acknowledge()

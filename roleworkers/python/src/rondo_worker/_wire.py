@@ -138,6 +138,7 @@ class Signal:
         self.options = blob(fields, "options")
         self.last_error = text(fields, "lastError")
         self.timeout_ms = integer(fields, "timeoutMs")
+        self.issued_at = integer(fields, "issuedAt")
         self.again = fields.get("again") is True
 
     def check(self, subject: str, prefix: str, role: str) -> None:

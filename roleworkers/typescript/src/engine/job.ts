@@ -12,6 +12,7 @@ const RECONNECT_MS = 4000
 // A holder that was busy or briefly cut off has this long to speak up.
 const ASK_MS = 2000
 const START_MS = 400 // A new worker waits less, since it rarely starts just as the bus comes back.
+const MAX_DELAY_MS = 1000 // A signal that took longer to reach the queue may have been overtaken by a repeat.
 const ASK_EVERY_MS = 200
 // A step that is over in a moment needs none of a holder's duties, so they begin only after a delay.
 const ANNOUNCE_RUNNING_MS = 10
@@ -52,7 +53,8 @@ export class Job {
     // A worker that started after that cannot know of it, but meets those signals first.
     const old =
       !link || (delivery.published < link.since && (link.reconnected || performance.now() - link.began < RECONNECT_MS))
-    if (delivery.redelivered || delivery.late || signal.again || old) {
+    const overtaken = signal.issuedAt > 0 && delivery.published - signal.issuedAt > MAX_DELAY_MS
+    if (delivery.redelivered || delivery.late || signal.again || overtaken || old) {
       const found = await engine.watching(signal.thread, (watch) => this.look(delivery, watch))
       if (found === 'answered') this.acknowledge()
       // Unacked, it comes round again, and by then the holder may have died.

@@ -138,6 +138,7 @@ export interface Signal {
   lastError: string
   timeoutMs: number
   again: boolean
+  issuedAt: number
 }
 
 export function decodeSignal(data: Uint8Array): Signal {
@@ -160,6 +161,7 @@ export function decodeSignal(data: Uint8Array): Signal {
     lastError: text(fields, 'lastError'),
     timeoutMs: integer(fields, 'timeoutMs'),
     again: fields.again === true,
+    issuedAt: integer(fields, 'issuedAt'),
   }
 }
 
