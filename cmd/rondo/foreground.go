@@ -11,12 +11,12 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/cmd/rondo/internal/setup"
 	"github.com/rondo/rondo/cmd/rondo/internal/view"
 	"github.com/rondo/rondo/internal/solo"
-	"github.com/rondo/rondo/moderator/routes"
 	"github.com/rondo/rondo/moderator/thread"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
@@ -25,29 +25,29 @@ import (
 // A foreground is this process as the moderator and the workers of one thread.
 type foreground struct {
 	*solo.Host
-	app    *app
-	file   *routes.File // nil for a script
-	setup  setup.Setup
-	memory setup.Memory
+	app      *app
+	workflow client.Workflow // as read just now; zero for a script that is only pinned
+	setup    setup.Setup
+	memory   setup.Memory
 	// ctx ends on a signal, or when cancel is called.
 	ctx     context.Context
 	cancel  func()
 	release func()
 }
 
-// openForeground readies the roles of file, or with nil the agent of a script, and
+// openForeground readies the roles of a file, or else the agent of a script, and
 // opens the bus. The caller puts a thread on its Route, and follows it.
-func (a *app) openForeground(ctx context.Context, s setup.Setup, file *routes.File, concurrency int) (f *foreground, err error) {
+func (a *app) openForeground(ctx context.Context, s setup.Setup, w client.Workflow, concurrency int) (f *foreground, err error) {
 	handlers := map[string]roleworkers.Handler{}
-	if file != nil {
-		handlers, err = s.Roles(file)
+	if w.File != nil {
+		handlers, err = s.Roles(w.File)
 	} else {
 		handlers[schemas.AgentRole], err = s.ScriptAgent()
 	}
 	if err != nil {
 		return nil, asInput(err)
 	}
-	f = &foreground{app: a, file: file, setup: s}
+	f = &foreground{app: a, workflow: w, setup: s}
 	if _, err := a.open(ctx); err != nil {
 		return nil, err
 	}
@@ -152,6 +152,7 @@ func (a *app) endProgress(progress *view.Progress, final *client.Thread) {
 
 // printOutcome ends a command that followed a thread until it stopped.
 func (a *app) printOutcome(t *client.Thread) error {
+	var unwritten error
 	err := a.print(t, func() {
 		result := t.Result.Text
 		if t.Status != schemas.Completed || result == "" {
@@ -164,7 +165,10 @@ func (a *app) printOutcome(t *client.Thread) error {
 		if isTerminal(os.Stdout) {
 			result = view.Clean(result)
 		}
-		fmt.Println(strings.TrimSuffix(result, "\n"))
+		_, unwritten = fmt.Println(strings.TrimSuffix(result, "\n"))
 	})
-	return cmp.Or(err, exitFor(t.Status))
+	if err = cmp.Or(err, unwritten); err != nil && !errors.Is(err, syscall.EPIPE) { // A reader such as head has had enough.
+		return fmt.Errorf("cannot print the result: %w; it is kept, so print it again with: rondo watch %s", err, t.ID)
+	}
+	return exitFor(t.Status)
 }
