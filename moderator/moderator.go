@@ -162,9 +162,8 @@ func (m *Moderator) kick(id string, add func(*work)) {
 	}
 	t := m.threads[id]
 	if t == nil {
-		if t = (&attended{m: m, id: id}); !m.closed { // A timer can fire while Run cleans up.
-			m.threads[id] = t
-		}
+		t = &attended{m: m, id: id}
+		m.threads[id] = t
 	}
 	add(&t.next)
 	t.due = true
