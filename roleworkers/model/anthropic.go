@@ -95,6 +95,7 @@ func (api anthropicAPI) send(ctx context.Context, q *query, a *answer) error {
 			u := event.Usage
 			a.usage.InputTokens = max(a.usage.InputTokens, u.InputTokens+u.CacheCreationInputTokens+u.CacheReadInputTokens)
 			a.usage.OutputTokens = max(a.usage.OutputTokens, u.OutputTokens)
+			a.noteCost(u.RawJSON())
 			a.stop(event.Delta.StopReason, event.Delta.StopDetails)
 		}
 		if err != nil {
@@ -110,6 +111,7 @@ func (api anthropicAPI) send(ctx context.Context, q *query, a *answer) error {
 func (a *answer) addMessage(m anthropic.Message) error {
 	a.usage.InputTokens = m.Usage.InputTokens + m.Usage.CacheCreationInputTokens + m.Usage.CacheReadInputTokens
 	a.usage.OutputTokens = m.Usage.OutputTokens
+	a.noteCost(m.Usage.RawJSON())
 	a.stop(m.StopReason, m.StopDetails)
 	for _, block := range m.Content {
 		if err := a.add(block.Text); err != nil {

@@ -74,6 +74,12 @@ func (a *answer) add(s string) error {
 	return schemas.CheckSize("the reply", a.text.Len())
 }
 
+// noteCost reads a usage object, whose figures are totals so far. Neither provider
+// reports a cost there, but gateways such as OpenRouter do.
+func (a *answer) noteCost(usage string) {
+	a.usage.CostUSD = max(a.usage.CostUSD, gjson.Get(usage, "cost").Num)
+}
+
 func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (task.Reply, error) {
 	q := &query{model: t.Model, system: t.System, effort: t.Effort, turns: []string{t.Prompt}, maxTokens: p.maxTokens}
 	if t.Form != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/ssestream"
-	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/form"
@@ -111,8 +110,7 @@ func (api openAIAPI) send(ctx context.Context, q *query, a *answer) error {
 func (a *answer) count(u openai.CompletionUsage) {
 	a.usage.InputTokens = max(a.usage.InputTokens, u.PromptTokens)
 	a.usage.OutputTokens = max(a.usage.OutputTokens, u.CompletionTokens)
-	// OpenAI reports no cost, but gateways such as OpenRouter do.
-	a.usage.CostUSD = max(a.usage.CostUSD, gjson.Get(u.RawJSON(), "cost").Num)
+	a.noteCost(u.RawJSON())
 }
 
 func (a *answer) addChoice(content, refusal, finish string) error {
