@@ -202,7 +202,9 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 	}
 	st.Usage, st.Branch = st.Usage.Plus(a.Usage), cmp.Or(a.Branch, st.Branch)
 	h.logs = append(h.logs, a.Logs...)
-	if e.Type == schemas.StepFinished && st.call.Kind == schemas.RoleAgent && a.Usage.CostUSD == 0 && h.state.Limits.MaxCost > 0 && !h.warned {
+	// Only its tokens show that a role of Go or of a worker elsewhere is an agent.
+	spent := a.Usage.InputTokens+a.Usage.OutputTokens > 0 || e.Type == schemas.StepFinished && st.call.Kind == schemas.RoleAgent
+	if spent && !late && a.Usage.CostUSD == 0 && h.state.Limits.MaxCost > 0 && !h.warned {
 		h.warned = true
 		h.logs = append(h.logs, fmt.Sprintf("[warn] %s reported no cost, so the cost limit does not count it; a token budget would",
 			cmp.Or(st.Label, st.Role)))
