@@ -20,12 +20,16 @@ import (
 	"github.com/rondo/rondo/workflow"
 )
 
-// ErrCancel, as the cause of a context's end, makes Follow cancel its thread. Any
+// ErrCancel as the cause of a context's end makes Follow cancel its thread. Any
 // other end pauses it as interrupted.
 var ErrCancel = errors.New("cancelled")
 
-// stopWait bounds recording the end of a thread whose context has ended.
-const stopWait = 15 * time.Second
+const (
+	// stopWait bounds recording the end of a thread whose context has ended.
+	stopWait = 15 * time.Second
+	// drainWait bounds recording the last reports. A resume finds any that are left.
+	drainWait = 5 * time.Second
+)
 
 // A Host runs threads on a private route.
 type Host struct {
@@ -72,7 +76,21 @@ func (h *Host) Open(ctx context.Context) error {
 	if err := h.launch(ctx, h.moderator.Run, h.moderator.Ready()); err != nil {
 		return err
 	}
+	h.closers = append(h.closers, h.drainInbox)
 	return h.launch(ctx, h.Worker.Run, h.Worker.Ready())
+}
+
+// drainInbox keeps the moderator until it has recorded what the worker reported
+// last, such as the output of a role that was stopped.
+func (h *Host) drainInbox() {
+	ctx, cancel := context.WithTimeout(h.broken, drainWait)
+	defer cancel()
+	prefix := h.bus.Prefix()
+	for ; ; time.Sleep(2 * time.Millisecond) {
+		if left, _ := h.bus.Last(ctx, prefix.QueueStream(), prefix.Subject("result", h.Route.Inbox, ">")); left == nil || ctx.Err() != nil {
+			return
+		}
+	}
 }
 
 func (h *Host) launch(ctx context.Context, run func(context.Context) error, ready <-chan struct{}) error {
