@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -37,7 +38,7 @@ func Encode(e Envelope) ([]byte, error) {
 	enc.Reset(buf)
 	enc.SetCustomStructTag("json")
 	enc.UseCompactInts(true)
-	if err := enc.Encode(e); err != nil {
+	if err := pack(enc, reflect.ValueOf(e)); err != nil {
 		return nil, err
 	}
 	return buf.Bytes(), nil

@@ -103,6 +103,25 @@ func TestEveryFieldSurvives(t *testing.T) {
 	}
 }
 
+func TestEncodeWritesWhatTheLibraryWould(t *testing.T) {
+	for _, blob := range []schemas.Blob{{}, schemas.Inline("text"), stored} {
+		filled := envelopes()
+		for _, e := range filled {
+			fill(reflect.ValueOf(e).Elem(), blob)
+		}
+		for _, e := range append(filled, envelopes()...) {
+			got, err := schemas.Encode(e)
+			var want bytes.Buffer
+			enc := msgpack.NewEncoder(&want)
+			enc.SetCustomStructTag("json")
+			enc.UseCompactInts(true)
+			if err = errors.Join(err, enc.Encode(e)); err != nil || !bytes.Equal(got, want.Bytes()) {
+				t.Errorf("%T: got %q, want %q (%v)", e, got, want.Bytes(), err)
+			}
+		}
+	}
+}
+
 func TestEncodeNamesFieldsAndLeavesOutEmptyOnes(t *testing.T) {
 	data, err := schemas.Encode(&schemas.Result{Content: schemas.Inline("hi")})
 	if want := "\x82\xa1v\x01\xa7content\xa2hi"; err != nil || string(data) != want {
