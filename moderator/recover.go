@@ -3,6 +3,7 @@ package moderator
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/schemas"
@@ -13,12 +14,13 @@ type recovery struct {
 	reports []report // results that no delivery will bring, and stranded dispatches
 	litter  []string // subjects to purge once those are recorded
 	lost    []int    // dispatches whose signals may not be in the queue
+	ripe    int      // as in work
 }
 
 // recover accounts for every open dispatch.
 func (t *attended) recover(ctx context.Context, w *work) (recovery, error) {
 	m, state := t.m, t.state
-	var found recovery
+	found := recovery{ripe: w.ripe}
 	for _, dispatch := range state.InFlight() {
 		signal, _ := state.Signal(m.bus.Prefix(), dispatch)
 		stranded := state.Stranded(dispatch)
@@ -65,5 +67,15 @@ func (r *recovery) finish(ctx context.Context, t *attended) error {
 		}
 	}
 	open := slices.DeleteFunc(r.lost, func(dispatch int) bool { return t.state.Role(dispatch) == "" })
+	// The moderator that issued a dispatch may be about to publish it, unmarked. If we
+	// got ahead of it by less than MaxDelay, no worker would know that for a repeat.
+	if wait := 2 * schemas.MaxDelay; len(open) > 0 && !t.m.opts.Route.Private() && time.Since(time.UnixMilli(t.state.Updated)) < wait {
+		if newest := slices.Max(open); r.ripe == 0 {
+			time.AfterFunc(wait, func() {
+				t.m.kick(t.id, func(w *work) { w.recover, w.queued, w.ripe = true, nil, max(w.ripe, newest) })
+			})
+		}
+		open = slices.DeleteFunc(open, func(dispatch int) bool { return dispatch > r.ripe })
+	}
 	return t.m.store.Signal(ctx, t.state, open, true)
 }

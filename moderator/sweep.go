@@ -63,6 +63,9 @@ func (m *Moderator) sweep(ctx context.Context, thorough bool) error {
 	if err != nil {
 		return err
 	}
+	if err := m.requeuePassed(ctx, queued); err != nil && ctx.Err() == nil { // The threads are swept all the same.
+		m.log.Warn("cannot check the queue's consumers", "error", err)
+	}
 	if thorough { // A result may be with a moderator that died, so don't wait out AckWait for it.
 		maps.DeleteFunc(queued, func(subject string, _ uint64) bool {
 			_, _, _, result := schemas.ParseResult(subject)
