@@ -23,7 +23,7 @@ const (
 	askEvery = 200 * time.Millisecond
 )
 
-var errRecalled = errors.New("the step was cancelled")
+var errRecalled = errors.New("it was told to stop")
 
 // A job is one dispatch, from its signal until its result is in the log.
 type job struct {
@@ -95,9 +95,13 @@ const (
 // before. A result goes from its holder to the queue to the log, so looking in
 // that order misses none.
 func (j *job) look(d bus.Delivery) finding {
-	w, began := j.w, time.Now()
+	w, began, first := j.w, time.Now(), j.w.bus.Link()
 	for ; j.ctx.Err() == nil; time.Sleep(askEvery) {
 		link, settling := w.bus.Link(), reconnectTime
+		// The bus may have given the signal to another by now, and two who look at once would both find nobody.
+		if link != first && !w.opts.Route.Private() {
+			break
+		}
 		if !link.Reconnected && !d.Redelivered && !j.signal.Again {
 			settling = startTime
 		}

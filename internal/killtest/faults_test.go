@@ -103,7 +103,7 @@ func (st *storm) run() {
 	pace := 700 * time.Millisecond
 	for n, last := 0, time.Now(); n < *faultsFlag && !t.Failed(); {
 		if len(hand) == 0 {
-			pace = 1800 * time.Millisecond // A deck then lasts about as long as its faults of the bus.
+			pace = 1400 * time.Millisecond // A deck then lasts about as long as its faults of the bus.
 			for _, i := range random.Perm(len(st.deck)) {
 				hand = append(hand, st.deck[i])
 			}
@@ -152,7 +152,7 @@ func (c *clusterFaults) tend() bool {
 	}
 	if c.mend == nil && !c.since.IsZero() && c.cluster.Leader("RONDO_LOG") != nil && c.cluster.Leader("RONDO_QUEUE") != nil {
 		c.site.note(fault{life: theBus, from: c.since, to: time.Now()})
-		c.since, c.calm = time.Time{}, time.Now().Add(time.Duration(c.made%4)*3*time.Second)
+		c.since, c.calm = time.Time{}, time.Now().Add(time.Duration(c.made%4)*2*time.Second)
 	}
 	return c.since.IsZero()
 }

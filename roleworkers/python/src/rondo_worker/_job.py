@@ -81,9 +81,11 @@ class Job:
 
         A result goes from its holder to the queue to the log, so looking in that order misses none.
         """
-        engine, began = self._engine, time.monotonic()
+        engine, began, first = self._engine, time.monotonic(), self._engine.bus.link
         while not self._halted:
             link, now = engine.bus.link, time.monotonic()
+            if link is not first:  # Another may have the signal by now, and two who look at once both find nobody.
+                break
             try:
                 if await engine.store.held(self.signal):
                     break

@@ -77,8 +77,10 @@ export class Job {
    */
   private async look(delivery: Delivery, watch: LogWatch): Promise<'held' | 'answered' | "nobody's"> {
     const { bus, store } = this.engine
+    const first = bus.link
     for (const began = performance.now(); !this.play.halted; await sleep(ASK_EVERY_MS)) {
       const [link, now] = [bus.link, performance.now()]
+      if (link !== first) break // Another may have the signal by now, and two who look at once both find nobody.
       try {
         if (await store.held(this.signal)) break
         if ((await store.pending(this.signal)) || (await watch.closed(this.signal))) return 'answered'
