@@ -122,7 +122,7 @@ func isFull(err error) bool {
 
 func storageError(err error) error {
 	if isFull(err) && !errors.Is(err, ErrFull) {
-		return fmt.Errorf("%w (%w); free some space and try again: nothing that was recorded is lost", ErrFull, err)
+		return fmt.Errorf("%w (%w); free some space, restart the bus if it is still running, and try again: nothing that was recorded is lost", ErrFull, err)
 	}
 	return err
 }

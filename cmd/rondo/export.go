@@ -18,6 +18,9 @@ you pass it on.`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.json {
+				return badInput("an export is JSON Lines, not one JSON value; leave --json out, or use: rondo events ID --json")
+			}
 			c, id, err := a.openThread(cmd.Context(), args[0])
 			if err != nil {
 				return err

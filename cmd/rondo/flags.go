@@ -164,7 +164,7 @@ func readJSON(flag, arg string) (json.RawMessage, error) {
 	err := schemas.CheckJSON(flag, []byte(arg))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + strings.Count(strings.TrimRight(arg[:syntax.Offset], "\n"), "\n")
-		return nil, badInput(`%s:%d: this is not JSON: %v; write text in double quotes, as in '{"topic": "cats"}'`, flag, line, syntax)
+		return nil, badInput(`%s:%d: this is not JSON: %v; it takes one strict JSON value, such as '{"topic": "cats"}'`, flag, line, syntax)
 	}
 	return json.RawMessage(strings.TrimSpace(arg)), asInput(err)
 }

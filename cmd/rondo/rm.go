@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 )
@@ -16,18 +17,24 @@ func (a *app) rmCommand() *cobra.Command {
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, refs []string) error {
-			c, err := a.open(cmd.Context())
-			if err != nil {
-				return err
+			ctx := cmd.Context()
+			var ids []string
+			for _, ref := range refs { // A slip in one ID deletes none.
+				c, id, err := a.openThread(ctx, ref)
+				if err == nil {
+					_, err = c.Records(ctx, id)
+				}
+				if err != nil {
+					return err
+				}
+				if !slices.Contains(ids, id) {
+					ids = append(ids, id)
+				}
 			}
 			removed := []string{}
 			var failures []error
-			for _, ref := range refs {
-				id, err := c.Resolve(cmd.Context(), ref)
-				if err == nil {
-					err = c.Remove(cmd.Context(), id)
-				}
-				if err != nil {
+			for _, id := range ids {
+				if err := a.client.Remove(ctx, id); err != nil {
 					failures = append(failures, err)
 				} else {
 					removed = append(removed, id)

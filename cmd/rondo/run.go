@@ -38,7 +38,7 @@ saved one. A PROMPT of - is standard input. Ctrl-C cancels. However the thread s
 			if err != nil {
 				return err
 			}
-			f, err := a.openForeground(cmd.Context(), s, w.File, start.Limits.Concurrency)
+			f, err := a.openForeground(cmd.Context(), s, w, start.Limits.Concurrency)
 			if err != nil {
 				return err
 			}
@@ -54,6 +54,9 @@ saved one. A PROMPT of - is standard input. Ctrl-C cancels. However the thread s
 			}
 			if err != nil {
 				return err
+			}
+			if id != start.ID {
+				note("the key %q belongs to thread %s, which keeps its own prompt and args", start.Key, id)
 			}
 			return f.follow(id)
 		},

@@ -105,6 +105,18 @@ func TestAMissingProgramFailsAtOnceAndTheMendedFileIsUsed(t *testing.T) {
 	s.equal(s.called(), "a b")
 }
 
+func TestAProgramGetsItsPrompt(t *testing.T) {
+	s := newSandbox(t)
+	s.thread(0, "run", s.line("run: [role], prompt: brief"))
+	s.equal(s.called(), "brief")
+}
+
+func TestAMendedScriptIsForAFork(t *testing.T) {
+	s := newSandbox(t)
+	thread := s.thread(1, "run", s.script("throw new Error('old')"), "--agent", testAgent)
+	s.rondo(1, "resume", thread.ID, "--with", s.script("return 1")).says("differs", "rondo fork")
+}
+
 func TestTimeout(t *testing.T) {
 	s := newSandbox(t)
 	s.write("hold", "")
@@ -173,6 +185,7 @@ func TestListAndPrune(t *testing.T) {
 	s.equal(ids("--status", "completed"), []string{done})
 	s.equal(ids("--workflow", "review"), []string{paused})
 	s.rondo(2, "rm", paused).says("rondo cancel")
+	s.rondo(2, "rm", done, "01KD2M8Q4X7V3T9B5N6R1W0YZC")
 	s.equal(s.text("prune", "--older-than", "1d"), "")
 	s.equal(s.text("prune", "--older-than", "0s"), done)
 	s.equal(s.thread(0, "cancel", paused).Status, schemas.Cancelled)

@@ -27,6 +27,7 @@ NAME is a saved workflow, or else a Go workflow that some program hosts.`,
 			w, err := client.Load(args[0])
 			if errors.Is(err, fs.ErrNotExist) && client.KindOf(args[0]) == schemas.KindGo && !strings.HasPrefix(args[0], "/") && !strings.HasPrefix(args[0], ".") {
 				w = client.Named(args[0])
+				note("no file or saved workflow is named %q, so it is taken to be a Go workflow", args[0])
 			} else if err != nil {
 				return asInput(err)
 			}

@@ -80,13 +80,18 @@ func (a *app) takeOver(ctx context.Context, t *client.Thread, o takeOverFlags, l
 	if err != nil {
 		return nil, err
 	}
-	return a.openForeground(ctx, s, w.File, cmp.Or(limits.Concurrency, t.Limits.Concurrency))
+	return a.openForeground(ctx, s, w, cmp.Or(limits.Concurrency, t.Limits.Concurrency))
 }
 
-// warnOfDrift says so if the roles come from a file that is not the pinned one.
+// warnOfDrift says so if the file that was read is not the pinned one.
 func (f *foreground) warnOfDrift(t *client.Thread) {
-	if f.file != nil && t.Kind == schemas.KindFile && t.Start.Source.Text.Hash() != schemas.Inline(f.file.Source).Hash() {
-		f.app.options.Logger.Warn(f.file.Path + " differs from the file that the thread was started with: commands and prompts come from it, " +
+	differs := func(source string) bool { return t.Start.Source.Text.Hash() != schemas.Inline(source).Hash() }
+	switch w, log := f.workflow, f.app.options.Logger; {
+	case w.File != nil && differs(w.File.Source):
+		log.Warn(w.File.Path + " differs from the file that the thread was started with: commands and prompts come from it, " +
 			"but routes, meta, attempts and timeouts stay as they were (rondo fork --with changes those)")
+	case w.Script != nil && differs(w.Script.Source):
+		log.Warn(w.Script.Path + " differs from the script that the thread was started with, which is the one that runs; " +
+			"to run the new one on the results so far: rondo fork " + t.ID + " --with " + w.Script.Path)
 	}
 }

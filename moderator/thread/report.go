@@ -39,7 +39,7 @@ func (tx *Tx) Report(dispatch int, result *schemas.Result) {
 	if st != nil && attempt.Outcome == schemas.OutcomeDone {
 		err := tx.judge(st.call, &r)
 		if err == nil {
-			if tx.Kind == schemas.KindScript && attempt.Usage.OutputTokens == 0 {
+			if tx.Kind == schemas.KindScript && attempt.Usage.OutputTokens == 0 && attempt.Usage.InputTokens == 0 {
 				attempt.Estimate = estimate(st.call, &r)
 			}
 			tx.finish(st, r.Content, r.Meta, attempt)
@@ -140,7 +140,7 @@ func (tx *Tx) miss(st *step, a *schemas.Attempt) {
 	case schemas.OutcomeQuota:
 		drain = &schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonQuota, Error: st.blame("reached a usage limit", a)}
 	case schemas.OutcomeMisconfigured:
-		drain = &schemas.Stop{Status: schemas.Failed, Error: st.blame("cannot run", a)}
+		drain = &schemas.Stop{Status: schemas.Failed, Error: st.blame("is not set up", a)}
 	}
 	tx.emit(e)
 	switch {

@@ -40,7 +40,7 @@ func Role(argv []string) roleworkers.Handler {
 		exit, err := cmd.Run(workflow.WithStep(ctx, req.Step))
 		if err == nil {
 			if err = exit.Err(argv[0]); exit.Code == exitQuota {
-				err = workflow.Quota(fmt.Errorf("usage limit: %w", err))
+				err = workflow.Quota(err)
 			}
 		}
 		if err != nil {

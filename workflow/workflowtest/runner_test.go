@@ -48,7 +48,7 @@ func TestWhatARolesErrorLeadsTo(t *testing.T) {
 		{oops, 3, "failed//step 1 (coder) failed after 3 attempts: oops"},
 		{&workflow.Error{Err: oops}, 3, "failed//step 1 (coder) failed after 3 attempts: oops"},
 		{fmt.Errorf("wrapped: %w", workflow.Permanent(oops)), 1, "failed//step 1 (coder) failed: wrapped: oops"},
-		{workflow.Misconfigured(oops), 1, "failed//step 1 (coder) cannot run: oops"},
+		{workflow.Misconfigured(oops), 1, "failed//step 1 (coder) is not set up: oops"},
 		{workflow.Quota(nil), 1, "paused/quota/step 1 (coder) reached a usage limit: quota"},
 		{workflow.Busy(oops, time.Minute), 12, "paused/quota/step 1 (coder) reached a usage limit: oops"},
 	} {

@@ -5,6 +5,7 @@ package setup
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -89,11 +90,11 @@ func (s *Setup) Roles(file *routes.File, names ...string) (map[string]roleworker
 func (s *Setup) handler(role routes.Role) (roleworkers.Handler, error) {
 	switch role.Kind {
 	case schemas.RoleRun:
-		return program.Role(role.Argv), nil
+		return prompted(role.Prompt, program.Role(role.Argv)), nil
 	case schemas.RoleCheck:
 		return program.Check(role.Argv), nil
 	case schemas.RoleHTTP:
-		return httprole.Role(role.HTTP.URL, role.HTTP.Headers), nil
+		return prompted(role.Prompt, httprole.Role(role.HTTP.URL, role.HTTP.Headers)), nil
 	case schemas.RoleAgent:
 		spec := role.Agent
 		if len(role.Argv) > 0 { // ${dir} may have brought spaces into a word.
@@ -106,4 +107,12 @@ func (s *Setup) handler(role routes.Role) (roleworkers.Handler, error) {
 	default:
 		return nil, nil
 	}
+}
+
+// prompted gives h the prompt of this machine's file.
+func prompted(prompt string, h roleworkers.Handler) roleworkers.Handler {
+	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+		req.Prompt = prompt
+		return h.Handle(ctx, req)
+	})
 }
