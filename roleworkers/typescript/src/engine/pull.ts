@@ -104,7 +104,7 @@ export class Puller {
       return true
     } catch (error) {
       if (error instanceof JetStreamApiError && error.code === CONSUMER_EXISTS) return true
-      if (bus.link)
+      if (bus.link?.nc.isClosed() === false)
         bus.complain(`waiting for stream ${bus.stream('QUEUE')}, which any rondo command creates: ${said(error)}`)
       await sleep(250)
       return false
