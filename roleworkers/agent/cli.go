@@ -138,9 +138,11 @@ func (c *cli) run(ctx context.Context, r *run, prompt string) error {
 	case err != nil:
 		return err
 	case r.fault.Message != "":
+	case exit.Signal != "":
+		// What it had printed is not why it ended, however like a provider's error.
+		return fmt.Errorf("%s: ended with %s: %s", r.name, exit.Signal, cmp.Or(printed, "it printed no reason"))
 	case exit.Code != 0:
-		r.fault.Message = fmt.Sprintf("ended with %s: %s", cmp.Or(exit.Signal, fmt.Sprint("exit code ", exit.Code)),
-			cmp.Or(printed, "it printed no reason"))
+		r.fault.Message = fmt.Sprintf("ended with exit code %d: %s", exit.Code, cmp.Or(printed, "it printed no reason"))
 		if r.usage.IsZero() && (exit.Code == 127 || unknownFlag.MatchString(exit.Stderr)) {
 			return workflow.Misconfigured(fmt.Errorf("%s %s; update it: %s", r.name, r.fault.Message, c.install))
 		}
