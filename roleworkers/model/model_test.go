@@ -188,6 +188,16 @@ func TestRetryAfterIsPassedOn(t *testing.T) {
 	})
 }
 
+func TestARepairDoesNotWaitForADay(t *testing.T) {
+	eachProvider(t, func(t *testing.T, provider string) {
+		res, _, err := ask(t, provider, roleworkers.Request{Prompt: "p", Schema: []byte(verdict)},
+			mock.Reply{Text: `{}`}, mock.Reply{Status: 429, Header: http.Header{"Retry-After": {"86400"}}})
+		if e, ok := errors.AsType[*workflow.Error](err); !ok || e.RetryAfter != 24*time.Hour || res.Usage != once {
+			t.Fatalf("got %+v, %v", res, err)
+		}
+	})
+}
+
 func TestWhatAServerRefusesIsLeftOut(t *testing.T) {
 	for _, test := range []struct{ provider, message, path, want string }{
 		{"anthropic", "max_tokens: 64000 > 8192, which is the maximum allowed", "max_tokens", "8192"},

@@ -21,6 +21,8 @@ const (
 	Repairs  = 2
 	maxWaits = 6
 	maxError = 4000
+	// The moderator takes a longer wait for a usage limit, and pauses the thread.
+	longestWait = time.Hour
 )
 
 // A Reply is what one run of an agent, or one request to a model, gave. It
@@ -78,7 +80,8 @@ func (r Role) converse(ctx context.Context, t *Task, ask Asker) (res roleworkers
 		}
 		// A busy outcome would run the step from its start, and pay for the work
 		// again, so a repair waits here.
-		if e, ok := errors.AsType[*workflow.Error](err); ok && e.Outcome == schemas.OutcomeBusy && len(misses) > 0 && waits < maxWaits {
+		if e, ok := errors.AsType[*workflow.Error](err); ok && e.Outcome == schemas.OutcomeBusy && len(misses) > 0 &&
+			waits < maxWaits && e.RetryAfter <= longestWait {
 			t.Output.Line(fmt.Sprintf("%v; waiting to ask for the repair again.", err))
 			select {
 			case <-ctx.Done():
