@@ -50,7 +50,7 @@ type tab struct {
 	ctx context.Context
 }
 
-func newTab(t *testing.T, browser context.Context) *tab {
+func newTab(browser context.Context, t *testing.T) *tab {
 	t.Helper()
 	s := newSite(t)
 	ctx, closeTab := chromedp.NewContext(browser)
@@ -116,7 +116,7 @@ func (b *tab) until(expression string, want any) {
 	b.t.Helper()
 	for deadline := time.Now().Add(testenv.Patience); b.eval(expression) != fmt.Sprint(want); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			b.t.Fatalf("%s is %.300s, want %v; the page says:\n%.2000s", expression, b.eval(expression), want, b.eval("document.body.innerText"))
+			b.t.Fatalf("%s is %.300s, want %v; the page says:\n%.1500q", expression, b.eval(expression), want, b.eval("document.body.innerText"))
 		}
 	}
 }
@@ -137,12 +137,18 @@ func (b *tab) counts(selector string, want int) {
 	b.until(visible(selector, "")+".length", want)
 }
 
+// rendered waits for all Markdown. Until it comes its elements cannot be seen.
+func (b *tab) rendered() {
+	b.t.Helper()
+	b.until("document.querySelectorAll('[aria-busy]').length", 0)
+}
+
 // click uses the mouse, so it fails to work on what is covered. It waits for the
 // Markdown, which moves what is under it.
 func (b *tab) click(selector, text string) {
 	b.t.Helper()
 	b.sees(selector, text)
-	b.counts("[aria-busy]", 0)
+	b.rendered()
 	at := b.eval("(e => { e.scrollIntoView({block: 'center'}); const r = e.getBoundingClientRect(); " +
 		"return [r.x + r.width / 2, r.y + r.height / 2] })(" + visible(selector, text) + "[0])")
 	x, y, _ := strings.Cut(at, ",")

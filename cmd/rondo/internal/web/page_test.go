@@ -27,7 +27,7 @@ func TestPage(t *testing.T) {
 		{"1000 steps and 10 MB", largeThreads},
 		{"graphs do not overlap", graphsDoNotOverlap},
 	} {
-		t.Run(c.name, func(t *testing.T) { c.run(newTab(t, browser)) })
+		t.Run(c.name, func(t *testing.T) { c.run(newTab(browser, t)) })
 	}
 }
 
@@ -209,7 +209,7 @@ throw new Error(args)`, hostile)}).ID
 		b.t.Helper()
 		b.visit(path)
 		b.sees(selector, "<img src=")
-		b.counts("[aria-busy]", 0)
+		b.rendered()
 		b.until("document.querySelectorAll('main :is(img, script, iframe, style, [onerror], [onload], [href^=java])').length", 0)
 		b.until("window.ran", "undefined")
 	}
@@ -229,6 +229,7 @@ func largeThreads(b *tab) {
 	many := b.post("", object{"script": fanOut, "args": 1000, "limits": object{"concurrency": 32}}).ID
 	b.show(many)
 	b.sees(".phases", "1,000 of 1,000")
+	b.sees(".answer", "Go on?")
 	b.counts("a.line", 200)
 	b.click(".pager a", "Last")
 	b.sees("a.line[data-status=waiting]", "1001")
