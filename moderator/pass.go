@@ -43,11 +43,11 @@ func (t *attended) pass(ctx context.Context, w *work) error {
 		}
 	}
 	reports := slices.Concat(w.reports, found.reports)
-	for pending, again := reports, true; again; pending = nil {
-		var err error
-		if again, err = t.advance(ctx, pending); err != nil {
-			return err
-		}
+	if err := t.advanceFully(ctx, reports); err != nil {
+		return err
+	}
+	if err := t.withdrawOverBudget(ctx); err != nil {
+		return err
 	}
 	if err := found.finish(ctx, t); err != nil {
 		return err
@@ -90,6 +90,13 @@ func (t *attended) observe(rec *schemas.Record) {
 		t.m.scripts.Add(1)
 	}
 	t.script.Observe(rec)
+}
+
+func (t *attended) advanceFully(ctx context.Context, reports []report) (err error) {
+	for again := true; again && err == nil; reports = nil {
+		again, err = t.advance(ctx, reports)
+	}
+	return err
 }
 
 // advance makes one change to the thread, and reports whether another must follow.

@@ -139,6 +139,27 @@ func TestModeratorsShareAFanOut(t *testing.T) {
 	s.expect(id, "true", 60)
 }
 
+func TestASpentBudgetTakesBackWhatNoWorkerHasTaken(t *testing.T) {
+	s := newSite(t)
+	testbus.Run(t, moderator.New(s.bus, moderator.Options{}).Run)
+	source, err := script.Parse("s.js", `export const meta = {name: 'spend', description: 'd'}
+		return (await parallel([...Array(8).keys()].map(i => () => agent('call ' + i)))).filter(Boolean).length`)
+	s.must(err)
+	id, err := s.client.Start(t.Context(), client.Workflow{Script: source}, "", client.StartOptions{Limits: client.Limits{Budget: 5}})
+	s.must(err)
+
+	// The worker takes one of the eight dispatches, and leaves.
+	w := roleworkers.New(s.bus, roleworkers.Options{Concurrency: 1})
+	ctx, leave := context.WithCancel(t.Context())
+	w.Agents(roleworkers.HandlerFunc(func(context.Context, *roleworkers.Request) (roleworkers.Response, error) {
+		leave()
+		s.calls.Add(1)
+		return roleworkers.Response{Content: "dear", Usage: workflow.Usage{OutputTokens: 9}}, nil
+	}))
+	s.must(w.Run(ctx))
+	s.expect(id, "1", 1)
+}
+
 func TestAPanicFailsOneThreadAndNewCodeGoesOn(t *testing.T) {
 	s := newSite(t)
 	s.work()

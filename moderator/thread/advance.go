@@ -63,7 +63,7 @@ func (tx *Tx) fireTimers() {
 // refuse ends a script's queued calls once the budget is spent. The script
 // decides what that means.
 func (tx *Tx) refuse() bool {
-	if tx.Kind != schemas.KindScript || len(tx.queue) == 0 || !tx.overBudget() {
+	if tx.Kind != schemas.KindScript || len(tx.queue) == 0 || !tx.OverBudget() {
 		return false
 	}
 	for len(tx.queue) > 0 {
@@ -73,7 +73,7 @@ func (tx *Tx) refuse() bool {
 }
 
 func (tx *Tx) dispatch() {
-	if len(tx.queue) > 0 && tx.overBudget() {
+	if len(tx.queue) > 0 && tx.OverBudget() {
 		tx.Stop(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonBudget})
 		return
 	}

@@ -179,7 +179,8 @@ func (s *State) window() []int {
 	return s.queue[:max(0, min(room, len(s.queue)))]
 }
 
-func (s *State) overBudget() bool {
+// OverBudget reports whether the tokens or the cost have reached their limit.
+func (s *State) OverBudget() bool {
 	return s.Limits.Budget > 0 && s.spent >= s.Limits.Budget ||
 		s.Limits.MaxCost > 0 && s.Usage.CostUSD >= s.Limits.MaxCost
 }
