@@ -10,6 +10,7 @@ import (
 func tokens10(calls int64) schemas.Limits { return schemas.Limits{Budget: 10 * calls} }
 
 func TestACaughtRefusalIsTheScriptsBusiness(t *testing.T) {
+	t.Parallel()
 	w := world{limits: schemas.Limits{Budget: 25}}.start(t, `
 		const spent = []
 		while (budget.remaining() > 0) { await agent('a'); spent.push(budget.spent()) }
@@ -26,6 +27,7 @@ func TestACaughtRefusalIsTheScriptsBusiness(t *testing.T) {
 }
 
 func TestARaisedBudgetCountsFromItsPlaceInTheLog(t *testing.T) {
+	t.Parallel()
 	w := world{limits: tokens10(1)}.start(t, `
 		const totals = []
 		for (const p of 'abc') { totals.push(budget.total); await agent(p) }
@@ -36,6 +38,7 @@ func TestARaisedBudgetCountsFromItsPlaceInTheLog(t *testing.T) {
 }
 
 func TestAnUncaughtRefusalPausesAndRunsOnResume(t *testing.T) {
+	t.Parallel()
 	const all = `["re: a","re: b","re: c","re: d"]`
 	for name, c := range map[string]struct {
 		body, result string
@@ -68,6 +71,7 @@ func TestAnUncaughtRefusalPausesAndRunsOnResume(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			for _, crash := range []bool{false, true} {
 				w := world{limits: schemas.Limits{Budget: 10, Concurrency: 1}}.start(t, c.body)
 				for _, calls := range []int64{1, 2, 2, 3, 4} {
@@ -91,6 +95,7 @@ func TestAnUncaughtRefusalPausesAndRunsOnResume(t *testing.T) {
 }
 
 func TestRunningAgentsFinishBeforeTheBudgetPause(t *testing.T) {
+	t.Parallel()
 	w := world{limits: schemas.Limits{MaxCost: 0.01}}.start(t, `
 		const slow = agent('SLOW').then(r => agent(r.length + ''))
 		await agent('a')
@@ -101,6 +106,7 @@ func TestRunningAgentsFinishBeforeTheBudgetPause(t *testing.T) {
 }
 
 func TestWorkPaidForAfterARefusalIsKept(t *testing.T) {
+	t.Parallel()
 	w := world{limits: tokens10(1)}.start(t, `
 		await agent('a')
 		const refused = agent('b')

@@ -44,6 +44,7 @@ func invent(schema map[string]any, n int) any {
 }
 
 func TestExamples(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		args  string
 		steps int

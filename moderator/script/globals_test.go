@@ -9,6 +9,7 @@ import (
 )
 
 func TestResults(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		body, result string
 		logs         []string
@@ -116,6 +117,7 @@ func TestResults(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := world{}.start(t, c.body).want(c.result)
 			same(t, "logs", w.logs(), c.logs...)
 		})
@@ -123,6 +125,7 @@ func TestResults(t *testing.T) {
 }
 
 func TestFailures(t *testing.T) {
+	t.Parallel()
 	for body, cause := range map[string]string{
 		"await agent('a')\nnull.field":                                `^s\.js:3: TypeError: .*field`,
 		"function f() {\nthrow new RangeError('r') }\nf()":            `^s\.js:3: RangeError: r$`,
@@ -164,6 +167,7 @@ func TestFailures(t *testing.T) {
 		"await agent('a'); await new Promise(() => setTimeout(() => {}, 5))": `never`,
 	} {
 		t.Run(body, func(t *testing.T) {
+			t.Parallel()
 			w := world{}.start(t, body).finish()
 			if w.state.Status != schemas.Failed || !regexp.MustCompile(cause).MatchString(w.state.Error) {
 				t.Fatalf("got %s, want a failure like %s", w.outcome(), cause)
@@ -173,6 +177,7 @@ func TestFailures(t *testing.T) {
 }
 
 func TestCalls(t *testing.T) {
+	t.Parallel()
 	w := world{args: `{"areas":["UI"],"z":null}`, cwd: "/project"}.start(t, `
 		await agent(1).catch(() => {})
 		await agent('a')
@@ -188,6 +193,7 @@ func TestCalls(t *testing.T) {
 }
 
 func TestAThrowStopsRunningAgents(t *testing.T) {
+	t.Parallel()
 	w := world{}.start(t, "agent('SLOW'); await agent('a'); throw new Error('no')").want("failed s.js:2: Error: no")
 	if skipped := w.events(schemas.StepSkipped); len(skipped) != 1 || skipped[0].Step != 1 {
 		t.Fatalf("skipped: %v", skipped)
@@ -195,6 +201,7 @@ func TestAThrowStopsRunningAgents(t *testing.T) {
 }
 
 func TestAsk(t *testing.T) {
+	t.Parallel()
 	w := world{limits: schemas.Limits{Budget: 1, MaxAgents: 1}}.start(t, `
 		await agent('a')
 		return await Promise.all([ask('Name?'), ask('Go?', {schema: {type: 'object', required: ['go']}}), ask('More?')])`).want("waiting")
@@ -206,6 +213,7 @@ func TestAsk(t *testing.T) {
 }
 
 func TestMaxAgents(t *testing.T) {
+	t.Parallel()
 	w := world{limits: schemas.Limits{MaxAgents: 2}}.start(t,
 		`return await parallel([...'abcd'].map(p => () => { log(p); return agent(p) }))`).want("paused max_agents")
 	same(t, "paid", w.paid, "a", "b")
@@ -217,6 +225,7 @@ func TestMaxAgents(t *testing.T) {
 }
 
 func TestACallThatDiffersFromTheLogFailsTheThread(t *testing.T) {
+	t.Parallel()
 	w := world{}.start(t, `await agent('a')`).advance()
 	w.events(schemas.StepOpened)[0].Call.Prompt.Text = "b"
 	w.crash()

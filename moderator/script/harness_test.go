@@ -19,12 +19,14 @@ const header = "export const meta = { name: 'test', description: 'A test' }\n"
 var (
 	shared    = NewSandbox()
 	testRoute = schemas.PrivateRoute("test")
+
+	propertyCases = "12"
 )
 
 func TestMain(m *testing.M) {
 	// Defaults, which the command line overrides.
 	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "12")
+	_ = flag.Set("rapid.checks", propertyCases)
 	code := m.Run()
 	shared.Close()
 	os.Exit(code)

@@ -32,6 +32,7 @@ func mustParse(t *testing.T, body string) *Script {
 }
 
 func TestReplayWithAnotherScript(t *testing.T) {
+	t.Parallel()
 	const first = `const r = await parallel([() => agent('a'), () => agent('FAIL')]);`
 	long := strings.Repeat("x", 100)
 	w := world{inline: 16}.start(t, first+`return [r, await agent('`+long+`sum')]`).finish()
@@ -58,6 +59,7 @@ func TestReplayWithAnotherScript(t *testing.T) {
 }
 
 func TestReplayOfThreadsThatDidNotComplete(t *testing.T) {
+	t.Parallel()
 	running := world{}.start(t, `await agent('a'); await agent('b')`).advance()
 	failed := world{}.start(t, `await agent('a'); throw new Error('no')`).finish()
 	noKey := world{agent: func(*schemas.Call) schemas.Result {
@@ -122,6 +124,7 @@ func (w *world) drive(choices []int, failing []bool, disturb func()) {
 }
 
 func TestAResumedScriptGivesTheResultOfAnUninterruptedOne(t *testing.T) {
+	t.Parallel()
 	inner := schemas.Source{Path: "inner.js", Text: schemas.Inline(header + `phase('Inner'); return await agent('inner ' + args)`)}
 	rapid.Check(t, func(t *rapid.T) {
 		choices := rapid.SliceOfN(rapid.IntRange(0, 9), 1, 30).Draw(t, "choices")
@@ -160,6 +163,7 @@ func TestAResumedScriptGivesTheResultOfAnUninterruptedOne(t *testing.T) {
 }
 
 func TestLimitsLoseNothingAndRepeatNothing(t *testing.T) {
+	t.Parallel()
 	const body = `
 		const chain = async name => {
 			try { return await agent(await agent(name)) } finally { log(name); await new Promise(done => setTimeout(done, 5)) }

@@ -25,8 +25,9 @@ func sandboxWith(t *testing.T, change func(*vm.Limits)) *Sandbox {
 }
 
 func TestARunawayScriptFailsOnlyItsOwnThread(t *testing.T) {
+	t.Parallel()
 	slow := sandboxWith(t, func(l *vm.Limits) { l.Time = 400 * time.Millisecond })
-	small := sandboxWith(t, func(l *vm.Limits) { l.Memory, l.Lines, l.Open, l.Spins = 8<<20, 500, 1500, 20 })
+	small := sandboxWith(t, func(l *vm.Limits) { l.Memory, l.Lines, l.Open, l.Spins = 8<<20, 500, 150, 20 })
 	for _, c := range []struct {
 		sandbox    *Sandbox
 		code, want string
@@ -45,13 +46,16 @@ func TestARunawayScriptFailsOnlyItsOwnThread(t *testing.T) {
 		{small, `const f = async () => f(); await f()`, `recursion`},
 		{small, `for (;;) log('x')`, `:3: .*log.*limit of 500 lines`},
 		{small, `for (let i = 0; ; i++) phase('p' + i)`, `limit of 500 lines`},
-		{small, `for (;;) agent('x')`, `limit of 1500 at once`},
-		{small, `for (;;) setTimeout(() => {}, 5)`, `limit of 1500 at once`},
+		{small, `for (;;) agent('x')`, `limit of 150 at once`},
+		{small, `for (;;) setTimeout(() => {}, 5)`, `limit of 150 at once`},
 		{small, `for (;;) await new Promise(done => setTimeout(done))`, `timers.*limit of 20`},
 	} {
 		t.Run(c.code, func(t *testing.T) {
+			if c.sandbox == small { // One of the others ends its helper.
+				t.Parallel()
+			}
 			innocent := world{sandbox: c.sandbox}.start(t, `return await agent(await agent('a'))`).advance()
-			w := world{sandbox: c.sandbox}.start(t, "log('before'); try {\n"+c.code+"\n} catch {} finally { return 'escaped' }").finish()
+			w := world{sandbox: c.sandbox, limits: schemas.Limits{MaxAgents: 100}}.start(t, "log('before'); try {\n"+c.code+"\n} catch {} finally { return 'escaped' }").finish()
 			if w.state.Status != schemas.Failed || !regexp.MustCompile(`^s\.js.*`+c.want).MatchString(w.state.Error) {
 				t.Errorf("got %s, want a failure like %s", w.outcome(), c.want)
 			}
@@ -65,6 +69,7 @@ func TestARunawayScriptFailsOnlyItsOwnThread(t *testing.T) {
 }
 
 func TestLimitsCountFromTheLastResult(t *testing.T) {
+	t.Parallel()
 	s := sandboxWith(t, func(l *vm.Limits) { l.Lines, l.Spins = 5, 5 })
 	world{sandbox: s}.start(t, `
 		const sleep = ms => new Promise(done => setTimeout(done, ms))
@@ -75,6 +80,7 @@ func TestLimitsCountFromTheLastResult(t *testing.T) {
 }
 
 func TestABusyScriptHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	s := sandboxWith(t, func(l *vm.Limits) { l.Time = time.Hour })
 	ctx, cancel := context.WithCancel(t.Context())
 	busy, done := world{sandbox: s}.start(t, `for (;;);`), make(chan error)
@@ -98,6 +104,7 @@ func killHelpers(s *Sandbox) {
 }
 
 func TestAKilledHelperCostsNothing(t *testing.T) {
+	t.Parallel()
 	s := sandboxWith(t, func(*vm.Limits) {})
 	w := world{sandbox: s, inline: 2}.start(t, `let r = ''; for (const p of 'abcd') r += await agent(p); return r`)
 	for w.advance().state.Active() {
@@ -109,6 +116,7 @@ func TestAKilledHelperCostsNothing(t *testing.T) {
 }
 
 func TestAScriptWhoseHelperAlwaysEndsFails(t *testing.T) {
+	t.Parallel()
 	s := sandboxWith(t, func(l *vm.Limits) { l.Time = time.Hour })
 	w, done := world{sandbox: s}.start(t, `for (;;);`), make(chan error, 1)
 	tx := w.begin()
@@ -122,6 +130,7 @@ func TestAScriptWhoseHelperAlwaysEndsFails(t *testing.T) {
 }
 
 func TestTheHelperDiesWithItsParent(t *testing.T) {
+	t.Parallel()
 	const role = "RONDO_TEST_PARENT"
 	if os.Getenv(role) != "" {
 		w := world{sandbox: sandboxWith(t, func(l *vm.Limits) { l.Time = time.Minute })}.start(t, `await agent('a'); new Array(2 ** 32 - 1).includes(1)`).advance()
@@ -151,6 +160,7 @@ func TestTheHelperDiesWithItsParent(t *testing.T) {
 
 // The limits stand in the same proportion as the real ones, 4 to 1.
 func TestValuesOfAQuarterOfTheMemoryPassThrough(t *testing.T) {
+	t.Parallel()
 	s := sandboxWith(t, func(l *vm.Limits) { l.Memory = 4 << 20 })
 	big := `"é😀` + strings.Repeat("x", 1<<20-20) + `"`
 	identity := func(call *schemas.Call) schemas.Result { return schemas.Result{Content: call.Prompt} }

@@ -19,6 +19,7 @@ func withMeta(fields string) string {
 }
 
 func TestMistakes(t *testing.T) {
+	t.Parallel()
 	for source, want := range map[string]string{
 		"":                                  `:1: the first statement`,
 		"// c\nconst a = 1\n" + header:      `:2: the first statement`,
@@ -73,6 +74,7 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestAcceptedForms(t *testing.T) {
+	t.Parallel()
 	for _, source := range []string{
 		"\ufeff#!/usr/bin/env rondo\r\n/* export */ // Date.now()\r\n" + header + "return 1\r\n",
 		"```javascript\n" + header + "const s = `\n\\`\\`\\`\n`; return 1\n```",
