@@ -16,7 +16,11 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-const maxMistakes = 20
+const (
+	maxMistakes = 20
+	// This many brackets fit the stack however they nest.
+	harmlessBrackets = 20_000
+)
 
 //go:embed workflow-globals.d.ts
 var globals string
@@ -105,6 +109,13 @@ func (s *Script) readCode(body string) []mistake {
 }
 
 func parseBody(body string) (*js.AST, error) {
+	// This parser follows a destructuring pattern to any depth, and a stack overflow
+	// ends the process. The engine has a bound, but words its errors less well.
+	if strings.Count(body, "[")+strings.Count(body, "{") > harmlessBrackets {
+		if err := vm.Check(body); err != nil {
+			return nil, err
+		}
+	}
 	return js.Parse(parse.NewInputString(body), js.Options{Inline: true})
 }
 

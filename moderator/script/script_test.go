@@ -65,6 +65,7 @@ func TestMistakes(t *testing.T) {
 		"#!/bin/x\r\n" + header + "\r\nDate.now()":                    `^s.js:4: `,
 		"\n```js\n" + header + "Date.now()\n```\n":                    `^s.js:4: `,
 		header + strings.Repeat("(", 100_000):                         `^s.js:2: `,
+		header + "let " + strings.Repeat("[", harmlessBrackets):       `^s.js:2: SyntaxError: variable name expected`,
 		header + strings.Repeat(" ", schemas.MaxSource):               `limit of 2 MiB`,
 	} {
 		if _, err := Parse("s.js", source); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
