@@ -137,6 +137,7 @@ func TestFailures(t *testing.T) {
 		"await agent(agent('a'))":                                     `TypeError: .*await`,
 		"await agent('a', null)":                                      `TypeError: .*options must be an object, not null`,
 		"await agent('a', {label: 1})":                                `TypeError: .*label must be a string`,
+		"await agent('a', {effort: 1})":                               `TypeError: .*effort must be a string`,
 		"await agent('a', {schema: 'x'})":                             `TypeError: .*schema`,
 		"await agent('a', {schema: {type: 'text'}})":                  `^s\.js:2: TypeError: .*not a valid JSON Schema`,
 		"await agent('a', {schema: {$ref: 'file:///x.json'}})":        `inside its own schema`,

@@ -6,7 +6,7 @@ export function makeWorkflow(host, log, ending) {
   const deferred = Promise.withResolvers.bind(Promise)
   const { sited } = ending
   const maxNesting = 32
-  const textOptions = ['label', 'phase', 'model', 'agentType', 'isolation', 'cwd']
+  const textOptions = ['label', 'phase', 'model', 'effort', 'agentType', 'isolation', 'cwd']
 
   const calls = { __proto__: null } // by ticket
   const scripts = { __proto__: null } // by reference; the thread's own is ''
