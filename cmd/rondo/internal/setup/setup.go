@@ -96,14 +96,7 @@ func (s *Setup) handler(role routes.Role) (roleworkers.Handler, error) {
 	case schemas.RoleHTTP:
 		return prompted(role.Prompt, httprole.Role(role.HTTP.URL, role.HTTP.Headers)), nil
 	case schemas.RoleAgent:
-		spec := role.Agent
-		if len(role.Argv) > 0 { // ${dir} may have brought spaces into a word.
-			spec = "exec:"
-			for _, word := range role.Argv {
-				spec += " '" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
-			}
-		}
-		return agent.New(spec, agent.Options{Prompt: role.Prompt, Access: cmp.Or(agent.Access(role.Access), s.Access), Models: s.Models})
+		return agent.New(role.Agent, agent.Options{Prompt: role.Prompt, Access: cmp.Or(agent.Access(role.Access), s.Access), Models: s.Models})
 	default:
 		return nil, nil
 	}
