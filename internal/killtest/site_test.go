@@ -52,7 +52,7 @@ func newSite(t *testing.T) *site {
 	if *keepFlag != "" {
 		var err error
 		must(t, os.MkdirAll(*keepFlag, 0o700))
-		s.dir, err = os.MkdirTemp(*keepFlag, strings.ReplaceAll(t.Name(), "/", "-")+"-")
+		s.dir, err = os.MkdirTemp(*keepFlag, strings.ReplaceAll(t.Name(), "/", "-")+"-") //nolint:usetesting // It must outlast the test.
 		must(t, err)
 	}
 	must(t, os.CopyFS(s.dir, os.DirFS("testdata")))
