@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/moderator/thread"
@@ -29,8 +30,9 @@ var (
 
 // A Client is safe for concurrent use.
 type Client struct {
-	bus   *bus.Bus
-	store *store.Store
+	bus     *bus.Bus
+	store   *store.Store
+	waiters atomic.Int64 // calls of Wait
 }
 
 // New returns a client on b.

@@ -21,7 +21,9 @@ const (
 	watchPoll = 200 * time.Millisecond
 	frame     = 20 * time.Millisecond
 	// Hints that the log has grown can be lost, so a waiter also reads it.
-	waitPoll = 2 * time.Second
+	// Thousands of waiters do so less often, or the bus would do little else.
+	waitPoll     = 2 * time.Second
+	waitPollEach = 5 * time.Millisecond
 )
 
 // Watch follows a thread until it stops, and returns it. Each is given the thread
@@ -55,12 +57,23 @@ func differs(a, b *Thread) bool {
 
 // Wait returns a thread once it has stopped. It costs the bus less than Watch.
 func (c *Client) Wait(ctx context.Context, id string) (*Thread, error) {
+	c.waiters.Add(1)
+	defer c.waiters.Add(-1)
+	first := true
 	return c.follow(ctx, id, "stopped", func(h *history) (*Thread, time.Duration, error) {
 		running, err := c.refresh(ctx, h, patiently)
-		if err != nil || running {
-			return nil, waitPoll, err
+		if err != nil {
+			return nil, 0, err
+		} else if !running {
+			return h.thread(false), 0, nil
 		}
-		return h.thread(false), 0, nil
+		// To read on from a record, the server first scans every thread's records since.
+		// A read from the start it answers from an index, so a small head is best read again.
+		if first && h.state.Round == 0 && h.state.Last != nil && !h.state.Last.Content.Stored() {
+			*h = *c.newHistory(id)
+		}
+		first = false
+		return nil, max(waitPoll, time.Duration(c.waiters.Load())*waitPollEach), nil
 	})
 }
 
