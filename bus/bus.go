@@ -30,6 +30,9 @@ type Bus struct {
 	folder *folder // nil on an existing server
 	inbox  replies
 
+	grouper   grouper
+	atomicLog atomic.Bool // the log takes atomic batches
+
 	link       atomic.Pointer[Link]
 	replicated atomic.Bool
 	mended     atomic.Int64           // when the streams were last looked for, in Unix seconds

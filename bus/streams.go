@@ -38,7 +38,7 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	}
 	configs := []jetstream.StreamConfig{{
 		Name: p.LogStream(), Description: "Rondo: the log of every thread",
-		Subjects: []string{p.Log("*")},
+		Subjects: []string{p.Log("*")}, AllowAtomicPublish: b.folder != nil,
 	}, {
 		Name: p.ContentStream(), Description: "Rondo: large content and idempotency keys",
 		Subjects:          []string{p.Subject("content", ">"), p.Subject("key", "*")},
@@ -127,6 +127,8 @@ func (b *Bus) ensureStreams(ctx context.Context) error {
 			return b.streamError(want, err)
 		}
 	}
+	log, existed := found[b.Prefix().LogStream()]
+	b.atomicLog.Store(log.AllowAtomicPublish || !existed && b.folder != nil)
 	b.replicated.Store(b.nc.ConnectedClusterName() != "" || replicas > 1)
 	return nil
 }

@@ -46,9 +46,13 @@ func (b *Bus) Swap(ctx context.Context, stream, subject string, seq uint64, data
 	msg := &nats.Msg{Subject: subject, Data: data, Header: nats.Header{
 		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(seq, 10)},
 	}}
-	unsure := false
+	unsure, publish := false, b.publish
+	if b.groups(stream, len(data)) {
+		publish = b.publishGrouped
+	}
 	err = b.Retry(ctx, func(ctx context.Context) (err error) {
-		stored, err = b.publish(ctx, msg)
+		stored, err = publish(ctx, msg)
+		publish = b.publish
 		unsure = unsure || err != nil && errorCode(err) == 0
 		return err
 	})
@@ -68,10 +72,20 @@ func (b *Bus) Swap(ctx context.Context, stream, subject string, seq uint64, data
 }
 
 func (b *Bus) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	reply, err := b.nc.RequestMsgWithContext(ctx, msg)
+	if err != nil {
+		return 0, err
+	}
+	// Nearly every answer is {"stream":"NAME","seq":N}, and a step waits for three.
+	if head, tail, ok := bytes.Cut(reply.Data, []byte(`","seq":`)); ok && bytes.HasPrefix(head, []byte(`{"stream":"`)) {
+		if seq, err := strconv.ParseUint(string(bytes.TrimSuffix(tail, []byte("}"))), 10, 64); err == nil && seq > 0 {
+			return seq, nil
+		}
+	}
 	var ack struct {
 		Seq uint64 `json:"seq"`
 	}
-	err := b.call(ctx, msg, &ack)
+	err = readAnswer(msg, reply, &ack)
 	return ack.Seq, err
 }
 
@@ -81,6 +95,10 @@ func (b *Bus) call(ctx context.Context, msg *nats.Msg, answer any) error {
 	if err != nil {
 		return err
 	}
+	return readAnswer(msg, reply, answer)
+}
+
+func readAnswer(msg, reply *nats.Msg, answer any) error {
 	if bytes.Contains(reply.Data[:min(len(reply.Data), 96)], []byte(`"error":`)) {
 		var failure struct {
 			Error *jetstream.APIError `json:"error"`
