@@ -18,12 +18,14 @@ import (
 	"github.com/rondo/rondo/bench/internal/load"
 )
 
-// The floor is the least that any engine on JetStream must do for a step: a signal and
+func (b *bench) floor() error { return b.compare(b.rondo("--lazy-sync"), b.bare()) }
+
+// bare is the least that any engine on JetStream must do for a step: a signal and
 // a result through a work queue, each stored, pulled and acked. It keeps no log, and
 // cannot say what became of a thread. Its processes are laid out as Rondo's are: the
 // server with a relay in place of the moderator, and a driver with the worker.
-func (b *bench) floor() error {
-	return b.compare(b.rondo("--lazy-sync"), &system{
+func (b *bench) bare() *system {
+	return &system{
 		Name: "JetStream", Durability: "lazy sync, and no log", atOnce: []int{16, 64, 256},
 		start: func(s *site, _ string) error {
 			ports, err := freePorts(1)
@@ -36,7 +38,7 @@ func (b *bench) floor() error {
 			}
 			return s.drive(b.self, "floor-driver", url)
 		},
-	})
+	}
 }
 
 // natsServer starts a part that runs a NATS server, and returns its URL.

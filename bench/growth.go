@@ -53,13 +53,13 @@ func (b *bench) grow(column string, o load.Order) error {
 }
 
 func (b *bench) rounds() error {
-	return each(min(b.runs, 3), []int{200, 2000}, func(rounds int, column string) error {
+	return each(b.runs, []int{200, 2000}, func(rounds int, column string) error {
 		return b.grow(column, load.Order{Threads: 2000 / rounds, Rounds: rounds})
 	})
 }
 
 func (b *bench) content() error {
-	return each(min(b.runs, 3), []int{1000, 10_000, 100_000, 1_000_000}, func(size int, column string) error {
+	return each(b.runs, []int{1000, 10_000, 100_000, 1_000_000}, func(size int, column string) error {
 		return b.grow(column, load.Order{Threads: 10, Size: size})
 	})
 }
@@ -111,7 +111,7 @@ func background(ctx context.Context, run func(context.Context) error) (stop func
 
 // workers runs roles that take 100 ms in processes that each run one at a time.
 func (b *bench) workers() error {
-	return each(min(b.runs, 2), []int{1, 16}, func(workers int, column string) error {
+	return each(b.runs, []int{1, 16}, func(workers int, column string) error {
 		return b.onServe(func(s *site, conn *bus.Bus) error {
 			url, err := bus.EmbeddedURL(s.data)
 			for i := 0; i < workers && err == nil; i++ {
@@ -142,7 +142,7 @@ func (b *bench) workers() error {
 
 // replicas uses NATS servers that sync every write, with rondo moderator beside them.
 func (b *bench) replicas() error {
-	return each(min(b.runs, 3), []int{1, 3}, func(replicas int, column string) error {
+	return each(b.runs, []int{1, 3}, func(replicas int, column string) error {
 		sys := &system{Name: column, AtOnce: 64, atOnce: []int{16}, start: func(s *site, _ string) error {
 			url, err := s.cluster(b, replicas)
 			if err != nil {

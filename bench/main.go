@@ -77,7 +77,7 @@ func run() (err error) {
 	defer stop()
 	b := &bench{ctx: ctx}
 	asJSON := flag.Bool("json", false, "print one JSON object")
-	flag.IntVar(&b.runs, "runs", 5, "how often to measure each side")
+	flag.IntVar(&b.runs, "runs", 3, "how often to measure each side")
 	flag.Float64Var(&b.seconds, "seconds", 3, "how long a run keeps starting threads")
 	flag.StringVar(&b.program, "rondo", "", "the absolute `path` of the rondo command to measure (default: build it)")
 	flag.Usage = printUsage

@@ -52,7 +52,7 @@ func copySDK(language string) (string, error) {
 }
 
 func (b *bench) sdk(command ...string) error {
-	for range min(b.runs, 3) {
+	for range b.runs {
 		err := onSite(b.ctx, func(s *site) error {
 			url, err := s.serve(b, "--lazy-sync")
 			if err != nil {
