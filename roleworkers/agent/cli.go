@@ -121,7 +121,8 @@ func (c *cli) run(ctx context.Context, r *run, prompt string) error {
 	}
 	events := &events{run: r, read: read, other: text.Tail{Limit: schemas.MaxOutput}}
 	exit, err := program.Command{
-		Argv: append([]string{c.program}, args...), Dir: r.Dir, Env: r.env,
+		Argv: append([]string{c.program}, args...), Dir: r.Dir,
+		Env:   append([]string{"RONDO_NATS", "RONDO_WEB_TOKEN"}, r.env...), // They hold the worker's credentials.
 		Stdin: strings.NewReader(prompt), Stdout: events, Stderr: r.Output,
 	}.Run(ctx)
 	events.endLine()

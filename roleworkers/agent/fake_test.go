@@ -69,6 +69,14 @@ func TestCursor(t *testing.T) {
 	}
 }
 
+func TestAnAgentIsNotGivenTheBus(t *testing.T) {
+	t.Setenv("RONDO_NATS", "nats://token@127.0.0.1:1")
+	install(t, "cursor-agent", `[ -z "$RONDO_NATS" ] || exit 1`+"\n"+cursorSays("done"))
+	if got := call(t, "cursor", agent.Options{}, roleworkers.Request{Prompt: "go"}); got.err != nil {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestARepairMayOnlyReadAndOutlastsARateLimit(t *testing.T) {
 	f := install(t, "cursor-agent", cursorSays("It is fine."), "echo 'Too many requests' >&2; exit 1", cursorSays("Here:\n```json\n{\"ok\": true}\n```"))
 	got := call(t, "cursor", agent.Options{Access: agent.Full}, roleworkers.Request{Prompt: "judge", Schema: []byte(verdict)})
