@@ -10,6 +10,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/testenv"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -227,6 +229,12 @@ throw new Error(args)`, hostile)}).ID
 
 func largeThreads(b *tab) {
 	many := b.post("", object{"script": fanOut, "args": 1000, "limits": object{"concurrency": 32}}).ID
+	// In stages, so that a slow machine has patience for each.
+	for round := 100; round <= 1000; round += 100 {
+		testenv.Until(b.t, fmt.Sprint("round ", round), func() bool {
+			return must(b.client.List(b.t.Context(), client.Filter{Limit: 1}))[0].Round >= round
+		})
+	}
 	b.show(many)
 	b.sees(".phases", "1,000 of 1,000")
 	b.sees(".answer", "Go on?")
