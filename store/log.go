@@ -39,7 +39,7 @@ func (s *Store) ReadTo(ctx context.Context, id string, after, until uint64, each
 		if err != nil || until != 0 && after >= until || after > from && !s.bus.Replicated() {
 			return err
 		}
-		last, err := s.bus.Last(ctx, stream, subject)
+		last, err := s.expected(ctx, stream, subject)
 		switch {
 		case err != nil:
 			return err
@@ -50,6 +50,20 @@ func (s *Store) ReadTo(ctx context.Context, id string, after, until uint64, each
 		}
 		until = last.Seq
 		time.Sleep(time.Duration(min(behind, 50)) * time.Millisecond)
+	}
+}
+
+// expected is Last for a subject that should have a message. A leader that was frozen
+// answers from what it has until it learns that it is deposed, so its word that there
+// is none is believed only when it has stood for a while.
+func (s *Store) expected(ctx context.Context, stream, subject string) (*bus.Stored, error) {
+	const tries, pause = 5, 400 * time.Millisecond
+	for try := 1; ; try++ {
+		msg, err := s.bus.Last(ctx, stream, subject)
+		if msg != nil || err != nil || try == tries || !s.bus.Replicated() {
+			return msg, err
+		}
+		time.Sleep(pause)
 	}
 }
 

@@ -23,14 +23,18 @@ class Store:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
 
-    async def _last(self, stream: str, subject: str) -> tuple[int, bytes] | None:
+    async def _last(self, stream: str, subject: str, tries: int = 5) -> tuple[int, bytes] | None:
         # This asks the leader. A direct get on a replica can miss an acknowledged write.
         try:
             answer = await self._bus.api("STREAM.MSG.GET." + self._bus.stream(stream), {"last_by_subj": subject})
         except BusError as error:
-            if error.code == _NO_MESSAGE:
+            if error.code != _NO_MESSAGE:
+                raise
+            if stream == "QUEUE" or tries == 1:
                 return None
-            raise
+            # It should be there, and a leader that was frozen answers until it learns that it is deposed.
+            await asyncio.sleep(0.4)
+            return await self._last(stream, subject, tries - 1)
         return answer["message"]["seq"], base64.b64decode(answer["message"].get("data", ""))
 
     async def _batch(self, subject: str, after: int) -> tuple[list[tuple[int, bytes]], bool]:

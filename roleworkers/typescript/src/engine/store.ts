@@ -21,15 +21,18 @@ export class Store {
   constructor(private readonly bus: Bus) {}
 
   // This asks the leader. A direct get on a replica can miss an acknowledged write.
-  private async last(stream: string, subject: string): Promise<Stored | undefined> {
+  private async last(stream: string, subject: string, tries = 5): Promise<Stored | undefined> {
     try {
       const api = `$JS.API.STREAM.MSG.GET.${this.bus.stream(stream)}`
       const request = JSON.stringify({ last_by_subj: subject })
       const { message } = await this.bus.call<{ message: { seq: number; data?: string } }>(api, request)
       return { seq: message.seq, data: Buffer.from(message.data ?? '', 'base64') }
     } catch (error) {
-      if (error instanceof BusError && error.code === NO_MESSAGE) return undefined
-      throw error
+      if (!(error instanceof BusError && error.code === NO_MESSAGE)) throw error
+      if (stream === 'QUEUE' || tries === 1) return undefined
+      // It should be there, and a leader that was frozen answers until it learns that it is deposed.
+      await sleep(400)
+      return this.last(stream, subject, tries - 1)
     }
   }
 
