@@ -14,6 +14,11 @@ import (
 // maxRecord leaves room for headers within the server's default max_payload.
 const maxRecord = 1000 << 10
 
+const (
+	doubtTries = 5
+	doubtPause = 400 * time.Millisecond
+)
+
 // Read passes each the thread's records that follow the sequence after, up to
 // the last one that has been acknowledged.
 func (s *Store) Read(ctx context.Context, id string, after uint64, each func(*schemas.Record) error) error {
@@ -27,7 +32,7 @@ func (s *Store) ReadTo(ctx context.Context, id string, after, until uint64, each
 		return notFound(id)
 	}
 	stream, subject, from := s.prefix.LogStream(), s.prefix.Log(id), after
-	for behind := 0; ; behind++ {
+	for behind, doubts := 0, 1; ; behind++ {
 		err := s.bus.Scan(ctx, stream, subject, after, func(msg bus.Stored) error {
 			after = msg.Seq
 			rec, err := s.decode(id, msg)
@@ -45,10 +50,14 @@ func (s *Store) ReadTo(ctx context.Context, id string, after, until uint64, each
 			return err
 		case last == nil:
 			return notFound(id)
-		case last.Seq <= after:
+		case last.Seq > after:
+			until = last.Seq
+		case until == 0 || doubts == doubtTries || !s.bus.Replicated():
 			return nil
+		default: // The record at until should be there; see expected.
+			doubts++
+			time.Sleep(doubtPause)
 		}
-		until = last.Seq
 		time.Sleep(time.Duration(min(behind, 50)) * time.Millisecond)
 	}
 }
@@ -57,13 +66,12 @@ func (s *Store) ReadTo(ctx context.Context, id string, after, until uint64, each
 // answers from what it has until it learns that it is deposed, so its word that there
 // is none is believed only when it has stood for a while.
 func (s *Store) expected(ctx context.Context, stream, subject string) (*bus.Stored, error) {
-	const tries, pause = 5, 400 * time.Millisecond
 	for try := 1; ; try++ {
 		msg, err := s.bus.Last(ctx, stream, subject)
-		if msg != nil || err != nil || try == tries || !s.bus.Replicated() {
+		if msg != nil || err != nil || try == doubtTries || !s.bus.Replicated() {
 			return msg, err
 		}
-		time.Sleep(pause)
+		time.Sleep(doubtPause)
 	}
 }
 

@@ -55,7 +55,7 @@ class Store:
 
     async def read(self, thread: str, after: int, until: int = 0) -> AsyncIterator[tuple[int, list[Event]]]:
         """Yields the records that follow after, at least up to until or else to the last one acknowledged."""
-        subject = f"{self._bus.prefix}.log.{thread}"
+        subject, doubts = f"{self._bus.prefix}.log.{thread}", 1
         while True:
             batch, more = await retry(self._batch, subject, after)
             for after, data in batch:
@@ -68,7 +68,11 @@ class Store:
             if last is None:
                 raise Missing(f"thread {thread} is gone")
             if last[0] <= after:
-                return
+                if not until or doubts == 5:
+                    return
+                doubts += 1  # The record at until should be there; see _last.
+                await asyncio.sleep(0.4)
+                continue
             until = last[0]
             await asyncio.sleep(0.01)  # The replica that answered is behind.
 

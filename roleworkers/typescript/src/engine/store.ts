@@ -55,7 +55,7 @@ export class Store {
   /** Yields the records that follow after, at least up to until or else to the last one acknowledged. */
   async *read(thread: string, after: number, until = 0): AsyncGenerator<{ seq: number; events: Event[] }> {
     const subject = `${this.bus.prefix}.log.${thread}`
-    for (;;) {
+    for (let doubts = 1; ; ) {
       const { found, more } = await retry(() => this.batch(subject, after))
       for (const { seq, data } of found) {
         after = seq
@@ -65,7 +65,11 @@ export class Store {
       if (more) continue
       const last = await this.last('LOG', subject)
       if (!last) throw new Missing(`thread ${thread} is gone`)
-      if (last.seq <= after) return
+      if (last.seq <= after) {
+        if (!until || doubts++ === 5) return
+        await sleep(400) // The record at until should be there; see last.
+        continue
+      }
       until = last.seq
       await sleep(10) // The replica that answered is behind.
     }
