@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -170,5 +172,22 @@ func TestWorkerCannotPushIntoTheLog(t *testing.T) {
 	time.Sleep(500 * time.Millisecond) // Nothing says that nothing will happen.
 	if last, err := b.Last(ctx, "RONDO_LOG", "rondo.log.*"); err != nil || last != nil {
 		t.Errorf("the log holds %+v, with the error %v", last, err)
+	}
+}
+
+func TestWorkerMayCreateItsConsumerAsTheProtocolSays(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile("../schemas/README.md")
+	must(t, err)
+	request := regexp.MustCompile("(?s)`(\\$JS\\.API\\.CONSUMER\\.CREATE\\.[^`]+)`.*?```json(.*?)```").FindSubmatch(page)
+	if request == nil {
+		t.Fatal("the protocol does not show the request")
+	}
+	s := testnats.NewDeployed(t, 1, "nats")[0]
+	openAs(t, s, "moderator", 0)
+	answer, err := openAs(t, s, "worker", 0).Conn().Request(string(request[1]), request[2], testenv.Patience)
+	must(t, err)
+	if !strings.Contains(string(answer.Data), `"name":"coder@review"`) {
+		t.Errorf("the answer is %s", answer.Data)
 	}
 }

@@ -83,7 +83,8 @@ final class Worker {
                   "deliver_policy": "all", "ack_policy": "explicit", "ack_wait": 15000000000,
                   "max_deliver": -1, "max_ack_pending": -1, "max_waiting": 65536}}
                 """.formatted(stream, durable, filter);
-        Message answer = bus.request("$JS.API.CONSUMER.CREATE." + stream + "." + durable, request.getBytes(UTF_8), PATIENCE);
+        String subject = String.join(".", "$JS.API.CONSUMER.CREATE", stream, durable, filter);
+        Message answer = bus.request(subject, request.getBytes(UTF_8), PATIENCE);
         if (answer == null) {
             throw new IOException("JetStream does not answer");
         }
