@@ -14,7 +14,7 @@ from ._connect import log
 from ._pull import Delivery
 from ._role import Account
 from ._runner import Call, Ending, Role
-from ._store import Missing
+from ._store import LogWatch, Missing
 from ._wire import KEEP_ALIVE, MAX_OUTPUT, Fields, Newer, Signal, encode, ends
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class Job:
         self.holding: asyncio.Task[None] | None = None
         self._engine, self._role = engine, role
         self._ack = ack  # Of the latest delivery; empty once it is acked.
+        self._taken = time.monotonic()
         self._account = Account()
         self._call: Call | None = None
         self._halted: Ending | None = None  # Why the role was told to stop.
@@ -117,6 +118,8 @@ class Job:
                 pass
             except (BusError, Missing, Newer) as error:
                 return self._halted or Ending(outcome="failed", error=str(error))
+        if time.monotonic() - self._taken > KEEP_ALIVE:  # We may have been frozen, and the step given to another.
+            await self._check(engine.watch(signal))
         if self._halted or not call:
             return self._halted or Ending()
         self._call, self._started_at = call, _now()
@@ -241,15 +244,18 @@ class Job:
         await engine.bus.listen(subject, self._on_question)
         while not self._dropped:  # At first too: a cancel may have come before we listened.
             hint.clear()
-            with contextlib.suppress(BusError, Newer):
-                if await watch.closed(signal):
-                    self._settle()
-                elif self._stored and not self._dropped:
-                    await engine.bus.put(signal.reply, self._result)  # It changes nothing unless the queue lost it.
+            await self._check(watch)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(KEEP_ALIVE):
                     await hint.wait()
         await engine.bus.forget(subject, self._on_question)
+
+    async def _check(self, watch: LogWatch) -> None:
+        with contextlib.suppress(BusError, Newer):
+            if await watch.closed(self.signal):
+                self._settle()
+            elif self._stored and not self._dropped:  # It changes nothing unless the queue lost it.
+                await self._engine.bus.put(self.signal.reply, self._result)
 
     async def _on_question(self, msg: Msg) -> None:
         if not msg.reply:

@@ -25,8 +25,8 @@ export class Chains {
     private readonly forget: (id: number) => void,
   ) {}
 
-  /** Calls send with what the main thread lacks of a signal's chain. Send must pass that on at once. */
-  async update(signal: Signal, send: (update: ChainUpdate | undefined) => void): Promise<void> {
+  /** Calls send with what the main thread lacks of a signal's chain. Send must pass that on, or throw. */
+  async update(signal: Signal, send: (update: ChainUpdate | undefined) => Promise<void>): Promise<void> {
     if (!signal.last) return send(undefined)
     const cached = this.checkOut(signal.thread)
     if (cached) {
@@ -48,7 +48,7 @@ export class Chains {
     chain: Chain,
     signal: Signal,
     last: WireMessage,
-    send: (u: ChainUpdate) => void,
+    send: (u: ChainUpdate) => Promise<void>,
   ): Promise<boolean> {
     const { thread, round } = signal
     const gap: WireMessage[] = chain.count === round ? [last] : []
@@ -67,7 +67,7 @@ export class Chains {
     }
     chain.count = round + 1
     chain.seq = signal.seq
-    send({ id: chain.id, added })
+    await send({ id: chain.id, added })
     this.checkIn(thread, chain)
     return true
   }

@@ -43,7 +43,7 @@ export class Job {
     /** Of the latest delivery; empty once it is acked. */
     private ack: string,
   ) {
-    this.play = new Play(engine, signal, post)
+    this.play = new Play(engine, signal, post, () => engine.watching(signal.thread, (watch) => this.check(watch)))
   }
 
   async run(delivery: Delivery): Promise<void> {
@@ -170,7 +170,7 @@ export class Job {
     })
     while (!this.dropped) {
       this.hinted = false
-      await this.check(watch).catch(() => {}) // At first too: a cancel may have come before we listened.
+      await this.check(watch) // At first too: a cancel may have come before we listened.
       if (this.hinted) continue
       const timer = setTimeout(() => this.prompt(), KEEP_ALIVE_MS)
       await new Promise<void>((resolve) => {
@@ -181,8 +181,12 @@ export class Job {
   }
 
   private async check(watch: LogWatch): Promise<void> {
-    if (await watch.closed(this.signal)) this.settle()
-    // It changes nothing unless the queue lost it.
-    else if (this.result && this.stored && !this.dropped) await this.engine.bus.put(this.signal.reply, this.result)
+    try {
+      if (await watch.closed(this.signal)) this.settle()
+      // It changes nothing unless the queue lost it.
+      else if (this.result && this.stored && !this.dropped) await this.engine.bus.put(this.signal.reply, this.result)
+    } catch {
+      // The next keep-alive looks again.
+    }
   }
 }

@@ -3,7 +3,7 @@ import { MAX_OUTPUT, tail } from '../limits.js'
 import type { Usage } from '../role.js'
 import { said, Unavailable } from './bus.js'
 import type { Engine } from './engine.js'
-import type { Fields, Signal } from './wire.js'
+import { type Fields, KEEP_ALIVE_MS, type Signal } from './wire.js'
 
 // A role that ignores its abort signal is left behind after this.
 const RETURN_GRACE_MS = 1000
@@ -14,6 +14,7 @@ export class Play {
   /** Why the role was told to stop. */
   halted: Ending | undefined
   startedAt = 0
+  private readonly taken = performance.now()
   private call = 0
   private end: ((ending: Ending) => void) | undefined
   private timer: NodeJS.Timeout | undefined
@@ -25,6 +26,8 @@ export class Play {
     private readonly engine: Engine,
     private readonly signal: Signal,
     private readonly post: number,
+    /** Halts it if the log has closed the dispatch. */
+    private readonly checkLog: () => Promise<void>,
   ) {}
 
   async run(onStart: () => void): Promise<Ending> {
@@ -56,7 +59,9 @@ export class Play {
     const schema = await engine.store.fetch(thread, signal.schema)
     const options = await engine.store.fetch(thread, signal.options)
     const timed = signal.timeoutMs > 0
-    await engine.chains.update(signal, (chain) => {
+    await engine.chains.update(signal, async (chain) => {
+      // We may have been frozen, and the step given to another.
+      if (performance.now() - this.taken > KEEP_ALIVE_MS) await this.checkLog()
       if (this.halted) throw new Error(this.halted.error)
       const call = engine.register(this)
       this.call = call
