@@ -34,10 +34,24 @@ func (b *Bus) PutFunc(ctx context.Context, subject string, data func(repeat bool
 		repeat = true
 		_, err = b.publish(ctx, msg)
 		if errorCode(err) == codeStoreFailed && strings.Contains(err.Error(), "maximum messages per subject exceeded") {
-			return nil
+			return b.confirm(ctx, subject)
 		}
 		return err
 	})
+}
+
+// confirm makes sure of content that a cluster says it has, since a leader says so too
+// of a write that it has only proposed, and may never commit. What the queue loses in
+// that way is published again.
+func (b *Bus) confirm(ctx context.Context, subject string) error {
+	if !b.Replicated() || !strings.HasPrefix(subject, b.Prefix().Subject("content", "")) {
+		return nil
+	}
+	stored, err := b.Last(ctx, b.Prefix().ContentStream(), subject)
+	if err == nil && stored == nil {
+		return fmt.Errorf("%w: an earlier write to %s is not committed", errAgain, subject)
+	}
+	return err
 }
 
 // Swap appends data to a subject if its last message is still the one at seq, or

@@ -72,8 +72,8 @@ func newStorm(s *site) *storm {
 		services *[]*service
 	}{{"worker", &st.workers}, {"moderator", &st.moderators}} {
 		pick := func(random *rand.Rand) *service { return (*target.services)[random.IntN(len(*target.services))] }
-		st.add(18, "kill a "+target.name, func(random *rand.Rand) bool { return pick(random).kill(between(random, 0, time.Second)) })
-		st.add(7, "freeze a "+target.name, func(random *rand.Rand) bool { return pick(random).freeze(between(random, time.Second, 4*time.Second)) })
+		st.add(22, "kill a "+target.name, func(random *rand.Rand) bool { return pick(random).kill(between(random, 0, time.Second)) })
+		st.add(10, "freeze a "+target.name, func(random *rand.Rand) bool { return pick(random).freeze(between(random, time.Second, 4*time.Second)) })
 		st.add(1, "freeze a "+target.name+" past AckWait", func(random *rand.Rand) bool {
 			return pick(random).freeze(schemas.AckWait + between(random, time.Second, 6*time.Second))
 		})
@@ -103,7 +103,7 @@ func (st *storm) run() {
 	pace := 700 * time.Millisecond
 	for n, last := 0, time.Now(); n < *faultsFlag && !t.Failed(); {
 		if len(hand) == 0 {
-			pace = 1000 * time.Millisecond // A deck then lasts about as long as its faults of the bus.
+			pace = 800 * time.Millisecond // A deck then lasts about as long as its faults of the bus.
 			for _, i := range random.Perm(len(st.deck)) {
 				hand = append(hand, st.deck[i])
 			}
@@ -152,7 +152,7 @@ func (c *clusterFaults) tend() bool {
 	}
 	if c.mend == nil && !c.since.IsZero() && c.cluster.Leader("RONDO_LOG") != nil && c.cluster.Leader("RONDO_QUEUE") != nil {
 		c.site.note(fault{life: theBus, from: c.since, to: time.Now()})
-		c.since, c.calm = time.Time{}, time.Now().Add(time.Duration(c.made%3)*2*time.Second)
+		c.since, c.calm = time.Time{}, time.Now().Add(time.Duration(c.made%3)*time.Second)
 	}
 	return c.since.IsZero()
 }

@@ -62,9 +62,12 @@ func (l *load) wantOnce() {
 // questions counts the times that anybody asks who holds a dispatch, which a worker
 // does when a signal comes again.
 func (s *site) questions() func() int64 {
-	sub, err := s.bus.Conn().Subscribe(s.bus.Prefix().Subject("holder", ">"), func(*nats.Msg) {})
+	nc, err := nats.Connect(s.url("worker")) // Workers have an account of their own.
 	must(s.t, err)
-	must(s.t, s.bus.Conn().Flush())
+	s.t.Cleanup(nc.Close)
+	sub, err := nc.Subscribe(s.bus.Prefix().Subject("holder", ">"), func(*nats.Msg) {})
+	must(s.t, err)
+	must(s.t, nc.Flush())
 	return func() int64 {
 		n, _ := sub.Delivered()
 		return n

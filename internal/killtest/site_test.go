@@ -3,6 +3,7 @@
 package killtest
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testbus"
 	"github.com/rondo/rondo/internal/testenv"
 	"github.com/rondo/rondo/internal/testnats"
 	"github.com/rondo/rondo/internal/text"
@@ -76,7 +76,12 @@ func (s *site) connect(url string, replicas int) {
 	log, err := os.Create(s.path("test.log"))
 	must(s.t, err)
 	s.t.Cleanup(func() { _ = log.Close() })
-	s.bus = testbus.Open(s.t, bus.Options{URL: url, Replicas: replicas, Prefix: "rondo", Logger: slog.New(slog.NewTextHandler(log, nil))})
+	testenv.Until(s.t, "the streams", func() bool { // Open gives a cluster only seconds.
+		s.bus, err = bus.Open(s.t.Context(), bus.Options{URL: url, Replicas: replicas, Prefix: "rondo", Logger: slog.New(slog.NewTextHandler(log, nil))})
+		return !errors.Is(err, bus.ErrUnavailable)
+	})
+	must(s.t, err)
+	s.t.Cleanup(s.bus.Close)
 	s.client = client.New(s.bus)
 }
 

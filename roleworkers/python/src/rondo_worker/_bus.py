@@ -201,13 +201,15 @@ class Bus:
     async def api(self, endpoint: str, request: dict[str, Any]) -> dict[str, Any]:
         return await retry(self.call, "$JS.API." + endpoint, json.dumps(request).encode())
 
-    async def put(self, subject: str, data: bytes) -> None:
-        """Stores data on a subject that holds one message at most, so it can always be repeated."""
+    async def put(self, subject: str, data: bytes) -> bool:
+        """Stores data on a subject that holds one message at most, and says whether this call was the one to."""
         try:
             await retry(self.call, subject, data)
         except BusError as error:
             if error.code != 10077 or "maximum messages per subject exceeded" not in str(error):
                 raise
+            return False
+        return True
 
 
 async def retry(operation: Callable[..., Awaitable[T]], *args: object) -> T:

@@ -82,7 +82,10 @@ class Store:
             return data.decode()
         sha256 = hashlib.sha256(data).hexdigest()
         for chunk, at in enumerate(range(0, len(data), CHUNK_SIZE)):
-            await self._bus.put(f"{self._bus.prefix}.content.{thread}.{sha256}.{chunk}", data[at : at + CHUNK_SIZE])
+            subject, piece = f"{self._bus.prefix}.content.{thread}.{sha256}.{chunk}", data[at : at + CHUNK_SIZE]
+            # A cluster also says that it has a chunk that it has only proposed, and may never commit.
+            while not await self._bus.put(subject, piece) and not await self._last("CONTENT", subject):
+                pass
         return {"sha256": sha256, "size": len(data)}
 
     async def fetch(self, thread: str, blob: Blob) -> str:

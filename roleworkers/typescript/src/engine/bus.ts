@@ -184,13 +184,15 @@ export class Bus {
     })
   }
 
-  /** Stores data on a subject that holds one message at most, so it can always be repeated. */
-  async put(subject: string, data: Uint8Array): Promise<void> {
+  /** Stores data on a subject that holds one message at most, and says whether this call was the one to. */
+  async put(subject: string, data: Uint8Array): Promise<boolean> {
     try {
       await this.call(subject, data)
+      return true
     } catch (error) {
       const full = error instanceof BusError && error.code === 10077
       if (!full || !error.message.includes('maximum messages per subject exceeded')) throw error
+      return false
     }
   }
 }

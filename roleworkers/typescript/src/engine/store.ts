@@ -82,7 +82,9 @@ export class Store {
     const hash = sha256(data)
     for (let chunk = 0; chunk * CHUNK_SIZE < data.length; chunk++) {
       const piece = data.subarray(chunk * CHUNK_SIZE, (chunk + 1) * CHUNK_SIZE)
-      await this.bus.put(`${this.bus.prefix}.content.${thread}.${hash}.${chunk}`, piece)
+      const subject = `${this.bus.prefix}.content.${thread}.${hash}.${chunk}`
+      // A cluster also says that it has a chunk that it has only proposed, and may never commit.
+      while (!(await this.bus.put(subject, piece)) && !(await this.last('CONTENT', subject)));
     }
     return { sha256: hash, size: data.length }
   }
