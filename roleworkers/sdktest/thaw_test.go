@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/testenv"
 	"github.com/rondo/rondo/internal/testnats"
 	"github.com/rondo/rondo/schemas"
@@ -29,7 +28,9 @@ func TestAThawedWorkerDoesNotStartAClosedStep(t *testing.T) {
 		var frozen atomic.Bool
 		address := s.relay(func(sent []byte) {
 			if bytes.Contains(sent, []byte("_CONTENT ")) && !frozen.Load() {
-				worker.Load().Signal(syscall.SIGSTOP) // It lacks only this answer to start the role.
+				// It lacks only this answer to start the role. Frozen while idle, it reads that first on thawing.
+				time.Sleep(200 * time.Millisecond)
+				worker.Load().Signal(syscall.SIGSTOP)
 				frozen.Store(true)
 			}
 		})
@@ -39,7 +40,9 @@ func TestAThawedWorkerDoesNotStartAClosedStep(t *testing.T) {
 		check(t, s.client.Cancel(t.Context(), id))
 		time.Sleep(schemas.KeepAlive + 100*time.Millisecond) // The length of the freeze.
 		worker.Load().Signal(syscall.SIGCONT)
-		s.until(id, "the report", func(*client.Thread) bool { return len(s.history(id)) > 0 })
+		s.unblock(id)
+		worker.Load().Signal(syscall.SIGTERM)
+		exits(t, worker.Load(), 0)
 		if _, err := os.Stat(filepath.Join(s.dir, id+".runs")); err == nil {
 			t.Error("the role ran")
 		}
