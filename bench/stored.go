@@ -57,11 +57,27 @@ func (b *bench) stored() error {
 			if err := b.rondo().start(s, ""); err != nil {
 				return err
 			}
-			_, warmUp := s.order(load.Order{AtOnce: 64, Seconds: 1})
+			_, warmUp := s.order(load.Order{AtOnce: 64, Seconds: 0.5})
+			warmUp = errors.Join(warmUp, s.settle())
 			out, err := s.order(load.Order{AtOnce: 64, Seconds: b.seconds})
 			b.add(rate, column, out.Rate())
 			return errors.Join(warmUp, err, b.notePeak(s, servePeak, column))
 		})
+	})
+}
+
+// settle waits until the site's processes are idle. A moderator that has just started
+// reads the whole index once.
+func (s *site) settle() error {
+	before := -1.0
+	return s.await("the rest after start-up", func() error {
+		time.Sleep(200 * time.Millisecond)
+		u, err := usageOf(s.running...)
+		if err == nil && u.cpuSeconds-before > 0.02 {
+			err = errors.New("the processes are still busy")
+		}
+		before = u.cpuSeconds
+		return err
 	})
 }
 
@@ -78,6 +94,9 @@ func (b *bench) withServe(s *site, use func(*bus.Bus) error, flags ...string) er
 func (b *bench) firstPage(s *site, column string) error {
 	const page = 50
 	return b.withServe(s, func(conn *bus.Bus) error {
+		if err := s.settle(); err != nil {
+			return err
+		}
 		for range 101 {
 			began := time.Now()
 			list, err := client.New(conn).List(b.ctx, client.Filter{Limit: page})
