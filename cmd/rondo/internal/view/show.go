@@ -148,11 +148,15 @@ func Step(w io.Writer, d *client.StepDetail) {
 	}
 	p.section("Options", when(!blank(d.Options), indented(d.Options)))
 	p.section("Schema", when(!blank(d.Schema), indented(d.Schema)))
-	for i := range d.History {
-		p.attempt(i+1, outcome(d.History[i].Outcome), &d.History[i])
+	number := 1
+	for _, a := range d.History {
+		p.attempt(number, outcome(a.Outcome), &a)
+		if a.Outcome == schemas.OutcomeFailed || a.Outcome == schemas.OutcomePermanent { // Nothing else uses one up.
+			number++
+		}
 	}
 	if d.Status == client.StepRunning {
-		p.attempt(len(d.History)+1, "running", &schemas.Attempt{Worker: d.Worker, StartedAt: d.StartedAt, Output: d.Output})
+		p.attempt(number, "running", &schemas.Attempt{Worker: d.Worker, StartedAt: d.StartedAt, Output: d.Output})
 	}
 	if d.Result != nil {
 		p.section("Result", cmp.Or(d.Result.Content, "(no text)"))
