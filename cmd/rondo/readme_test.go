@@ -38,6 +38,7 @@ func TestEveryExampleChecks(t *testing.T) {
 
 func TestAModuleOutsideTheRepositoryRunsAWorkflow(t *testing.T) {
 	s, root := withGo(t)
+	s = s.in("module") // The go command ignores a go.mod in TMPDIR itself.
 	s.must(os.CopyFS(s.dir, os.DirFS(filepath.Join(root, "examples", "review"))))
 	const module = "github.com/rondo/rondo"
 	mod, err := os.ReadFile(filepath.Join(root, "go.mod"))
