@@ -55,6 +55,7 @@ class Vectors(unittest.TestCase):
 
         async def put(_, data):
             stored.append({"size": len(data), "sha256": hashlib.sha256(data).hexdigest()})
+            return True
 
         for case in VECTORS["content"]:
             stored.clear()
