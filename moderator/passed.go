@@ -27,7 +27,7 @@ func (m *Moderator) requeuePassed(ctx context.Context, queued map[string]uint64)
 		case !(schemas.Route{Queue: tokens[2]}).Private():
 			filters[schemas.RoleConsumer(tokens[2], tokens[3])] = prefix.Subject("signal", tokens[2], tokens[3], ">")
 		case tokens[2] == m.opts.Route.Queue:
-			filters[schemas.RoleConsumer("~all", tokens[2])] = prefix.Subject("signal", tokens[2], ">")
+			filters[schemas.PrivateConsumer(tokens[2])] = prefix.Subject("signal", tokens[2], ">")
 		}
 	}
 	var faults error

@@ -185,7 +185,7 @@ func (w *Worker) Run(ctx context.Context) error {
 func (w *Worker) consumers() []bus.Consumer {
 	prefix := w.bus.Prefix()
 	if queue := w.opts.Route.Queue; w.opts.Route.Private() {
-		return []bus.Consumer{{Name: schemas.RoleConsumer(queue, "~all"), Filter: prefix.Subject("signal", queue, ">"), Private: true}}
+		return []bus.Consumer{{Name: schemas.PrivateConsumer(queue), Filter: prefix.Subject("signal", queue, ">"), Private: true}}
 	}
 	var consumers []bus.Consumer
 	for at := range w.handlers {
