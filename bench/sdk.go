@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,8 +53,10 @@ func copySDK(language string) (string, error) {
 }
 
 func (b *bench) sdk(command ...string) error {
+	ctx, cancel := context.WithTimeout(b.ctx, orderTime)
+	defer cancel()
 	for range b.runs {
-		err := onSite(b.ctx, func(s *site) error {
+		err := onSite(ctx, func(s *site) error {
 			url, err := s.serve(b, "--lazy-sync")
 			if err != nil {
 				return err
