@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"math"
 
 	"github.com/rondo/rondo/bench/internal/load"
 )
@@ -13,9 +14,11 @@ import (
 type system struct {
 	Name       string `json:"name"`
 	Durability string `json:"durability"`
-	// Setting and AtOnce are those that did best in the trial.
-	Setting string `json:"setting,omitempty"`
-	AtOnce  int    `json:"threadsAtOnce"`
+	// Setting and AtOnce gave the most steps/s in the trial, and LoneSetting the quickest
+	// steps of one thread.
+	Setting     string `json:"setting,omitempty"`
+	AtOnce      int    `json:"threadsAtOnce"`
+	LoneSetting string `json:"loneSetting,omitempty"`
 
 	settings []string
 	atOnce   []int
@@ -46,12 +49,19 @@ func (sys *system) warm(ctx context.Context, setting string, use func(*site) err
 
 // trial finds the setting, and the number of threads at once, that suit a system.
 func (sys *system) trial(ctx context.Context) error {
-	var best float64
+	best, quickest := 0.0, math.Inf(1)
 	if sys.settings == nil {
 		sys.settings = []string{""}
 	}
 	for _, setting := range sys.settings {
 		err := sys.warm(ctx, setting, func(s *site) error {
+			alone, err := s.order(load.Order{Seconds: 0.5})
+			if err != nil {
+				return err
+			}
+			if gap := quantile(alone.Gaps, 0.5); gap < quickest {
+				quickest, sys.LoneSetting = gap, setting
+			}
 			for _, atOnce := range sys.atOnce {
 				out, err := s.order(load.Order{AtOnce: atOnce, Seconds: 1})
 				if err != nil {
@@ -74,10 +84,22 @@ func (sys *system) trial(ctx context.Context) error {
 // measure makes one run of a system from an empty folder, and adds its figures to r.
 func (sys *system) measure(ctx context.Context, seconds float64, r *report) error {
 	add := func(name string, value float64) { r.add(name, sys.Name, value) }
-	return sys.warm(ctx, sys.Setting, func(s *site) error {
+	lone := func(s *site) error {
 		alone, err := s.order(load.Order{Seconds: seconds / 3})
-		if err != nil {
+		add(latency, quantile(alone.Gaps, 0.5))
+		add("one thread, p99 ms/step", quantile(alone.Gaps, 0.99))
+		return err
+	}
+	if sys.LoneSetting != sys.Setting {
+		if err := sys.warm(ctx, sys.LoneSetting, lone); err != nil {
 			return err
+		}
+	}
+	return sys.warm(ctx, sys.Setting, func(s *site) error {
+		if sys.LoneSetting == sys.Setting {
+			if err := lone(s); err != nil {
+				return err
+			}
 		}
 		before, err := usageOf(s.running...)
 		if err != nil {
@@ -95,8 +117,6 @@ func (sys *system) measure(ctx context.Context, seconds float64, r *report) erro
 		log.Printf("run: %s: %.0f steps/s", sys.Name, loaded.Rate())
 		steps := float64(loaded.Steps)
 		add(rate, loaded.Rate())
-		add(latency, quantile(alone.Gaps, 0.5))
-		add("one thread, p99 ms/step", quantile(alone.Gaps, 0.99))
 		add("under load, p50 ms/step", quantile(loaded.Gaps, 0.5))
 		add("under load, p99 ms/step", quantile(loaded.Gaps, 0.99))
 		add("CPU µs/step", (after.cpuSeconds-before.cpuSeconds)*1e6/steps)

@@ -26,7 +26,7 @@ func (b *bench) floor() error { return b.compare(b.rondo("--lazy-sync"), b.bare(
 // server with a relay in place of the moderator, and a driver with the worker.
 func (b *bench) bare() *system {
 	return &system{
-		Name: "JetStream", Durability: "lazy sync, and no log", atOnce: []int{16, 64, 256},
+		Name: "JetStream", Durability: "lazy sync, and no log", atOnce: []int{64, 256, 1024},
 		start: func(s *site, _ string) error {
 			ports, err := freePorts(1)
 			if err != nil {

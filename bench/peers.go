@@ -37,7 +37,7 @@ func (b *bench) restate() error {
 	}
 	return b.compare(b.rondo(), &system{
 		Name: "Restate", Durability: "its log is synced before a call or a result is acted on",
-		settings: []string{"default-num-partitions=1", "default-num-partitions=4"}, atOnce: []int{16, 64, 256}, inline: true,
+		settings: []string{"default-num-partitions=1", "default-num-partitions=4"}, atOnce: []int{64, 256, 1024}, inline: true,
 		start: func(s *site, partitions string) error {
 			ports, err := freePorts(3)
 			if err != nil {
@@ -105,7 +105,7 @@ func (b *bench) dbos() error {
 	}
 	return b.compare(b.rondo(), &system{
 		Name: "DBOS", Durability: "every commit is synced, as is PostgreSQL's default",
-		settings: []string{"polling=10ms", "polling=50ms"}, atOnce: []int{16, 64, 256}, inline: true,
+		settings: []string{"polling=10ms", "polling=50ms"}, atOnce: []int{64, 256, 1024}, inline: true,
 		start: func(s *site, polling string) error {
 			ports, err := freePorts(1)
 			if err != nil {

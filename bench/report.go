@@ -55,7 +55,10 @@ func (r *report) print(out io.Writer) error {
 		fmt.Fprintln(table)
 	}
 	for _, sys := range r.Systems {
-		fmt.Fprintf(table, "\n%s, %s: %s.", sys.Name, strings.TrimSuffix(fmt.Sprintf("%d threads at once, %s", sys.AtOnce, sys.Setting), ", "), sys.Durability)
+		fmt.Fprintf(table, "\n%s, %d at once: %s.", sys.Name, sys.AtOnce, sys.Durability)
+		if sys.Setting != "" {
+			fmt.Fprintf(table, " Under load %s, and for one thread %s.", sys.Setting, sys.LoneSetting)
+		}
 	}
 	if r.Ratio != 0 {
 		fmt.Fprintf(table, "\n\nRondo has %s times the steps/s, and %s times the latency.\n", short(r.Ratio), short(r.LatencyRatio))
