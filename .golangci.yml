@@ -6,7 +6,7 @@ linters:
   enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nolintlint, revive, unconvert, usetesting]
   settings:
     misspell:
-      ignore-rules: [aproved]
+      ignore-rules: [aproved, reveiwer]
     depguard:
       rules:
         # Each package imports only those before it in docs/architecture.md.

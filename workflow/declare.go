@@ -33,7 +33,7 @@ func (Of[W]) Fail(message string) Next[W] {
 	return ending[W]{fail: message}
 }
 
-func (Of[W]) declares(W) {}
+func (Of[W]) declares(W) {} //nolint:unused // It satisfies a generic constraint, which the linter does not follow.
 
 // Declare returns a W whose roles are ready for use. W is a struct that embeds
 // Of[W] and has an exported field of type Role[W, M] for each role. The field's

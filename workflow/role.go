@@ -112,7 +112,7 @@ type choice struct {
 
 type ending[W any] choice
 
-func (e ending[W]) choice(*W) choice { return choice(e) }
+func (e ending[W]) choice(*W) choice { return choice(e) } //nolint:unused // It implements the generic Next.
 
 func choiceOf[W any](next Next[W]) choice {
 	if next == nil {
