@@ -4,6 +4,12 @@ go 1.26.0
 
 replace github.com/rondo/rondo => ../
 
+// The script engine is generated for the versions that Rondo requires. DBOS asks for newer ones, for a SQLite that is not used here.
+replace (
+	modernc.org/libc => modernc.org/libc v1.79.0
+	modernc.org/memory => modernc.org/memory v1.12.1
+)
+
 require (
 	github.com/dbos-inc/dbos-transact-golang v1.9.0
 	github.com/nats-io/nats-server/v2 v2.15.3

@@ -17,7 +17,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the files in testdata")
 
 func TestMain(m *testing.M) {
-	time.Local = time.UTC
+	zone = time.UTC
 	m.Run()
 }
 

@@ -98,7 +98,7 @@ func Services(w io.Writer, s *client.Services) {
 func Events(w io.Writer, records []schemas.Record) {
 	p := newPage(w)
 	for _, rec := range records {
-		at := p.faint(time.UnixMilli(rec.Time).Format(time.DateTime + ".000"))
+		at := p.faint(time.UnixMilli(rec.Time).In(zone).Format(time.DateTime + ".000"))
 		for i := range rec.Events {
 			e := &rec.Events[i]
 			p.add(strings.TrimRight(at+"  "+p.bold(pad(line(string(e.Type)), 16))+" "+details(e, rec.Time), " "))

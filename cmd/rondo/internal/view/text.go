@@ -129,7 +129,10 @@ func duration(ms int64) string {
 	}
 }
 
-func date(ms int64) string { return time.UnixMilli(ms).Format(time.DateTime) }
+// zone is the one that times are shown in.
+var zone = time.Local
+
+func date(ms int64) string { return time.UnixMilli(ms).In(zone).Format(time.DateTime) }
 
 func tokens(n int64) string {
 	switch {

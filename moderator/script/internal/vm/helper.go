@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -29,7 +30,9 @@ func init() {
 		return
 	}
 	signal.Ignore(os.Interrupt, syscall.SIGHUP)
-	time.Local = time.UTC
+	if runtime.GOOS == "windows" { // Elsewhere the pool has set TZ.
+		time.Local = time.UTC
+	}
 	out := os.Stdout
 	os.Stdout = os.Stderr
 	_, _ = out.WriteString("\n" + greeting)
