@@ -100,7 +100,7 @@ func (s *State) applyThread(e *schemas.Event) error {
 	case schemas.ThreadResumed:
 		s.stopping = nil
 		for _, st := range s.open {
-			st.tries, st.deaths, st.busy, st.due = 0, 0, 0, 0
+			st.tries, st.deaths, st.busy, st.stops, st.due = 0, 0, 0, 0, 0
 		}
 		return complete(e.Limits != nil && e.Route != nil)
 	case schemas.ThreadStopping:
@@ -203,6 +203,8 @@ func (st *step) count(a *schemas.Attempt) {
 		st.deaths++
 	case schemas.OutcomeBusy:
 		st.busy++
+	case schemas.OutcomeStopped:
+		st.stops++
 	}
 }
 

@@ -21,6 +21,9 @@ const (
 	// for a longer wait than this, is taken to have reached a usage limit.
 	maxBusy       = 12
 	maxRetryAfter = 3_600_000
+	// A step that was stopped goes again at once this often. After that it backs off,
+	// since a worker that stops every step would otherwise fill the log.
+	quickStops = 5
 	// What one attempt may add to a record, besides its result.
 	maxLogLines = 32
 	maxLine     = 1 << 10
@@ -130,6 +133,10 @@ func (tx *Tx) miss(st *step, a *schemas.Attempt) {
 		if st.deaths+1 >= schemas.MaxDeaths {
 			e.Type = schemas.StepFailed
 			a.Error = fmt.Sprintf("%d workers died while they ran it", schemas.MaxDeaths)
+		}
+	case schemas.OutcomeStopped:
+		if st.stops >= quickStops {
+			e.Due = tx.now + tx.backOff(st, st.stops-quickStops)
 		}
 	case schemas.OutcomeBusy:
 		if st.busy+1 < maxBusy && a.RetryAfterMs <= maxRetryAfter {

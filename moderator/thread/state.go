@@ -47,7 +47,7 @@ type step struct {
 	failures  int // ever
 	lastError string
 	// These count since the last resume.
-	tries, deaths, busy int
+	tries, deaths, busy, stops int
 }
 
 func (st *step) waiting() bool { return st.call.Kind == schemas.RoleHuman }
