@@ -84,11 +84,8 @@ func relay(b *bus.Bus, started func()) (load.Thread, error) {
 			return "", err
 		}
 		started()
-		t, err := await(ctx, c, id, schemas.Completed)
-		if err != nil {
-			return "", err
-		}
-		return t.Result.Text, nil
+		result, err := c.Result(ctx, id)
+		return result.Text, err
 	}, err
 }
 

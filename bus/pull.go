@@ -68,7 +68,7 @@ func (b *Bus) Declare(ctx context.Context, consumers ...Consumer) error {
 		if c.Private {
 			config.MemoryStorage, config.InactiveThreshold = true, 2*time.Minute
 		}
-		err := b.Retry(ctx, func(ctx context.Context) error {
+		err := b.retry(ctx, func(ctx context.Context) error {
 			_, err := b.js.CreateConsumer(ctx, b.Prefix().QueueStream(), config)
 			return err
 		})

@@ -104,7 +104,7 @@ func (b *Bus) direct(ctx context.Context, stream string, request getRequest) (fo
 	if err != nil {
 		return nil, false, err
 	}
-	err = b.Retry(ctx, func(ctx context.Context) error {
+	err = b.retry(ctx, func(ctx context.Context) error {
 		found, more = found[:0], false
 		var fault error
 		err := b.inbox.request(ctx, jetstream.DefaultAPIPrefix+"DIRECT.GET."+stream, data, request.Batch+1, func(msg *nats.Msg) bool {
@@ -142,7 +142,7 @@ func (b *Bus) direct(ctx context.Context, stream string, request getRequest) (fo
 // Subjects returns the subjects that match filter and hold a message.
 func (b *Bus) Subjects(ctx context.Context, stream, filter string) (map[string]uint64, error) {
 	var subjects map[string]uint64
-	err := b.Retry(ctx, func(ctx context.Context) error {
+	err := b.retry(ctx, func(ctx context.Context) error {
 		handle, err := b.js.Stream(ctx, stream)
 		if err != nil {
 			return err

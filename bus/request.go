@@ -95,7 +95,7 @@ func (b *Bus) AskAll(ctx context.Context, subject string, wait time.Duration) ([
 }
 
 func (b *Bus) gather(ctx context.Context, subject string, wait time.Duration, most int) (answers [][]byte, err error) {
-	err = b.Retry(ctx, func(ctx context.Context) error {
+	err = b.retry(ctx, func(ctx context.Context) error {
 		answers = nil
 		listening, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()

@@ -28,10 +28,10 @@ const (
 	tryTimeout = 4 * time.Second
 )
 
-// Retry calls op, which must be safe to repeat, until it gives anything but a
+// retry calls op, which must be safe to repeat, until it gives anything but a
 // passing fault of the bus. Op's context ends when the connection breaks, since
 // no answer can come after that.
-func (b *Bus) Retry(ctx context.Context, op func(context.Context) error) error {
+func (b *Bus) retry(ctx context.Context, op func(context.Context) error) error {
 	return b.retryFor(ctx, patience, op)
 }
 

@@ -26,7 +26,7 @@ func (b *Bus) Put(ctx context.Context, subject string, data []byte) error {
 // try may store it twice. Data is told whether it is for such a try.
 func (b *Bus) PutFunc(ctx context.Context, subject string, data func(repeat bool) ([]byte, error)) error {
 	repeat := false
-	return b.Retry(ctx, func(ctx context.Context) (err error) {
+	return b.retry(ctx, func(ctx context.Context) (err error) {
 		msg := &nats.Msg{Subject: subject}
 		if msg.Data, err = data(repeat); err != nil {
 			return err
@@ -64,7 +64,7 @@ func (b *Bus) Swap(ctx context.Context, stream, subject string, seq uint64, data
 	if b.groups(stream, len(data)) {
 		publish = b.publishGrouped
 	}
-	err = b.Retry(ctx, func(ctx context.Context) (err error) {
+	err = b.retry(ctx, func(ctx context.Context) (err error) {
 		stored, err = publish(ctx, msg)
 		publish = b.publish
 		unsure = unsure || err != nil && errorCode(err) == 0
@@ -136,7 +136,7 @@ func (b *Bus) api(ctx context.Context, endpoint string, request, answer any) err
 			return err
 		}
 	}
-	return b.Retry(ctx, func(ctx context.Context) error {
+	return b.retry(ctx, func(ctx context.Context) error {
 		return b.call(ctx, &nats.Msg{Subject: jetstream.DefaultAPIPrefix + endpoint, Data: data}, answer)
 	})
 }

@@ -26,13 +26,16 @@ var (
 	// ErrRunning is wrapped by the error of a Resume while another process runs
 	// the thread. It matches ErrRefused too.
 	ErrRunning = thread.Refuse("another process is running it")
+	// ErrIncomplete is wrapped by the error of Result for a thread that has stopped
+	// without completing. Get tells more.
+	ErrIncomplete = errors.New("the thread did not complete")
 )
 
 // A Client is safe for concurrent use.
 type Client struct {
-	bus     *bus.Bus
-	store   *store.Store
-	waiters atomic.Int64 // calls of Wait
+	bus       *bus.Bus
+	store     *store.Store
+	followers atomic.Int64 // calls that wait for a thread
 }
 
 // New returns a client on b.

@@ -58,7 +58,7 @@ func (l *Log) Replay(ctx context.Context, with *Workflow) (*ReplayReport, error)
 		return nil, err
 	}
 	report := replay.NewReport()
-	report.Add(d)
+	replay.Count(report, d)
 	return report, nil
 }
 

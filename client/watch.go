@@ -20,10 +20,6 @@ const (
 	// changes no more often than frame.
 	watchPoll = 200 * time.Millisecond
 	frame     = 20 * time.Millisecond
-	// Hints that the log has grown can be lost, so a waiter also reads it.
-	// Thousands of waiters do so less often, or the bus would do little else.
-	waitPoll     = 2 * time.Second
-	waitPollEach = 5 * time.Millisecond
 )
 
 // Watch follows a thread until it stops, and returns it. Each is given the thread
@@ -32,7 +28,7 @@ const (
 func (c *Client) Watch(ctx context.Context, id string, each func(*Thread)) (*Thread, error) {
 	var shown *Thread
 	patience := time.Duration(atOnce)
-	return c.follow(ctx, id, "*", func(h *history) (*Thread, time.Duration, error) {
+	return c.followHistory(ctx, id, "*", func(h *history) (*Thread, time.Duration, error) {
 		began := time.Now()
 		t, err := c.look(ctx, h, patience)
 		if err != nil {
@@ -57,10 +53,8 @@ func differs(a, b *Thread) bool {
 
 // Wait returns a thread once it has stopped. It costs the bus less than Watch.
 func (c *Client) Wait(ctx context.Context, id string) (*Thread, error) {
-	c.waiters.Add(1)
-	defer c.waiters.Add(-1)
 	first := true
-	return c.follow(ctx, id, "stopped", func(h *history) (*Thread, time.Duration, error) {
+	return c.followHistory(ctx, id, "stopped", func(h *history) (*Thread, time.Duration, error) {
 		running, err := c.refresh(ctx, h, patiently)
 		if err != nil {
 			return nil, 0, err
@@ -73,16 +67,42 @@ func (c *Client) Wait(ctx context.Context, id string) (*Thread, error) {
 			*h = *c.newHistory(id)
 		}
 		first = false
-		return nil, max(waitPoll, time.Duration(c.waiters.Load())*waitPollEach), nil
+		return nil, c.waitPoll(), nil
 	})
 }
 
-// follow calls look at each hint of the given state, and after the wait that look
-// asks for, until it returns a thread that has stopped.
-func (c *Client) follow(ctx context.Context, id, state string, look func(*history) (*Thread, time.Duration, error)) (*Thread, error) {
-	if !store.ValidID(id) {
-		return nil, fmt.Errorf("%w: %.60q", ErrNotFound, id)
+// Hints that the log has grown can be lost, so a waiter also reads it. Thousands of
+// waiters do so less often, or the bus would do little else.
+func (c *Client) waitPoll() time.Duration {
+	return max(2*time.Second, time.Duration(c.followers.Load())*5*time.Millisecond)
+}
+
+// followHistory is follow until look returns a thread that has stopped.
+func (c *Client) followHistory(ctx context.Context, id, state string, look func(*history) (*Thread, time.Duration, error)) (*Thread, error) {
+	var t *Thread
+	h := c.newHistory(id)
+	err := c.follow(ctx, id, state, func() (wait time.Duration, err error) {
+		if t, wait, err = look(h); err != nil {
+			h = c.newHistory(id) // It may have stopped inside a record.
+		} else if t != nil && t.Status != schemas.Running {
+			wait = 0
+		}
+		return wait, err
+	})
+	if err != nil {
+		return nil, err
 	}
+	return t, nil
+}
+
+// follow calls look at each hint of the given state, and after the wait that look
+// asks for, until that is zero.
+func (c *Client) follow(ctx context.Context, id, state string, look func() (time.Duration, error)) error {
+	if !store.ValidID(id) {
+		return fmt.Errorf("%w: %.60q", ErrNotFound, id)
+	}
+	c.followers.Add(1)
+	defer c.followers.Add(-1)
 	hint := make(chan struct{}, 1)
 	sub, err := c.bus.Conn().Subscribe(c.bus.Prefix().Changed(id, state), func(*nats.Msg) {
 		select {
@@ -91,21 +111,21 @@ func (c *Client) follow(ctx context.Context, id, state string, look func(*histor
 		}
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = sub.Unsubscribe() }()
-	for h := c.newHistory(id); ; {
+	for {
 		link := c.bus.Link()
-		t, wait, err := look(h)
+		wait, err := look()
 		if c.outage(err) {
 			c.bus.Logger().Warn("waiting for the bus", "thread", id, "error", err)
-			h, wait = c.newHistory(id), watchPoll // It may have stopped inside a record.
-		} else if err != nil || t != nil && t.Status != schemas.Running {
-			return t, err
+			wait = watchPoll
+		} else if err != nil || wait == 0 {
+			return err
 		}
 		select {
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+			return context.Cause(ctx)
 		case <-hint:
 		case <-link.Replaced():
 		case <-time.After(wait):

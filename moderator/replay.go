@@ -42,7 +42,7 @@ func Replay(ctx context.Context, b *bus.Bus, def *workflow.Definition, ids ...st
 		if err != nil {
 			return nil, err
 		}
-		report.Add(d)
+		replay.Count(report, d)
 	}
 	return report, nil
 }

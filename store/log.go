@@ -62,7 +62,21 @@ func (s *Store) ReadTo(ctx context.Context, id string, after, until uint64, each
 	}
 }
 
-// expected is Last for a subject that should have a message. A leader that was frozen
+// Last returns a thread's newest record.
+func (s *Store) Last(ctx context.Context, id string) (*schemas.Record, error) {
+	if !ValidID(id) {
+		return nil, notFound(id)
+	}
+	msg, err := s.expected(ctx, s.prefix.LogStream(), s.prefix.Log(id))
+	if err != nil {
+		return nil, err
+	} else if msg == nil {
+		return nil, notFound(id)
+	}
+	return s.decode(id, *msg)
+}
+
+// expected is the bus's Last for a subject that should have a message. A leader that was frozen
 // answers from what it has until it learns that it is deposed, so its word that there
 // is none is believed only when it has stood for a while.
 func (s *Store) expected(ctx context.Context, stream, subject string) (*bus.Stored, error) {

@@ -1,62 +1,38 @@
-// Package apicheck_test compares the exported Go API with testdata/api.txt. A line
-// of that file may never change or go, since programs rely on it. To record
-// additions: go test ./internal/apicheck -add
 package apicheck_test
 
 import (
-	"flag"
 	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/rondo/rondo/internal/apicheck"
 )
 
-var add = flag.Bool("add", false, "record what was added to the API")
-
-const (
-	root     = "../.."
-	recorded = "testdata/api.txt"
-)
+const root = "../.."
 
 func TestTheAPIIsTheRecordedOne(t *testing.T) {
-	data, err := os.ReadFile(recorded)
-	if err != nil {
-		t.Fatal(err)
-	}
-	promised := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
-	current := exported(t)
-	for _, line := range promised {
-		if !slices.Contains(current, line) {
-			t.Errorf("changed or removed, which breaks programs: %s", line)
-		}
-	}
-	if *add && !t.Failed() {
-		if err := os.WriteFile(recorded, []byte(strings.Join(current, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-		return
-	}
-	for _, line := range current {
-		if !slices.Contains(promised, line) {
-			t.Errorf("new, and must be kept for ever; if that is meant, run this test with -add: %s", line)
-		}
-	}
+	// Users reach these through aliases.
+	reports := slices.DeleteFunc(exported(t, root+"/internal/replay"), func(line string) bool {
+		return !regexp.MustCompile(`: (field |func \(\*?)(Report|Divergence)\b`).MatchString(line)
+	})
+	apicheck.Compare(t, "testdata/api.txt", append(exported(t, root), reports...))
 }
 
-func exported(t *testing.T) (lines []string) {
+func exported(t *testing.T, dir string) (lines []string) {
 	private := []string{"internal", "cmd", "examples", "bench", "testdata", "node_modules"}
-	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && path != root && (slices.Contains(private, entry.Name()) || entry.Name()[0] == '.'):
+		case entry.IsDir() && path != dir && (slices.Contains(private, entry.Name()) || entry.Name()[0] == '.'):
 			return filepath.SkipDir
 		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
 			return nil
@@ -76,8 +52,7 @@ func exported(t *testing.T) (lines []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	slices.Sort(lines)
-	return slices.Compact(lines)
+	return lines
 }
 
 func describe(decl ast.Decl) (lines []string) {

@@ -65,8 +65,8 @@ type Report struct {
 // NewReport returns a report of no threads.
 func NewReport() *Report { return &Report{Diverged: []Divergence{}, Skipped: map[schemas.Kind]int{}} }
 
-// Add counts one thread, which diverged unless d is nil.
-func (r *Report) Add(d *Divergence) {
+// Count adds one thread to a report, which diverged unless d is nil.
+func Count(r *Report, d *Divergence) {
 	if r.Threads++; d != nil {
 		r.Diverged = append(r.Diverged, *d)
 	}

@@ -200,7 +200,7 @@ func (p *pass) replay(ctx context.Context, id string, log *export.Log) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if err == nil {
-			p.report.Add(d)
+			replay.Count(p.report, d)
 		} else if !errors.Is(err, store.ErrNotFound) {
 			p.report.Unreadable = append(p.report.Unreadable, err)
 		}
