@@ -59,19 +59,14 @@ func (l *load) wantOnce() {
 	}
 }
 
-// questions counts the times that anybody asks who holds a dispatch, which a worker
-// does when a signal comes again.
-func (s *site) questions() func() int64 {
-	nc, err := nats.Connect(s.url("worker")) // Workers have an account of their own.
+// delivered counts the signals that workers have taken from the queue and not yet acked.
+func (s *site) delivered() (n int) {
+	queues, err := s.client.Queues(s.t.Context())
 	must(s.t, err)
-	s.t.Cleanup(nc.Close)
-	sub, err := nc.Subscribe(s.bus.Prefix().Subject("holder", ">"), func(*nats.Msg) {})
-	must(s.t, err)
-	must(s.t, nc.Flush())
-	return func() int64 {
-		n, _ := sub.Delivered()
-		return n
+	for _, q := range queues {
+		n += q.Running
 	}
+	return n
 }
 
 func TestLongRoleRunsOnce(t *testing.T) {
@@ -113,10 +108,10 @@ func TestQueueIsLostWhileRolesRun(t *testing.T) {
 			s := newSite(t)
 			s.onServer()
 			l, moderator := s.holdSteps()
-			held, asked := len(s.ledger()), s.questions()
+			held := len(s.ledger())
 			must(t, lose(t.Context(), s))
 			moderator.kill(0) // So that the next sweep comes at once.
-			testenv.Until(t, "the signals to be published again", func() bool { return asked() >= int64(held) })
+			testenv.Until(t, "the signals to be delivered again", func() bool { return s.delivered() >= held })
 
 			// Then lose the results too, before any moderator has them.
 			moderator.process.Signal(syscall.SIGSTOP)
