@@ -18,25 +18,38 @@ import (
 	"github.com/rondo/rondo/bench/internal/load"
 )
 
-func (b *bench) floor() error { return b.compare(b.rondo("--lazy-sync"), b.bare()) }
+func (b *bench) floor() error {
+	return b.compare(b.rondo("--lazy-sync"), b.bare("floor", "lazy sync, and no log"))
+}
 
-// bare is the least that any engine on JetStream must do for a step: a signal and
-// a result through a work queue, each stored, pulled and acked. It keeps no log, and
-// cannot say what became of a thread. Its processes are laid out as Rondo's are: the
-// server with a relay in place of the moderator, and a driver with the worker.
-func (b *bench) bare() *system {
+func (b *bench) layout() error {
+	return b.compare(b.rondo("--lazy-sync"), b.bare("layout", "lazy sync"))
+}
+
+// A pingPong is the least that any engine on JetStream must do for a step: a signal and
+// a result through a work queue, each stored, pulled and acked. It cannot say what became
+// of a thread, or tell a repeat from a new step.
+type pingPong struct {
+	// logged adds what Rondo asks of the server to do those: a subject for each message,
+	// and a compare-and-set on the thread's log for each result. None of Rondo's code runs.
+	logged bool
+}
+
+// bare runs a pingPong in processes that are laid out as Rondo's are: the server with
+// a relay in place of the moderator, and a driver with the worker.
+func (b *bench) bare(kind, durability string) *system {
 	return &system{
-		Name: "JetStream", Durability: "lazy sync, and no log", atOnce: []int{64, 256, 1024},
+		Name: "JetStream", Durability: durability, atOnce: []int{64, 256, 1024},
 		start: func(s *site, _ string) error {
 			ports, err := freePorts(1)
 			if err != nil {
 				return err
 			}
-			url, err := s.natsServer(b, "floor-server", "server", ports[0], "")
+			url, err := s.natsServer(b, kind+"-server", "server", ports[0], "")
 			if err != nil {
 				return err
 			}
-			return s.drive(b.self, "floor-driver", url)
+			return s.drive(b.self, kind+"-driver", url)
 		},
 	}
 }
@@ -78,27 +91,55 @@ func serveNATS(ctx context.Context, args []string) error {
 // A ball is a step's content, after the number of its thread and the steps still to go.
 const ballHeader = 16
 
-func serveFloor(ctx context.Context, args []string) error {
+func (p pingPong) subject(kind string, ball []byte) string {
+	if !p.logged {
+		return kind
+	}
+	return kind + "." + string(ball[:8]) + "." + string(ball[8:ballHeader])
+}
+
+func (p pingPong) filter(kind string) string {
+	if !p.logged {
+		return kind
+	}
+	return kind + ".>"
+}
+
+func (p pingPong) send(ctx context.Context, js jetstream.JetStream, kind string, ball []byte) error {
+	_, err := js.Publish(ctx, p.subject(kind, ball), ball)
+	return err
+}
+
+func (p pingPong) serve(ctx context.Context, args []string) error {
 	srv, err := startNATS(args[0], args[1])
 	if err != nil {
 		return err
 	}
-	js, err := joinFloor(ctx, srv.ClientURL())
+	js, err := p.join(ctx, srv.ClientURL())
 	if err != nil {
 		return err
 	}
-	return bounce(ctx, js, "result", func(ball []byte) error {
+	var ends sync.Map // where each thread's log ends
+	return p.bounce(ctx, js, "result", func(ball []byte) error {
+		if p.logged {
+			id := string(ball[:8])
+			end, _ := ends.LoadOrStore(id, uint64(0))
+			ack, err := js.Publish(ctx, "log."+id, ball, jetstream.WithExpectLastSequencePerSubject(end.(uint64)))
+			if err != nil {
+				return err
+			}
+			ends.Store(id, ack.Sequence)
+		}
 		left, _ := strconv.Atoi(string(ball[8:ballHeader]))
 		if left == 1 {
 			return js.Conn().Publish("done", ball)
 		}
-		_, err := js.Publish(ctx, "signal", fmt.Appendf(nil, "%s%08d%s", ball[:8], left-1, ball[ballHeader:]))
-		return err
+		return p.send(ctx, js, "signal", fmt.Appendf(nil, "%s%08d%s", ball[:8], left-1, ball[ballHeader:]))
 	})
 }
 
-func driveFloor(ctx context.Context, args []string) error {
-	js, err := joinFloor(ctx, args[0])
+func (p pingPong) drive(ctx context.Context, args []string) error {
+	js, err := p.join(ctx, args[0])
 	if err != nil {
 		return err
 	}
@@ -112,22 +153,21 @@ func driveFloor(ctx context.Context, args []string) error {
 		return err
 	}
 	go func() {
-		log.Fatal(bounce(ctx, js, "signal", func(ball []byte) error {
-			_, err := js.Publish(ctx, "result", append(ball[:ballHeader:ballHeader], load.Step(string(ball[ballHeader:]))...))
-			return err
+		log.Fatal(p.bounce(ctx, js, "signal", func(ball []byte) error {
+			return p.send(ctx, js, "result", append(ball[:ballHeader:ballHeader], load.Step(string(ball[ballHeader:]))...))
 		}))
 	}()
 	return load.Drive(ctx, func(ctx context.Context, text string, o load.Order) (string, error) {
 		id, done := fmt.Sprintf("%08d", threads.Add(1)), make(chan string, 1)
 		waiting.Store(id, done)
-		if _, err := js.Publish(ctx, "signal", fmt.Appendf(nil, "%s%08d%s", id, o.Rounds, text)); err != nil {
+		if err := p.send(ctx, js, "signal", fmt.Appendf(nil, "%s%08d%s", id, o.Rounds, text)); err != nil {
 			return "", err
 		}
 		return <-done, nil
 	})
 }
 
-func joinFloor(ctx context.Context, url string) (js jetstream.JetStream, err error) {
+func (p pingPong) join(ctx context.Context, url string) (js jetstream.JetStream, err error) {
 	err = (&site{ctx: ctx}).await("the NATS server", func() error {
 		nc, err := nats.Connect(url)
 		if err == nil {
@@ -135,17 +175,23 @@ func joinFloor(ctx context.Context, url string) (js jetstream.JetStream, err err
 		}
 		return err
 	})
-	if err == nil { // It is stored as Rondo's queue is.
-		_, err = js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: "QUEUE", Subjects: []string{"signal", "result"}, Retention: jetstream.WorkQueuePolicy, PersistMode: jetstream.AsyncPersistMode,
-		})
+	queue := jetstream.StreamConfig{ // It is stored as Rondo's is.
+		Name: "QUEUE", Subjects: []string{p.filter("signal"), p.filter("result")},
+		Retention: jetstream.WorkQueuePolicy, PersistMode: jetstream.AsyncPersistMode,
+	}
+	if err == nil && p.logged {
+		queue.MaxMsgsPerSubject, queue.Discard, queue.DiscardNewPerSubject = 1, jetstream.DiscardNew, true
+		_, err = js.CreateStream(ctx, jetstream.StreamConfig{Name: "LOG", Subjects: []string{"log.*"}})
+	}
+	if err == nil {
+		_, err = js.CreateStream(ctx, queue)
 	}
 	return js, err
 }
 
-// bounce acks each message on a subject once hit has passed it on.
-func bounce(ctx context.Context, js jetstream.JetStream, subject string, hit func(ball []byte) error) error {
-	consumer, err := js.CreateConsumer(ctx, "QUEUE", jetstream.ConsumerConfig{Durable: subject, FilterSubject: subject, MaxAckPending: -1})
+// bounce acks each message of a kind once hit has passed it on.
+func (p pingPong) bounce(ctx context.Context, js jetstream.JetStream, kind string, hit func(ball []byte) error) error {
+	consumer, err := js.CreateConsumer(ctx, "QUEUE", jetstream.ConsumerConfig{Durable: kind, FilterSubject: p.filter(kind), MaxAckPending: -1})
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ type benchCase struct {
 
 var cases = []benchCase{
 	{"floor", "beside a bare JetStream ping-pong, both with lazy sync", (*bench).floor},
+	{"layout", "beside that ping-pong with a log, and a subject for each message", (*bench).layout},
 	{"restate", "beside Restate's service calls; needs npm", (*bench).restate},
 	{"dbos", "beside DBOS's queues; needs PostgreSQL", (*bench).dbos},
 	{"temporal", "beside Temporal's development server; needs micromamba or conda", (*bench).temporal},
@@ -55,8 +56,9 @@ var cases = []benchCase{
 
 // parts are the processes that this program starts itself as.
 var parts = map[string]func(context.Context, []string) error{
-	"rondo-driver": driveRondo, "slow-worker": workSlowly,
-	"floor-driver": driveFloor, "floor-server": serveFloor, "nats-server": serveNATS,
+	"rondo-driver": driveRondo, "slow-worker": workSlowly, "nats-server": serveNATS,
+	"floor-driver": pingPong{}.drive, "floor-server": pingPong{}.serve,
+	"layout-driver": pingPong{logged: true}.drive, "layout-server": pingPong{logged: true}.serve,
 }
 
 func main() {
