@@ -55,16 +55,22 @@ func (b *Bus) publishGrouped(ctx context.Context, msg *nats.Msg) (uint64, error)
 		g.mu.Unlock()
 		return b.sendSingle(ctx, msg)
 	}
-	w := &waitingAppend{ctx, msg, make(chan appended, 1)}
-	g.waiting = append(g.waiting, w)
-	b.sendWaiting()
 	g.mu.Unlock()
-	select {
-	case result := <-w.done:
-		return result.seq, result.err
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
+	var result appended
+	err := b.try(ctx, func(ctx context.Context) error {
+		w := &waitingAppend{ctx, msg, make(chan appended, 1)}
+		g.mu.Lock()
+		g.waiting = append(g.waiting, w)
+		b.sendWaiting()
+		g.mu.Unlock()
+		select {
+		case result = <-w.done:
+			return result.err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	return result.seq, err
 }
 
 // sendWaiting sends what may go now. The caller holds the grouper's lock.

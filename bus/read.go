@@ -104,10 +104,11 @@ func (b *Bus) direct(ctx context.Context, stream string, request getRequest) (fo
 	if err != nil {
 		return nil, false, err
 	}
-	err = b.retry(ctx, func(ctx context.Context) error {
+	get := nats.Msg{Subject: jetstream.DefaultAPIPrefix + "DIRECT.GET." + stream, Data: data}
+	err = b.repeat(ctx, patience, func() error {
 		found, more = found[:0], false
 		var fault error
-		err := b.inbox.request(ctx, jetstream.DefaultAPIPrefix+"DIRECT.GET."+stream, data, request.Batch+1, func(msg *nats.Msg) bool {
+		err := b.request(ctx, get, tryTimeout, func(msg *nats.Msg) bool {
 			switch code := status(msg); code {
 			case "":
 				stored := Stored{Subject: msg.Header.Get(jetstream.SubjectHeader), Data: msg.Data}

@@ -13,62 +13,82 @@ import (
 // pongWait is how soon a server that is not stalled answers a ping.
 const pongWait = time.Second
 
-// replies routes answers to requests that expect several, over one subscription.
+// replies routes the answers to requests, over one subscription. Unlike the client's own
+// requests, these may have several answers, and need no context of their own.
 type replies struct {
-	nc     *nats.Conn
 	prefix string
 
 	mu      sync.Mutex
 	next    uint64
-	waiting map[string]chan *nats.Msg
+	waiting map[string]*waiter
 }
 
+type waiter struct {
+	each   func(*nats.Msg) (done bool)
+	done   chan error
+	expiry *time.Timer
+}
+
+var waiters = sync.Pool{New: func() any { return &waiter{done: make(chan error, 1), expiry: time.NewTimer(tryTimeout)} }}
+
 func (r *replies) listen(nc *nats.Conn) error {
-	r.nc, r.prefix, r.waiting = nc, nc.NewInbox()+".", map[string]chan *nats.Msg{}
-	sub, err := nc.Subscribe(r.prefix+"*", func(msg *nats.Msg) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		select {
-		case r.waiting[msg.Subject] <- msg:
-		default: // Late, or more than was asked for.
-		}
-	})
+	r.prefix, r.waiting = nc.NewInbox()+".", map[string]*waiter{}
+	sub, err := nc.Subscribe(r.prefix+"*", r.route)
 	if err != nil {
 		return err
 	}
 	return sub.SetPendingLimits(-1, -1)
 }
 
-// request passes up to most answers to each, until that reports that it has had
-// enough or ctx ends.
-func (r *replies) request(ctx context.Context, subject string, data []byte, most int, each func(*nats.Msg) (done bool)) error {
-	answers := make(chan *nats.Msg, most)
+func (r *replies) route(msg *nats.Msg) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch w := r.waiting[msg.Subject]; {
+	case w == nil: // Late, or more than was asked for.
+		return
+	case status(msg) == "503":
+		w.done <- nats.ErrNoResponders
+	case w.each(msg):
+		w.done <- nil
+	default:
+		return
+	}
+	delete(r.waiting, msg.Subject)
+}
+
+// request passes answers to each, which must be quick, until that reports that it has
+// had enough. It gives up after wait, or when the connection breaks.
+func (b *Bus) request(ctx context.Context, msg nats.Msg, wait time.Duration, each func(*nats.Msg) (done bool)) (err error) {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r, link, w := &b.inbox, b.Link(), waiters.Get().(*waiter)
+	w.each = each
+	w.expiry.Reset(wait)
 	r.mu.Lock()
 	r.next++
-	reply := r.prefix + strconv.FormatUint(r.next, 36)
-	r.waiting[reply] = answers
+	msg.Reply = r.prefix + strconv.FormatUint(r.next, 36)
+	r.waiting[msg.Reply] = w
 	r.mu.Unlock()
-	defer func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.waiting, reply)
-	}()
-	if err := r.nc.PublishRequest(subject, reply, data); err != nil {
-		return err
-	}
-	for {
+	if err = b.nc.PublishMsg(&msg); err == nil {
 		select {
+		case err = <-w.done: // Nothing refers to the waiter any longer.
+			w.each = nil
+			w.expiry.Stop()
+			waiters.Put(w)
+			return err
+		case <-w.expiry.C:
+			err = nats.ErrTimeout
+		case <-link.broken.Done():
+			err = nats.ErrDisconnected
 		case <-ctx.Done():
-			return ctx.Err()
-		case msg := <-answers:
-			if status(msg) == "503" {
-				return nats.ErrNoResponders
-			}
-			if each(msg) {
-				return nil
-			}
+			err = ctx.Err()
 		}
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.waiting, msg.Reply)
+	return err
 }
 
 // status returns the code of a message that the server made up, or "".
@@ -97,13 +117,11 @@ func (b *Bus) AskAll(ctx context.Context, subject string, wait time.Duration) ([
 func (b *Bus) gather(ctx context.Context, subject string, wait time.Duration, most int) (answers [][]byte, err error) {
 	err = b.retry(ctx, func(ctx context.Context) error {
 		answers = nil
-		listening, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		err := b.inbox.request(listening, subject, nil, most, func(msg *nats.Msg) bool {
+		err := b.request(ctx, nats.Msg{Subject: subject}, wait, func(msg *nats.Msg) bool {
 			answers = append(answers, msg.Data)
 			return len(answers) == most
 		})
-		switch timedOut := errors.Is(err, context.DeadlineExceeded); {
+		switch timedOut := errors.Is(err, nats.ErrTimeout) || errors.Is(err, context.DeadlineExceeded); {
 		case timedOut && len(answers) == 0: // The silence may be the server's, and then it says nothing of who is alive.
 			ctx, cancel := context.WithTimeout(ctx, pongWait)
 			defer cancel()

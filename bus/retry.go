@@ -28,17 +28,18 @@ const (
 	tryTimeout = 4 * time.Second
 )
 
-// retry calls op, which must be safe to repeat, until it gives anything but a
-// passing fault of the bus. Op's context ends when the connection breaks, since
-// no answer can come after that.
+// retry is repeat for an op that does not give up by itself. Its context ends after a
+// while, and when the connection breaks, since no answer can come after that.
 func (b *Bus) retry(ctx context.Context, op func(context.Context) error) error {
-	return b.retryFor(ctx, patience, op)
+	return b.repeat(ctx, patience, func() error { return b.try(ctx, op) })
 }
 
-func (b *Bus) retryFor(ctx context.Context, limit time.Duration, op func(context.Context) error) error {
+// repeat calls op, which must be safe to repeat, until it gives anything but a
+// passing fault of the bus.
+func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) error {
 	began := time.Now()
 	for wait := 2 * time.Millisecond; ; wait = min(2*wait, 250*time.Millisecond) {
-		err := b.try(ctx, op)
+		err := op()
 		switch {
 		case err == nil:
 			return nil

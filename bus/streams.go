@@ -68,8 +68,8 @@ func (b *Bus) openStreams(ctx context.Context) error {
 	b.mended.Store(time.Now().Add(wait).Unix()) // Nothing needs mending while we look.
 	defer b.mended.Store(0)
 	var why error // A last try that timed out says less than an answer before it.
-	err := b.retryFor(ctx, wait, func(ctx context.Context) error {
-		err := b.ensureStreams(ctx)
+	err := b.repeat(ctx, wait, func() error {
+		err := b.try(ctx, b.ensureStreams)
 		if errors.Is(err, errTooFew) || errors.Is(err, errNoJetStream) || errorCode(err) != 0 {
 			why = err
 		}

@@ -26,7 +26,7 @@ func (b *Bus) Put(ctx context.Context, subject string, data []byte) error {
 // try may store it twice. Data is told whether it is for such a try.
 func (b *Bus) PutFunc(ctx context.Context, subject string, data func(repeat bool) ([]byte, error)) error {
 	repeat := false
-	return b.retry(ctx, func(ctx context.Context) (err error) {
+	return b.repeat(ctx, patience, func() (err error) {
 		msg := &nats.Msg{Subject: subject}
 		if msg.Data, err = data(repeat); err != nil {
 			return err
@@ -64,7 +64,7 @@ func (b *Bus) Swap(ctx context.Context, stream, subject string, seq uint64, data
 	if b.groups(stream, len(data)) {
 		publish = b.publishGrouped
 	}
-	err = b.retry(ctx, func(ctx context.Context) (err error) {
+	err = b.repeat(ctx, patience, func() (err error) {
 		stored, err = publish(ctx, msg)
 		publish = b.publish
 		unsure = unsure || err != nil && errorCode(err) == 0
@@ -86,7 +86,7 @@ func (b *Bus) Swap(ctx context.Context, stream, subject string, seq uint64, data
 }
 
 func (b *Bus) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
-	reply, err := b.nc.RequestMsgWithContext(ctx, msg)
+	reply, err := b.answer(ctx, msg)
 	if err != nil {
 		return 0, err
 	}
@@ -103,13 +103,13 @@ func (b *Bus) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
 	return ack.Seq, err
 }
 
-// call makes one request whose answer is JSON from JetStream.
-func (b *Bus) call(ctx context.Context, msg *nats.Msg, answer any) error {
-	reply, err := b.nc.RequestMsgWithContext(ctx, msg)
-	if err != nil {
-		return err
-	}
-	return readAnswer(msg, reply, answer)
+// answer makes a request that has one answer.
+func (b *Bus) answer(ctx context.Context, msg *nats.Msg) (reply *nats.Msg, err error) {
+	err = b.request(ctx, *msg, tryTimeout, func(answer *nats.Msg) bool {
+		reply = answer
+		return true
+	})
+	return reply, err
 }
 
 func readAnswer(msg, reply *nats.Msg, answer any) error {
@@ -127,7 +127,7 @@ func readAnswer(msg, reply *nats.Msg, answer any) error {
 	return nil
 }
 
-// api is call for a request to the JetStream API, with retries.
+// api makes a request to the JetStream API.
 func (b *Bus) api(ctx context.Context, endpoint string, request, answer any) error {
 	var data []byte
 	if request != nil {
@@ -136,8 +136,13 @@ func (b *Bus) api(ctx context.Context, endpoint string, request, answer any) err
 			return err
 		}
 	}
-	return b.retry(ctx, func(ctx context.Context) error {
-		return b.call(ctx, &nats.Msg{Subject: jetstream.DefaultAPIPrefix + endpoint, Data: data}, answer)
+	msg := &nats.Msg{Subject: jetstream.DefaultAPIPrefix + endpoint, Data: data}
+	return b.repeat(ctx, patience, func() error {
+		reply, err := b.answer(ctx, msg)
+		if err != nil {
+			return err
+		}
+		return readAnswer(msg, reply, answer)
 	})
 }
 

@@ -23,8 +23,9 @@ const (
 // An attended thread is one that the moderator has work for, or remembers. One
 // goroutine at a time makes passes over it.
 type attended struct {
-	m  *Moderator
-	id string
+	m        *Moderator
+	id       string
+	receipts receipts
 
 	// Guarded by m.mu.
 	next         work
@@ -177,8 +178,9 @@ func (t *attended) disarm() {
 	}
 }
 
-// forget drops the cache.
+// forget drops the cache, and puts off nothing more.
 func (t *attended) forget() {
+	t.receipts.send()
 	t.disarm()
 	t.state, t.fallback = nil, nil
 	if t.script != nil {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/crew"
 	"github.com/rondo/rondo/internal/process"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -53,7 +54,7 @@ type Moderator struct {
 	ready    chan struct{}
 
 	work    context.Context // outlasts Run's context by a moment, so that passes end cleanly
-	passes  sync.WaitGroup
+	passes  *crew.Crew
 	scripts atomic.Int64 // live script VMs
 
 	mu      sync.Mutex
@@ -71,7 +72,7 @@ func Serve(ctx context.Context, b *bus.Bus, def *workflow.Definition) error {
 func New(b *bus.Bus, opts Options) *Moderator {
 	m := &Moderator{
 		bus: b, store: store.New(b), opts: opts, log: b.Logger(), id: process.NewName(),
-		inbox: schemas.SharedInbox, ready: make(chan struct{}), threads: map[string]*attended{},
+		inbox: schemas.SharedInbox, ready: make(chan struct{}), passes: crew.New(), threads: map[string]*attended{},
 	}
 	m.deciders = newDeciders(m.store, opts.Workflow)
 	switch {
@@ -114,7 +115,7 @@ func (m *Moderator) Run(ctx context.Context) error {
 	m.mu.Unlock()
 	defer time.AfterFunc(2*time.Second, stop).Stop()
 	sweeper.Wait()
-	m.passes.Wait()
+	m.passes.Close()
 	for _, t := range m.threads {
 		t.forget()
 	}
@@ -162,7 +163,7 @@ func (m *Moderator) kick(id string, add func(*work)) {
 	}
 	t := m.threads[id]
 	if t == nil {
-		t = &attended{m: m, id: id}
+		t = &attended{m: m, id: id, receipts: receipts{bus: m.bus, thread: id}}
 		m.threads[id] = t
 	}
 	add(&t.next)

@@ -42,7 +42,7 @@ func (t *attended) pass(ctx context.Context, w *work) error {
 			return err
 		}
 	}
-	reports := slices.Concat(w.reports, found.reports)
+	reports := append(slices.Clip(w.reports), found.reports...)
 	if err := t.advanceFully(ctx, reports); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (t *attended) pass(ctx context.Context, w *work) error {
 		return err
 	}
 	w.ack()
-	t.sendReceipts(reports)
+	t.receipts.owe(reports)
 	return nil
 }
 
@@ -153,26 +153,6 @@ func (t *attended) tell(ctx context.Context, tx *thread.Tx, roles map[int]string
 		case e.Type == schemas.StepRequeued || e.Type == schemas.StepFailed:
 			m.log.Info("step gave no result", "thread", t.id, "workflow", tx.Workflow, "step", e.Step,
 				"outcome", e.Attempt.Outcome, "worker", e.Attempt.Worker, "error", e.Attempt.Error)
-		}
-	}
-}
-
-// sendReceipts lets workers drop the results that they hold in case the queue
-// loses them.
-func (t *attended) sendReceipts(reports []report) {
-	for len(reports) > 0 {
-		worker, receipt := reports[0].result.Attempt.Worker, schemas.Receipt{Thread: t.id}
-		reports = slices.DeleteFunc(reports, func(r report) bool {
-			if r.result.Attempt.Worker == worker {
-				receipt.Dispatches = append(receipt.Dispatches, r.dispatch)
-			}
-			return r.result.Attempt.Worker == worker
-		})
-		if worker == "" {
-			continue
-		}
-		if data, err := schemas.Encode(&receipt); err == nil {
-			_ = t.m.bus.Conn().Publish(t.m.bus.Prefix().Receipt(worker), data) // Without it the worker reads the log.
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/crew"
 	"github.com/rondo/rondo/internal/process"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -61,7 +62,7 @@ type Worker struct {
 	abort    context.CancelCauseFunc
 	work     context.Context // ends a moment later, so that what was stopped can be reported
 	stopWork context.CancelFunc
-	running  sync.WaitGroup // jobs whose result is not yet in the queue
+	running  *crew.Crew     // jobs whose result is not yet in the queue
 	holding  sync.WaitGroup // jobs whose result is not yet known to be in the log
 	warned   sync.Map       // of pinned files that differ from ours
 
@@ -91,7 +92,7 @@ func New(b *bus.Bus, opts Options) *Worker {
 	opts.Concurrency = cmp.Or(max(opts.Concurrency, 0), DefaultConcurrency)
 	w := &Worker{
 		bus: b, store: store.New(b), opts: opts, log: b.Logger(), name: process.NewName(), ready: make(chan struct{}),
-		handlers: map[post]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{},
+		running: crew.New(), handlers: map[post]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{},
 	}
 	if opts.Source != "" {
 		w.source = schemas.Inline(opts.Source).Hash()
@@ -175,7 +176,7 @@ func (w *Worker) Run(ctx context.Context) error {
 
 	go w.announceAtReconnects()
 	w.bus.Pull(ctx, consumers, w.opts.Concurrency, w.take)
-	w.running.Wait()
+	w.running.Close()
 	// The last results are in the queue. Give a moderator a moment to make them safe.
 	defer time.AfterFunc(2*time.Second, w.dropAll).Stop()
 	w.holding.Wait()

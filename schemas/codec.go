@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -32,7 +33,9 @@ func (p *Presence) version() *int { return &p.V }
 // named fields, of which the empty ones are left out.
 func Encode(e Envelope) ([]byte, error) {
 	*e.version() = Version
-	buf := bytes.NewBuffer(make([]byte, 0, 1024))
+	buf := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buf)
+	buf.Reset()
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
 	enc.Reset(buf)
@@ -41,8 +44,10 @@ func Encode(e Envelope) ([]byte, error) {
 	if err := pack(enc, reflect.ValueOf(e)); err != nil {
 		return nil, err
 	}
-	return buf.Bytes(), nil
+	return bytes.Clone(buf.Bytes()), nil
 }
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Decode reads MessagePack into e, in memory proportional to len(data) whatever
 // data claims. Unknown fields are ignored. The error wraps ErrMalformed or

@@ -36,7 +36,12 @@ func (p Prefix) IndexStream() string { return strings.ToUpper(string(p)) + "_IND
 
 // Subject joins tokens into a subject under the prefix.
 func (p Prefix) Subject(tokens ...string) string {
-	return string(p) + "." + strings.Join(tokens, ".")
+	var room [128]byte
+	subject := append(room[:0], p...)
+	for _, token := range tokens {
+		subject = append(append(subject, '.'), token...)
+	}
+	return string(subject)
 }
 
 // Log is the subject of a thread's records.

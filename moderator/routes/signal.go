@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
@@ -48,7 +49,7 @@ func (*signal) Parent() interpreter.Activation { return nil }
 func (c *condition) holds(s *signal) (bool, error) {
 	if s.decoded == nil {
 		var meta any = map[string]any{}
-		if len(s.raw) > 0 {
+		if len(s.raw) > 0 && string(s.raw) != "{}" {
 			decoder := json.NewDecoder(bytes.NewReader(s.raw))
 			decoder.UseNumber()
 			if err := decoder.Decode(&meta); err != nil {
@@ -135,8 +136,11 @@ func (s *signal) values() string {
 
 // shortJSON turns a long value of any type into a string of its beginning.
 func shortJSON(value any) string {
-	if s, ok := value.(string); ok {
-		return jsonText(text.Head(s, maxValue))
+	switch v := value.(type) {
+	case string:
+		return jsonText(text.Head(v, maxValue))
+	case int:
+		return strconv.Itoa(v)
 	}
 	whole := jsonText(value)
 	if len(whole) > maxValue {

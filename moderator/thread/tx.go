@@ -40,10 +40,13 @@ func (tx *Tx) Issued() []int {
 func (tx *Tx) Recalled() []int { return tx.closed }
 
 func (tx *Tx) emit(e schemas.Event) {
-	if err := tx.apply(&e); err != nil {
-		panic(fmt.Sprintf("thread %s: made a %s event that does not apply: %v", tx.ID, e.Type, err))
+	if tx.events == nil {
+		tx.events = make([]schemas.Event, 0, 4) // Those of an ordinary round.
 	}
 	tx.events = append(tx.events, e)
+	if err := tx.apply(&tx.events[len(tx.events)-1]); err != nil {
+		panic(fmt.Sprintf("thread %s: made a %s event that does not apply: %v", tx.ID, e.Type, err))
+	}
 	switch {
 	case e.Type == schemas.StepDispatched:
 		tx.issued = append(tx.issued, e.Dispatch)
