@@ -79,9 +79,6 @@ func (c *Client) change(ctx context.Context, id string, edit func(*thread.Tx) er
 		if err == nil { // A busy thread moves on while a long log is read.
 			err = c.store.Read(ctx, id, state.Seq, state.Apply)
 		}
-		if err == nil {
-			err = c.store.Fill(ctx, id, state.Needs()...)
-		}
 		if err != nil {
 			return err
 		}

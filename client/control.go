@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/rondo/rondo/moderator/thread"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
 // ResumeOptions configure how a thread goes on.
@@ -63,6 +65,9 @@ type Answer struct {
 func (c *Client) Answer(ctx context.Context, id string, a Answer) error {
 	return c.change(ctx, id, func(tx *thread.Tx) error {
 		running, err := c.running(ctx, &tx.Summary, patiently)
+		if err == nil {
+			err = c.store.Fill(ctx, id, tx.Needs()...)
+		}
 		if err != nil {
 			return err
 		}
@@ -101,6 +106,11 @@ func (c *Client) Interrupt(ctx context.Context, id string, route schemas.Route) 
 // salvage takes in the results that wait in the queue, since closing their
 // dispatches would have them paid for again.
 func (c *Client) salvage(ctx context.Context, tx *thread.Tx) error {
+	if err := c.store.Fill(ctx, tx.ID, tx.Needs()...); errors.Is(err, store.ErrContent) {
+		return nil // No result can be judged, but the thread can be stopped.
+	} else if err != nil {
+		return err
+	}
 	for _, dispatch := range tx.InFlight() {
 		result, _, err := c.store.Pending(ctx, tx.ID, dispatch)
 		if err == nil && result != nil && result.Attempt.Outcome == schemas.OutcomeDone {

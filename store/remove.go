@@ -8,24 +8,29 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/schemas"
 )
 
-// Remove deletes a finished thread and its content. It appends a tombstone first,
-// so a resume cannot slip in, and a sweep can finish the job after a crash.
+// Remove deletes a thread that is finished or corrupt, and its content. It appends a
+// tombstone first, so a resume cannot slip in, and a sweep can finish the job after a crash.
 func (s *Store) Remove(ctx context.Context, id string) error {
-	return s.remove(ctx, id, func(state *thread.State) error {
-		if state.Status.Finished() || state.Copied {
+	return s.remove(ctx, id, func(state *thread.State, corrupt bool) error {
+		if state.Status.Finished() || state.Copied || corrupt {
 			return nil
 		}
 		return thread.Refuse("thread %s is not finished; cancel it first, with: rondo cancel %[1]s", id)
 	})
 }
 
-func (s *Store) remove(ctx context.Context, id string, allow func(*thread.State) error) error {
+func (s *Store) remove(ctx context.Context, id string, allow func(state *thread.State, corrupt bool) error) error {
 	for {
 		state, err := s.Load(ctx, id)
+		corrupt := errors.Is(err, thread.ErrCorrupt)
+		if corrupt {
+			state, err = s.outline(ctx, id)
+		}
 		if err == nil && !state.Deleted {
-			err = allow(state)
+			err = allow(state, corrupt)
 		}
 		if err != nil {
 			return err
@@ -38,6 +43,18 @@ func (s *Store) remove(ctx context.Context, id string, allow func(*thread.State)
 			return err
 		}
 	}
+}
+
+// outline is Load for a corrupt log. Its state has only the start and the summary.
+func (s *Store) outline(ctx context.Context, id string) (*thread.State, error) {
+	state := thread.New(id)
+	return state, s.Read(ctx, id, 0, func(rec *schemas.Record) error {
+		if state.Start == nil && len(rec.Events) > 0 {
+			state.Start = rec.Events[0].Start
+		}
+		state.Add(rec)
+		return nil
+	})
 }
 
 // erase removes everything of a thread that has a tombstone. The log goes last,
@@ -81,7 +98,7 @@ func (s *Store) forget(ctx context.Context, sum *thread.Summary) error {
 // Finish completes a Remove that was cut short, given the thread's entry in a
 // Census.
 func (s *Store) Finish(ctx context.Context, sum *thread.Summary) error {
-	err := s.remove(ctx, sum.ID, func(*thread.State) error { return ErrNotFound }) // It has been imported again.
+	err := s.remove(ctx, sum.ID, func(*thread.State, bool) error { return ErrNotFound }) // It has been imported again.
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return err
 	}
@@ -127,7 +144,7 @@ func (s *Store) prunePage(ctx context.Context, number uint64, before int64, each
 		if !old(&e.Summary) {
 			continue
 		}
-		err := s.remove(ctx, e.ID, func(state *thread.State) error {
+		err := s.remove(ctx, e.ID, func(state *thread.State, _ bool) error {
 			if !old(&state.Summary) {
 				return thread.ErrRefused
 			}
@@ -139,9 +156,6 @@ func (s *Store) prunePage(ctx context.Context, number uint64, before int64, each
 		case errors.Is(err, ErrNotFound):
 			err = s.forget(ctx, &e.Summary)
 		case errors.Is(err, thread.ErrRefused): // It was resumed just now.
-			err = nil
-		case errors.Is(err, thread.ErrCorrupt): // It must not keep every later thread.
-			s.bus.Logger().Warn("cannot remove a finished thread", "thread", e.ID, "error", err)
 			err = nil
 		}
 		if err != nil {

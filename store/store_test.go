@@ -173,3 +173,20 @@ func TestARemovalThatWasCutShortIsFinished(t *testing.T) {
 		t.Fatalf("got %+v, %v", census, err)
 	}
 }
+
+func TestACorruptThreadCanBeRemoved(t *testing.T) {
+	f := newFixture(t)
+	state, other := f.create(strings.Repeat("x", 2*schemas.MaxInline)), f.create("go")
+	_, err := f.store.Write(f.Context(), &state.Summary, schemas.Record{Events: []schemas.Event{{Type: schemas.StepFinished, Step: 7}}})
+	f.must(err)
+	if _, err := f.store.Load(f.Context(), state.ID); !errors.Is(err, thread.ErrCorrupt) {
+		t.Fatalf("got %v, want a corrupt log", err)
+	}
+	f.must(f.store.Remove(f.Context(), state.ID))
+	content, err := f.bus.Subjects(f.Context(), f.bus.Prefix().ContentStream(), ">")
+	f.must(err)
+	_, err = f.store.Load(f.Context(), state.ID)
+	if list := f.list(0); !errors.Is(err, store.ErrNotFound) || len(content) > 0 || len(list) != 1 || list[0].ID != other.ID {
+		t.Errorf("it loads with %v, and left the content %v and the list %v", err, content, list)
+	}
+}

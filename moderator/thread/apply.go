@@ -18,7 +18,8 @@ var errIncomplete = errors.New("a field is missing")
 func (s *State) Apply(rec *schemas.Record) error {
 	for i := range rec.Events {
 		if err := s.apply(&rec.Events[i]); err != nil {
-			return fmt.Errorf("thread %s: %w at %.40q of record %d: %w", s.ID, ErrCorrupt, rec.Events[i].Type, rec.Seq, err)
+			return fmt.Errorf("thread %s: %w at %.40q of record %d: %w; read it with rondo events, and delete it with rondo rm",
+				s.ID, ErrCorrupt, rec.Events[i].Type, rec.Seq, err)
 		}
 	}
 	s.Stamp(rec)
