@@ -12,10 +12,11 @@ import (
 
 // Result waits for a thread to stop, and returns what it gave back. Unlike Wait it
 // does not gather the thread's messages and steps, so it suits a program that waits
-// for many threads, or for long ones.
+// for many threads, or for long ones. Of a completed thread it reads the last record
+// alone, and so does not notice damage to earlier ones.
 func (c *Client) Result(ctx context.Context, id string) (Result, error) {
 	var last *schemas.Record
-	sum, first := thread.Summary{ID: id}, true
+	state, first := thread.New(id), true
 	err := c.follow(ctx, id, "stopped", func() (_ time.Duration, err error) {
 		if last, err = c.store.Last(ctx, id); err != nil {
 			return 0, err
@@ -25,10 +26,10 @@ func (c *Client) Result(ctx context.Context, id string) (Result, error) {
 		// Only the whole log says who runs the thread, and a short one is over before that matters.
 		running := first && underWay(last)
 		if first = false; !running {
-			err = c.store.Read(ctx, id, sum.Seq, func(rec *schemas.Record) error { sum.Add(rec); return nil })
+			err = c.store.Read(ctx, id, state.Seq, state.Apply)
 		}
 		if err == nil && !running {
-			running, err = c.running(ctx, &sum, atOnce)
+			running, err = c.running(ctx, &state.Summary, atOnce)
 		}
 		if !running {
 			return 0, err

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/moderator/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -57,5 +58,19 @@ func TestResultSaysWhyThereIsNone(t *testing.T) {
 		if _, err := l.Result(l.ctx, id); !errors.Is(err, client.ErrNotFound) {
 			t.Errorf("%s: got %v, want that it is not found", id, err)
 		}
+	}
+}
+
+func TestResultDoesNotWaitForACorruptThread(t *testing.T) {
+	l := newLab(t)
+	id, err := l.Start(l.ctx, client.Named("unhosted"), "go", client.StartOptions{})
+	l.check(err)
+	s := store.New(l.bus)
+	state, err := s.Load(l.ctx, id)
+	l.check(err)
+	_, err = s.Write(l.ctx, &state.Summary, schemas.Record{Events: []schemas.Event{{Type: schemas.StepDispatched, Step: 7, Dispatch: 1}}})
+	l.check(err)
+	if _, err := l.Result(l.ctx, id); !errors.Is(err, thread.ErrCorrupt) {
+		t.Errorf("got %v, want a corrupt log", err)
 	}
 }

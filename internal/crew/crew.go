@@ -26,12 +26,13 @@ func (c *Crew) Go(f func()) {
 	select {
 	case c.next <- f:
 	default:
-		c.all.Go(func() {
-			for f != nil {
-				f()
-				f = c.rest()
-			}
-		})
+		c.all.Go(func() { c.work(f) })
+	}
+}
+
+func (c *Crew) work(f func()) {
+	for ; f != nil; f = c.rest() {
+		f()
 	}
 }
 

@@ -2,8 +2,8 @@
 //
 //	go run ./internal/portcheck darwin windows
 //
-// A cross build finds the same mistakes, but first compiles every dependency, which
-// takes minutes for each system.
+// It finds a name that one of them lacks. A cross build finds a little more, but first
+// compiles every dependency, which takes minutes for each system.
 package main
 
 import (
