@@ -23,6 +23,7 @@ type system struct {
 	settings []string
 	atOnce   []int
 	inline   bool // it has steps that run inside the workflow's process
+	once     bool // it promises to run no step twice
 	start    func(s *site, setting string) error
 }
 
@@ -122,7 +123,10 @@ func (sys *system) measure(ctx context.Context, seconds float64, r *report) erro
 		add("CPU µs/step", (after.cpuSeconds-before.cpuSeconds)*1e6/steps)
 		add("memory MB", after.memory/megabyte)
 		add("disk B/step", (s.disk()-disk)/steps)
-		add("steps run twice", float64(len(loaded.Gaps)-loaded.Steps))
+		repeats := len(loaded.Gaps) - loaded.Steps
+		if add("steps run twice", float64(repeats)); repeats > 0 && sys.once {
+			return fmt.Errorf("%d steps were run twice", repeats)
+		}
 		if sys.inline {
 			inline, err := s.order(load.Order{AtOnce: sys.AtOnce, Seconds: seconds / 3, Inline: true})
 			if err != nil {

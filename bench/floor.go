@@ -39,7 +39,7 @@ type pingPong struct {
 // a relay in place of the moderator, and a driver with the worker.
 func (b *bench) bare(kind, durability string) *system {
 	return &system{
-		Name: "JetStream", Durability: durability, atOnce: []int{64, 256, 1024},
+		Name: "JetStream", Durability: durability, atOnce: []int{64, 256, 1024, 4096},
 		start: func(s *site, _ string) error {
 			ports, err := freePorts(1)
 			if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"strconv"
 	"strings"
 	"sync"
@@ -105,7 +106,11 @@ func (b *bench) onServe(use func(*site, *bus.Bus) error) error {
 func background(ctx context.Context, run func(context.Context) error) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { _ = run(ctx) }) // A worker that fails leaves its threads undone, which shows.
+	running.Go(func() {
+		if err := run(ctx); err != nil && ctx.Err() == nil { // Its threads would be waited for in vain.
+			log.Fatal("bench: the worker failed: ", err)
+		}
+	})
 	return func() { cancel(); running.Wait() }
 }
 
@@ -143,7 +148,7 @@ func (b *bench) workers() error {
 // replicas uses NATS servers that sync every write, with rondo moderator beside them.
 func (b *bench) replicas() error {
 	return each(b.runs, []int{1, 3}, func(replicas int, column string) error {
-		sys := &system{Name: column, AtOnce: 64, atOnce: []int{16}, start: func(s *site, _ string) error {
+		sys := &system{Name: column, AtOnce: 64, atOnce: []int{16}, once: true, start: func(s *site, _ string) error {
 			url, err := s.cluster(b, replicas)
 			if err != nil {
 				return err

@@ -17,6 +17,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 )
 
 // A bench is one invocation: its flags, and the report that it fills.
@@ -75,9 +76,9 @@ func main() {
 }
 
 func run() (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	b := &bench{ctx: ctx}
+	b := new(bench)
 	asJSON := flag.Bool("json", false, "print one JSON object")
 	flag.IntVar(&b.runs, "runs", 3, "how often to measure each side")
 	flag.Float64Var(&b.seconds, "seconds", 3, "how long a run keeps starting threads")
@@ -91,6 +92,9 @@ func run() (err error) {
 		printUsage()
 		return errors.New("name one case, and give --runs and --seconds above zero")
 	}
+	var cancel context.CancelFunc
+	b.ctx, cancel = context.WithTimeout(ctx, time.Duration(b.runs+1)*orderTime) // So that a case that hangs fails.
+	defer cancel()
 	if b.self, err = os.Executable(); err == nil && b.program == "" {
 		b.program, err = b.build("..", "./cmd/rondo")
 	}

@@ -105,7 +105,7 @@ func (b *bench) dbos() error {
 	}
 	return b.compare(b.rondo(), &system{
 		Name: "DBOS", Durability: "every commit is synced, as is PostgreSQL's default",
-		settings: []string{"polling=10ms", "polling=50ms"}, atOnce: []int{64, 256, 1024}, inline: true,
+		settings: []string{"polling=10ms", "polling=50ms"}, atOnce: []int{64, 256, 1024, 2048}, inline: true,
 		start: func(s *site, polling string) error {
 			ports, err := freePorts(1)
 			if err != nil {
@@ -113,7 +113,7 @@ func (b *bench) dbos() error {
 			}
 			var as []string
 			if os.Geteuid() == 0 { // PostgreSQL refuses to run as root.
-				as = []string{"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups"}
+				as = []string{"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "--pdeathsig=keep"}
 				if _, err := output(s.command("chown", "postgres", s.dir)); err != nil {
 					return err
 				}
@@ -161,7 +161,7 @@ func (b *bench) temporal() error {
 	temporal := filepath.Join(dir, "bin", "temporal")
 	return b.compare(b.rondo(), &system{
 		Name: "Temporal", Durability: "SQLite in WAL mode, synced at each commit. This is the development server, and not a production Temporal",
-		atOnce: []int{8, 32}, inline: true,
+		atOnce: []int{2, 4, 8, 32}, inline: true,
 		start: func(s *site, _ string) error {
 			ports, err := freePorts(1)
 			if err = errors.Join(err, os.Mkdir(s.data, 0o700)); err != nil {

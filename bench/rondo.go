@@ -34,7 +34,7 @@ func (b *bench) rondo(flags ...string) *system {
 	if slices.Contains(flags, "--lazy-sync") {
 		durability = "lazy sync"
 	}
-	return &system{Name: "Rondo", Durability: durability, atOnce: []int{64, 256, 1024}, start: func(s *site, _ string) error {
+	return &system{Name: "Rondo", Durability: durability, atOnce: []int{64, 256, 1024, 4096}, once: true, start: func(s *site, _ string) error {
 		url, err := s.serve(b, flags...)
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/rondo/rondo/bus"
@@ -27,8 +28,10 @@ func startFan(ctx context.Context, c *client.Client, width int) (string, error) 
 func (b *bench) fanOut() error {
 	return each(b.runs, []int{100, 1000}, func(width int, column string) error {
 		return b.onServe(func(s *site, conn *bus.Bus) error {
+			var calls atomic.Int64
 			w := roleworkers.New(conn, roleworkers.Options{Concurrency: slots})
 			w.Agents(roleworkers.HandlerFunc(func(_ context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+				calls.Add(1)
 				return roleworkers.Response{Content: req.Prompt}, nil
 			}))
 			defer background(b.ctx, w.Run)()
@@ -36,9 +39,12 @@ func (b *bench) fanOut() error {
 			if _, _, err := b.fan(c, 1); err != nil { // The first script starts the helper process.
 				return err
 			}
+			calls.Store(0)
 			ran, resumed, err := b.fan(c, width)
 			if err != nil {
 				return err
+			} else if calls.Load() != int64(width)+1 {
+				return fmt.Errorf("%d calls were run as %d", width+1, calls.Load())
 			}
 			b.add("parallel, ms", column, ran)
 			b.add("resume, ms", column, resumed)

@@ -57,6 +57,7 @@ func onSite(ctx context.Context, use func(*site) error) error {
 func (s *site) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(s.ctx, args[0], args[1:]...)
 	cmd.Dir, cmd.WaitDelay = s.dir, stopTime
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGINT} // In case we are killed.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGINT) }
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return slices.ContainsFunc([]string{"RONDO_", "RESTATE_", "DBOS", "PG", "TEMPORAL_", "LANGSMITH_", "LANGCHAIN_"},
