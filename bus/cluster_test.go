@@ -4,6 +4,7 @@ package bus_test
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -106,6 +107,20 @@ func TestCluster(t *testing.T) {
 		wantRefusal(t, on("crowd", 5), "too few servers for 5 replicas")
 		wantReplicas(t, openServer(t, on("crowd", 0)), 3)
 	})
+}
+
+func TestOpenOutlastsAnElection(t *testing.T) {
+	t.Parallel()
+	cluster := testnats.NewCluster(t, 3, testnats.JetStream)
+	openAtOnce(t, cluster, schemas.DefaultPrefix, 3)
+	var leader *testnats.Server
+	testenv.Until(t, "every replica to be current", func() bool {
+		leader = cluster.Leader(schemas.DefaultPrefix.LogStream())
+		return leader != nil && cluster.Healthy()
+	})
+	leader.Kill()
+	rest := slices.DeleteFunc(slices.Clone(cluster), func(s *testnats.Server) bool { return s == leader })
+	openAtOnce(t, rest, schemas.DefaultPrefix, 3, 3)
 }
 
 func TestClusterWithoutQuorum(t *testing.T) {

@@ -21,6 +21,9 @@ const (
 	// openPatience bounds Open's wait for an existing server's JetStream, so that
 	// a cluster without a quorum is an error within seconds.
 	openPatience = 8 * time.Second
+	// electionTime is added for a cluster that is silent. Its servers take up to nine
+	// seconds to miss a leader, and a try that began just before that is lost too.
+	electionTime = 12 * time.Second
 )
 
 var (
@@ -65,22 +68,27 @@ func (b *Bus) openStreams(ctx context.Context) error {
 	if b.folder == nil {
 		wait = openPatience
 	}
-	b.mended.Store(time.Now().Add(wait).Unix()) // Nothing needs mending while we look.
+	b.mended.Store(time.Now().Add(wait+electionTime).Unix()) // Nothing needs mending while we look.
 	defer b.mended.Store(0)
 	var why error // A last try that timed out says less than an answer before it.
-	err := b.repeat(ctx, wait, func() error {
+	ensure := func() error {
 		err := b.try(ctx, b.ensureStreams)
 		if errors.Is(err, errTooFew) || errors.Is(err, errNoJetStream) || errorCode(err) != 0 {
 			why = err
 		}
 		return err
-	})
+	}
+	err := b.repeat(ctx, wait, ensure)
+	lacking := func() bool { return errors.Is(why, errTooFew) || errors.Is(why, errNoJetStream) }
+	if errors.Is(err, ErrUnavailable) && b.nc.ConnectedClusterName() != "" && !lacking() {
+		err = b.repeat(ctx, electionTime, ensure)
+	}
 	switch {
 	case isDenial(err) && strings.Contains(err.Error(), "STREAM.CREATE"):
 		return fmt.Errorf("%w, or first start a moderator, which creates the streams", err)
 	case !errors.Is(err, ErrUnavailable) || b.nc.ConnectedClusterName() == "":
 		return err
-	case errors.Is(why, errTooFew), errors.Is(why, errNoJetStream):
+	case lacking():
 		return fmt.Errorf("%w: %w", ErrUnavailable, why)
 	}
 	return fmt.Errorf("%w; a cluster answers only while most of its servers are up, with JetStream, and routed to each other", err)
