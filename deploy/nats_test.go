@@ -117,6 +117,21 @@ func TestWorkerBeforeAnyModerator(t *testing.T) {
 	}
 }
 
+func TestAModeratorWithoutItsSubjectsDoesNotStart(t *testing.T) {
+	t.Parallel()
+	url := testnats.NewDeployed(t, 1, "nats").URL(testnats.User("moderator"))
+	b, err := bus.Open(t.Context(), bus.Options{URL: url, Prefix: "other", Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	if err := moderator.New(b, moderator.Options{}).Run(ctx); err == nil || !strings.Contains(err.Error(), `subjects under "other"`) {
+		t.Errorf("got the error %v", err)
+	}
+}
+
 // Each way is also tried as the admin, for whom it must work: or else it shows nothing.
 func TestWorkerCannotChangeTheLog(t *testing.T) {
 	t.Parallel()

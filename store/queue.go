@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -121,6 +122,13 @@ func (s *Store) Attend(presence func() *schemas.Presence, subjects ...string) (l
 			return nil, err
 		}
 		subs = append(subs, sub)
+	}
+	// The server refuses a subscription only afterwards. One who may not listen cannot work either.
+	if nc.FlushTimeout(answerWait) == nil {
+		if err := nc.LastError(); errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), s.prefix.RollCall()) {
+			leave()
+			return nil, fmt.Errorf("%w; give this NATS user the subjects under %q, or choose the prefix that it has", err, s.prefix)
+		}
 	}
 	return leave, nil
 }
