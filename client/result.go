@@ -10,10 +10,10 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// Result waits for a thread to stop, and returns what it gave back. Unlike Wait it
-// does not gather the thread's messages and steps, so it suits a program that waits
-// for many threads, or for long ones. Of a completed thread it reads the last record
-// alone, and so does not notice damage to earlier ones.
+// Result waits for a thread to stop, and returns what it gave back, or else
+// ErrIncomplete. Unlike Wait it does not gather the thread's messages and steps, so
+// it suits a program that waits for many threads, or for long ones. Of a completed
+// thread it reads the last record alone, and so does not notice damage to earlier ones.
 func (c *Client) Result(ctx context.Context, id string) (Result, error) {
 	var last *schemas.Record
 	state, first := thread.New(id), true

@@ -109,7 +109,9 @@ class Puller:
                 if error.code == _CONSUMER_EXISTS:
                     return
                 if self._bus.link:
-                    self._bus.complain(f"waiting for stream {stream}, which any rondo command creates: {error}")
+                    self._bus.complain(
+                        f"waiting for stream {stream}, which rondo serve or moderator creates if it is missing: {error}"
+                    )
                 await asyncio.sleep(0.25)
 
     async def _fetch(self) -> bool:

@@ -105,7 +105,9 @@ export class Puller {
     } catch (error) {
       if (error instanceof JetStreamApiError && error.code === CONSUMER_EXISTS) return true
       if (bus.link?.nc.isClosed() === false)
-        bus.complain(`waiting for stream ${bus.stream('QUEUE')}, which any rondo command creates: ${said(error)}`)
+        bus.complain(
+          `waiting for stream ${bus.stream('QUEUE')}, which rondo serve or moderator creates if it is missing: ${said(error)}`,
+        )
       await sleep(250)
       return false
     }
