@@ -42,13 +42,14 @@ func (b *bench) notePeak(s *site, row, column string) error {
 // grow measures one order on a new rondo serve.
 func (b *bench) grow(column string, o load.Order) error {
 	return b.rondo().warm(b.ctx, "", func(s *site) error {
-		disk := s.disk()
+		queue := prefix.QueueStream() // Its one file grows and shrinks by more than a short order adds.
+		disk := s.disk(queue)
 		out, err := s.order(o)
 		if err != nil {
 			return err
 		}
 		b.add(timePerStep, column, 1000/out.Rate())
-		b.add("disk B/step", column, (s.disk()-disk)/float64(out.Steps))
+		b.add("disk B/step", column, (s.disk(queue)-disk)/float64(out.Steps))
 		return b.notePeak(s, servePeak, column)
 	})
 }

@@ -138,9 +138,12 @@ func (s *site) await(what string, ready func() error) error {
 	}
 }
 
-// disk returns the bytes in the data folder.
-func (s *site) disk() (bytes float64) {
+// disk returns the bytes in the data folder, but for folders of the given names.
+func (s *site) disk(except ...string) (bytes float64) {
 	_ = filepath.WalkDir(s.data, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && slices.Contains(except, entry.Name()) {
+			return filepath.SkipDir
+		}
 		if err == nil && !entry.IsDir() {
 			if info, err := entry.Info(); err == nil { // A running system removes files.
 				bytes += float64(info.Size())
