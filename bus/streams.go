@@ -68,7 +68,7 @@ func (b *Bus) openStreams(ctx context.Context) error {
 	if b.folder == nil {
 		wait = openPatience
 	}
-	b.mended.Store(time.Now().Add(wait+electionTime).Unix()) // Nothing needs mending while we look.
+	b.mended.Store(time.Now().Add(wait + electionTime).Unix()) // Nothing needs mending while we look.
 	defer b.mended.Store(0)
 	var why error // A last try that timed out says less than an answer before it.
 	ensure := func() error {
