@@ -35,10 +35,10 @@ func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 				return info
 			}
 			for caught := false; !caught; {
-				sleeper.process.Signal(syscall.SIGCONT)
+				sleeper.signal(syscall.SIGCONT)
 				l.follow(l.file(), "0:100")
 				testenv.Until(t, "the worker to wait", func() bool { q := queue(); return q.NumWaiting > 0 && q.NumAckPending == 0 })
-				sleeper.process.Signal(syscall.SIGSTOP)
+				sleeper.signal(syscall.SIGSTOP)
 				l.begin(l.file(), "0:100")
 				testenv.Until(t, "the signal", func() bool {
 					q := queue()
@@ -49,7 +49,7 @@ func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 			other := s.startGoWorker("other-worker")
 			l.following.Wait()
 			other.kill(time.Hour)
-			sleeper.process.Signal(syscall.SIGCONT)
+			sleeper.signal(syscall.SIGCONT)
 			s.signalLate(l.threads[0])
 			l.follow(l.file(), "0:100") // By its end the sleeper has taken both.
 			testenv.Until(t, "the queue to be empty", func() bool { q := queue(); return q.NumPending == 0 && q.NumAckPending == 0 })

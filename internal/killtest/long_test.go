@@ -114,7 +114,7 @@ func TestQueueIsLostWhileRolesRun(t *testing.T) {
 			testenv.Until(t, "the signals to be delivered again", func() bool { return s.delivered() >= held })
 
 			// Then lose the results too, before any moderator has them.
-			moderator.process.Signal(syscall.SIGSTOP)
+			testenv.Until(t, "the moderator to be frozen", func() bool { return moderator.signal(syscall.SIGSTOP) })
 			s.release()
 			testenv.Until(t, "the results to be in the queue", func() bool {
 				results, err := s.bus.Subjects(t.Context(), "RONDO_QUEUE", "rondo.result.>")

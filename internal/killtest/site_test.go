@@ -212,6 +212,14 @@ func (v *service) kill(pause time.Duration) bool {
 	return true
 }
 
+// signal reports whether there was a process to signal.
+func (v *service) signal(sig syscall.Signal) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.process.Signal(sig)
+	return v.alive()
+}
+
 // freeze reports whether there was a running process to freeze. It returns at once.
 func (v *service) freeze(d time.Duration) bool {
 	v.mu.Lock()
