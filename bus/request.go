@@ -59,10 +59,13 @@ func (r *replies) route(msg *nats.Msg) {
 // request passes answers to each, which must be quick, until that reports that it has
 // had enough. It gives up after wait, or when the connection breaks.
 func (b *Bus) request(ctx context.Context, msg nats.Msg, wait time.Duration, each func(*nats.Msg) (done bool)) (err error) {
+	link := b.Link()
 	if ctx.Err() != nil {
 		return ctx.Err()
+	} else if link.broken.Err() != nil {
+		return nats.ErrDisconnected
 	}
-	r, link, w := &b.inbox, b.Link(), waiters.Get().(*waiter)
+	r, w := &b.inbox, waiters.Get().(*waiter)
 	w.each = each
 	w.expiry.Reset(wait)
 	r.mu.Lock()

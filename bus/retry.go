@@ -77,6 +77,31 @@ func (b *Bus) try(ctx context.Context, op func(context.Context) error) error {
 	return err
 }
 
+// Unbroken calls op again and again until a call has begun and ended on one Link. Op's
+// context ends when that breaks. It is for writes that rely on earlier ones to a stream
+// that does not wait for the disk, since a server that was killed may have lost those.
+func (b *Bus) Unbroken(ctx context.Context, op func(context.Context) error) error {
+	for {
+		var link *Link
+		err := b.repeat(ctx, patience, func() error {
+			if link = b.Link(); link.broken.Err() != nil {
+				return nats.ErrDisconnected
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		linked, cancel := context.WithCancel(ctx)
+		stop := context.AfterFunc(link.broken, cancel)
+		err = op(linked)
+		stop()
+		if cancel(); link.broken.Err() == nil {
+			return err
+		}
+	}
+}
+
 func passing(err error) bool {
 	for _, kind := range []error{
 		errAgain, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,

@@ -104,7 +104,12 @@ func (s *Store) fold(ctx context.Context, batch map[uint64][]logged, through uin
 // is thrown away and built again.
 func (s *Store) withIndex(ctx context.Context, op func(through uint64) error) error {
 	run := func() error {
-		through, err := s.catchUp(ctx)
+		// A checkpoint must not reach a server that has lost the pages written before it.
+		var through uint64
+		err := s.bus.Unbroken(ctx, func(ctx context.Context) (err error) {
+			through, err = s.catchUp(ctx)
+			return err
+		})
 		if err != nil {
 			return err
 		}
