@@ -3,9 +3,9 @@ package client
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/moderator/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -25,7 +25,7 @@ func (c *Client) Result(ctx context.Context, id string) (Result, error) {
 		}
 		// Only the whole log says who runs the thread, and a short one is over before that matters.
 		running := first && underWay(last)
-		if first = false; !running {
+		if first = false; !running && last.Seq != state.Seq {
 			err = c.store.Read(ctx, id, state.Seq, state.Apply)
 		}
 		if err == nil && !running {
@@ -50,7 +50,7 @@ func (c *Client) Result(ctx context.Context, id string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	} else if t.Status != schemas.Completed {
-		return Result{}, incomplete(&t.Summary)
+		return Result{}, fmt.Errorf("%w: the status of %s is %s%s", ErrIncomplete, id, t.Status, text.Why(string(t.Reason), t.Error))
 	}
 	return t.Result, nil
 }
@@ -79,15 +79,4 @@ func underWay(rec *schemas.Record) bool {
 	}
 	last := rec.Events[len(rec.Events)-1].Type
 	return last == schemas.ThreadStarted || last == schemas.StepDispatched
-}
-
-func incomplete(s *Summary) error {
-	var why strings.Builder
-	if s.Reason != "" {
-		fmt.Fprintf(&why, " (%s)", s.Reason)
-	}
-	if s.Error != "" {
-		fmt.Fprintf(&why, ": %s", s.Error)
-	}
-	return fmt.Errorf("%w: the status of %s is %s%s", ErrIncomplete, s.ID, s.Status, &why)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/solo"
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
@@ -139,17 +140,11 @@ type StoppedError struct {
 
 func (e *StoppedError) Error() string {
 	t := e.Thread
-	text := fmt.Sprintf("thread %s is %s", t.ID, t.Status)
+	why := text.Why(string(t.Reason), t.Error)
 	if t.Status == schemas.Failed {
-		text = fmt.Sprintf("thread %s failed", t.ID)
+		return fmt.Sprintf("thread %s failed%s", t.ID, why)
 	}
-	if t.Reason != "" {
-		text += fmt.Sprintf(" (%s)", t.Reason)
-	}
-	if t.Error != "" {
-		text += ": " + t.Error
-	}
-	return text
+	return fmt.Sprintf("thread %s is %s%s", t.ID, t.Status, why)
 }
 
 func (e *StoppedError) Unwrap() error { return e.cause }
