@@ -120,11 +120,7 @@ func TestWorkerBeforeAnyModerator(t *testing.T) {
 func TestAModeratorWithoutItsSubjectsDoesNotStart(t *testing.T) {
 	t.Parallel()
 	url := testnats.NewDeployed(t, 1, "nats").URL(testnats.User("moderator"))
-	b, err := bus.Open(t.Context(), bus.Options{URL: url, Prefix: "other", Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer b.Close()
+	b := testbus.Open(t, bus.Options{URL: url, Prefix: "other", Logger: slog.New(slog.DiscardHandler)})
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	if err := moderator.New(b, moderator.Options{}).Run(ctx); err == nil || !strings.Contains(err.Error(), `subjects under "other"`) {

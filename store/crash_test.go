@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/testbus"
 	"github.com/rondo/rondo/internal/testenv"
 	"github.com/rondo/rondo/internal/testnats"
 	"github.com/rondo/rondo/store"
@@ -18,11 +19,7 @@ import (
 func TestTheIndexEqualsTheLogThoughTheServerIsKilledWhileItIsFolded(t *testing.T) {
 	t.Parallel()
 	server := testnats.New(t, testnats.JetStream)
-	b, err := bus.Open(t.Context(), bus.Options{URL: server.URL(""), Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(b.Close)
+	b := testbus.Open(t, bus.Options{URL: server.URL(""), Logger: slog.New(slog.DiscardHandler)})
 	f := &fixture{t, b, store.New(b)}
 	var created atomic.Int64
 	var over atomic.Bool

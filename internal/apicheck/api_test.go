@@ -20,9 +20,8 @@ const root = "../.."
 
 func TestTheAPIIsTheRecordedOne(t *testing.T) {
 	// Users reach these through aliases.
-	reports := slices.DeleteFunc(exported(t, root+"/internal/replay"), func(line string) bool {
-		return !regexp.MustCompile(`: (field |func \(\*?)(Report|Divergence)\b`).MatchString(line)
-	})
+	aliased := regexp.MustCompile(`: (field |func \(\*?)(Report|Divergence)\b`)
+	reports := slices.DeleteFunc(exported(t, root+"/internal/replay"), func(line string) bool { return !aliased.MatchString(line) })
 	apicheck.Compare(t, "testdata/api.txt", append(exported(t, root), reports...))
 }
 
