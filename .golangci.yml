@@ -34,11 +34,11 @@ linters:
             - {pkg: "net$", desc: this package does no I/O}
             - {pkg: "os", desc: this package does no I/O}
         moderator-thread:
-          files: ["${base-path}/moderator/thread/*.go", "!$test"]
+          files: ["${base-path}/internal/thread/*.go", "!$test"]
           deny:
             - {pkg: "github.com/rondo/rondo/moderator$", desc: comes later in the import order}
-            - {pkg: "github.com/rondo/rondo/moderator/routes", desc: comes later in the import order}
-            - {pkg: "github.com/rondo/rondo/moderator/script", desc: comes later in the import order}
+            - {pkg: "github.com/rondo/rondo/internal/decide/file", desc: comes later in the import order}
+            - {pkg: "github.com/rondo/rondo/internal/decide/script", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/bus", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/store", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/roleworkers", desc: comes later in the import order}
@@ -51,20 +51,20 @@ linters:
           deny:
             - {pkg: "github.com/rondo/rondo/store", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/moderator$", desc: comes later in the import order}
-            - {pkg: "github.com/rondo/rondo/moderator/routes", desc: comes later in the import order}
-            - {pkg: "github.com/rondo/rondo/moderator/script", desc: comes later in the import order}
+            - {pkg: "github.com/rondo/rondo/internal/decide/file", desc: comes later in the import order}
+            - {pkg: "github.com/rondo/rondo/internal/decide/script", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/roleworkers", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/client", desc: comes later in the import order}
         store:
           files: ["${base-path}/store/*.go", "!$test"]
           deny:
             - {pkg: "github.com/rondo/rondo/moderator$", desc: comes later in the import order}
-            - {pkg: "github.com/rondo/rondo/moderator/routes", desc: comes later in the import order}
-            - {pkg: "github.com/rondo/rondo/moderator/script", desc: comes later in the import order}
+            - {pkg: "github.com/rondo/rondo/internal/decide/file", desc: comes later in the import order}
+            - {pkg: "github.com/rondo/rondo/internal/decide/script", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/roleworkers", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/client", desc: comes later in the import order}
         deciders:
-          files: ["${base-path}/moderator/routes/**", "${base-path}/moderator/script/**", "!$test"]
+          files: ["${base-path}/internal/decide/file/**", "${base-path}/internal/decide/script/**", "!$test"]
           deny:
             - {pkg: "github.com/rondo/rondo/moderator$", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/roleworkers", desc: comes later in the import order}
@@ -78,8 +78,8 @@ linters:
           files: ["${base-path}/roleworkers/**", "!$test"]
           deny:
             - {pkg: "github.com/rondo/rondo/moderator$", desc: comes later in the import order}
-            - {pkg: "github.com/rondo/rondo/moderator/routes", desc: comes later in the import order}
-            - {pkg: "github.com/rondo/rondo/moderator/script", desc: comes later in the import order}
+            - {pkg: "github.com/rondo/rondo/internal/decide/file", desc: comes later in the import order}
+            - {pkg: "github.com/rondo/rondo/internal/decide/script", desc: comes later in the import order}
             - {pkg: "github.com/rondo/rondo/client", desc: comes later in the import order}
         client:
           files: ["${base-path}/client/**", "!$test"]

@@ -13,7 +13,7 @@ import (
 	"github.com/rondo/rondo/bench/internal/load"
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/moderator/routes"
+	routes "github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 )

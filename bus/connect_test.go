@@ -24,9 +24,9 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/testbus"
-	"github.com/rondo/rondo/internal/testenv"
-	"github.com/rondo/rondo/internal/testnats"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/internal/testkit/testnats"
 )
 
 // Every token and password of these tests holds this word, which must never be shown.

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/testbus"
+	"github.com/rondo/rondo/internal/testkit/testbus"
 )
 
 // So many append at once that they go in groups. In the last round each subject has two

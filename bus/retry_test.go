@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/testnats"
+	"github.com/rondo/rondo/internal/testkit/testnats"
 )
 
 func TestUnbrokenCarriesNoWriteOverToTheNextServer(t *testing.T) {

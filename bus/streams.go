@@ -58,7 +58,7 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	}}
 	for i := range configs {
 		configs[i].Replicas, configs[i].AllowDirect = replicas, true
-		configs[i].Metadata = map[string]string{formatKey: strconv.Itoa(schemas.Version)}
+		configs[i].Metadata = map[string]string{formatKey: strconv.Itoa(schemas.LogVersion)}
 	}
 	return configs
 }
@@ -168,7 +168,7 @@ func usable(have, want jetstream.StreamConfig) error {
 	format, _ := strconv.Atoi(have.Metadata[formatKey])
 	var fault string
 	switch {
-	case format > schemas.Version:
+	case format > schemas.LogVersion:
 		return fmt.Errorf("stream %s has format version %d: %w", have.Name, format, schemas.ErrNewer)
 	case format == 0:
 		return fmt.Errorf("stream %s was not made by Rondo; remove it, or choose another prefix", have.Name)

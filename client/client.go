@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/store"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testbus"
+	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/workflow"
 )

@@ -7,9 +7,9 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/rondo/rondo/internal/decide/replay"
 	"github.com/rondo/rondo/internal/export"
-	"github.com/rondo/rondo/internal/replay"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 

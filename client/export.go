@@ -4,9 +4,9 @@ import (
 	"context"
 	"io"
 
+	"github.com/rondo/rondo/internal/decide/replay/stored"
 	"github.com/rondo/rondo/internal/export"
-	"github.com/rondo/rondo/internal/replay/stored"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 

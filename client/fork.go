@@ -11,11 +11,11 @@ import (
 	"slices"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/decide/replay"
+	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/export"
-	"github.com/rondo/rondo/internal/replay"
 	"github.com/rondo/rondo/internal/text"
-	"github.com/rondo/rondo/moderator/script"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rondo/rondo/internal/replay/stored"
-	"github.com/rondo/rondo/moderator/routes"
+	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/replay/stored"
 	"github.com/rondo/rondo/schemas"
 )
 

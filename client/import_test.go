@@ -10,8 +10,8 @@ import (
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/export"
-	"github.com/rondo/rondo/internal/testbus"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )

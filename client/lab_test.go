@@ -13,10 +13,10 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testbus"
+	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/moderator"
-	"github.com/rondo/rondo/moderator/routes"
-	"github.com/rondo/rondo/moderator/script"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 )

@@ -7,12 +7,12 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/replay"
+	"github.com/rondo/rondo/internal/decide/replay/stored"
+	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/export"
-	"github.com/rondo/rondo/internal/replay"
-	"github.com/rondo/rondo/internal/replay/stored"
-	"github.com/rondo/rondo/moderator/routes"
-	"github.com/rondo/rondo/moderator/script"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testbus"
+	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )

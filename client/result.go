@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/internal/text"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )

@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rondo/rondo/moderator/routes"
-	"github.com/rondo/rondo/moderator/script"
-	"github.com/rondo/rondo/moderator/thread"
+	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 

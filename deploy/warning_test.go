@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rondo/rondo/internal/testenv"
-	"github.com/rondo/rondo/internal/testnats"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/internal/testkit/testnats"
 )
 
 func TestOnlyAModeratorWarnsOfTheSyncSetting(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/moderator/script"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )

@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testbus"
-	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/moderator"
-	"github.com/rondo/rondo/moderator/script"
 	"github.com/rondo/rondo/schemas"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/rondo/rondo/moderator/routes"
-	"github.com/rondo/rondo/moderator/script"
-	"github.com/rondo/rondo/moderator/thread"
+	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 	"github.com/rondo/rondo/workflow"

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/decide/replay"
+	"github.com/rondo/rondo/internal/decide/replay/stored"
 	"github.com/rondo/rondo/internal/export"
-	"github.com/rondo/rondo/internal/replay"
-	"github.com/rondo/rondo/internal/replay/stored"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 	"github.com/rondo/rondo/workflow"

@@ -19,6 +19,8 @@ type Request struct {
 	Schema json.RawMessage `json:"schema"`
 	// Options is a JSON object: the other options of a script's call, or {}.
 	Options json.RawMessage `json:"options"`
+	// Draft is what an earlier run of this step left in its Response.
+	Draft string `json:"-"`
 }
 
 // A Response is a role's result with its meta untyped.
@@ -35,6 +37,10 @@ type Response struct {
 	Logs []string
 	// Branch names the git branch that holds the role's work, if it made one.
 	Branch string
+	// Unpriced names a model that used tokens whose cost is not in Usage.
+	Unpriced string
+	// Draft, with an error, keeps work that was paid for, for the step's next run.
+	Draft string
 }
 
 // A Handler plays a role. It must return soon after ctx ends, which happens on

@@ -168,7 +168,7 @@ func (j *job) deliver(result *schemas.Result) {
 
 func (j *job) publish(result *schemas.Result) error {
 	w := j.w
-	for _, blob := range []*schemas.Blob{&result.Content, &result.Meta} {
+	for _, blob := range []*schemas.Blob{&result.Content, &result.Meta, &result.Attempt.Draft} {
 		if err := w.store.Put(w.work, j.id.thread, blob); err != nil {
 			return err
 		}

@@ -54,6 +54,7 @@ func (j *job) play(taken time.Time) *schemas.Result {
 		Content: schemas.Inline(text.Valid(resp.Content)), Meta: schemas.Inline(text.Valid(string(resp.Meta))),
 		Attempt: schemas.Attempt{
 			Worker: w.name, StartedAt: startedAt, EndedAt: store.Now(),
+			Unpriced: text.Head(resp.Unpriced, schemas.MaxOutput), Draft: schemas.Inline(text.Head(resp.Draft, schemas.MaxContent)),
 			Usage: resp.Usage, Output: j.output.String(), Branch: text.Head(resp.Branch, schemas.MaxOutput),
 		},
 	}
@@ -95,16 +96,16 @@ func (j *job) request() (*Request, error) {
 
 func (j *job) gather() (*Request, error) {
 	w, sig := j.w, &j.signal
-	prompt, schema, options := sig.Prompt, sig.Schema, sig.Options
-	if err := w.store.Fill(j.ctx, sig.Thread, &prompt, &schema, &options); err != nil {
+	prompt, schema, options, draft := sig.Prompt, sig.Schema, sig.Options, sig.Draft
+	if err := w.store.Fill(j.ctx, sig.Thread, &prompt, &schema, &options, &draft); err != nil {
 		return nil, err
 	}
 	req := &Request{
 		Step: workflow.Step{
 			Thread: sig.Thread, Workflow: sig.Workflow, Role: sig.Role, Number: sig.Step, Attempt: sig.Attempt,
-			Round: sig.Round, MaxRounds: sig.MaxRounds, LastError: sig.LastError, Output: &j.output,
+			Round: sig.Round, MaxRounds: sig.MaxRounds, LastError: sig.LastError, Interrupted: sig.Interrupted, Output: &j.output,
 		},
-		Prompt: prompt.Text, Messages: []workflow.Message{}, Options: json.RawMessage(cmp.Or(options.Text, "{}")),
+		Prompt: prompt.Text, Draft: draft.Text, Messages: []workflow.Message{}, Options: json.RawMessage(cmp.Or(options.Text, "{}")),
 	}
 	if schema.Text != "" {
 		req.Schema = json.RawMessage(schema.Text)

@@ -14,7 +14,7 @@ var (
 	// ErrMalformed is wrapped by the error for bytes that are no envelope. Such
 	// a message will never be understood, and can be dropped.
 	ErrMalformed = errors.New("malformed message")
-	// ErrNewer is wrapped by the error for data of a later Version. It must be
+	// ErrNewer is wrapped by the error for data of a later version. It must be
 	// left alone, for a newer process.
 	ErrNewer = errors.New("written by a newer version of Rondo; upgrade this one")
 )
@@ -29,10 +29,17 @@ func (r *Receipt) version() *int  { return &r.V }
 func (h *Holder) version() *int   { return &h.V }
 func (p *Presence) version() *int { return &p.V }
 
+func currentVersion(e Envelope) int {
+	if _, stored := e.(*Record); stored {
+		return LogVersion
+	}
+	return ProtocolVersion
+}
+
 // Encode sets the envelope's version and returns it as MessagePack: a map with
 // named fields, of which the empty ones are left out.
 func Encode(e Envelope) ([]byte, error) {
-	*e.version() = Version
+	*e.version() = currentVersion(e)
 	buf := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buf)
 	buf.Reset()
@@ -67,7 +74,7 @@ func Decode(data []byte, e Envelope) error {
 		*e.version() = head.V
 	}
 	switch v := *e.version(); {
-	case v > Version:
+	case v > currentVersion(e):
 		return fmt.Errorf("format version %d: %w", v, ErrNewer)
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrMalformed, err)

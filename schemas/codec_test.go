@@ -212,7 +212,7 @@ func TestDecodeRefusesMalformed(t *testing.T) {
 
 func TestDecodeLeavesANewerVersionAlone(t *testing.T) {
 	for _, data := range [][]byte{
-		pack(t, object{"v": schemas.Version + 1}),
+		pack(t, object{"v": schemas.LogVersion + 1}),
 		[]byte("\x82\xa6events\xa3new\xa1v\x02"), // A field of a new type comes before the version.
 	} {
 		if err := schemas.Decode(data, &schemas.Record{}); !errors.Is(err, schemas.ErrNewer) || errors.Is(err, schemas.ErrMalformed) {

@@ -7,10 +7,15 @@
 // large integers survive every language.
 package schemas
 
-// Version is the version of the wire and storage format. It stands in every
-// envelope as "v". A field may be added within a version; a new event type, or a
-// new meaning for a field, needs a new one.
-const Version = 1
+// The log and the worker protocol have a version each, which stands in every
+// envelope as "v". A field may be added within a version.
+const (
+	// LogVersion is the version of what is stored: records, streams and exports. A
+	// new event type, or a new meaning for a field, needs a new one.
+	LogVersion = 2
+	// ProtocolVersion is the version of what workers and moderators send each other.
+	ProtocolVersion = 1
+)
 
 // The two ends of every workflow. They are strings so that they cross
 // processes and languages.

@@ -114,7 +114,7 @@ func (e *Event) Blobs() []*Blob {
 		all = append(all, &e.Call.Prompt, &e.Call.Schema, &e.Call.Options)
 	}
 	if e.Attempt != nil {
-		all = append(all, &e.Attempt.RefusedContent, &e.Attempt.RefusedMeta)
+		all = append(all, &e.Attempt.RefusedContent, &e.Attempt.RefusedMeta, &e.Attempt.Draft)
 	}
 	if e.Message != nil {
 		all = append(all, &e.Message.Content, &e.Message.Meta)

@@ -92,6 +92,12 @@ type Attempt struct {
 	Logs []string `json:"logs,omitempty"`
 	// Branch names the git branch that holds the work of an isolated call.
 	Branch string `json:"branch,omitempty"`
+	// Unpriced names a model that used tokens whose cost is not known. A thread with
+	// a cost limit pauses on it.
+	Unpriced string `json:"unpriced,omitempty"`
+	// Draft is work that was paid for but is not yet a result, such as an answer that
+	// must still be fitted to its schema. The step's next dispatch is given it.
+	Draft Blob `json:"draft,omitempty,omitzero"`
 
 	// The moderator sets the rest.
 

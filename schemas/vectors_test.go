@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rondo/rondo/internal/testbus"
+	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -50,7 +50,7 @@ func readJSON(t *testing.T, path string, into any) {
 func vectors(t *testing.T) (v vectorFile) {
 	t.Helper()
 	readJSON(t, "vectors.json", &v)
-	if v.Version != schemas.Version || min(len(v.Escape), len(v.Envelopes), len(v.Tolerated), len(v.Refused), len(v.Content)) == 0 {
+	if v.Version != schemas.ProtocolVersion || min(len(v.Escape), len(v.Envelopes), len(v.Tolerated), len(v.Refused), len(v.Content)) == 0 {
 		t.Fatal("vectors.json is of another version, or lacks a section")
 	}
 	return v

@@ -27,6 +27,11 @@ type Signal struct {
 	Options   Blob   `json:"options,omitempty,omitzero"`
 	LastError string `json:"lastError,omitempty"`
 	TimeoutMs int64  `json:"timeoutMs,omitempty"`
+	// Interrupted says why an earlier dispatch of the step was cut short. It may have
+	// left part of its work behind.
+	Interrupted string `json:"interrupted,omitempty"`
+	// Draft is that of the step's latest Attempt that had one.
+	Draft Blob `json:"draft,omitempty,omitzero"`
 	// Source is the SHA-256 of the thread's pinned file, so that a worker can
 	// warn when its own differs.
 	Source string `json:"source,omitempty"`

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 

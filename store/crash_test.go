@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/testbus"
-	"github.com/rondo/rondo/internal/testenv"
-	"github.com/rondo/rondo/internal/testnats"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/internal/testkit/testnats"
 	"github.com/rondo/rondo/store"
 )
 

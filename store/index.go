@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/text"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -45,7 +45,7 @@ type entry struct {
 // indexSubject includes the format version, so that during an upgrade old and
 // new processes each keep an index that they understand.
 func (s *Store) indexSubject(name string) string {
-	return s.prefix.Subject("index", strconv.Itoa(schemas.Version), name)
+	return s.prefix.Subject("index", strconv.Itoa(schemas.LogVersion), name)
 }
 
 func pageName(number uint64) string { return strconv.FormatUint(number, 10) }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/testbus"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rondo/rondo/internal/shape"
+	"github.com/rondo/rondo/internal/validate"
 )
 
 type (
@@ -95,7 +95,7 @@ func TestWhateverGoWritesFitsItsSchema(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := shape.Validate(schemaOf(t, v), string(meta)); err != nil {
+		if err := validate.Validate(schemaOf(t, v), string(meta)); err != nil {
 			t.Errorf("%s: %v", meta, err)
 		}
 	}
@@ -134,11 +134,11 @@ func TestMetaThatWouldBeMisreadIsRefused(t *testing.T) {
 		`{"approved":true,"score":256}`, `{"approved":true,"at":"noon"}`, `{"approved":true,"id":"x"}`,
 		`{"approved":true,"tree":{"kids":[{}],"next":null}}`,
 	} {
-		if shape.Validate(schema, meta) == nil {
+		if validate.Validate(schema, meta) == nil {
 			t.Errorf("%s was accepted", meta)
 		}
 	}
-	if err := shape.Validate(schema, `{"approved":true,"why":"more fields are kept"}`); err != nil {
+	if err := validate.Validate(schema, `{"approved":true,"why":"more fields are kept"}`); err != nil {
 		t.Error(err)
 	}
 	if !strings.Contains(schema, `"description":"whether to merge"`) {

@@ -21,6 +21,9 @@ type Step struct {
 	MaxRounds int `json:"maxRounds"`
 	// LastError says why the attempt before this one failed.
 	LastError string `json:"lastError"`
+	// Interrupted says why an earlier run of this step was cut short, as by a rate
+	// limit or its worker's death. That run may have done part of the work.
+	Interrupted string `json:"interrupted,omitempty"`
 	// Output is the step's live output. Watchers see it as it is written, and
 	// its end stays with the step. It is safe for concurrent use.
 	Output io.Writer `json:"-"`

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/setup"
+	"github.com/rondo/rondo/internal/setup"
 )
 
 // An app is what all commands share: the global flags, and the bus once it is open.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 )
 
 // Each of the three judges sends the work back once.

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
+	"github.com/rondo/rondo/internal/tui"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -29,10 +29,10 @@ func (a *app) checkCommand() *cobra.Command {
 				w, err := client.Load(file)
 				v := verdict{File: file, OK: err == nil, Workflow: w.Name, Errors: []string{}}
 				if err != nil {
-					note("%s", view.Clean(err.Error()))
+					note("%s", tui.Clean(err.Error()))
 					v.Errors, outcome = strings.Split(err.Error(), "\n"), exitInput
 				} else if !a.json {
-					fmt.Println(view.Clean(file) + ": ok")
+					fmt.Println(tui.Clean(file) + ": ok")
 				}
 				verdicts = append(verdicts, v)
 			}

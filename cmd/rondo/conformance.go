@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
 	"github.com/rondo/rondo/internal/conformance"
+	"github.com/rondo/rondo/internal/tui"
 )
 
 func (a *app) conformanceCommand() *cobra.Command {
@@ -43,7 +43,7 @@ Exit codes: 0 it passes, 1 it does not, 2 bad usage.`,
 			case err != nil:
 				return err
 			}
-			err = a.print(report, func() { fmt.Print(view.Clean(report.String())) })
+			err = a.print(report, func() { fmt.Print(tui.Clean(report.String())) })
 			if err == nil && !report.Passed {
 				return exitFailed
 			}

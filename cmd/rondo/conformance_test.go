@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/internal/conformance"
-	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 )
 
 func TestConformancePassesAWorker(t *testing.T) {

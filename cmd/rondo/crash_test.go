@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/schemas"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/tui"
 )
 
 func (a *app) diffCommand() *cobra.Command {
@@ -33,7 +33,7 @@ don't. A and B are IDs or exports. --json has the texts in full.`,
 			if err != nil {
 				return err
 			}
-			return a.print(map[string]any{"partings": partings}, func() { fmt.Print(view.Clean(describePartings(args, partings))) })
+			return a.print(map[string]any{"partings": partings}, func() { fmt.Print(tui.Clean(describePartings(args, partings))) })
 		},
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
+	"github.com/rondo/rondo/internal/tui"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -37,7 +37,7 @@ func (a *app) eventsCommand() *cobra.Command {
 					events = append(events, event{rec.Seq, rec.Time, e})
 				}
 			}
-			return a.print(events, func() { view.Events(os.Stdout, records) })
+			return a.print(events, func() { tui.Events(os.Stdout, records) })
 		},
 	}
 }

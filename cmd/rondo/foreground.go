@@ -14,10 +14,10 @@ import (
 	"syscall"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/setup"
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
+	"github.com/rondo/rondo/internal/setup"
 	"github.com/rondo/rondo/internal/solo"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/internal/tui"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 )
@@ -118,7 +118,7 @@ func (f *foreground) ask(t *client.Thread) error {
 		if step.Status != client.StepWaiting {
 			continue
 		}
-		content, meta, err := view.Ask(f.ctx, os.Stdin, os.Stderr, t, step)
+		content, meta, err := tui.Ask(f.ctx, os.Stdin, os.Stderr, t, step)
 		if err == nil {
 			err = f.Client.Answer(f.ctx, t.ID, client.Answer{Step: step.Number, Content: content, Meta: meta, Route: f.Route})
 		}
@@ -126,7 +126,7 @@ func (f *foreground) ask(t *client.Thread) error {
 		case f.ctx.Err() != nil: // Follow deals with the signal.
 			return nil
 		case errors.Is(err, client.ErrRefused):
-			note("%s", view.Clean(err.Error()))
+			note("%s", tui.Clean(err.Error()))
 			return nil
 		}
 		return err
@@ -135,17 +135,17 @@ func (f *foreground) ask(t *client.Thread) error {
 }
 
 // progress begins to show a thread on standard error. With cancel, keys can call that.
-func (a *app) progress(cancel func(), detach bool) *view.Progress {
-	opts := view.FollowOptions{Cancel: cancel, Detach: detach}
+func (a *app) progress(cancel func(), detach bool) *tui.Progress {
+	opts := tui.FollowOptions{Cancel: cancel, Detach: detach}
 	if cancel != nil && isTerminal(os.Stdin) {
 		opts.Input = os.Stdin
 	}
-	progress := view.Follow(os.Stderr, opts)
+	progress := tui.Follow(os.Stderr, opts)
 	a.warnings.redirect(progress)
 	return progress
 }
 
-func (a *app) endProgress(progress *view.Progress, final *client.Thread) {
+func (a *app) endProgress(progress *tui.Progress, final *client.Thread) {
 	a.warnings.redirect(os.Stderr)
 	progress.Close(final)
 }
@@ -163,7 +163,7 @@ func (a *app) printOutcome(t *client.Thread) error {
 			result = indented.String()
 		}
 		if isTerminal(os.Stdout) {
-			result = view.Clean(result)
+			result = tui.Clean(result)
 		}
 		_, unwritten = fmt.Println(strings.TrimSuffix(result, "\n"))
 	})

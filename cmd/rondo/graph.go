@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/moderator/routes"
+	routes "github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/schemas"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 )
 
 // TestMain puts the test binary on PATH as rondo, and as role (see role_test.go).

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
+	"github.com/rondo/rondo/internal/tui"
 )
 
 func (a *app) lsCommand() *cobra.Command {
@@ -31,7 +31,7 @@ func (a *app) lsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(threads, func() { view.List(os.Stdout, threads) })
+			return a.print(threads, func() { tui.List(os.Stdout, threads) })
 		},
 	}
 	cmd.Flags().StringVar((*string)(&filter.Status), "status", "", "only those with this `status`: running, waiting, paused, completed, failed or cancelled")

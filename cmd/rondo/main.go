@@ -11,7 +11,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
+	"github.com/rondo/rondo/internal/tui"
 )
 
 // version is set by a release build.
@@ -28,7 +28,7 @@ func run(args []string) int {
 	if code, told := errors.AsType[exitCode](err); told || err == nil {
 		return int(code)
 	}
-	fmt.Fprintln(os.Stderr, "rondo:", view.Clean(err.Error()))
+	fmt.Fprintln(os.Stderr, "rondo:", tui.Clean(err.Error()))
 	if _, bad := errors.AsType[inputError](err); bad ||
 		errors.Is(err, client.ErrRefused) || errors.Is(err, client.ErrNotFound) || errors.Is(err, bus.ErrOptions) {
 		return int(exitInput)

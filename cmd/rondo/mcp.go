@@ -9,7 +9,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/mcp"
+	"github.com/rondo/rondo/internal/mcp"
 )
 
 // The Pi extension reads the same two files, so both offer the same tool.

@@ -18,7 +18,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/schemas"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
+	"github.com/rondo/rondo/internal/tui"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -82,7 +82,7 @@ func (a *app) replay(ctx context.Context, args []string, with *client.Workflow) 
 
 func printReplay(report *client.ReplayReport) {
 	for _, d := range report.Diverged {
-		fmt.Println(view.Clean(d.String()))
+		fmt.Println(tui.Clean(d.String()))
 	}
 	if n := len(report.Diverged); n > 0 {
 		fmt.Printf("%d of %s would go another way\n", n, countThreads(report.Threads))
@@ -93,7 +93,7 @@ func printReplay(report *client.ReplayReport) {
 
 func noteLeftOut(report *client.ReplayReport, with *client.Workflow) {
 	for _, err := range report.Unreadable {
-		note("rondo: cannot replay: %s", view.Clean(err.Error()))
+		note("rondo: cannot replay: %s", tui.Clean(err.Error()))
 	}
 	if n := report.Skipped[schemas.KindGo]; n > 0 {
 		note("left out %s of Go workflows, since this command cannot reach compiled code; check those with moderator.Replay", countThreads(n))

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/setup"
+	"github.com/rondo/rondo/internal/setup"
 	"github.com/rondo/rondo/store"
 )
 

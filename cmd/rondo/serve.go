@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/cmd/rondo/internal/web"
+	"github.com/rondo/rondo/internal/httpapi"
 )
 
 const (
@@ -57,7 +57,7 @@ prints their addresses with it.`,
 			if err != nil {
 				return err
 			}
-			s.mux.Handle("/", web.Handler(a.client, web.Options{Token: token, Hosts: append(hosts, hostOf(s.address)), Logger: s.log}))
+			s.mux.Handle("/", httpapi.Handler(a.client, httpapi.Options{Token: token, Hosts: append(hosts, hostOf(s.address)), Logger: s.log}))
 			if err := page.publish(s.listener.Addr(), token); err != nil {
 				return err
 			}

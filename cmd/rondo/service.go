@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rondo/rondo/cmd/rondo/internal/ops"
+	"github.com/rondo/rondo/internal/metrics"
 )
 
 // A service is what serve, moderator and worker share: a structured log, an HTTP
@@ -25,7 +25,7 @@ type service struct {
 	log      *slog.Logger
 	listener net.Listener // nil without an address
 	mux      *http.ServeMux
-	monitor  *ops.Monitor
+	monitor  *metrics.Monitor
 }
 
 func (s *service) flags(cmd *cobra.Command, address, usage string) {
@@ -69,7 +69,7 @@ func (s *service) open(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	s.mux, s.monitor = http.NewServeMux(), ops.New(a.bus, c)
+	s.mux, s.monitor = http.NewServeMux(), metrics.New(a.bus, c)
 	s.monitor.Mount(s.mux)
 	return nil
 }

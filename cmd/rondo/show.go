@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
+	"github.com/rondo/rondo/internal/tui"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -35,7 +35,7 @@ Wherever an ID is wanted, its first or last four or more characters will do.`,
 				if err != nil {
 					return err
 				}
-				return a.print(detail, func() { view.Step(os.Stdout, detail) })
+				return a.print(detail, func() { tui.Step(os.Stdout, detail) })
 			case cmd.Flags().Changed("at"):
 				t, err = c.At(ctx, id, round)
 			default:
@@ -44,7 +44,7 @@ Wherever an ID is wanted, its first or last four or more characters will do.`,
 			if err != nil {
 				return err
 			}
-			return a.print(t, func() { view.Thread(os.Stdout, t) })
+			return a.print(t, func() { tui.Thread(os.Stdout, t) })
 		},
 	}
 	cmd.Flags().IntVar(&round, "at", 0, "show the thread as it stood after this `round`")

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/typegen"
-	"github.com/rondo/rondo/moderator/script"
 )
 
 func (a *app) typesCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
+	"github.com/rondo/rondo/internal/tui"
 )
 
 // warnings is the log of a command that a person is waiting for: only what went
@@ -41,6 +41,6 @@ func (w *warnings) Handle(_ context.Context, r slog.Record) error {
 	})
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, err := fmt.Fprintln(w.out, "warning:", view.Clean(line))
+	_, err := fmt.Fprintln(w.out, "warning:", tui.Clean(line))
 	return err
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rondo/rondo/cmd/rondo/internal/view"
+	"github.com/rondo/rondo/internal/tui"
 )
 
 func (a *app) workersCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func (a *app) workersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(services, func() { view.Services(os.Stdout, services) })
+			return a.print(services, func() { tui.Services(os.Stdout, services) })
 		},
 	}
 }

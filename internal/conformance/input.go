@@ -108,8 +108,8 @@ func checkGarbage(b *bench) {
 func checkNewer(b *bench) {
 	b.serve()
 	newer := []*trial{
-		b.thread("hello").open().sendWith(map[string]any{"v": schemas.Version + 1}),
-		b.thread("hello").open().sendWith(map[string]any{"v": schemas.Version + 1, "thread": []int{1}, "last": "of another type"}),
+		b.thread("hello").open().sendWith(map[string]any{"v": schemas.ProtocolVersion + 1}),
+		b.thread("hello").open().sendWith(map[string]any{"v": schemas.ProtocolVersion + 1, "thread": []int{1}, "last": "of another type"}),
 	}
 	b.offer("hello").finished()
 	b.pause(quiet)

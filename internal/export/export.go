@@ -87,7 +87,7 @@ func checksum(previous string, body []byte) string {
 // Write writes a log as an export. It holds one stored Blob in memory at a time.
 func Write(ctx context.Context, to io.Writer, log *Log) error {
 	w := writer{out: bufio.NewWriter(to), written: map[string]bool{}}
-	w.line(header{Format: formatName, V: schemas.Version, Thread: log.ID})
+	w.line(header{Format: formatName, V: schemas.LogVersion, Thread: log.ID})
 	for _, rec := range log.Records {
 		for i := range rec.Events {
 			for _, blob := range rec.Events[i].Blobs() {
@@ -95,7 +95,7 @@ func Write(ctx context.Context, to io.Writer, log *Log) error {
 			}
 		}
 		// The other fields say where and how the record was stored.
-		w.line(entry{Record: &schemas.Record{V: schemas.Version, Time: rec.Time, Events: rec.Events}})
+		w.line(entry{Record: &schemas.Record{V: schemas.LogVersion, Time: rec.Time, Events: rec.Events}})
 	}
 	w.line(entry{End: &trailer{Records: len(log.Records)}})
 	if w.err != nil {

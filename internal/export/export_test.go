@@ -13,7 +13,7 @@ import (
 
 	utf "golang.org/x/text/encoding/unicode"
 
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 

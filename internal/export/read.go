@@ -15,7 +15,7 @@ import (
 	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -158,7 +158,7 @@ func (r *reader) header(line []byte) error {
 	switch id, err := ulid.ParseStrict(h.Thread); {
 	case !bytes.Contains(line, []byte(`"`+formatName+`"`)):
 		return errNoExport
-	case h.V > schemas.Version: // A later version may have another checksum.
+	case h.V > schemas.LogVersion: // A later version may have another checksum.
 		return fmt.Errorf("format version %d: %w", h.V, schemas.ErrNewer)
 	case !r.intact(line):
 		return errAltered
@@ -187,7 +187,7 @@ func (r *reader) piece(p *piece) error {
 }
 
 func (r *reader) record(rec *schemas.Record) error {
-	if rec.V > schemas.Version {
+	if rec.V > schemas.LogVersion {
 		return fmt.Errorf("format version %d: %w", rec.V, schemas.ErrNewer)
 	}
 	*rec = schemas.Record{Time: rec.Time, Events: rec.Events}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/testbus"
+	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/moderator"
 	"github.com/rondo/rondo/workflow"
 )

@@ -17,10 +17,10 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testbus"
-	"github.com/rondo/rondo/moderator/routes"
-	"github.com/rondo/rondo/moderator/script"
-	"github.com/rondo/rondo/moderator/thread"
+	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -32,7 +32,7 @@ var write = flag.Bool("write", false, "write the fixture of the present format v
 func TestWriteFixture(t *testing.T) {
 	dir := t.TempDir()
 	if *write {
-		dir = filepath.Join("testdata", fmt.Sprint("v", schemas.Version))
+		dir = filepath.Join("testdata", fmt.Sprint("v", schemas.LogVersion))
 		check(t, os.Mkdir(dir, 0o755)) // It fails rather than replace one.
 	}
 	opts := testbus.Options(t)

@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rondo/rondo/internal/testenv"
-	"github.com/rondo/rondo/internal/testnats"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/internal/testkit/testnats"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )

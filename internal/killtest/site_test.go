@@ -16,8 +16,8 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testenv"
-	"github.com/rondo/rondo/internal/testnats"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/internal/testkit/testnats"
 	"github.com/rondo/rondo/internal/text"
 )
 

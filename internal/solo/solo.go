@@ -12,8 +12,8 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/moderator"
-	"github.com/rondo/rondo/moderator/thread"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	routes "github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/metatype"
-	"github.com/rondo/rondo/moderator/routes"
 )
 
 // Generate returns a source file in lang, which is "go", "python" or

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rondo/rondo/internal/testenv"
+	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/typegen"
-	"github.com/rondo/rondo/moderator/routes"
 )
 
 const source = `name: "odd\ncoding: */ names"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	mock "github.com/rondo/rondo/internal/mockmodel"
+	mock "github.com/rondo/rondo/internal/testkit/mockmodel"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/agent"

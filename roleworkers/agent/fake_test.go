@@ -12,8 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	mock "github.com/rondo/rondo/internal/mockmodel"
-	"github.com/rondo/rondo/internal/testenv"
+	mock "github.com/rondo/rondo/internal/testkit/mockmodel"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/schemas"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	mock "github.com/rondo/rondo/internal/mockmodel"
+	mock "github.com/rondo/rondo/internal/testkit/mockmodel"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/workflow"

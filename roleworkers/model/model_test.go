@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	mock "github.com/rondo/rondo/internal/mockmodel"
-	"github.com/rondo/rondo/internal/testenv"
+	mock "github.com/rondo/rondo/internal/testkit/mockmodel"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/model"

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	mock "github.com/rondo/rondo/internal/mockmodel"
-	"github.com/rondo/rondo/internal/shape"
-	"github.com/rondo/rondo/internal/testenv"
+	mock "github.com/rondo/rondo/internal/testkit/mockmodel"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/validate"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/model"
 	"github.com/rondo/rondo/schemas"
@@ -66,11 +66,11 @@ func TestRealModel(t *testing.T) {
 	if res, err := ask(mock.Key, 300, roleworkers.Request{Prompt: question}); err != nil || !strings.Contains(res.Content, "Paris") || res.Usage.OutputTokens == 0 {
 		t.Error("want Paris, with usage")
 	}
-	if res, err := ask(mock.Key, 300, roleworkers.Request{Prompt: question, Schema: []byte(schema)}); err != nil || shape.Validate(schema, string(res.Meta)) != nil {
+	if res, err := ask(mock.Key, 300, roleworkers.Request{Prompt: question, Schema: []byte(schema)}); err != nil || validate.Validate(schema, string(res.Meta)) != nil {
 		t.Error("want a value that fits")
 	}
 	chain := []workflow.Message{{Role: schemas.START, Content: question}}
-	if res, err := ask(mock.Key, 300, roleworkers.Request{Messages: chain, Schema: []byte(schema)}); err != nil || res.Content == "" || shape.Validate(schema, string(res.Meta)) != nil {
+	if res, err := ask(mock.Key, 300, roleworkers.Request{Messages: chain, Schema: []byte(schema)}); err != nil || res.Content == "" || validate.Validate(schema, string(res.Meta)) != nil {
 		t.Error("want content, and meta that fits")
 	}
 	if _, err := ask(mock.Key, 2, roleworkers.Request{Prompt: question}); err == nil || !strings.Contains(err.Error(), "cut off") {

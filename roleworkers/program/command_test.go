@@ -16,7 +16,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/roleworkers/program"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"

@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testbus"
-	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/schemas"
 )
 

@@ -16,11 +16,11 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testbus"
-	"github.com/rondo/rondo/internal/testenv"
-	"github.com/rondo/rondo/internal/testnats"
+	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/internal/testkit/testnats"
 	"github.com/rondo/rondo/moderator"
-	"github.com/rondo/rondo/moderator/routes"
 	"github.com/rondo/rondo/schemas"
 )
 

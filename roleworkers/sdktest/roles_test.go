@@ -12,8 +12,8 @@ import (
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/conformance"
-	"github.com/rondo/rondo/internal/testbus"
-	"github.com/rondo/rondo/moderator/script"
+	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 )

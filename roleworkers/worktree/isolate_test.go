@@ -15,7 +15,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/rondo/rondo/internal/testenv"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/program"
 	"github.com/rondo/rondo/roleworkers/worktree"

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testbus"
+	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"

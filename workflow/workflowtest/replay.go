@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/rondo/rondo/internal/decide/replay"
 	"github.com/rondo/rondo/internal/export"
-	"github.com/rondo/rondo/internal/replay"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/internal/text"
-	"github.com/rondo/rondo/moderator/thread"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rondo/rondo/internal/shape"
+	"github.com/rondo/rondo/internal/validate"
 )
 
 const (
@@ -63,10 +63,10 @@ func TestMisses(t *testing.T) {
 
 func TestReferencesSurviveWrapping(t *testing.T) {
 	schema := ForResult(tree).Schema
-	if err := shape.Validate(schema, `{"content":"","meta":{"n":1,"below":[{"n":2}]}}`); err != nil {
+	if err := validate.Validate(schema, `{"content":"","meta":{"n":1,"below":[{"n":2}]}}`); err != nil {
 		t.Errorf("%s: %v", schema, err)
 	}
-	if shape.Validate(schema, `{"content":"","meta":{"n":1,"below":[{"n":"2"}]}}`) == nil {
+	if validate.Validate(schema, `{"content":"","meta":{"n":1,"below":[{"n":"2"}]}}`) == nil {
 		t.Errorf("%s takes a wrong value", schema)
 	}
 }
@@ -95,12 +95,12 @@ func FuzzRead(f *testing.F) {
 	f.Add(tree, `x {"n":1,"below":[{"n":2,"below":null}]}`)
 	f.Add(numbers, `{"value":[1]}`)
 	f.Fuzz(func(t *testing.T, schema, reply string) {
-		if shape.Check(schema) != nil {
+		if validate.Check(schema) != nil {
 			return
 		}
 		for _, form := range []*Form{ForValue(schema), ForResult(schema)} {
 			_, _ = form.Strict(), form.Closed()
-			if _, meta, err := form.Read(reply); err == nil && shape.Validate(schema, meta) != nil {
+			if _, meta, err := form.Read(reply); err == nil && validate.Validate(schema, meta) != nil {
 				t.Errorf("took %s", meta)
 			}
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rondo/rondo/internal/shape"
+	"github.com/rondo/rondo/internal/validate"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -40,10 +40,10 @@ func (f *Form) Read(reply string) (content, meta string, err error) {
 		content = reply
 	}
 	meta = answer.Raw
-	if shape.Validate(f.meta, meta) != nil {
+	if validate.Validate(f.meta, meta) != nil {
 		root := gjson.Parse(f.meta)
 		meta = dropNulls(answer, variants(root, root, map[string]bool{}), root)
-		if err := shape.Validate(f.meta, meta); err != nil {
+		if err := validate.Validate(f.meta, meta); err != nil {
 			return "", "", fmt.Errorf("%s%w", where, err)
 		}
 	}

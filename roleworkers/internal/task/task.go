@@ -14,8 +14,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rondo/rondo/internal/shape"
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/validate"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/form"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
@@ -111,8 +111,8 @@ func (r Role) prepare(req *roleworkers.Request, keys secret.Keys) (*Task, error)
 
 	switch schema := strings.TrimSpace(string(req.Schema)); {
 	case schema == "" || schema == "null":
-	case shape.Check(schema) != nil:
-		return nil, workflow.Permanent(shape.Check(schema))
+	case validate.Check(schema) != nil:
+		return nil, workflow.Permanent(validate.Check(schema))
 	case len(req.Messages) == 0:
 		t.Form = form.ForValue(schema)
 	case asksForMeta(schema):
@@ -124,7 +124,7 @@ func (r Role) prepare(req *roleworkers.Request, keys secret.Keys) (*Task, error)
 // asksForMeta is false for the schema of a role that has no meta fields.
 func asksForMeta(schema string) bool {
 	s := gjson.Parse(schema)
-	return len(s.Get("properties").Map()) > 0 || s.Get("additionalProperties").IsObject() || shape.Validate(schema, "{}") != nil
+	return len(s.Get("properties").Map()) > 0 || s.Get("additionalProperties").IsObject() || validate.Validate(schema, "{}") != nil
 }
 
 func (r Role) model(name string) string {

@@ -1,0 +1,234 @@
+package routes
+
+import (
+	"encoding/json"
+	"math/big"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/validate"
+)
+
+const (
+	startSchema = `{"type":"object","properties":{"maxRounds":{"type":"integer"}},"required":["maxRounds"]}`
+	checkSchema = `{"type":"object","properties":{"ok":{"type":"boolean"},"exitCode":{"type":"integer"}},"required":["ok","exitCode"]}`
+)
+
+var (
+	typeNames = []string{"string", "number", "integer", "boolean", "array", "object", "null"}
+	// otherTypeNames are what other languages call the same types.
+	otherTypeNames = map[string]string{
+		"str": "string", "text": "string", "float": "number", "double": "number", "int": "integer",
+		"bool": "boolean", "list": "array", "map": "object", "dict": "object",
+	}
+
+	// Keywords whose value is a schema or a list of them; a mapping to them; neither.
+	schemaKeywords = strings.Fields(`items prefixItems additionalItems unevaluatedItems contains additionalProperties
+		unevaluatedProperties propertyNames allOf anyOf oneOf not if then else contentSchema`)
+	mappingKeywords = strings.Fields(`properties patternProperties dependentSchemas $defs definitions`)
+	keywords        = slices.Concat(strings.Fields(`type enum const required description title default example examples
+		format pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems
+		uniqueItems minContains maxContains minProperties maxProperties dependentRequired dependencies deprecated readOnly
+		writeOnly contentEncoding contentMediaType $ref $id $schema $anchor $dynamicRef $dynamicAnchor $comment`),
+		schemaKeywords, mappingKeywords)
+)
+
+// meta returns the JSON Schema of an object that has all the declared fields.
+func (r *reader) meta(n *node) string {
+	if n.kind != mapping && n.kind != null {
+		r.refuse(n.at, "meta must map each field to its type, as in approved: boolean, but is %s", n.describe())
+	}
+	if len(n.pairs) == 0 {
+		return ""
+	}
+	if t, p := n.get("type"), n.get("properties"); t != nil && t.text == "object" && p != nil && p.kind == mapping && !isSchema(p) {
+		r.refuse(n.at, "meta lists fields, and is not itself a JSON Schema; move what is under properties up to meta")
+		return ""
+	}
+	before := len(r.mistakes)
+	var properties, required []string
+	for _, field := range n.pairs {
+		name := jsonText(field.key)
+		properties, required = append(properties, name+":"+r.field(field)), append(required, name)
+	}
+	schema := `{"type":"object","properties":{` + strings.Join(properties, ",") + `},"required":[` + strings.Join(required, ",") + `]}`
+	if len(r.mistakes) == before {
+		if err := validate.Check(schema); err != nil {
+			r.refuse(n.at, "meta: %w", err)
+		}
+	}
+	return schema
+}
+
+func (n *node) get(key string) *node {
+	if i := slices.IndexFunc(n.pairs, func(p pair) bool { return p.key == key }); i >= 0 {
+		return n.pairs[i].value
+	}
+	return nil
+}
+
+// isSchema tells a schema from a mapping of fields.
+func isSchema(n *node) bool {
+	return len(n.pairs) == 0 || slices.ContainsFunc(n.pairs, func(p pair) bool {
+		return slices.Contains(keywords, p.key) || strings.HasPrefix(p.key, "x-")
+	})
+}
+
+func (r *reader) field(p pair) string {
+	n := p.value
+	switch {
+	case n.kind == str:
+		r.typeName(n)
+		return `{"type":` + jsonText(n.text) + `}`
+	case n.isTrue():
+		return "{}"
+	case n.kind == list:
+		r.refuse(n.at, "meta field %s cannot be a list; write {type: array, items: {type: string}}, or {enum: [a, b]} for a choice", quote(p.key))
+	case n.kind != mapping:
+		r.refuse(n.at, "meta field %s needs a type's name (%s) or a JSON Schema, but is %s", quote(p.key), strings.Join(typeNames, ", "), n.describe())
+	default:
+		before := len(r.mistakes)
+		if r.vetSchema(n); len(r.mistakes) > before {
+			break
+		}
+		if err := validate.Check(schemaJSON(n, "#")); err != nil {
+			r.refuse(n.at, "meta field %s: %w", quote(p.key), err)
+			break
+		}
+		// The field's schema is no longer the root that its $refs start from.
+		return schemaJSON(n, "#/properties/"+url.PathEscape(strings.NewReplacer("~", "~0", "/", "~1").Replace(p.key)))
+	}
+	return "{}"
+}
+
+func (r *reader) typeName(n *node) {
+	if meant, ok := otherTypeNames[strings.ToLower(n.text)]; ok {
+		r.refuse(n.at, "unknown type %s (did you mean %q?)", quote(n.text), meant)
+	} else if !slices.Contains(typeNames, n.text) {
+		r.refuse(n.at, "unknown type %s%s", quote(n.text), r.hint(n.text, typeNames))
+	}
+}
+
+// vetSchema finds the slips that JSON Schema would ignore, and so accept any
+// value, or that a validator would report without a position.
+func (r *reader) vetSchema(n *node) {
+	if n.kind == str {
+		r.refuse(n.at, "inside a JSON Schema a type's name does not stand alone; write {type: %s}", text.Head(n.text, 40))
+	}
+	known := isSchema(n)
+	for _, p := range n.pairs {
+		switch {
+		case r.full():
+			return
+		case p.key == "type":
+			for _, name := range append([]*node{p.value}, p.value.items...) {
+				if name.kind == str {
+					r.typeName(name)
+				}
+			}
+		case slices.Contains(mappingKeywords, p.key):
+			for _, sub := range p.value.pairs {
+				r.vetSchema(sub.value)
+			}
+		case slices.Contains(schemaKeywords, p.key):
+			r.vetSchema(p.value)
+			for _, sub := range p.value.items {
+				r.vetSchema(sub)
+			}
+		case slices.Contains(keywords, p.key), strings.HasPrefix(p.key, "x-"):
+		case text.Suggest(p.key, keywords) != "" && (known || len(p.key) > 4 || p.key[0] == 't'):
+			r.refuse(p.at, "unknown key %s in a JSON Schema%s", quote(p.key), r.hint(p.key, keywords))
+		case !known:
+			r.refuse(p.at, "unknown key %s in a JSON Schema; fields of an object go under {type: object, properties: {...}}", quote(p.key))
+		}
+	}
+}
+
+// schemaJSON writes a schema whose own $refs are to start from root.
+func schemaJSON(n *node, root string) string {
+	var b strings.Builder
+	writeJSON(&b, n, "items", root)
+	return b.String()
+}
+
+// writeJSON writes the value of a keyword, or plain data if that is empty.
+func writeJSON(b *strings.Builder, n *node, keyword, root string) {
+	switch n.kind {
+	case null:
+		if keyword == "type" {
+			b.WriteString(`"null"`) // As in type: [string, null].
+		} else {
+			b.WriteString("null")
+		}
+	case boolean:
+		b.WriteString(strconv.FormatBool(n.isTrue()))
+	case number:
+		b.WriteString(jsonNumber(n.text))
+	case str:
+		s := n.text
+		if keyword == "$ref" && (s == "#" || strings.HasPrefix(s, "#/")) {
+			s = root + s[1:]
+		}
+		b.WriteString(jsonText(s))
+	case list:
+		b.WriteByte('[')
+		for i, item := range n.items {
+			if i > 0 {
+				b.WriteByte(',')
+			}
+			writeJSON(b, item, keyword, root)
+		}
+		b.WriteByte(']')
+	case mapping:
+		schema := slices.Contains(schemaKeywords, keyword)
+		if schema && n.get("$id") != nil {
+			root = "#"
+		}
+		b.WriteByte('{')
+		for i, p := range n.pairs {
+			if i > 0 {
+				b.WriteByte(',')
+			}
+			b.WriteString(jsonText(p.key) + ":")
+			switch {
+			case schema:
+				writeJSON(b, p.value, p.key, root)
+			case slices.Contains(mappingKeywords, keyword):
+				writeJSON(b, p.value, "items", root)
+			default:
+				writeJSON(b, p.value, "", root)
+			}
+		}
+		b.WriteByte('}')
+	}
+}
+
+// jsonNumber respells the numbers that only YAML has, such as +1, .5 and 0x1F.
+func jsonNumber(s string) string {
+	if json.Valid([]byte(s)) {
+		return s
+	}
+	base := 10
+	if strings.ContainsAny(s, "xo") {
+		base = 0
+	}
+	if len(s) < 100 {
+		if i, ok := new(big.Int).SetString(s, base); ok {
+			return i.String()
+		}
+	}
+	f, _ := strconv.ParseFloat(s, 64) // Out of range it is ±Inf, which is refused as JSON.
+	return strconv.FormatFloat(f, 'g', -1, 64)
+}
+
+// jsonText is for people to read, so it leaves <, > and & alone.
+func jsonText(decoded any) string {
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(decoded) // What was decoded from JSON can be encoded.
+	return strings.TrimSuffix(b.String(), "\n")
+}

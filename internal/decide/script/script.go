@@ -1,0 +1,146 @@
+package script
+
+import (
+	_ "embed" // for the type declarations
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tdewolff/parse/v2"
+	"github.com/tdewolff/parse/v2/js"
+
+	"github.com/rondo/rondo/internal/decide/script/internal/vm"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+)
+
+const (
+	maxMistakes = 20
+	// This many brackets fit the stack however they nest.
+	harmlessBrackets = 20_000
+)
+
+//go:embed workflow-globals.d.ts
+var globals string
+
+// A Script is a workflow script in which no mistake can be found without
+// running it.
+type Script struct {
+	// Name, Description and WhenToUse come from its meta.
+	Name, Description, WhenToUse string
+	// Path says where Source was read, for positions in errors.
+	Path, Source string
+
+	references []string // of its workflow() calls, as far as they are literal
+}
+
+// Engine names the JavaScript engine and its version.
+func Engine() string { return vm.Version() }
+
+// Globals returns the TypeScript declarations of a script's globals.
+func Globals() string { return globals }
+
+// Load reads a file and checks it as Parse does.
+func Load(path string) (*Script, error) {
+	source, err := text.ReadFile(path, schemas.MaxSource)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, source)
+}
+
+// Parse checks a script and runs none of it. Its error has one line for each
+// mistake, which begins with path and the line number.
+func Parse(path, source string) (*Script, error) {
+	if len(source) > schemas.MaxSource {
+		return nil, fmt.Errorf("%s: the script is %w of %d MiB", path, schemas.ErrLimit, schemas.MaxSource>>20)
+	}
+	source, err := text.Decode(path, []byte(source))
+	if err != nil {
+		return nil, err
+	}
+	s := &Script{Path: path, Source: source}
+	body, ok := bodyOf(source)
+	mistakes := s.readMeta(body, ok)
+	if len(mistakes) == 0 || ok {
+		mistakes = append(mistakes, s.readCode(body)...)
+	}
+	if len(mistakes) == 0 {
+		return s, nil
+	}
+	slices.SortStableFunc(mistakes, func(a, b mistake) int { return a.line - b.line })
+	var errs []error
+	for _, m := range slices.Compact(mistakes[:min(len(mistakes), maxMistakes)]) {
+		errs = append(errs, fmt.Errorf("%s:%d: %s", path, m.line, text.Head(m.what, 500)))
+	}
+	return nil, errors.Join(errs...)
+}
+
+type mistake struct {
+	line int
+	what string
+}
+
+var moduleSyntax = regexp.MustCompile(`(?:^|[;}])\s*(import|export)\b`)
+
+func (s *Script) readCode(body string) []mistake {
+	tree, err := parseBody(body)
+	if err == nil {
+		// The engine knows more of the rules, such as those of regular expressions.
+		err = vm.Check(body)
+	}
+	if err == nil {
+		return s.inspect(body, tree)
+	}
+	m := mistake{1, err.Error()}
+	if e, ok := errors.AsType[*parse.Error](err); ok {
+		m = mistake{e.Line, "SyntaxError: " + e.Message}
+	} else if e, ok := errors.AsType[*vm.SyntaxError](err); ok {
+		m = mistake{e.Line, e.Message}
+	}
+	lines := strings.Split(strings.TrimRight(body, "\n"), "\n")
+	m.line = min(m.line, len(lines))
+	if found := moduleSyntax.FindStringSubmatch(lines[m.line-1]); found != nil {
+		m.what = map[string]string{"import": noImport, "export": "only meta may be exported; give the script's result with return"}[found[1]]
+	}
+	return []mistake{m}
+}
+
+func parseBody(body string) (*js.AST, error) {
+	// This parser follows a destructuring pattern to any depth, and a stack overflow
+	// ends the process. The engine has a bound, but words its errors less well.
+	if strings.Count(body, "[")+strings.Count(body, "{") > harmlessBrackets {
+		if err := vm.Check(body); err != nil {
+			return nil, err
+		}
+	}
+	return js.Parse(parse.NewInputString(body), js.Options{Inline: true})
+}
+
+var (
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	openingFence = regexp.MustCompile("^\\s*(```+|~~~+)[^\\n`]*\\n")
+	shebang      = regexp.MustCompile(`^\s*#![^\n]*`)
+)
+
+// bodyOf returns a script as the body of an async function, with every line in
+// its place. It reports whether the script began with export.
+func bodyOf(source string) (string, bool) {
+	body := lineEnds.Replace(strings.TrimLeft(source, "\ufeff"))
+	blank := func(head string) string { return strings.Repeat("\n", strings.Count(head, "\n")) }
+	if fence := openingFence.FindStringSubmatch(body); fence != nil {
+		if inner := strings.TrimRight(body[len(fence[0]):], " \t\n"); strings.HasSuffix(inner, fence[1]) {
+			body = blank(fence[0]) + strings.TrimSuffix(inner, fence[1])
+		}
+	}
+	head := shebang.FindString(body)
+	body = blank(head) + body[len(head):]
+
+	first := newTokens(body)
+	if first.kind != js.ExportToken {
+		return body, false
+	}
+	return body[:first.offset] + strings.Repeat(" ", len(first.text)) + body[first.offset+len(first.text):], true
+}

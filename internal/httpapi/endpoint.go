@@ -1,0 +1,156 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/schemas"
+)
+
+// maxBody leaves room for the largest content with its JSON escapes.
+const maxBody = 2 * schemas.MaxContent
+
+// A call answers one request to the API. It returns an error only if it has
+// written nothing.
+type call func(http.ResponseWriter, *http.Request) error
+
+type methods struct{ get, post call }
+
+// endpoint picks the call for a request's method, and makes a path's {id} whole.
+func (s *server) endpoint(by methods) http.Handler {
+	var allowed []string
+	calls := map[string]call{}
+	if by.get != nil {
+		allowed, calls[http.MethodGet] = append(allowed, http.MethodGet), by.get
+	}
+	if by.post != nil {
+		allowed, calls[http.MethodPost] = append(allowed, http.MethodPost), by.post
+	}
+	serve := func(w http.ResponseWriter, r *http.Request) error {
+		answer := calls[r.Method]
+		if answer == nil {
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			return problem(http.StatusMethodNotAllowed, "%.200s takes %s", r.URL.Path, strings.Join(allowed, " or "))
+		}
+		if ref := r.PathValue("id"); ref != "" {
+			id, err := s.client.Resolve(r.Context(), ref)
+			if err != nil {
+				return err
+			}
+			r.SetPathValue("id", id)
+		}
+		return answer(w, r)
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := serve(w, r); err != nil {
+			s.fail(w, r, err)
+		}
+	})
+}
+
+type statusError struct {
+	status  int
+	message string
+}
+
+func (e *statusError) Error() string { return e.message }
+
+func problem(status int, format string, args ...any) error {
+	return &statusError{status, fmt.Sprintf(format, args...)}
+}
+
+func badInput(format string, args ...any) error {
+	return problem(http.StatusBadRequest, format, args...)
+}
+
+func statusOf(err error) int {
+	if known, ok := errors.AsType[*statusError](err); ok {
+		return known.status
+	}
+	switch {
+	case errors.Is(err, client.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, client.ErrRunning):
+		return http.StatusConflict
+	case errors.Is(err, client.ErrRefused):
+		return http.StatusBadRequest
+	case errors.Is(err, bus.ErrUnavailable):
+		return http.StatusServiceUnavailable
+	case errors.Is(err, bus.ErrFull):
+		return http.StatusInsufficientStorage
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
+	writeError(w, s.report(r, err), err.Error())
+}
+
+// report logs an error unless it is the caller's, and returns its status.
+func (s *server) report(r *http.Request, err error) int {
+	status := statusOf(err)
+	if status >= http.StatusInternalServerError && r.Context().Err() == nil {
+		s.log.Warn("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+	}
+	return status
+}
+
+type errorBody struct {
+	Error string `json:"error"`
+}
+
+func writeError(w http.ResponseWriter, status int, message string) {
+	_ = writeJSON(w, status, errorBody{message}) // A string always encodes.
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(data, '\n')) // Nobody is left to tell.
+	return nil
+}
+
+// readJSON decodes a request's body strictly. An empty one stands for {}.
+func readJSON(w http.ResponseWriter, r *http.Request, into any) error {
+	dec := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
+	dec.DisallowUnknownFields()
+	err := dec.Decode(into)
+	if err == nil {
+		if _, err = dec.Token(); err == nil {
+			err = errors.New("more follows the first value")
+		}
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return problem(http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", maxBody>>20)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return badInput("the body's %q cannot be a JSON %.60s; see docs/http-api.md", wrong.Field, wrong.Value)
+	} else if ok {
+		return badInput("the body must be a JSON object")
+	}
+	if !errors.Is(err, io.EOF) {
+		return badInput("the body is not what this call takes: %.300s; see docs/http-api.md", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
+
+// number reads a part of a URL as a whole number that is not negative.
+func number(name, given string) (int, error) {
+	n, err := strconv.Atoi(given)
+	if err != nil || n < 0 {
+		return 0, badInput("%s must be a whole number, not %.60q", name, given)
+	}
+	return n, nil
+}

@@ -1,0 +1,95 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/schemas"
+)
+
+const (
+	pollEvery  = time.Second
+	pollAtMost = 15 * time.Second
+)
+
+// poll calls look until it reports that it is done. Looking takes about a twentieth
+// of the time, or a third while acts keep coming.
+func (s *server) poll(ctx context.Context, look func() (done bool, err error)) error {
+	for {
+		acted, began := s.acted.next(), time.Now()
+		if done, err := look(); done || err != nil {
+			return err
+		}
+		took := time.Since(began)
+		rested := time.After(min(max(2*took, 50*time.Millisecond), pollEvery))
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-acted:
+			<-rested
+		case <-time.After(min(max(20*took, pollEvery), pollAtMost)):
+		}
+	}
+}
+
+func (s *server) listEvents(w http.ResponseWriter, r *http.Request) error {
+	f, err := filterOf(r)
+	if err != nil {
+		return err
+	}
+	return s.stream(w, r, func(ctx context.Context, out *stream) error {
+		var shown *listing
+		return s.poll(ctx, func() (bool, error) {
+			page, err := s.listing(ctx, f)
+			if err == nil && !reflect.DeepEqual(&page, shown) {
+				shown = &page
+				out.send("threads", page)
+			}
+			return false, err
+		})
+	})
+}
+
+// threadEvents begins every stream with a snapshot. That is how a reader who
+// comes late, or comes back, catches up: there is no position to lose.
+func (s *server) threadEvents(w http.ResponseWriter, r *http.Request) error {
+	id, until := r.PathValue("id"), r.URL.Query().Get("until")
+	if until != "" && until != "stopped" {
+		return badInput(`until can only be "stopped", not %.60q`, until)
+	}
+	return s.stream(w, r, func(ctx context.Context, out *stream) error {
+		var shown *client.Thread
+		show := func(t *client.Thread) {
+			if !follows(shown, t) {
+				out.send("snapshot", changes(nil, t))
+			} else if u := changes(shown, t); !reflect.DeepEqual(u, changes(shown, shown)) {
+				out.send("change", u)
+			}
+			shown = t
+		}
+		// Watch returns when the thread stops. From then on its log is read without the
+		// large content, to see whether somebody has set it going again.
+		for seen := 0; ; {
+			err := s.poll(ctx, func() (bool, error) {
+				records, err := s.client.Records(ctx, id)
+				grown := len(records) > seen
+				seen = len(records)
+				return grown, err
+			})
+			if err != nil {
+				return err
+			}
+			t, err := s.client.Watch(ctx, id, show)
+			if err != nil {
+				return err
+			}
+			if show(t); t.Status == schemas.Completed || until != "" {
+				out.send("end", t.Summary)
+				return nil
+			}
+		}
+	})
+}

@@ -1,0 +1,135 @@
+package httpapi
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// policy lets the page load nothing but its own files, and write HTML only through
+// the one Trusted Types policy that takes the server's Markdown.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types markdown"
+
+const signInLasts = 30 * 24 * time.Hour
+
+// A guard lets in only requests that are meant for this server and bring its token.
+//
+// A browser sends a cookie to every port of a host, and so to any server that an
+// agent starts there. So a browser that signs in gets two secrets, neither of which
+// is the token: a cookie, which opens only the page's own files, and a page key,
+// which it keeps where no other port can read it. The API asks for both.
+type guard struct {
+	token, cookieName, cookie, pageKey string
+	hosts                              []string
+}
+
+func newGuard(opts Options) *guard {
+	derive := func(purpose string) string {
+		mac := hmac.New(sha256.New, []byte(opts.Token))
+		mac.Write([]byte(purpose))
+		return hex.EncodeToString(mac.Sum(nil))
+	}
+	g := &guard{
+		token: opts.Token, cookie: derive("cookie"), pageKey: derive("page key"),
+		cookieName: "rondo-" + derive("cookie name")[:12], // Two servers on one host must not sign each other out.
+		hosts:      []string{"localhost"},
+	}
+	for _, host := range opts.Hosts {
+		if host != "" {
+			g.hosts = append(g.hosts, hostName(host))
+		}
+	}
+	return g
+}
+
+func (g *guard) wrap(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", policy)
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		h.Set("Cross-Origin-Opener-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		switch {
+		case !g.knowsHost(r):
+			writeError(w, http.StatusForbidden, fmt.Sprintf(
+				"this server does not go by the name %.200q; use the address from: rondo url --web", r.Host))
+		case foreign(r):
+			writeError(w, http.StatusForbidden, "a page of another origin may not call this server")
+		case !g.admits(r):
+			unauthorized(w, r)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func hostName(hostport string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostport}).Hostname()), ".")
+}
+
+// knowsHost refuses a name that somebody else's DNS could point here. An address
+// cannot be so pointed, and behind NAT it differs from the listener's.
+func (g *guard) knowsHost(r *http.Request) bool {
+	name := hostName(r.Host)
+	if slices.Contains(g.hosts, name) {
+		return true
+	}
+	ip, err := netip.ParseAddr(name)
+	if err != nil {
+		return false
+	}
+	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return ip.IsLoopback() || ip.IsUnspecified() || ok && !local.IP.IsLoopback()
+}
+
+// foreign reports whether a page of another origin, which may be another port of
+// this host, made the request. Such a page may only link to ours.
+func foreign(r *http.Request) bool {
+	if origin := r.Header.Get("Origin"); origin != "" {
+		u, err := url.Parse(origin)
+		return err != nil || !strings.EqualFold(u.Host, r.Host)
+	}
+	site := r.Header.Get("Sec-Fetch-Site")
+	return (site == "cross-site" || site == "same-site") && (isAPI(r) || r.Header.Get("Sec-Fetch-Mode") != "navigate")
+}
+
+func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
+
+func (g *guard) admits(r *http.Request) bool {
+	if g.token == "" {
+		return false
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return same(strings.TrimSpace(token), g.token)
+	}
+	hasCookie := slices.ContainsFunc(r.CookiesNamed(g.cookieName), func(c *http.Cookie) bool { return same(c.Value, g.cookie) })
+	if isAPI(r) {
+		return hasCookie && same(r.URL.Query().Get("pageKey"), g.pageKey)
+	}
+	return hasCookie || same(r.URL.Query().Get("token"), g.token)
+}
+
+// signIn sets the cookie and returns the page key if the URL has the token.
+func (g *guard) signIn(w http.ResponseWriter, r *http.Request) (pageKey string) {
+	if !same(r.URL.Query().Get("token"), g.token) {
+		return ""
+	}
+	http.SetCookie(w, &http.Cookie{
+		Name: g.cookieName, Value: g.cookie, Path: "/", MaxAge: int(signInLasts.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+	})
+	return g.pageKey
+}
+
+func same(given, secret string) bool { return hmac.Equal([]byte(given), []byte(secret)) }

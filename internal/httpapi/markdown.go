@@ -1,0 +1,141 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"html"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer"
+	goldhtml "github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/util"
+)
+
+// Some Markdown takes time or space that grows with the square of its length. Text
+// past these bounds is shown as it stands.
+const (
+	maxMarkdown = 64 << 10
+	maxCells    = 200_000
+	maxOpeners  = 5000
+	maxHTML     = 2 << 20
+	maxLink     = 2048
+)
+
+// converter knows no raw HTML, so tags in a message are text like any other.
+var converter = goldmark.New(
+	goldmark.WithParser(parser.NewParser(
+		parser.WithBlockParsers(without(parser.DefaultBlockParsers(), parser.NewHTMLBlockParser())...),
+		parser.WithInlineParsers(without(parser.DefaultInlineParsers(), parser.NewRawHTMLParser())...),
+		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
+	)),
+	goldmark.WithExtensions(
+		extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), // The policy forbids styles.
+		extension.Strikethrough, extension.TaskList, extension.Linkify),
+	// A program's output is not written as Markdown, and its lines must stay lines.
+	goldmark.WithRendererOptions(goldhtml.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(links{}, 0))),
+)
+
+func without(parsers []util.PrioritizedValue, unwanted any) []util.PrioritizedValue {
+	return slices.DeleteFunc(parsers, func(p util.PrioritizedValue) bool { return reflect.TypeOf(p.Value) == reflect.TypeOf(unwanted) })
+}
+
+func markdown(w http.ResponseWriter, r *http.Request) error {
+	var body struct {
+		Texts []string `json:"texts"`
+	}
+	if err := readJSON(w, r, &body); err != nil {
+		return err
+	}
+	rendered := make([]string, len(body.Texts))
+	for i, source := range body.Texts {
+		if err := r.Context().Err(); err != nil {
+			return err
+		}
+		rendered[i] = toHTML(source)
+	}
+	return writeJSON(w, http.StatusOK, map[string][]string{"html": rendered})
+}
+
+func toHTML(source string) string {
+	var out boundedBuffer
+	if tame(source) && converter.Convert([]byte(source), &out) == nil {
+		return out.buf.String()
+	}
+	return "<pre>" + html.EscapeString(source) + "</pre>"
+}
+
+func tame(source string) bool {
+	if len(source) > maxMarkdown {
+		return false
+	}
+	lines, columns, openers := 0, 0, 0
+	for line := range strings.Lines(source) {
+		lines, columns = lines+1, max(columns, strings.Count(line, "|"))
+		openers += strings.Count(line, "[") + strings.Count(line, ">") + strings.Count(line, "- ")
+	}
+	return lines*columns <= maxCells && openers <= maxOpeners
+}
+
+type boundedBuffer struct{ buf bytes.Buffer }
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if b.buf.Len()+len(p) > maxHTML {
+		return 0, errors.New("the HTML is too long")
+	}
+	return b.buf.Write(p)
+}
+
+// links renders all that has an address. An image becomes a link to it, since to
+// load one would tell its server whatever an agent put in the address.
+type links struct{}
+
+func (links) RegisterFuncs(reg renderer.NodeRendererFuncRegisterer) {
+	for _, kind := range []ast.NodeKind{ast.KindLink, ast.KindImage, ast.KindAutoLink} {
+		reg.Register(kind, renderLink)
+	}
+}
+
+func renderLink(w util.BufWriter, source []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
+	var address []byte
+	var label string
+	switch n := node.(type) {
+	case *ast.Link:
+		address = n.Destination
+	case *ast.Image:
+		address, label = n.Destination, "[image] "
+	case *ast.AutoLink:
+		address, label = n.URL(source), string(n.Label(source))
+	}
+	opening, closing := "", ""
+	if href := safeAddress(address); href != "" {
+		opening, closing = `<a href="`+href+`" title="`+href+`" target="_blank" rel="noopener noreferrer nofollow">`, "</a>"
+	}
+	tag := closing
+	if entering {
+		tag = opening + html.EscapeString(label)
+	}
+	_, err := w.WriteString(tag)
+	return ast.WalkContinue, err
+}
+
+// safeAddress returns a web or mail address, escaped for an attribute, and
+// otherwise "". A relative one would point into this server.
+func safeAddress(address []byte) string {
+	if len(address) > maxLink {
+		return ""
+	}
+	escaped := string(util.URLEscape(address, true))
+	u, err := url.Parse(escaped)
+	if err == nil && (u.Scheme == "mailto" || u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")) {
+		return html.EscapeString(escaped)
+	}
+	return ""
+}

@@ -1,0 +1,275 @@
+package httpapi
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/schemas"
+)
+
+func TestPage(t *testing.T) {
+	browser := newBrowser(t)
+	for _, c := range []struct {
+		name string
+		run  func(*tab)
+	}{
+		{"sign in and use the keyboard", signInAndUseTheKeyboard}, // First, while the browser has no cookie.
+		{"follow, answer, go back and fork", followAnswerGoBackAndFork},
+		{"cancel, resume and reconnect", cancelResumeAndReconnect},
+		{"a form from a schema", aFormFromASchema},
+		{"hostile HTML", hostileHTML},
+		{"1000 steps and 10 MB", largeThreads},
+		{"graphs do not overlap", graphsDoNotOverlap},
+	} {
+		t.Run(c.name, func(t *testing.T) { c.run(newTab(browser, t)) })
+	}
+}
+
+func (b *tab) show(id string) { b.visit("/threads/" + id + "?token=" + token) }
+
+func followAnswerGoBackAndFork(b *tab) {
+	id := b.post("", object{"file": review, "prompt": "slow"}).ID
+	b.show(id)
+	b.sees(".message .output", "reading the code")
+	b.sees(".node[data-status=running]", "coder")
+	b.replies <- "# Done\n\nIt is **small**."
+	b.sees(".message strong", "small")
+	b.click("[data-message='1'] button", "Raw")
+	b.sees(".message pre", "It is **small**.")
+	b.sees(".stats", "$0.25")
+
+	b.sees(".answer strong", "ready")
+	b.click(".answer label", "No")
+	b.fill(".answer [name=content]", "name it better")
+	b.click("button", "Send answer")
+	b.sees(".why", "meta.approveddid not holdmeta.approvedfalse")
+	b.replies <- "renamed"
+	b.sees(".answer", "step 4")
+	b.click(".answer label", "Yes")
+	b.click("button", "Send answer")
+	b.sees("h1 .badge", "completed")
+	b.counts(".edge.untaken", 0)
+
+	b.click(".message a", "step 3")
+	b.sees(".drawer .why", "owner → coder")
+	b.sees(".drawer .attempt", "reading the code")
+	b.press(kb.Escape)
+	b.until("location.search", "")
+
+	b.eval("document.querySelector('input[type=range]').focus()")
+	b.press(kb.ArrowLeft + kb.ArrowLeft)
+	b.until("location.search", "?at=2")
+	b.do(chromedp.Reload())
+	b.counts("[data-message]", 3)
+	b.counts(".edge.untaken", 1)
+
+	b.click("button", "Fork from here")
+	b.fill(".modal [name=meta]", `{"approved": "yes"}`)
+	b.click(".modal button", "Fork")
+	b.sees(".modal [role=alert]", "approved")
+	b.fill(".modal [name=meta]", `{"approved": true, "n": 12345678901234567890}`)
+	b.click(".modal button", "Fork")
+	b.sees(".title", "fork of")
+	b.sees(".chip", "12345678901234567890")
+	if fork := b.stopped(b.thread(), schemas.Completed); fork.Parent != id || fork.Result.Text != "name it better" {
+		b.t.Errorf("the fork is %+v", fork)
+	}
+	b.eval("history.back()")
+	b.until("location.pathname + location.search", "/threads/"+id+"?at=2")
+	b.click("button", "Back to now")
+	b.counts("[data-message]", 5)
+	b.eval("fetch(document.querySelector('a[download]').href).then(r => r.text()).then(text => { window.exported = text })")
+	b.until("window.exported", b.send("GET", "/api/threads/"+id+"/export", nil).body)
+}
+
+func signInAndUseTheKeyboard(b *tab) {
+	b.visit("/")
+	b.sees("h1", "needs its token")
+	b.fill("[name=token]", token+"\r")
+	b.sees(".empty", "No threads yet")
+	b.until("location.search + document.cookie", "")
+
+	b.press("n")
+	b.fill(".modal [name=source]", review)
+	b.press("\ttyped")
+	b.click(".modal button", "Start")
+	b.sees(".answer", "owner")
+	first := b.thread()
+
+	b.press("t")
+	b.counts("tbody tr", 1)
+	b.post("", object{"workflow": "compiled"})
+	b.counts("tbody tr", 2)
+	b.press("/review\r")
+	b.until("location.search", "?workflow=review")
+	b.counts("tbody tr", 1)
+	b.visit("/?limit=1")
+	b.click("a", "Older")
+	b.sees("tbody", first)
+	b.press("j\r")
+	b.sees(".message", "typed")
+	b.press("jj\r")
+	b.sees(".drawer h2", "step 1")
+	b.press(kb.Escape)
+	b.until("location.search", "")
+	b.press("2")
+	b.sees(".line[data-status=done]", "$0.25")
+	b.press("j\r")
+	b.until("location.search", "?tab=timeline&step=1")
+	b.press(kb.Escape)
+	b.until("location.search", "?tab=timeline")
+	b.press("[")
+	b.until("location.search", "?tab=timeline&at=0")
+	b.press("w")
+	b.sees("tbody tr", "coder")
+}
+
+func cancelResumeAndReconnect(b *tab) {
+	id := b.post("", object{"file": review, "prompt": "slow", "limits": object{"maxRounds": 1}}).ID
+	b.show(id)
+	b.sees(".output", "reading the code")
+	b.click(".title button", "Cancel")
+	b.click(".modal button", "Cancel thread")
+	b.sees("h1 .badge", "cancelled")
+	b.click(".title button", "Resume")
+	b.click(".modal button", "Resume")
+	b.sees(".message .badge", "running")
+
+	b.CloseClientConnections()
+	b.replies <- "said while the page was away"
+	b.sees(".message", "said while the page was away")
+	b.sees(".notice", "limit of rounds")
+	b.until("document.getElementById('connection').textContent", "")
+	b.click(".title button", "Resume")
+	b.fill(".modal [name=maxRounds]", "7\r")
+	b.sees(".stats", "1 / 7")
+
+	b.fill(".answer [name=content]", "half typed")
+	b.CloseClientConnections()
+	b.sees("#connection", "Reconnecting")
+	b.until("document.getElementById('connection').textContent", "")
+	b.until("document.activeElement.value", "half typed")
+
+	id = b.private()
+	b.show(id)
+	b.click(".answer label", "No")
+	b.click("button", "Send answer")
+	b.sees(".notice code", "rondo resume "+id)
+	b.press("f")
+	b.click(".modal button", "Fork")
+	b.sees(".title", "fork of")
+	b.sees(".notice code", "rondo resume "+b.thread())
+}
+
+func aFormFromASchema(b *tab) {
+	id := b.post("", object{"script": `export const meta = { name: 'form', description: 'Asks' }
+return await ask('Plan?', { schema: { type: 'object', required: ['size', 'count', 'files', 'owner', 'any'], properties: {
+  size: { enum: ['small', 'large'] }, count: { type: 'integer' }, files: { type: 'array', items: { type: 'string' } }, note: { type: 'string' },
+  owner: { type: 'object', required: ['name'], properties: { name: { type: 'string', minLength: 2 } } }, any: true } } })`}).ID
+	b.show(id)
+	b.click(".answer label", "large")
+	b.fill("[name='meta.count']", "3")
+	b.fill("[name='meta.files']", "a.go\nb.go\r")
+	b.fill("[name='meta.owner.name']", "x")
+	b.fill("[name='meta.any']", "[1")
+	b.click("button", "Send answer")
+	b.sees("[role=alert]", "meta.any is not JSON")
+	b.fill("[name='meta.any']", "[1]")
+	b.click("button", "Send answer")
+	b.sees("[role=alert]", "goes on waiting")
+	b.fill("[name='meta.owner.name']", "ops")
+	b.click("button", "Send answer")
+	b.sees("h1 .badge", "completed")
+	const want = `{"size":"large","count":3,"files":["a.go","b.go"],"owner":{"name":"ops"},"any":[1]}`
+	if got := b.stopped(id, schemas.Completed).Result.Text; got != want {
+		b.t.Errorf("the script was given %s", got)
+	}
+}
+
+func hostileHTML(b *tab) {
+	other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { b.t.Errorf("the page fetched %s", r.URL) }))
+	defer other.Close()
+	hostile := strings.ReplaceAll(`<img src="URL/img" onerror="window.ran=1"><script>window.ran=1</script><svg onload="window.ran=1">`+
+		"\n\n![a](URL/markdown) [b](javascript:window.ran=1) <iframe src=URL/frame></iframe>\n\n<style>@import 'URL/css'</style>", "URL", other.URL)
+	script := b.post("", object{"args": hostile, "script": fmt.Sprintf(`export const meta = { name: %q, description: 'Hostile' }
+phase(args); log(args)
+await agent(args, { label: args, extra: args })
+await ask(args, { schema: { type: 'object', properties: { [args]: { enum: [args], description: args } } } })
+throw new Error(args)`, hostile)}).ID
+	b.stopped(script, schemas.Waiting)
+	file := b.stopped(b.post("", object{"prompt": hostile, "file": strings.ReplaceAll(review, "owner", `"<img src=x>"`)}).ID, schemas.Waiting).ID
+
+	harmless := func(path, selector string) {
+		b.t.Helper()
+		b.visit(path)
+		b.sees(selector, "<img src=")
+		b.rendered()
+		b.until("document.querySelectorAll('main :is(img, script, iframe, style, [onerror], [onload], [href^=java])').length", 0)
+		b.until("window.ran", "undefined")
+	}
+	harmless("/?token="+token, "tbody")
+	harmless("/threads/"+file, ".graph")
+	harmless("/threads/"+file+"?step=1", ".drawer .markdown")
+	harmless("/threads/"+script, ".answer .markdown")
+	harmless("/threads/"+script+"?step=1", ".drawer .code")
+	b.post("/"+script+"/answer", object{"content": hostile, "meta": object{hostile: hostile}})
+	b.stopped(script, schemas.Failed)
+	harmless("/threads/"+script+"?tab=log", ".log")
+	harmless("/threads/"+script+"?tab=messages", ".notice")
+	b.sees(".markdown a", "[image] a")
+}
+
+func largeThreads(b *tab) {
+	many := b.post("", object{"script": fanOut, "args": 1000, "limits": object{"concurrency": 32}}).ID
+	// In stages, so that a slow machine has patience for each.
+	for round := 100; round <= 1000; round += 100 {
+		testenv.Until(b.t, fmt.Sprint("round ", round), func() bool {
+			return must(b.client.List(b.t.Context(), client.Filter{Limit: 1}))[0].Round >= round
+		})
+	}
+	b.show(many)
+	b.sees(".phases", "1,000 of 1,000")
+	b.sees(".answer", "Go on?")
+	b.counts("a.line", 200)
+	b.click(".pager a", "Last")
+	b.sees("a.line[data-status=waiting]", "1001")
+	b.visit("/threads/" + many + "?tab=messages&message=500")
+	b.until("document.activeElement.dataset.message", 500)
+	b.counts("[data-message]", 50)
+
+	b.show(b.waiting(strings.Repeat("ten bytes\n", 1_000_000) + "the very end"))
+	b.click("[data-message='1'] button", "Show all 10.0 MB")
+	b.click(".long button", "Last")
+	b.sees(".long", "the very end")
+	b.until("document.body.textContent.length < 200000", true)
+}
+
+// graphsDoNotOverlap lays out seeded random graphs, with their cycles, self loops and twin edges.
+func graphsDoNotOverlap(b *tab) {
+	b.visit("/?token=" + token)
+	b.eval(`import('/static/layout.js').then(({ layout }) => {
+		let seed = 1
+		const random = (n) => { seed = (seed * 48271) % 2147483647; return seed % n }
+		for (let round = 0; round < 100; round++) {
+			const nodes = Array.from({ length: 2 + random(8) }, () => ({ width: 70 + random(90), height: 36 }))
+			const edge = (from, to) => ({ from, to, width: random(2) * (30 + random(120)) })
+			const edges = nodes.slice(1).map((to, i) => edge(nodes[random(i + 1)], to))
+			for (let i = random(10); i > 0; i--) edges.push(edge(nodes[random(nodes.length)], nodes[random(nodes.length)]))
+			const size = layout(nodes, edges)
+			const boxes = [...nodes, ...edges.filter((e) => e.width).map((e) => ({ x: e.at.x, y: e.at.y, width: e.width, height: 18 }))]
+			const inside = (a) => a.x >= a.width / 2 && a.x + a.width / 2 <= size.width && a.y + a.height / 2 <= size.height
+			const apart = (a, c) => a === c || 2 * Math.abs(a.x - c.x) >= a.width + c.width || 2 * Math.abs(a.y - c.y) >= a.height + c.height
+			if (!boxes.every((a) => inside(a) && boxes.every((c) => apart(a, c))) || edges.some((e) => /NaN/.test(e.path))) return 'graph ' + round
+		}
+		return 'none'
+	}).then((bad) => { window.bad = bad })`)
+	b.until("window.bad", "none")
+}

@@ -1,0 +1,247 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/tui"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+const defaultListed, maxListed = 20, 100
+
+// withID returns the schema of a tool that takes a thread's ID, and these properties.
+func withID(properties string) json.RawMessage {
+	return json.RawMessage(`{"type": "object", "required": ["id"], "additionalProperties": false, "properties": {
+		"id": {"type": "string", "description": "The thread's ID."}, ` + properties + `}}`)
+}
+
+var listTool = &sdk.Tool{
+	Name: "list_threads", Title: "List threads", Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true},
+	Description: "Lists threads, newest first. A thread is one run of a workflow.",
+	InputSchema: json.RawMessage(`{"type": "object", "additionalProperties": false, "properties": {
+		"status": {"type": "string", "enum": ["running", "waiting", "paused", "completed", "failed", "cancelled"]},
+		"workflow": {"type": "string", "description": "Only those of the workflow with this name."},
+		"before": {"type": "string", "description": "The last ID of the previous page."},
+		"limit": {"type": "integer", "minimum": 1, "maximum": 100, "description": "How many at most; 20 by default."}}}`),
+}
+
+type listed struct {
+	ID       string         `json:"id"`
+	Workflow string         `json:"workflow"`
+	Status   schemas.Status `json:"status"`
+	Reason   schemas.Reason `json:"reason"`
+	Usage    workflow.Usage `json:"usage"`
+	// Dir is the folder that this machine remembers for the thread.
+	Dir       string `json:"dir,omitempty"`
+	CreatedAt int64  `json:"createdAt"`
+}
+
+func (s *server) list(ctx context.Context, _ *sdk.CallToolRequest, filter client.Filter) (*sdk.CallToolResult, error) {
+	c, err := s.client()
+	if err != nil {
+		return nil, err
+	}
+	filter.Limit = min(cmp.Or(max(filter.Limit, 0), defaultListed), maxListed)
+	threads, err := c.List(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]listed, len(threads))
+	for i, t := range threads {
+		remembered, _ := s.Memory.Load(t.ID, t.Parent) // Resuming it would say what is wrong.
+		rows[i] = listed{t.ID, text.Head(t.Workflow, 100), t.Status, t.Reason, t.Usage, remembered.Dir, t.CreatedAt}
+	}
+	var table strings.Builder
+	tui.List(&table, threads)
+	return result(cmp.Or(text.Head(table.String(), maxPage), "There are no such threads."), map[string]any{"threads": rows}), nil
+}
+
+var showTool = &sdk.Tool{
+	Name: "show_thread", Title: "Show a thread", Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true},
+	Description: "Shows where a thread stands, what its steps did, and why it went that way.",
+	InputSchema: withID(`
+		"step": {"type": "integer", "minimum": 1, "description": "Show this step in full, with each attempt's error and output."},
+		"offset": {"type": "integer", "minimum": 0, "description": "Give only the result of the thread or step, a page from this byte on."}`),
+}
+
+type showInput struct {
+	ID     string `json:"id"`
+	Step   int    `json:"step"`
+	Offset *int   `json:"offset"`
+}
+
+func (s *server) show(ctx context.Context, _ *sdk.CallToolRequest, in showInput) (*sdk.CallToolResult, error) {
+	c, t, err := s.thread(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	var shown strings.Builder
+	whole := t.Result.Text
+	if in.Step == 0 {
+		tui.Thread(&shown, t)
+	} else {
+		step, err := c.Step(ctx, t.ID, in.Step)
+		if err != nil {
+			return nil, err
+		}
+		tui.Step(&shown, step)
+		if whole = ""; step.Result != nil {
+			whole = cmp.Or(step.Result.Content, string(step.Result.Meta))
+		}
+	}
+	if in.Offset == nil {
+		details := text.Ends(shown.String(), maxPage)
+		return result(details, struct {
+			outcome
+			Details string `json:"details"`
+		}{outcomeOf(t), details}), nil
+	}
+	if *in.Offset < 0 || *in.Offset > len(whole) {
+		return nil, fmt.Errorf("offset %d is outside the result, which has %d bytes", *in.Offset, len(whole))
+	}
+	part, end := page(whole, *in.Offset)
+	structured := map[string]any{"id": t.ID, "text": part, "bytes": len(whole)}
+	if end < len(whole) {
+		structured["nextOffset"] = end
+		part += fmt.Sprintf("\n\n[Of %d bytes. The next offset is %d.]", len(whole), end)
+	}
+	return result(part, structured), nil
+}
+
+var answerTool = &sdk.Tool{
+	Name: "answer_thread", Title: "Answer a waiting step",
+	Description: "Gives the user's answer to a step that waits for a person, and goes on with the thread as workflow does. " +
+		"Pass only what the user said: never answer in their place.",
+	InputSchema: withID(`
+		"content": {"type": "string", "description": "The answer's text."},
+		"meta": {"description": "The JSON value that the step's schema asks for, if it has one."},
+		"step": {"type": "integer", "minimum": 1, "description": "Needed when several steps wait."}`),
+}
+
+type answerInput struct {
+	ID      string          `json:"id"`
+	Content string          `json:"content"`
+	Meta    json.RawMessage `json:"meta"`
+	Step    int             `json:"step"`
+}
+
+func (s *server) answer(ctx context.Context, req *sdk.CallToolRequest, in answerInput) (*sdk.CallToolResult, error) {
+	c, t, err := s.thread(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	answer := client.Answer{Step: in.Step, Content: in.Content, Meta: unwrap(in.Meta)}
+	if t.Status == schemas.Running || t.Status.Finished() || t.Kind == schemas.KindGo && t.Route.Private() {
+		if err := c.Answer(ctx, t.ID, answer); err != nil {
+			return nil, err
+		}
+		if t, err = c.Get(ctx, t.ID); err != nil {
+			return nil, err
+		}
+		return report(t), nil
+	}
+	r, err := s.takeOver(ctx, c, t)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	answer.Route = r.route()
+	return r.follow(ctx, req, func(ctx context.Context) (string, error) { return t.ID, c.Answer(ctx, t.ID, answer) })
+}
+
+var forkTool = &sdk.Tool{
+	Name: "fork_thread", Title: "Fork a script's thread",
+	Description: "Runs a script's thread again as a new one, with the same args, as workflow does. Each agent() call whose prompt " +
+		"and options are unchanged gets its recorded result at no cost. Use it to mend a script, or to retry only the agents that failed.",
+	InputSchema: withID(`"script": {"type": "string", "description": "The whole mended source. Without it the script stays the same."}`),
+}
+
+type forkInput struct {
+	ID     string `json:"id"`
+	Script string `json:"script"`
+}
+
+func (s *server) fork(ctx context.Context, req *sdk.CallToolRequest, in forkInput) (*sdk.CallToolResult, error) {
+	c, t, err := s.thread(ctx, in.ID)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.Kind != schemas.KindScript || !t.Route.Private():
+		// The agents of the services are not bound by this server's access.
+		return nil, fmt.Errorf("thread %s is not that of a script run here; the user can fork it with: rondo fork %[1]s", t.ID)
+	case t.Status == schemas.Running:
+		return nil, fmt.Errorf("thread %s is running, and a fork would pay again for its open steps; wait for it, or cancel it", t.ID)
+	case t.Status == schemas.Paused && t.Reason != schemas.ReasonInterrupted && t.Reason != schemas.ReasonQuota:
+		// A fork's kept results count against no limit.
+		return nil, errors.New(outcomeOf(t).Ending + "\n" + next(t))
+	}
+	opts := client.ForkOptions{Limits: lowered(t.Limits, s.Limits)}
+	if in.Script != "" {
+		w, err := parse(in.Script)
+		if err != nil {
+			return nil, err
+		}
+		opts.With = &w
+	}
+	r, err := s.takeOver(ctx, c, t)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	opts.Route = r.route()
+	return r.follow(ctx, req, func(ctx context.Context) (string, error) { return c.Fork(ctx, t.ID, opts) })
+}
+
+// lowered returns the lower of each two limits.
+func lowered(a, b client.Limits) client.Limits {
+	return client.Limits{
+		MaxRounds: lower(a.MaxRounds, b.MaxRounds), MaxAgents: lower(a.MaxAgents, b.MaxAgents), Concurrency: lower(a.Concurrency, b.Concurrency),
+		Budget: lower(a.Budget, b.Budget), MaxCost: lower(a.MaxCost, b.MaxCost),
+		Attempts: lower(a.Attempts, b.Attempts), TimeoutMs: lower(a.TimeoutMs, b.TimeoutMs),
+	}
+}
+
+// lower takes zero for no limit.
+func lower[N int | int64 | float64](a, b N) N { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
+var cancelTool = &sdk.Tool{
+	Name: "cancel_thread", Title: "Cancel a thread", Annotations: &sdk.ToolAnnotations{IdempotentHint: true},
+	Description: "Stops a thread and its running agents. Finished steps are kept, and the thread can be resumed.",
+	InputSchema: withID(`"step": {"type": "integer", "minimum": 1, "description": "Cancel only this call of a script, which gives it null."}`),
+}
+
+type cancelInput struct {
+	ID   string `json:"id"`
+	Step int    `json:"step"`
+}
+
+func (s *server) cancel(ctx context.Context, _ *sdk.CallToolRequest, in cancelInput) (*sdk.CallToolResult, error) {
+	c, t, err := s.thread(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	if in.Step != 0 {
+		err = c.CancelStep(ctx, t.ID, in.Step)
+	} else {
+		err = c.Cancel(ctx, t.ID)
+	}
+	if err == nil {
+		t, err = c.Get(ctx, t.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	res := report(t)
+	res.IsError = false // The call did its job.
+	return res, nil
+}

@@ -1,0 +1,241 @@
+package thread
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+// ErrCorrupt is wrapped by the error for a record that cannot follow those
+// before it.
+var ErrCorrupt = errors.New("the log is corrupt")
+
+var errIncomplete = errors.New("a field is missing")
+
+// Apply folds the next record of the log into the state.
+func (s *State) Apply(rec *schemas.Record) error {
+	for i := range rec.Events {
+		if err := s.apply(&rec.Events[i]); err != nil {
+			return fmt.Errorf("thread %s: %w at %.40q of record %d: %w; read it with rondo events, and delete it with rondo rm",
+				s.ID, ErrCorrupt, rec.Events[i].Type, rec.Seq, err)
+		}
+	}
+	s.Stamp(rec)
+	return nil
+}
+
+func (s *State) apply(e *schemas.Event) error {
+	// A tombstone outlives the rest of its log.
+	if (s.Start == nil) != (e.Type == schemas.ThreadStarted) && e.Type != schemas.ThreadDeleted {
+		return errors.New("a log has one start, at its head")
+	}
+	if err := checkFields(e); err != nil {
+		return err
+	}
+	var err error
+	switch e.Type {
+	case schemas.ThreadStarted, schemas.ThreadResumed, schemas.ThreadStopping, schemas.ThreadStopped:
+		err = s.applyThread(e)
+	case schemas.StepOpened:
+		err = s.applyOpened(e)
+	case schemas.StepDispatched, schemas.StepFinished, schemas.StepRequeued, schemas.StepFailed,
+		schemas.StepSkipped, schemas.StepCancelled, schemas.StepRefused:
+		err = s.applyStep(e)
+	case schemas.StepNoted:
+		delete(s.unnoted, e.Dispatch)
+	case schemas.ResultKept:
+		err = s.applyKept(e)
+	case schemas.TimerSet:
+		put(&s.timers, e.Timer, e.Due)
+	case schemas.TimerCleared, schemas.TimerFired:
+		delete(s.timers, e.Timer)
+	case schemas.Decided:
+		err = complete(e.Decision != nil)
+	case schemas.ScriptLoaded:
+		err = complete(e.Source != nil)
+	case schemas.ThreadDeleted, schemas.PhaseBegan, schemas.Logged:
+	default:
+		err = errors.New("there is no such event")
+	}
+	if err != nil {
+		return err
+	}
+	if e.Message != nil {
+		s.Last = e.Message
+	}
+	if e.Attempt != nil {
+		s.spent += e.Attempt.Spent()
+	}
+	s.addEvent(e)
+	return nil
+}
+
+// checkFields refuses what would quietly change the chain, the kind or the
+// limits, or leave the thread in a status that nothing knows.
+func checkFields(e *schemas.Event) error {
+	if e.Type != schemas.ThreadStarted && (e.Start != nil ||
+		e.Message != nil && e.Type != schemas.StepFinished ||
+		(e.Limits != nil || e.Route != nil) && e.Type != schemas.ThreadResumed) {
+		return errors.New("a field does not belong to this event")
+	}
+	if e.Stop != nil {
+		if status := e.Stop.Status; !status.Finished() && status != schemas.Paused && status != schemas.Waiting {
+			return fmt.Errorf("a thread cannot stop as %.40q", status)
+		}
+	}
+	return nil
+}
+
+func (s *State) applyThread(e *schemas.Event) error {
+	switch e.Type {
+	case schemas.ThreadStarted:
+		if e.Start == nil || e.Limits == nil || e.Route == nil || e.Message == nil {
+			return errIncomplete
+		}
+		s.Start = e.Start
+		if e.Start.Kind == schemas.KindFile {
+			s.source = e.Start.Source.Text.Hash()
+		}
+	case schemas.ThreadResumed:
+		s.stopping = nil
+		for _, st := range s.open {
+			st.tries, st.deaths, st.busy, st.stops, st.due = 0, 0, 0, 0, 0
+		}
+		return complete(e.Limits != nil && e.Route != nil)
+	case schemas.ThreadStopping:
+		if s.stopping = e.Stop; e.Stop == nil || e.Stop.Rewind == nil {
+			return complete(e.Stop != nil)
+		}
+		for _, number := range e.Stop.Rewind.Steps {
+			if st := s.refused[number]; st != nil {
+				delete(s.refused, number)
+				s.open[number] = st
+				s.enqueue(st)
+			}
+		}
+	default:
+		s.stopping = nil
+		return complete(e.Stop != nil)
+	}
+	return nil
+}
+
+func (s *State) applyOpened(e *schemas.Event) error {
+	if e.Call == nil {
+		return errIncomplete
+	}
+	if e.Step != s.steps+1 {
+		return fmt.Errorf("step %d follows step %d", e.Step, s.steps)
+	}
+	st := &step{number: e.Step, round: s.Round, call: e.Call}
+	if len(s.kept) > 0 {
+		st.key = CallKey(e.Call)
+	}
+	s.steps++
+	s.open[st.number] = st
+	if !st.waiting() {
+		s.agents++
+		s.enqueue(st)
+	}
+	return nil
+}
+
+func (s *State) applyStep(e *schemas.Event) error {
+	st := s.open[e.Step]
+	if st == nil {
+		return fmt.Errorf("step %d is not open", e.Step)
+	}
+	if e.Type == schemas.StepDispatched {
+		if st.dispatch != 0 || st.waiting() || e.Dispatch != s.dispatches+1 {
+			return fmt.Errorf("step %d cannot take dispatch %d", e.Step, e.Dispatch)
+		}
+		s.dequeue(st)
+		s.dispatches++
+		st.dispatch, st.queue, st.due = e.Dispatch, s.queueFor(st), 0
+		s.flights[e.Dispatch] = st
+		return nil
+	}
+	if e.Dispatch != st.dispatch {
+		return fmt.Errorf("dispatch %d of step %d is not open", e.Dispatch, e.Step)
+	}
+	if st.waiting() && e.Type != schemas.StepFinished && e.Type != schemas.StepCancelled {
+		return fmt.Errorf("step %d waits for a person", e.Step)
+	}
+	if e.Type == schemas.StepFinished && e.Message == nil ||
+		(e.Type == schemas.StepRequeued || e.Type == schemas.StepFailed) && e.Attempt == nil {
+		return errIncomplete
+	}
+	s.dequeue(st)
+	delete(s.flights, st.dispatch)
+	st.dispatch, st.due = 0, e.Due
+	if e.Attempt != nil {
+		st.count(e.Attempt)
+	} else if e.Dispatch != 0 {
+		put(&s.unnoted, e.Dispatch, e.Step)
+		st.interrupted = "the thread was stopped"
+	}
+
+	// A script has been told of a failure and moves on, but the failed step of a
+	// moderated thread is the one that a resume tries again.
+	if e.Type == schemas.StepRequeued || e.Type == schemas.StepSkipped ||
+		e.Type == schemas.StepFailed && s.Kind != schemas.KindScript {
+		s.enqueue(st)
+		return nil
+	}
+	delete(s.open, st.number)
+	switch {
+	case e.Type == schemas.StepRefused:
+		put(&s.refused, st.number, st)
+	case e.Type == schemas.StepFinished && e.Dispatch == 0:
+		s.useUpKept(st)
+	}
+	return nil
+}
+
+func (st *step) count(a *schemas.Attempt) {
+	st.interrupted, st.draft = a.Error, cmp.Or(a.Draft, st.draft)
+	switch a.Outcome {
+	case schemas.OutcomeFailed, schemas.OutcomePermanent:
+		st.failures++
+		st.tries++
+		st.busy = 0
+		st.lastError, st.interrupted, st.draft = a.Error, "", a.Draft
+	case schemas.OutcomeLost:
+		st.deaths++
+	case schemas.OutcomeBusy:
+		st.busy++
+	case schemas.OutcomeStopped:
+		st.stops++
+	}
+}
+
+func (s *State) enqueue(st *step) {
+	at, _ := slices.BinarySearch(s.queue, st.number)
+	s.queue = slices.Insert(s.queue, at, st.number)
+}
+
+func (s *State) dequeue(st *step) {
+	if at, found := slices.BinarySearch(s.queue, st.number); found {
+		// Steps leave from near the head, so move the head and not the tail.
+		copy(s.queue[1:], s.queue[:at])
+		s.queue = s.queue[1:]
+	}
+}
+
+func complete(ok bool) error {
+	if !ok {
+		return errIncomplete
+	}
+	return nil
+}
+
+// put sets a key of a map that most threads never need.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,218 @@
+package thread
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"strings"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/validate"
+	"github.com/rondo/rondo/schemas"
+)
+
+const (
+	// Back-off, in milliseconds, doubles from firstWait up to longestWait.
+	firstWait   = 500
+	longestWait = 60_000
+	// A provider that is busy this often in a row, some five minutes, or asks
+	// for a longer wait than this, is taken to have reached a usage limit.
+	maxBusy       = 12
+	maxRetryAfter = 3_600_000
+	// A step that was stopped goes again at once this often. After that it backs off,
+	// since a worker that stops every step would otherwise fill the log.
+	quickStops = 5
+	// What one attempt may add to a record, besides its result.
+	maxLogLines = 32
+	maxLine     = 1 << 10
+	maxTokens   = 1 << 40
+)
+
+// Report takes in a worker's result, whose stored Blobs have been fetched. Only
+// an open dispatch's result counts. Of a dispatch that was closed while its role
+// ran, one report is kept as a note. Any other report is dropped.
+func (tx *Tx) Report(dispatch int, result *schemas.Result) {
+	if !tx.Expects(dispatch) {
+		return
+	}
+	r, st := *result, tx.flights[dispatch]
+	attempt := tidy(r.Attempt)
+	defer tx.pauseIfUnpriced(attempt)
+	if st != nil && attempt.Outcome == schemas.OutcomeDone {
+		err := tx.judge(st.call, &r)
+		if err == nil {
+			if tx.Kind == schemas.KindScript && attempt.Usage.OutputTokens == 0 && attempt.Usage.InputTokens == 0 {
+				attempt.Estimate = estimate(st.call, &r)
+			}
+			tx.finish(st, r.Content, r.Meta, attempt)
+			return
+		}
+		attempt.Outcome, attempt.Error = schemas.OutcomeFailed, text.Head(err.Error(), schemas.MaxOutput)
+	}
+	attempt.RefusedContent, attempt.RefusedMeta = refusedPart(r.Content), refusedPart(r.Meta)
+	if st == nil {
+		tx.emit(schemas.Event{Type: schemas.StepNoted, Step: tx.unnoted[dispatch], Dispatch: dispatch, Attempt: attempt})
+		return
+	}
+	tx.miss(st, attempt)
+}
+
+// pauseIfUnpriced stops a thread whose cost limit cannot count what its roles spend.
+func (tx *Tx) pauseIfUnpriced(a *schemas.Attempt) {
+	if a.Unpriced != "" && tx.Limits.MaxCost > 0 {
+		tx.Drain(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonBudget, Error: fmt.Sprintf(
+			"the cost limit cannot count %q, which has no known price; give it one in RONDO_PRICES, and resume", a.Unpriced)})
+	}
+}
+
+// refusedPart returns what is kept of a refused content or meta. Workers in
+// other languages read the log, and cannot decode a string that is not UTF-8.
+func refusedPart(b schemas.Blob) schemas.Blob {
+	switch {
+	case size(b) > schemas.MaxContent:
+		return schemas.Inline(text.Head(b.Text, schemas.MaxOutput))
+	case b.Stored():
+		return b
+	}
+	return schemas.Inline(text.Valid(b.Text))
+}
+
+// size also counts a stored Blob that was too long to fetch. It is capped, so
+// that a sum cannot overflow.
+func size(b schemas.Blob) int { return min(max(len(b.Text), b.Size), schemas.MaxContent+1) }
+
+func (tx *Tx) finish(st *step, content, meta schemas.Blob, attempt *schemas.Attempt) {
+	tx.emit(schemas.Event{
+		Type: schemas.StepFinished, Step: st.number, Dispatch: st.dispatch, Attempt: attempt,
+		Message: &schemas.Message{Role: st.call.Role, Content: content, Meta: meta, Timestamp: tx.now},
+	})
+}
+
+// judge checks a result against the call that it answers, and puts it in its
+// recorded form.
+func (s *State) judge(call *schemas.Call, r *schemas.Result) error {
+	if err := schemas.CheckSize("the result", size(r.Content)+size(r.Meta)); err != nil {
+		return err
+	}
+	if !r.Content.Stored() {
+		r.Content.Text = text.Valid(r.Content.Text)
+	}
+	// A script's schema may describe any JSON value; a moderator reads fields.
+	anyValue := s.Kind == schemas.KindScript && !call.Schema.IsZero()
+	meta := text.Valid(strings.TrimSpace(r.Meta.Text))
+	if meta == "" || meta == "{}" || meta == "null" && !anyValue {
+		r.Meta, meta = schemas.Blob{}, "{}"
+	} else if !r.Meta.Stored() {
+		r.Meta.Text = meta
+	}
+	if err := schemas.CheckJSON("meta", []byte(meta)); err != nil {
+		return err
+	}
+	if !anyValue && meta[0] != '{' {
+		return errors.New("meta must be a JSON object")
+	}
+	if !call.Schema.IsZero() {
+		if err := validate.Validate(call.Schema.Text, meta); err != nil {
+			return fmt.Errorf("meta does not fit its schema: %w", err)
+		}
+	}
+	return nil
+}
+
+// miss deals with a dispatch that brought no result.
+func (tx *Tx) miss(st *step, a *schemas.Attempt) {
+	e := schemas.Event{Type: schemas.StepRequeued, Step: st.number, Dispatch: st.dispatch, Attempt: a}
+	attempts := st.call.Attempts
+	if tx.Kind == schemas.KindScript {
+		attempts = tx.Limits.Attempts
+	}
+	var drain *schemas.Stop
+	switch a.Outcome {
+	case schemas.OutcomeFailed:
+		if st.tries+1 < attempts {
+			e.Due = tx.now + tx.backOff(st, st.tries)
+		} else {
+			e.Type = schemas.StepFailed
+		}
+	case schemas.OutcomePermanent:
+		e.Type = schemas.StepFailed
+	case schemas.OutcomeLost:
+		if st.deaths+1 >= schemas.MaxDeaths {
+			e.Type = schemas.StepFailed
+			a.Error = fmt.Sprintf("%d workers died while they ran it", schemas.MaxDeaths)
+		}
+	case schemas.OutcomeStopped:
+		if st.stops >= quickStops {
+			e.Due = tx.now + tx.backOff(st, st.stops-quickStops)
+		}
+	case schemas.OutcomeBusy:
+		if st.busy+1 < maxBusy && a.RetryAfterMs <= maxRetryAfter {
+			e.Due = tx.now + a.RetryAfterMs + tx.backOff(st, st.busy)
+			break
+		}
+		fallthrough
+	case schemas.OutcomeQuota:
+		drain = &schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonQuota, Error: st.blame("reached a usage limit", a)}
+	case schemas.OutcomeMisconfigured:
+		drain = &schemas.Stop{Status: schemas.Failed, Error: st.blame("is not set up", a)}
+	}
+	tx.emit(e)
+	switch {
+	case drain != nil:
+		tx.Drain(*drain)
+	case e.Type == schemas.StepFailed && tx.Kind != schemas.KindScript:
+		what := "failed"
+		if st.failures > 1 {
+			what = fmt.Sprintf("failed after %d attempts", st.failures)
+		}
+		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: st.blame(what, a)})
+	}
+}
+
+func (st *step) blame(what string, a *schemas.Attempt) string {
+	return fmt.Sprintf("step %d (%s) %s: %s", st.number, cmp.Or(st.call.Label, st.call.Role), what, a.Error)
+}
+
+// backOff returns the wait after n earlier ones, less up to a quarter of jitter.
+// The jitter comes from the thread and dispatch, so the machine stays pure.
+func (s *State) backOff(st *step, n int) int64 {
+	wait := min(int64(firstWait)<<min(n, 16), longestWait)
+	hash := fnv.New32a()
+	_, _ = fmt.Fprint(hash, s.ID, st.dispatch)
+	return wait - int64(hash.Sum32())%(wait/4)
+}
+
+// tidy bounds what a worker says of its attempt, since any program may be one.
+func tidy(a schemas.Attempt) *schemas.Attempt {
+	switch a.Outcome {
+	case schemas.OutcomeDone, schemas.OutcomeFailed, schemas.OutcomePermanent, schemas.OutcomeBusy,
+		schemas.OutcomeQuota, schemas.OutcomeMisconfigured, schemas.OutcomeLost, schemas.OutcomeStopped:
+	default:
+		a.Outcome = schemas.OutcomeFailed
+	}
+	if a.Outcome == schemas.OutcomeDone && a.Error != "" {
+		a.Outcome = schemas.OutcomeFailed
+	}
+	if a.Outcome != schemas.OutcomeDone && a.Error == "" {
+		a.Error = "the worker gave no reason"
+	}
+	out := &schemas.Attempt{
+		Outcome: a.Outcome, Error: text.Ends(a.Error, schemas.MaxOutput), RetryAfterMs: max(a.RetryAfterMs, 0),
+		Worker: text.Head(a.Worker, maxLine), StartedAt: a.StartedAt, EndedAt: a.EndedAt,
+		Output: text.End(a.Output, schemas.MaxOutput+len("…")), Branch: text.Head(a.Branch, maxLine),
+		Unpriced: text.Head(a.Unpriced, maxLine), Draft: refusedPart(a.Draft),
+		Usage: schemas.Usage{
+			InputTokens:  min(max(a.Usage.InputTokens, 0), maxTokens),
+			OutputTokens: min(max(a.Usage.OutputTokens, 0), maxTokens),
+		},
+	}
+	if cost := a.Usage.CostUSD; cost > 0 && cost < math.MaxInt32 {
+		out.Usage.CostUSD = cost
+	}
+	for _, line := range a.Logs[:min(len(a.Logs), maxLogLines)] {
+		out.Logs = append(out.Logs, text.Head(line, maxLine))
+	}
+	return out
+}

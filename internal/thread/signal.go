@@ -1,0 +1,41 @@
+package thread
+
+import "github.com/rondo/rondo/schemas"
+
+// Signal returns the signal of an open dispatch, and its subject.
+func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, signal *schemas.Signal) {
+	st := s.flights[dispatch]
+	signal = &schemas.Signal{
+		Thread: s.ID, Workflow: s.Workflow, Role: st.call.Role,
+		Step: st.number, Dispatch: dispatch, Attempt: st.failures + 1,
+		Round: st.round, MaxRounds: s.Limits.MaxRounds,
+		Reply: prefix.Result(s.Route.Inbox, s.ID, dispatch), Seq: s.Seq,
+		Prompt: st.call.Prompt, Schema: st.call.Schema, Options: st.call.Options,
+		LastError: st.lastError, Interrupted: st.interrupted, Draft: st.draft,
+		TimeoutMs: st.call.TimeoutMs, Source: s.source,
+	}
+	if s.Kind == schemas.KindScript {
+		signal.TimeoutMs = s.Limits.TimeoutMs
+	} else {
+		signal.Last = s.Last
+	}
+	return prefix.Signal(st.queue, schemas.Escape(st.call.Role), s.ID, dispatch), signal
+}
+
+// Stranded reports whether an open dispatch went to a queue that the thread has
+// since left. No worker will take it from there, so unless its result has come,
+// report it as stopped.
+func (s *State) Stranded(dispatch int) bool {
+	st := s.flights[dispatch]
+	return st != nil && st.queue != s.queueFor(st)
+}
+
+func (s *State) queueFor(st *step) string { return QueueFor(&s.Summary, st.call.Kind) }
+
+// QueueFor returns the queue on which the thread signals a role of this kind.
+func QueueFor(s *Summary, kind schemas.RoleKind) string {
+	if kind == schemas.RoleRemote {
+		return schemas.Escape(s.Workflow)
+	}
+	return s.Route.Queue
+}

@@ -1,0 +1,189 @@
+package thread
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+// A State is what a moderator must know of a thread. It holds only the steps
+// that are not settled, so it does not grow with the conversation.
+type State struct {
+	Summary
+	// Start is nil until the first record is applied.
+	Start *schemas.Start
+	// Last is the newest message of the chain.
+	Last *schemas.Message
+
+	source string // SHA-256 of the pinned file
+	spent  int64  // of the budget
+
+	steps, agents, dispatches int // how many there have been
+
+	open    map[int]*step // by number: queued, in flight or waiting
+	queue   []int         // the queued steps, in order
+	flights map[int]*step // by dispatch
+	unnoted map[int]int   // closed dispatches whose worker has yet to report, and their steps
+	refused map[int]*step // by number, in case a Rewind takes the refusal back
+	timers  map[int]int64 // due times
+
+	kept     map[string][]keptResult // by key
+	keptSeen int
+
+	stopping *schemas.Stop
+}
+
+type step struct {
+	number int
+	round  int
+	call   *schemas.Call
+	key    string // set in a fork that has kept results
+
+	dispatch int    // 0 unless in flight
+	queue    string // that the dispatch went to
+	due      int64
+
+	failures  int // ever
+	lastError string
+	// interrupted and draft are as in schemas.Signal.
+	interrupted string
+	draft       schemas.Blob
+	// These count since the last resume.
+	tries, deaths, busy, stops int
+}
+
+func (st *step) waiting() bool { return st.call.Kind == schemas.RoleHuman }
+
+// New returns the state of a thread whose log is empty.
+func New(id string) *State {
+	return &State{Summary: Summary{ID: id}, open: map[int]*step{}, flights: map[int]*step{}}
+}
+
+// Clone returns a state that no change to s affects. The two share the calls and
+// messages of the log.
+func (s *State) Clone() *State {
+	c := *s
+	c.Phases, c.queue = slices.Clone(s.Phases), slices.Clone(s.queue)
+	c.unnoted, c.timers = maps.Clone(s.unnoted), maps.Clone(s.timers)
+	c.open, c.refused, c.flights, c.kept = cloneSteps(s.open), cloneSteps(s.refused), maps.Clone(s.flights), maps.Clone(s.kept)
+	for dispatch, st := range s.flights {
+		c.flights[dispatch] = c.open[st.number]
+	}
+	for key, results := range s.kept {
+		c.kept[key] = slices.Clone(results)
+	}
+	return &c
+}
+
+func cloneSteps(steps map[int]*step) map[int]*step {
+	clones := maps.Clone(steps)
+	for number, st := range steps {
+		clones[number] = new(*st)
+	}
+	return clones
+}
+
+// absent reports whether the log is empty or has a tombstone. A client that
+// races with a removal can meet either, and must not append after it.
+func (s *State) absent() bool { return s.Start == nil || s.Deleted }
+
+// Steps returns how many steps have been opened.
+func (s *State) Steps() int { return s.steps }
+
+// Busy reports whether a step is queued or in flight.
+func (s *State) Busy() bool { return len(s.queue)+len(s.flights) > 0 }
+
+// Unsettled returns how many steps are queued, in flight or waiting.
+func (s *State) Unsettled() int { return len(s.open) }
+
+// Timers returns how many timers are set.
+func (s *State) Timers() int { return len(s.timers) }
+
+// Knows reports whether the dispatch has been issued. If a worker reports on
+// one that has not, the state is behind its log.
+func (s *State) Knows(dispatch int) bool { return dispatch <= s.dispatches }
+
+// Expects reports whether Tx.Report would record a report on the dispatch.
+func (s *State) Expects(dispatch int) bool {
+	return !s.Copied && !s.Deleted && (s.flights[dispatch] != nil || s.unnoted[dispatch] != 0)
+}
+
+// InFlight returns the open dispatches, in order.
+func (s *State) InFlight() []int { return slices.Sorted(maps.Keys(s.flights)) }
+
+// Role returns the role of an open dispatch, or "".
+func (s *State) Role(dispatch int) string {
+	if st := s.flights[dispatch]; st != nil {
+		return st.call.Role
+	}
+	return ""
+}
+
+// Waiting returns the steps that wait for a person, in order.
+func (s *State) Waiting() []int {
+	var numbers []int
+	for number, st := range s.open {
+		if st.waiting() {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
+}
+
+// Needs returns the stored Blobs whose text the caller must fetch before a Tx
+// can judge a result or ask a moderator.
+func (s *State) Needs() []*schemas.Blob {
+	var needs []*schemas.Blob
+	need := func(b *schemas.Blob) {
+		if b.Stored() && b.Text == "" {
+			needs = append(needs, b)
+		}
+	}
+	if s.Kind != schemas.KindScript && s.Last != nil && len(s.open) == 0 {
+		need(&s.Last.Meta)
+	}
+	for _, st := range s.flights {
+		need(&st.call.Schema)
+	}
+	if len(s.open) > len(s.queue)+len(s.flights) {
+		for _, number := range s.Waiting() {
+			need(&s.open[number].call.Schema)
+		}
+	}
+	return needs
+}
+
+// Due returns when Tx.Advance next has work that no report will bring, or 0.
+func (s *State) Due() int64 {
+	if !s.Active() || s.stopping != nil {
+		return 0
+	}
+	var soonest int64
+	consider := func(due int64) {
+		if due != 0 && (soonest == 0 || due < soonest) {
+			soonest = due
+		}
+	}
+	for _, number := range s.window() {
+		consider(s.open[number].due)
+	}
+	for _, due := range s.timers {
+		consider(due)
+	}
+	return soonest
+}
+
+// window returns the queued steps that there is room for. A step that is
+// backing off keeps its place, so a rate limit slows a whole fan-out down.
+func (s *State) window() []int {
+	room := max(s.Limits.Concurrency, 1) - len(s.flights)
+	return s.queue[:max(0, min(room, len(s.queue)))]
+}
+
+// OverBudget reports whether the tokens or the cost have reached their limit.
+func (s *State) OverBudget() bool {
+	return s.Limits.Budget > 0 && s.spent >= s.Limits.Budget ||
+		s.Limits.MaxCost > 0 && s.Usage.CostUSD >= s.Limits.MaxCost
+}

@@ -1,0 +1,148 @@
+package tui
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/schemas"
+)
+
+// ending says how a thread stopped. Its last line stands alone: it has the ID,
+// and the command that goes on.
+func (p *page) ending(t *client.Thread) {
+	for i := range t.Steps {
+		if st := &t.Steps[i]; st.Branch != "" {
+			p.addf("the work of step %d (%s) is on branch %s", st.Number, name(st), line(st.Branch))
+		}
+	}
+	id := line(t.ID)
+	how, next := "", "; go on with: rondo resume "+id
+	switch t.Status {
+	case schemas.Running:
+		how, next = "is still running", "; follow it with: rondo watch "+id
+	case schemas.Completed:
+		how, next = completion(t)
+	case schemas.Cancelled:
+		how = "was cancelled"
+	case schemas.Waiting:
+		how, next = p.questions(t)
+	case schemas.Failed:
+		how = "failed"
+		if t.Kind != schemas.KindGo && !blamesStep(t) {
+			next = "; try again with: rondo resume " + id + ", or keep its results for a mended file with: rondo fork " + id + " --with FILE"
+		}
+	default:
+		var flags string
+		how, flags = pause(t)
+		next += flags
+	}
+	how = p.tint(string(t.Status), how)
+	switch cause := lines(t.Error); {
+	case len(cause) == 1:
+		how += ": " + cause[0]
+	case len(cause) > 1:
+		p.add(cause...)
+	}
+	p.addf("thread %s %s%s", id, how, next)
+}
+
+// blamesStep reports whether a thread failed for a step that a resume tries again,
+// and not for what its routes or its script say.
+func blamesStep(t *client.Thread) bool {
+	return slices.ContainsFunc(t.Steps, func(st client.Step) bool {
+		return st.Status == client.StepFailed && (t.Kind != schemas.KindScript || strings.HasPrefix(t.Error, fmt.Sprintf("step %d ", st.Number)))
+	})
+}
+
+func completion(t *client.Thread) (how, next string) {
+	size := count(t.Round, "round")
+	if t.Kind == schemas.KindScript {
+		size = count(len(t.Steps), "step")
+	}
+	var failed, refused, cancelled int
+	for i := range t.Steps {
+		switch st := &t.Steps[i]; {
+		case st.Status == client.StepFailed:
+			failed++
+		case st.Status == client.StepSkipped && strings.Contains(st.Error, "refused"):
+			refused++
+		case st.Status == client.StepSkipped:
+			cancelled++
+		}
+	}
+	were := func(n int, what string) string {
+		if n == 1 {
+			return "1 agent was " + what
+		}
+		return when(n > 0, fmt.Sprintf("%d agents were %s", n, what))
+	}
+	lost := join(", ", when(failed > 0, count(failed, "agent")+" failed"), were(refused, "refused"), were(cancelled, "cancelled"))
+	if lost == "" {
+		return "completed", " (" + join(" · ", size, duration(t.UpdatedAt-t.CreatedAt), spent(t.Usage)) + ")"
+	}
+	return "completed", fmt.Sprintf(", but %s; run just %s again with: rondo fork %s",
+		lost, map[bool]string{true: "that one", false: "those"}[failed+refused+cancelled == 1], line(t.ID))
+}
+
+// pause words a pause, and gives the flags that get past it: twice what was used.
+func pause(t *client.Thread) (how, flags string) {
+	l, u := t.Limits, t.Usage
+	switch t.Reason {
+	case schemas.ReasonMaxRounds:
+		return "is paused after " + count(t.Round, "round"), fmt.Sprintf(" --max-rounds %d", 2*max(t.MaxRounds, t.Round))
+	case schemas.ReasonMaxAgents:
+		return "is paused at its limit of " + count(l.MaxAgents, "agent"), fmt.Sprintf(" --max-agents %d", 2*max(l.MaxAgents, len(t.Steps)))
+	case schemas.ReasonBudget:
+		var why []string
+		costly := l.MaxCost > 0 && (u.CostUSD >= l.MaxCost || l.Budget == 0)
+		if l.Budget > 0 && (!costly || u.OutputTokens >= l.Budget) {
+			why = append(why, fmt.Sprintf("its budget of %d output tokens", l.Budget))
+			flags += fmt.Sprintf(" --budget %d", 2*max(l.Budget, u.OutputTokens))
+		}
+		if costly {
+			why = append(why, "its cost limit of "+dollars(l.MaxCost))
+			flags += " --max-cost " + strconv.FormatFloat(math.Ceil(200*max(l.MaxCost, u.CostUSD)-1e-9)/100, 'f', -1, 64)
+		}
+		return join(" ", "is paused, having spent", strings.Join(why, " and ")), flags
+	case schemas.ReasonQuota:
+		return "is paused until a provider's quota is renewed", ""
+	case schemas.ReasonInterrupted:
+		return "is paused because it was interrupted", ""
+	}
+	return "is " + statusOf(&t.Summary), ""
+}
+
+// questions adds what the waiting steps ask, and words the last line.
+func (p *page) questions(t *client.Thread) (how, next string) {
+	waiting := tallyOf(t.Steps)[client.StepWaiting]
+	command := "rondo answer " + line(t.ID)
+	for i := range t.Steps {
+		st := &t.Steps[i]
+		if st.Status != client.StepWaiting {
+			continue
+		}
+		p.addf("%s step %d (%s) asks:", p.mark(st.Status), st.Number, name(st))
+		if st.Prompt != nil {
+			p.block("    ", *st.Prompt)
+		}
+		answer := command + when(waiting > 1, fmt.Sprintf(" --step %d", st.Number))
+		if !blank(st.Schema) {
+			p.hang("  "+p.faint("schema: "), compact(st.Schema))
+		}
+		if wantsContent(t, st) {
+			answer += ` "TEXT"`
+		}
+		if fields, object := form(st.Schema); !blank(st.Schema) && (!object || len(fields) > 0 || !wantsContent(t, st)) {
+			answer += " --meta '" + strings.ReplaceAll(line(example(st.Schema)), "'", `'\''`) + "'"
+		}
+		if waiting == 1 {
+			return "is waiting for a person", "; answer with: " + answer
+		}
+		p.add("  " + p.faint("answer with: ") + answer)
+	}
+	return "is waiting for " + count(waiting, "answer"), "; give each with: " + command + " --step N"
+}

@@ -1,0 +1,190 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+)
+
+// Thread shows this much of each message, in lines and in bytes.
+const (
+	excerptLines = 12
+	excerptBytes = 1500
+)
+
+// Thread prints a thread: where it stands, what was said, and why it went that way.
+func Thread(w io.Writer, t *client.Thread) {
+	p := newPage(w)
+	p.add(p.faint(pad("thread", 9))+line(t.ID), p.faint(pad("status", 9))+p.tint(string(t.Status), statusOf(&t.Summary)))
+	p.field("", "workflow", line(t.Workflow)+when(t.Kind != "", " ("+line(string(t.Kind))+")"))
+	p.field("", "fork of", t.Parent)
+	p.field("", "started", date(t.CreatedAt))
+	p.field("", "updated", date(t.UpdatedAt))
+	p.field("", "limits", limits(t.Kind, t.Limits))
+	p.field("", "usage", usage(t.Usage))
+	for _, h := range t.Hints {
+		p.field("", "hint", h)
+	}
+	whole := "rondo show " + line(t.ID) + " --json"
+	if t.Kind == schemas.KindScript {
+		f := frame{palette: p.palette, width: math.MaxInt32, now: now()}
+		if out := terminal(w); out != nil {
+			f.width, _ = size(out)
+		}
+		if rows := f.phases(t, math.MaxInt32); len(rows) > 0 {
+			p.add("", p.bold("Steps")+p.faint(" (see one with: rondo show "+line(t.ID)+" --step N)"))
+			p.add(rows...)
+		}
+		p.section("Log", strings.Join(t.Logs, "\n"))
+		if t.Status == schemas.Completed {
+			p.add("", p.bold("Result"))
+			result := t.Result.Text
+			if !strings.HasPrefix(string(t.Result.JSON), `"`) {
+				result = indented(t.Result.JSON)
+			}
+			p.excerpt("  ", result, 5, whole)
+		}
+	} else {
+		p.chain(t, whole)
+	}
+	p.section("Log", when(t.Kind != schemas.KindScript, strings.Join(t.Logs, "\n")))
+	p.add("")
+	p.ending(t)
+	p.flush(w)
+}
+
+func limits(kind schemas.Kind, l schemas.Limits) string {
+	return join(", ", when(kind != schemas.KindScript && l.MaxRounds > 0, count(l.MaxRounds, "round")),
+		when(l.MaxAgents > 0, count(l.MaxAgents, "agent")), when(l.Concurrency > 0, fmt.Sprintf("%d at once", l.Concurrency)),
+		when(l.Budget > 0, fmt.Sprintf("%d output tokens", l.Budget)), when(l.MaxCost > 0, dollars(l.MaxCost)),
+		when(l.Attempts > 0, count(l.Attempts, "attempt")), when(l.TimeoutMs > 0, duration(l.TimeoutMs)+" a call"))
+}
+
+// chain adds the rounds of a moderated thread.
+func (p *page) chain(t *client.Thread, whole string) {
+	decisions := decisionsByRound(t)
+	if len(t.Messages) > 0 {
+		p.add("", p.bold("START"))
+		p.excerpt("  │ ", t.Messages[0].Content, 1, whole)
+		p.decision(decisions[0])
+	}
+	for i := range t.Steps {
+		st := &t.Steps[i]
+		figures := join(" · ", when(st.Status != client.StepDone, string(st.Status)), took(st, now()), spent(st.Usage),
+			when(st.Attempts > 1, count(st.Attempts, "attempt")), when(st.Status == client.StepRunning, line(st.Worker)))
+		p.add("", join(" ", p.mark(st.Status), p.bold(fmt.Sprintf("#%d %s", st.Number, name(st))), p.faint(figures)))
+		whole := fmt.Sprintf("rondo show %s --step %d", line(t.ID), st.Number)
+		if st.Message <= 0 || st.Message >= len(t.Messages) {
+			p.block("  │ ", strings.Join(latest(st.Output, excerptLines), "\n"))
+			if !strings.Contains(t.Error, st.Error) {
+				p.field("  ", "error", st.Error)
+			}
+			continue
+		}
+		m := t.Messages[st.Message]
+		p.excerpt("  │ ", m.Content, 1, whole)
+		if meta := compact(m.Meta); !blank(m.Meta) {
+			p.hang("  "+p.faint("meta "), text.Head(meta, excerptBytes)+when(len(meta) > excerptBytes, " see all with: "+whole))
+		}
+		p.decision(decisions[st.Message])
+	}
+}
+
+// excerpt adds the beginning of a text, so many times the usual length, and the
+// command that shows the rest.
+func (p *page) excerpt(indent, s string, times int, whole string) {
+	all := lines(text.Head(s, times*excerptBytes))
+	shown := all[:min(len(all), times*excerptLines)]
+	p.block(indent, strings.Join(shown, "\n"))
+	if len(shown) < len(all) || len(s) > times*excerptBytes {
+		p.add(indent + p.faint(fmt.Sprintf("… %s in all; see the whole with: %s", count(len(s), "byte"), whole)))
+	}
+}
+
+// decision adds what the moderator answered, and why.
+func (p *page) decision(d *client.Decision) {
+	if d == nil {
+		return
+	}
+	why := "chosen by the moderator function"
+	if d.Route > 0 {
+		why = fmt.Sprintf("route %d of %s", d.Route, role(d.From))
+	}
+	p.add("  → " + p.bold(choice(&d.Decision)) + p.faint(" ("+why+")"))
+	for _, condition := range d.Rejected {
+		p.field("    ", "false", condition)
+	}
+	p.field("    ", "true", d.Condition)
+	p.field("    ", "read", values(&d.Decision))
+}
+
+// Step prints one step with all that it was given and all that became of it.
+func Step(w io.Writer, d *client.StepDetail) {
+	p := newPage(w)
+	p.field("", "step", fmt.Sprint(d.Number))
+	p.add(p.faint(pad("status", 9)) + p.tint(string(d.Status), line(string(d.Status))) + when(kept(&d.Step), " (kept from the parent thread)"))
+	p.field("", "role", d.Role)
+	p.field("", "label", d.Label)
+	p.field("", "phase", d.Phase)
+	p.field("", "opened", date(d.OpenedAt))
+	p.field("", "usage", usage(d.Usage))
+	p.field("", "branch", d.Branch)
+	if n := len(d.History); n == 0 || d.History[n-1].Error != d.Error {
+		p.field("", "error", d.Error)
+	}
+	p.field("", "retry", when(d.RetryAt > 0, date(d.RetryAt)))
+	if d.Decision != nil {
+		p.add("", p.bold("Chosen after "+role(d.Decision.From)))
+		p.decision(d.Decision)
+	}
+	if d.Prompt != nil {
+		p.section("Prompt", *d.Prompt)
+	}
+	p.section("Options", when(!blank(d.Options), indented(d.Options)))
+	p.section("Schema", when(!blank(d.Schema), indented(d.Schema)))
+	number := 1
+	for _, a := range d.History {
+		p.attempt(number, outcome(a.Outcome), &a)
+		if a.Outcome == schemas.OutcomeFailed || a.Outcome == schemas.OutcomePermanent { // Nothing else uses one up.
+			number++
+		}
+	}
+	if d.Status == client.StepRunning {
+		p.attempt(number, "running", &schemas.Attempt{Worker: d.Worker, StartedAt: d.StartedAt, Output: d.Output})
+	}
+	if d.Result != nil {
+		p.section("Result", cmp.Or(d.Result.Content, "(no text)"))
+		p.section("Meta", when(!blank(d.Result.Meta), indented(d.Result.Meta)))
+	}
+	p.flush(w)
+}
+
+func outcome(o schemas.Outcome) string {
+	return cmp.Or(map[schemas.Outcome]string{
+		schemas.OutcomeDone:          "done",
+		schemas.OutcomePermanent:     "failed for good",
+		schemas.OutcomeBusy:          "the provider was busy",
+		schemas.OutcomeQuota:         "reached a usage limit",
+		schemas.OutcomeMisconfigured: "misconfigured",
+		schemas.OutcomeLost:          "lost with its worker",
+	}[o], line(string(o)))
+}
+
+func (p *page) attempt(number int, how string, a *schemas.Attempt) {
+	p.add("", p.bold(fmt.Sprintf("Attempt %d: ", number))+p.tint(strings.TrimSuffix(how, " for good"), how))
+	p.field("  ", "worker", a.Worker)
+	p.field("  ", "started", when(a.StartedAt > 0, date(a.StartedAt)))
+	p.field("  ", "ended", when(a.EndedAt > 0, date(a.EndedAt)+when(a.StartedAt > 0, ", after "+duration(a.EndedAt-a.StartedAt))))
+	p.field("  ", "usage", usage(a.Usage))
+	p.field("  ", "branch", a.Branch)
+	p.field("  ", "error", a.Error)
+	p.field("  ", "log", strings.Join(a.Logs, "\n"))
+	p.field("  ", "output", a.Output)
+	p.field("  ", "refused", join("\n", a.RefusedContent.Text, when(a.RefusedMeta.Text != "", "meta "+a.RefusedMeta.Text)))
+}
