@@ -33,6 +33,8 @@ type Bus struct {
 	grouper   grouper
 	atomicLog atomic.Bool // the log takes atomic batches
 
+	clock      atomic.Pointer[clockReading] // nil on the embedded bus
+	closed     chan struct{}
 	link       atomic.Pointer[Link]
 	replicated atomic.Bool
 	mended     atomic.Int64           // when the streams were last looked for, in Unix seconds
@@ -67,7 +69,7 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bus{opts: opts}
+	b := &Bus{opts: opts, closed: make(chan struct{})}
 	b.relink()
 	if opts.URL != "" {
 		err = b.connect()
@@ -83,6 +85,10 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 	if err == nil {
 		err = b.openStreams(ctx)
 	}
+	if err == nil && !b.Embedded() {
+		err = b.retry(ctx, b.readClock)
+		go b.followClock()
+	}
 	if err != nil {
 		b.Close()
 		return nil, err
@@ -94,6 +100,7 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 // that uses it takes over.
 func (b *Bus) Close() {
 	b.closing.Do(func() {
+		close(b.closed)
 		if b.folder != nil {
 			b.folder.retire()
 		}

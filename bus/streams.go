@@ -55,6 +55,10 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 		Name: p.IndexStream(), Description: "Rondo: the list of threads",
 		Subjects:          []string{p.Subject("index", ">")},
 		MaxMsgsPerSubject: 1, PersistMode: rebuildable,
+	}, {
+		Name: p.ClaimStream(), Description: "Rondo: which worker holds each step",
+		Subjects:          []string{p.Subject("claim", ">")},
+		MaxMsgsPerSubject: 1, PersistMode: rebuildable, AllowMsgTTL: true,
 	}}
 	for i := range configs {
 		configs[i].Replicas, configs[i].AllowDirect = replicas, true

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -56,10 +57,31 @@ func (b *Bus) confirm(ctx context.Context, subject string) error {
 
 // Swap appends data to a subject if its last message is still the one at seq, or
 // if it is empty and seq is 0. It returns the new message's sequence.
-func (b *Bus) Swap(ctx context.Context, stream, subject string, seq uint64, data []byte) (stored uint64, err error) {
-	msg := &nats.Msg{Subject: subject, Data: data, Header: nats.Header{
-		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(seq, 10)},
-	}}
+func (b *Bus) Swap(ctx context.Context, stream, subject string, seq uint64, data []byte) (uint64, error) {
+	return b.swap(ctx, stream, seq, &nats.Msg{Subject: subject, Data: data, Header: nats.Header{}})
+}
+
+// Claim stores data on an empty subject of the claim stream, for ttl. It returns
+// ErrConflict if another writer has the subject.
+func (b *Bus) Claim(ctx context.Context, subject string, data []byte, ttl time.Duration) error {
+	_, err := b.swap(ctx, b.Prefix().ClaimStream(), 0, expiring(subject, data, ttl))
+	return err
+}
+
+// Renew stores data on a subject of the claim stream, for ttl, in place of whatever is
+// there. It makes one try.
+func (b *Bus) Renew(ctx context.Context, subject string, data []byte, ttl time.Duration) error {
+	_, err := b.publish(ctx, expiring(subject, data, ttl))
+	return err
+}
+
+func expiring(subject string, data []byte, ttl time.Duration) *nats.Msg {
+	return &nats.Msg{Subject: subject, Data: data, Header: nats.Header{jetstream.MsgTTLHeader: {ttl.String()}}}
+}
+
+func (b *Bus) swap(ctx context.Context, stream string, seq uint64, msg *nats.Msg) (stored uint64, err error) {
+	subject, data := msg.Subject, msg.Data
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(seq, 10))
 	unsure, publish := false, b.publish
 	if b.groups(stream, len(data)) {
 		publish = b.publishGrouped

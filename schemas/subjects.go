@@ -34,6 +34,9 @@ func (p Prefix) ContentStream() string { return strings.ToUpper(string(p)) + "_C
 // IndexStream holds the list of threads.
 func (p Prefix) IndexStream() string { return strings.ToUpper(string(p)) + "_INDEX" }
 
+// ClaimStream says which worker holds each dispatch.
+func (p Prefix) ClaimStream() string { return strings.ToUpper(string(p)) + "_CLAIMS" }
+
 // Subject joins tokens into a subject under the prefix.
 func (p Prefix) Subject(tokens ...string) string {
 	var room [128]byte
@@ -66,6 +69,11 @@ func (p Prefix) Nudge(inbox, thread string, seq uint64) string {
 // Content is the subject of one piece of a stored Blob, counting from 0.
 func (p Prefix) Content(thread, sha256 string, chunk int) string {
 	return p.Subject("content", thread, sha256, strconv.Itoa(chunk))
+}
+
+// Claim is the subject of the Holder that has claimed a dispatch.
+func (p Prefix) Claim(thread string, dispatch int) string {
+	return p.Subject("claim", thread, strconv.Itoa(dispatch))
 }
 
 // Holder is where the worker that holds a dispatch listens. It answers a

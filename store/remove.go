@@ -35,7 +35,7 @@ func (s *Store) remove(ctx context.Context, id string, allow func(state *thread.
 		if err != nil {
 			return err
 		}
-		tx := state.Begin(Now())
+		tx := state.Begin(s.bus.Now().UnixMilli())
 		tx.Delete()
 		if _, err = s.Append(ctx, tx); err == nil {
 			return s.erase(ctx, state)
