@@ -1,13 +1,17 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,11 +20,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/form"
 	"github.com/rondo/rondo/roleworkers/internal/task"
-	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -29,20 +31,31 @@ const (
 	// then uses an attempt, where a busy outcome could go round for ever.
 	quickRetries = 2
 	quickWait    = 250 * time.Millisecond
+	maxErrorBody = 16 << 10
 )
+
+// client has no time limit: a local model may read a prompt for many minutes,
+// and a step has its own timeout. It follows no redirect, which would take
+// Anthropic's key header to another host.
+var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // A provider is one API.
 type provider struct {
-	name      string
-	fixes     fault.Fixes
-	maxTokens int64
+	name, base, path string
+	header           http.Header
+	fixes            fault.Fixes
+	maxTokens        int64
 	// missing, if set, says what must be configured before any request.
 	missing string
 	// schema picks what to hold the model to, and whether that is strict.
 	schema func(*form.Form) (string, bool)
-	// send makes one request. It returns only errors of the transport or the SDK.
-	send func(context.Context, *query, *answer) error
+	// encode returns a request's body, apart from the fields that both APIs share.
+	encode func(*query) object
+	// read takes in one event of a stream, or a whole plain reply.
+	read func(*answer, gjson.Result)
 }
+
+type object = map[string]any
 
 // A query is a request in no provider's terms.
 type query struct {
@@ -55,29 +68,11 @@ type query struct {
 	noUsage   bool
 }
 
-// An answer gathers a response as it arrives.
-type answer struct {
-	live     io.Writer
-	response *http.Response
-	body     *body
-	text     strings.Builder
-	usage    workflow.Usage
-	// finished is set once the model has said that it stopped. The three after it
-	// say what was wrong: the limit reached, the refusal, and an error's JSON.
-	finished                 bool
-	cutOff, refusal, problem string
-}
-
-func (a *answer) add(s string) error {
-	a.text.WriteString(s)
-	_, _ = io.WriteString(a.live, s)
-	return schemas.CheckSize("the reply", a.text.Len())
-}
-
-// noteCost reads a usage object, whose figures are totals so far. Neither provider
-// reports a cost there, but gateways such as OpenRouter do.
-func (a *answer) noteCost(usage string) {
-	a.usage.CostUSD = max(a.usage.CostUSD, gjson.Get(usage, "cost").Num)
+func (q *query) messages(content func(string) any) (messages []object) {
+	for i, turn := range q.turns {
+		messages = append(messages, object{"role": []string{"user", "assistant"}[i%2], "content": content(turn)})
+	}
+	return messages
 }
 
 func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (task.Reply, error) {
@@ -91,89 +86,63 @@ func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (ta
 		q.turns = append(q.turns, miss.Text, miss.Complaint())
 	}
 	for retries := 0; ; {
-		a := &answer{live: t.Output}
-		err := p.send(ctx, q, a)
-		reply := task.Reply{Text: a.text.String(), Usage: a.usage}
-		if a.response != nil && a.response.StatusCode < http.StatusMultipleChoices {
-			return reply, p.judge(a, err)
+		res, f := p.post(ctx, q)
+		if res != nil {
+			a := &answer{live: t.Output}
+			err := a.readBody(res.Body, p.read)
+			_ = res.Body.Close()
+			return task.Reply{Text: a.text.String(), Usage: a.usage}, p.judge(a, err, res.Header.Get("Content-Type"))
 		}
-		f := refusal(a, err)
 		if dropped := q.relax(f); dropped != "" {
 			t.Output.Line(fmt.Sprintf("%s; asking again %s.", f.Message, dropped))
 			continue
 		}
-		err = f.Err(p.name, p.fixes)
+		err := f.Err(p.name, p.fixes)
 		_, decided := errors.AsType[*workflow.Error](err)
 		switch {
-		case a.response == nil:
+		case f.Status == 0:
 		case decided:
-			return reply, err
+			return task.Reply{}, err
 		case f.Status < http.StatusInternalServerError && f.Status != http.StatusRequestTimeout && f.Status != http.StatusConflict:
-			return reply, workflow.Permanent(err)
+			return task.Reply{}, workflow.Permanent(err)
 		}
 		if retries++; retries > quickRetries {
-			return reply, err
+			return task.Reply{}, err
 		}
 		select {
 		case <-ctx.Done():
-			return reply, ctx.Err()
+			return task.Reply{}, ctx.Err()
 		case <-time.After(max(min(f.RetryAfter, time.Minute), quickWait<<retries/2+rand.N(quickWait))):
 		}
 	}
 }
 
-// judge says what was wrong with a response that began well.
-func (p provider) judge(a *answer, err error) error {
-	switch {
-	case a.problem != "":
-		return fault.Fault{Message: "the reply broke off: " + describe(a.problem)}.Err(p.name, p.fixes)
-	case errors.Is(err, schemas.ErrLimit):
-		return workflow.Permanent(fmt.Errorf("%s: %w", p.name, err))
-	case a.refusal != "":
-		return fmt.Errorf("%s: the model refused: %s", p.name, text.Head(a.refusal, 1000))
-	case a.cutOff != "":
-		return fmt.Errorf("%s: the reply was cut off at %s; ask for less in one call", p.name, a.cutOff)
-	case a.finished:
-		return nil
-	case strings.Contains(a.response.Header.Get("Content-Type"), "html"):
-		return workflow.Misconfigured(fmt.Errorf("%s: the server answered with a web page; %s", p.name, p.fixes.Server))
+// post makes one request. It returns a 2xx response, or else what went wrong.
+func (p provider) post(ctx context.Context, q *query) (*http.Response, fault.Fault) {
+	body := p.encode(q)
+	body["model"], body["stream"] = q.model, true
+	data, encodeErr := json.Marshal(body)
+	address, addressErr := url.JoinPath(p.base, p.path)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(data))
+	if err := cmp.Or(encodeErr, addressErr, err); err != nil {
+		return nil, fault.Fault{Message: err.Error()}
 	}
-	return fmt.Errorf("%s: the reply broke off before its end: %w", p.name, cmp.Or(err, io.ErrUnexpectedEOF))
-}
-
-// refusal describes a request that got an error status, or no response.
-func refusal(a *answer, err error) fault.Fault {
-	if a.response == nil {
-		return fault.Fault{Message: fmt.Sprint(err)}
+	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "User-Agent": {"rondo"}}
+	maps.Copy(req.Header, p.header)
+	res, err := client.Do(req)
+	if err != nil {
+		return nil, fault.Fault{Message: err.Error()}
 	}
-	status := a.response.StatusCode
-	return fault.Fault{
-		Status:     status,
-		Message:    fmt.Sprintf("%d %s", status, cmp.Or(describe(a.body.end.String()), http.StatusText(status))),
-		RetryAfter: fault.RetryAfter(a.response.Header),
+	if res.StatusCode < http.StatusMultipleChoices {
+		return res, fault.Fault{}
 	}
-}
-
-// describe returns an error body's message and codes.
-func describe(body string) string {
-	problem := gjson.Parse(body)
-	if problem.IsArray() {
-		problem = problem.Get("0")
+	defer func() { _ = res.Body.Close() }()
+	said, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorBody)) // The status tells enough without it.
+	return nil, fault.Fault{
+		Status:     res.StatusCode,
+		Message:    fmt.Sprintf("%d %s", res.StatusCode, cmp.Or(describe(string(said)), http.StatusText(res.StatusCode))),
+		RetryAfter: fault.RetryAfter(res.Header),
 	}
-	if inner := problem.Get("error"); inner.Exists() {
-		problem = inner
-	}
-	var codes []string
-	for _, path := range []string{"type", "code", "param", "details.error_code"} {
-		if code := problem.Get(path).String(); code != "" && !slices.Contains(codes, code) {
-			codes = append(codes, code)
-		}
-	}
-	message := strings.TrimSpace(cmp.Or(problem.Get("message").Str, problem.Str, body))
-	if len(codes) > 0 {
-		message += " (" + strings.Join(codes, ", ") + ")"
-	}
-	return message
 }
 
 var (

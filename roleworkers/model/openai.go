@@ -2,129 +2,80 @@ package model
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
+	"net/http"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/ssestream"
+	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/form"
 )
 
-type openAIAPI struct{ chat openai.ChatCompletionService }
-
+// newOpenAI returns the Chat Completions API.
 func newOpenAI(opts Options) provider {
+	base, key := setting(opts.BaseURL, "OPENAI_BASE_URL"), setting(opts.APIKey, "OPENAI_API_KEY")
 	p := provider{
-		name:      "openai",
+		name: "openai", base: cmp.Or(base, "https://api.openai.com/v1"), path: "chat/completions",
+		header:    http.Header{},
 		maxTokens: opts.MaxTokens,
 		schema: func(f *form.Form) (string, bool) {
 			strict := f.Strict()
 			return cmp.Or(strict, f.Schema), strict != ""
 		},
+		encode: encodeOpenAI, read: readOpenAI,
 		fixes: fault.Fixes{
 			Key:    "set OPENAI_API_KEY to a valid key",
 			Model:  "check the model's name, and that OPENAI_BASE_URL, if it is set, ends in /v1",
 			Server: "check that the server at OPENAI_BASE_URL is running, as in http://localhost:11434/v1",
 		},
 	}
-	options := []option.RequestOption{option.WithEnvironmentProduction(), option.WithMaxRetries(0)}
-	base, key := setting(opts.BaseURL, "OPENAI_BASE_URL"), setting(opts.APIKey, "OPENAI_API_KEY")
-	if base == "" && key == "" {
+	if key != "" {
+		p.header.Set("Authorization", "Bearer "+key)
+	} else if base == "" {
 		p.missing = "there is no key; set OPENAI_API_KEY, or OPENAI_BASE_URL for a server that needs none"
 	}
-	add := func(with func(string) option.RequestOption, value string) {
-		if value != "" {
-			options = append(options, with(value))
+	for header, variable := range map[string]string{"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"} {
+		if value := setting("", variable); value != "" {
+			p.header.Set(header, value)
 		}
 	}
-	add(option.WithBaseURL, base)
-	add(option.WithAPIKey, key)
-	add(option.WithOrganization, setting("", "OPENAI_ORG_ID"))
-	add(option.WithProject, setting("", "OPENAI_PROJECT_ID"))
-	p.send = openAIAPI{openai.NewChatCompletionService(options...)}.send
 	return p
 }
 
-func (api openAIAPI) send(ctx context.Context, q *query, a *answer) error {
-	params := openai.ChatCompletionNewParams{Model: q.model, ReasoningEffort: openai.ReasoningEffort(q.effort)}
+func encodeOpenAI(q *query) object {
+	messages := q.messages(func(s string) any { return s })
 	if q.system != "" {
-		params.Messages = append(params.Messages, openai.SystemMessage(q.system))
+		messages = append([]object{{"role": "system", "content": q.system}}, messages...)
 	}
-	for i, turn := range q.turns {
-		message := openai.UserMessage[string]
-		if i%2 == 1 {
-			message = openai.AssistantMessage[string]
-		}
-		params.Messages = append(params.Messages, message(turn))
+	body := object{"messages": messages}
+	if q.effort != "" {
+		body["reasoning_effort"] = q.effort
 	}
 	if q.maxTokens > 0 {
-		params.MaxCompletionTokens = openai.Int(q.maxTokens)
+		body["max_completion_tokens"] = q.maxTokens
 	}
 	if !q.noUsage {
-		params.StreamOptions.IncludeUsage = openai.Bool(true)
+		body["stream_options"] = object{"include_usage": true}
 	}
 	if q.schema != "" {
-		params.ResponseFormat.OfJSONSchema = &openai.ResponseFormatJSONSchemaParam{
-			JSONSchema: openai.ResponseFormatJSONSchemaJSONSchemaParam{Name: "answer", Schema: json.RawMessage(q.schema), Strict: openai.Bool(q.strict)},
-		}
+		body["response_format"] = object{"type": "json_schema", "json_schema": object{"name": "answer", "schema": json.RawMessage(q.schema), "strict": q.strict}}
 	}
-	stream := api.chat.NewStreaming(ctx, params, option.WithHTTPClient(a))
-	if stream.Err() != nil {
-		return stream.Err()
-	}
-	defer func() { _ = stream.Close() }()
-
-	var whole openai.ChatCompletion
-	if plain, err := a.plain(&whole); plain {
-		if err != nil {
-			return err
-		}
-		a.finished = true
-		a.count(whole.Usage)
-		if len(whole.Choices) == 0 {
-			return nil
-		}
-		choice := whole.Choices[0]
-		return a.addChoice(choice.Message.Content, choice.Message.Refusal, choice.FinishReason)
-	}
-	for stream.Next() {
-		chunk := stream.Current()
-		a.count(chunk.Usage)
-		for _, choice := range chunk.Choices {
-			if err := a.addChoice(choice.Delta.Content, choice.Delta.Refusal, choice.FinishReason); err != nil {
-				return err
-			}
-		}
-	}
-	if problem, ok := errors.AsType[*ssestream.StreamError](stream.Err()); ok {
-		a.problem = string(problem.Event.Data)
-	}
-	// Some servers give no finish_reason, and only mark the stream's end.
-	a.finished = a.finished || stream.Err() == nil && a.body.done()
-	return stream.Err()
+	return body
 }
 
-func (a *answer) count(u openai.CompletionUsage) {
-	a.usage.InputTokens = max(a.usage.InputTokens, u.PromptTokens)
-	a.usage.OutputTokens = max(a.usage.OutputTokens, u.CompletionTokens)
-	a.noteCost(u.RawJSON())
-}
+func readOpenAI(a *answer, event gjson.Result) {
+	u := event.Get("usage")
+	a.usage.InputTokens = max(a.usage.InputTokens, u.Get("prompt_tokens").Int())
+	a.usage.OutputTokens = max(a.usage.OutputTokens, u.Get("completion_tokens").Int())
+	a.noteCost(u)
 
-func (a *answer) addChoice(content, refusal, finish string) error {
-	a.refusal += refusal
-	switch finish {
-	case "":
-	case "length":
-		a.cutOff = "the limit on tokens (length)"
-	case "content_filter":
-		a.refusal += "a content filter stopped the reply"
-	case "error", "abort":
-		a.problem = "the server ended it with " + finish
-	default:
-		a.finished = true
+	choice := event.Get("choices.0")
+	// Some servers give both fields. In a stream the delta is what is new.
+	part := choice.Get("delta")
+	if !a.streamed {
+		part = choice.Get("message")
 	}
-	return a.add(content)
+	a.add(textOf(part.Get("content")))
+	a.refusal += part.Get("refusal").Str
+	a.stopReason = cmp.Or(choice.Get("finish_reason").Str, a.stopReason)
 }
