@@ -62,12 +62,14 @@ func (g *guard) wrap(next http.Handler) http.Handler {
 		h.Set("Cache-Control", "no-store")
 		switch {
 		case !g.knowsHost(r):
-			writeError(w, http.StatusForbidden, fmt.Sprintf(
-				"this server does not go by the name %.200q; use the address from: rondo url --web", r.Host))
+			refuse(w, r, http.StatusForbidden, fmt.Sprintf("this server does not accept the host name %.200q; "+
+				`use the address that "rondo url --web" prints, or start it with --http-host NAME`, r.Host))
 		case foreign(r):
-			writeError(w, http.StatusForbidden, "a page of another origin may not call this server")
+			refuse(w, r, http.StatusForbidden, "a page of another origin may not call this server")
 		case !g.admits(r):
-			unauthorized(w, r)
+			h.Set("WWW-Authenticate", `Bearer realm="rondo"`)
+			refuse(w, r, http.StatusUnauthorized, `the token is missing or wrong; open the address that "rondo url --web" prints, `+
+				`or send its token as "Authorization: Bearer TOKEN"`)
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -96,12 +98,24 @@ func (g *guard) knowsHost(r *http.Request) bool {
 // foreign reports whether a page of another origin, which may be another port of
 // this host, made the request. Such a page may only link to ours.
 func foreign(r *http.Request) bool {
-	if origin := r.Header.Get("Origin"); origin != "" {
-		u, err := url.Parse(origin)
-		return err != nil || !strings.EqualFold(u.Host, r.Host)
-	}
 	site := r.Header.Get("Sec-Fetch-Site")
-	return (site == "cross-site" || site == "same-site") && (isAPI(r) || r.Header.Get("Sec-Fetch-Mode") != "navigate")
+	if site == "cross-site" || site == "same-site" {
+		return isAPI(r) || r.Header.Get("Sec-Fetch-Mode") != "navigate" || r.Header.Get("Origin") != ""
+	}
+	origin := r.Header.Get("Origin")
+	return origin != "" && !strings.EqualFold(origin, scheme(r)+"://"+r.Host)
+}
+
+// scheme returns the scheme by which the caller reached this server. A proxy that
+// ends TLS may not tell, but a browser does: it marks a request "same-origin" only
+// if the page's scheme is that of the request.
+func scheme(r *http.Request) string {
+	forwarded, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Proto"), ",")
+	fromSecurePage := r.Header.Get("Sec-Fetch-Site") == "same-origin" && strings.HasPrefix(r.Header.Get("Origin"), "https:")
+	if r.TLS != nil || strings.EqualFold(strings.TrimSpace(forwarded), "https") || fromSecurePage {
+		return "https"
+	}
+	return "http"
 }
 
 func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
@@ -110,7 +124,7 @@ func (g *guard) admits(r *http.Request) bool {
 	if g.token == "" {
 		return false
 	}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+	if kind, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(kind, "Bearer") {
 		return same(strings.TrimSpace(token), g.token)
 	}
 	hasCookie := slices.ContainsFunc(r.CookiesNamed(g.cookieName), func(c *http.Cookie) bool { return same(c.Value, g.cookie) })
@@ -127,7 +141,7 @@ func (g *guard) signIn(w http.ResponseWriter, r *http.Request) (pageKey string) 
 	}
 	http.SetCookie(w, &http.Cookie{
 		Name: g.cookieName, Value: g.cookie, Path: "/", MaxAge: int(signInLasts.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: scheme(r) == "https",
 	})
 	return g.pageKey
 }

@@ -97,6 +97,13 @@ func TestForeignHostsAndOrigins(t *testing.T) {
 		{"/api/threads", []string{"Origin", "http://other.test"}, 403},
 		{"/api/threads", []string{"Origin", "http://127.0.0.1:1"}, 403},
 		{"/api/threads", []string{"Origin", "null"}, 403},
+		{"/api/threads", []string{"Host", "rondo.test", "Origin", "https://rondo.test"}, 403},
+		{"/api/threads", []string{"Host", "rondo.test", "Origin", "ftp://rondo.test"}, 403},
+		{"/api/threads", []string{"Host", "rondo.test", "Origin", "https://rondo.test", "X-Forwarded-Proto", "https, http"}, 200},
+		{"/api/threads", []string{"Host", "rondo.test", "Origin", "http://rondo.test", "X-Forwarded-Proto", "https"}, 403},
+		// Behind a proxy that does not say that it ends TLS.
+		{"/api/threads", []string{"Host", "rondo.test", "Origin", "https://rondo.test", "Sec-Fetch-Site", "same-origin"}, 200},
+		{"/api/threads", []string{"Host", "rondo.test", "Origin", "http://rondo.test", "Sec-Fetch-Site", "cross-site"}, 403},
 		{"/api/threads", []string{"Sec-Fetch-Site", "same-site", "Sec-Fetch-Mode", "navigate"}, 403},
 		{"/static/app.js", []string{"Sec-Fetch-Site", "same-site", "Sec-Fetch-Mode", "no-cors"}, 403},
 		{"/", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Mode", "navigate"}, 200},

@@ -2,10 +2,11 @@ package httpapi
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"embed"
-	"encoding/base64"
 	"fmt"
+	"html"
 	"io/fs"
 	"net/http"
 	"path"
@@ -45,29 +46,28 @@ func assets() http.Handler {
 		}
 		w.Header().Set("Content-Type", contentTypes[path.Ext(name)])
 		w.Header().Set("Cache-Control", "private, no-cache")
-		w.Header().Set("ETag", `"`+digest(data)+`"`)
+		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(data)))
 		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(data))
 	})
 }
 
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return base64.StdEncoding.EncodeToString(sum[:])
-}
-
-func unauthorized(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("WWW-Authenticate", `Bearer realm="rondo"`)
+// refuse answers a request that the guard did not let in. A browser gets the
+// sign-in page, which takes any token out of the address bar.
+func refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
 	if isAPI(r) || !strings.Contains(r.Header.Get("Accept"), "text/html") {
-		writeError(w, http.StatusUnauthorized, `the token is missing or wrong; open the address that "rondo url --web" prints, `+
-			`or send its token as "Authorization: Bearer TOKEN"`)
+		writeError(w, status, message)
 		return
 	}
-	// The style sheets need the token too, so this page carries its own. A browser
-	// hashes it with "\n" line ends, whatever a checkout made of them.
-	_, style, _ := strings.Cut(strings.ReplaceAll(signInPage, "\r", ""), "<style>")
-	style, _, _ = strings.Cut(style, "</style>")
-	w.Header().Set("Content-Security-Policy", strings.Replace(policy, "style-src 'self'", "style-src 'sha256-"+digest([]byte(style))+"'", 1))
+	alert := ""
+	if status != http.StatusUnauthorized {
+		alert = "Sign-in failed: " + message
+	} else if r.URL.Query().Has("token") {
+		alert = "Sign-in failed: that token is wrong."
+	}
+	// Static files need the token too, so this page has its style and script inline.
+	nonce := rand.Text()
+	w.Header().Set("Content-Security-Policy", strings.ReplaceAll(policy, "-src 'self'", "-src 'nonce-"+nonce+"'"))
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(http.StatusUnauthorized)
-	_, _ = fmt.Fprint(w, signInPage)
+	w.WriteHeader(status)
+	_, _ = strings.NewReplacer("NONCE", nonce, "ALERT", html.EscapeString(alert)).WriteString(w, signInPage)
 }

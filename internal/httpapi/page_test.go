@@ -25,6 +25,8 @@ func TestPage(t *testing.T) {
 		{"follow, answer, go back and fork", followAnswerGoBackAndFork},
 		{"cancel, resume and reconnect", cancelResumeAndReconnect},
 		{"a form from a schema", aFormFromASchema},
+		{"an answer goes to one question", anAnswerGoesToOneQuestion},
+		{"a lost reply makes no second thread", aLostReplyMakesNoSecondThread},
 		{"hostile HTML", hostileHTML},
 		{"1000 steps and 10 MB", largeThreads},
 		{"graphs do not overlap", graphsDoNotOverlap},
@@ -93,6 +95,13 @@ func followAnswerGoBackAndFork(b *tab) {
 func signInAndUseTheKeyboard(b *tab) {
 	b.visit("/")
 	b.sees("h1", "needs its token")
+	b.until("document.querySelector('[role=alert]').textContent", "")
+	b.fill("[name=token]", "mistyped\r")
+	b.sees("[role=alert]", "token is wrong")
+	b.until("location.search", "")
+	b.visit("/?status=failed&token=stale")
+	b.sees("[role=alert]", "token is wrong")
+	b.until("location.search", "?status=failed")
 	b.fill("[name=token]", token+"\r")
 	b.sees(".empty", "No threads yet")
 	b.until("location.search + document.cookie", "")
@@ -191,6 +200,70 @@ return await ask('Plan?', { schema: { type: 'object', required: ['size', 'count'
 	const want = `{"size":"large","count":3,"files":["a.go","b.go"],"owner":{"name":"ops"},"any":[1]}`
 	if got := b.stopped(id, schemas.Completed).Result.Text; got != want {
 		b.t.Errorf("the script was given %s", got)
+	}
+}
+
+func anAnswerGoesToOneQuestion(b *tab) {
+	id := b.post("", object{"script": `export const meta = { name: 'four', description: 'Asks' }
+return [await ask('First?'), await ask('Second?'), await ask('Third?'), await ask('Fourth?')]`}).ID
+	b.show(id)
+	b.fill(".answer [name=content]", "one")
+	// The second click of a double click lands on the next form, as soon as that has the first one's place.
+	b.eval(`new MutationObserver((_, observer) => {
+		if (!document.querySelector('.answer')?.textContent.includes('step 2')) return
+		observer.disconnect()
+		document.querySelector('.answer [type=submit]').click()
+	}).observe(document.querySelector('.answers'), { childList: true })`)
+	b.click("button", "Send answer")
+	b.sees(".answer [role=alert]", "nothing was sent")
+
+	// Somebody else answers while this tab is typing, and then while its answer is on the way.
+	b.fill(".answer [name=content]", "too slow")
+	b.post("/"+id+"/answer", object{"step": 2, "content": "two"})
+	b.sees(".answer [role=alert]", "Step 2 has already been answered. Your answer was not used")
+	b.until("document.activeElement.value", "too slow")
+	b.click("button", "Dismiss")
+	b.sees(".answer:only-child", "Third?")
+	b.fill(".answer [name=content]", "too late")
+	b.eval(`(real => { window.fetch = async (url, options) => {
+		if (url.includes('/answer')) await new Promise((resolve) => { window.release = resolve })
+		return real(url, options)
+	} })(fetch)`)
+	b.click("button", "Send answer")
+	b.post("/"+id+"/answer", object{"step": 3, "content": "three"})
+	b.sees(".answer", "Fourth?")
+	b.eval("release()")
+	b.sees(".answer [role=alert]", "Step 3 has already been answered. Your answer was not used")
+
+	b.post("/"+id+"/answer", object{"content": "four"})
+	if got := b.stopped(id, schemas.Completed).Result.Text; got != `["one","two","three","four"]` {
+		b.t.Errorf("the script was given %s", got)
+	}
+}
+
+func aLostReplyMakesNoSecondThread(b *tab) {
+	sendTwice := func(label string, threads int) {
+		b.t.Helper()
+		b.eval(`(real => { window.fetch = async (url, options) => {
+			const response = await real(url, options)
+			if (options.method !== 'POST' || !url.includes('/threads')) return response
+			window.fetch = real
+			throw new TypeError('the reply was lost')
+		} })(fetch)`)
+		b.click(".modal button", label)
+		b.sees(".modal [role=alert]", "cannot be reached")
+		b.click(".modal button", label)
+		b.counts(".modal", 0)
+		if all := must(b.client.List(b.t.Context(), client.Filter{})); len(all) != threads || all[0].ID != b.thread() {
+			b.t.Fatalf("after %s the page shows %s, and the threads are %+v", label, b.thread(), all)
+		}
+	}
+	b.visit("/?token=" + token)
+	b.sees(".empty", "No threads yet")
+	for threads := 1; threads <= 2; threads++ { // Once a start has succeeded, the same one again is a new thread.
+		b.press("tn")
+		b.fill(".modal [name=source]", review)
+		sendTwice("Start", threads)
 	}
 }
 

@@ -1,6 +1,6 @@
 // The dialogs that start, cancel, resume and fork a thread.
 
-import { get, post } from './api.js'
+import { create, get, post } from './api.js'
 import { ask, codearea, dialog, field, json, textarea } from './dialog.js'
 import { h, put } from './dom.js'
 import { plural, pretty, REASONS, roleName, START } from './format.js'
@@ -116,7 +116,7 @@ export function start() {
     )
   arrange()
   ask('New thread', [field('Kind', kind), varying, limits.element], 'Start', async () => {
-    const { id } = await post('/threads', {
+    const { id } = await create('/threads', {
       [kind.value]: kind.value === 'workflow' ? name.value : source.value,
       prompt: prompt.value,
       args: kind.value === 'script' ? json('Args', args.value) : undefined,

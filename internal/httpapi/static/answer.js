@@ -1,11 +1,17 @@
-// The form for a step that waits for a person, made from the step's schema.
+// The forms for steps that wait for a person, made from their schemas.
 
 import { get, post } from './api.js'
 import { codearea, field, form, json, textarea } from './dialog.js'
-import { h } from './dom.js'
+import { h, put, sync } from './dom.js'
 import { isObject, pretty, stepName } from './format.js'
+import { button, notice } from './parts.js'
 import { change } from './route.js'
 import { abridged, prose } from './text.js'
+
+const MAX_FORMS = 20
+
+// A form that nobody has filled in is not sent this soon after a send, or after another form has gone.
+const DOUBLE_CLICK_MS = 1000
 
 // Each control is {element, read}, and read gives undefined for one that was left empty. The server
 // validates, so a control need only make the likely answer easy.
@@ -66,15 +72,10 @@ function group(schema, label, path, required) {
   return { element: h('fieldset', { class: 'group stack' }, h('legend', null, label), elements), read }
 }
 
-export function answerForm(thread, step) {
+function answerForm(thread, step, send) {
   const meta = isObject(step.schema) && control(step.schema, 'Answer', 'meta', true)
   const content = textarea('content', '', { rows: 2 })
-  const submit = () =>
-    post(`/threads/${thread.id}/answer`, {
-      step: step.step,
-      content: content.value,
-      meta: meta ? meta.read() : undefined,
-    })
+  const submit = () => send({ step: step.step, content: content.value, meta: meta ? meta.read() : undefined })
   const whole = async () => prose((await get(`/threads/${thread.id}/steps/${step.step}`)).prompt)
   const schema = meta && [h('summary', null, 'Schema'), h('pre', { class: 'code' }, pretty(step.schema))]
   const last = change({ tab: 'messages', message: thread.round, page: null })
@@ -98,4 +99,64 @@ export function answerForm(thread, step) {
     ),
     form(fields, 'Send answer', submit),
   )
+}
+
+// answerForms keeps a form for each waiting step. If a step stops waiting while its form holds an
+// answer that was not taken, the form stays and says so, until it is dismissed.
+export function answerForms() {
+  const element = h('div', { class: 'stack answers' })
+  const forms = new Map()
+  let thread
+  let lastAct = Number.NEGATIVE_INFINITY
+
+  function add(step) {
+    // The state is empty, edited, sending, unconfirmed (no reply came) or done.
+    const entry = { state: 'empty', note: h('div'), card: answerForm(thread, step, send) }
+    const become = (state) => {
+      entry.state = state
+      update(thread)
+    }
+    async function send(answer) {
+      const hasty = entry.state === 'empty' && performance.now() - lastAct < DOUBLE_CLICK_MS
+      lastAct = performance.now()
+      if (hasty) throw new Error('This is another question, so nothing was sent. Read it, and then answer.')
+      become('sending')
+      try {
+        await post(`/threads/${thread.id}/answer`, answer)
+        become('done')
+      } catch (error) {
+        become(error.status < 500 ? 'edited' : 'unconfirmed')
+        throw error
+      }
+    }
+    entry.dismiss = button('Dismiss', () => become('done'))
+    entry.card.firstChild.after(entry.note)
+    entry.card.addEventListener('input', () => entry.state === 'empty' && become('edited'))
+    forms.set(step.step, entry)
+  }
+
+  function update(latest) {
+    thread = latest
+    const waiting = thread.steps.filter((step) => step.status === 'waiting').slice(0, MAX_FORMS)
+    for (const step of waiting) if (!forms.has(step.step)) add(step)
+    for (const [number, { state, note, dismiss }] of forms) {
+      const status = thread.steps[number - 1]?.status
+      if (status === 'waiting' || state === 'sending') put(note)
+      else if (state === 'empty' || state === 'done') {
+        forms.delete(number)
+        lastAct = performance.now()
+      } else if (!note.firstChild) put(note, notice('failed', h('p', null, tooLate(number, status, state)), dismiss))
+    }
+    sync(
+      element,
+      [...forms].map(([key, { card }]) => ({ key, draw: () => card })),
+    )
+  }
+  return { element, update }
+}
+
+function tooLate(number, status, state) {
+  if (status !== 'done') return `Step ${number} no longer waits for an answer. Your answer was not used.`
+  const yours = state === 'edited' ? 'Your answer was not used.' : 'The messages show whether it was by this answer.'
+  return `Step ${number} has already been answered. ${yours}`
 }

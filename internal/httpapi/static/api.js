@@ -37,6 +37,19 @@ export async function post(path, body = {}) {
   return (await request(address(path), options)).json()
 }
 
+const unconfirmed = new Map()
+
+// create posts a request that makes a thread. The same request has the same key until it succeeds, so
+// that trying again after a lost reply gives the thread that was made the first time.
+export async function create(path, body) {
+  const asked = JSON.stringify([path, body])
+  // Plain HTTP on another host has no crypto.randomUUID.
+  if (!unconfirmed.has(asked)) unconfirmed.set(asked, `page-${crypto.getRandomValues(new Uint32Array(4)).join('-')}`)
+  const made = await post(path, { ...body, key: unconfirmed.get(asked) })
+  unconfirmed.delete(asked)
+  return made
+}
+
 export function connected(yes) {
   document.getElementById('connection').textContent = yes ? '' : 'Reconnecting…'
 }

@@ -53,7 +53,7 @@ export function stepTime(step) {
 export const REASONS = {
   max_rounds: 'It has reached its limit of rounds.',
   max_agents: 'It has reached its limit of agents.',
-  budget: 'Its budget is spent.',
+  budget: 'Its budget or its cost limit allows no more.',
   quota: "A provider's usage limit was reached.",
   interrupted: 'No process is running it.',
 }

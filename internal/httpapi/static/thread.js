@@ -1,9 +1,9 @@
 // One thread: keeps it up to date, and arranges its parts.
 
 import { fork } from './acts.js'
-import { answerForm } from './answer.js'
+import { answerForms } from './answer.js'
 import { follow, get } from './api.js'
-import { every, h, put, show, sync } from './dom.js'
+import { every, h, put, show } from './dom.js'
 import { count, cut, stepName } from './format.js'
 import { graphPanel } from './graph.js'
 import { heading } from './heading.js'
@@ -15,8 +15,6 @@ import { change, go, link, param } from './route.js'
 import { slider } from './slider.js'
 import { stepDrawer } from './step.js'
 import { timelinePanel } from './timeline.js'
-
-const MAX_FORMS = 20
 
 // merge applies a change event. Steps replace those of their number; the other lists grow.
 function merge(thread, { messages, steps, decisions, logs, ...summary }) {
@@ -45,13 +43,14 @@ export function threadView(main, signal, id) {
 
   const head = heading()
   const problem = h('div')
-  const answers = h('div', { class: 'stack answers' })
+  const answers = answerForms()
   const rounds = slider()
   const tabs = h('nav', { class: 'tabs', 'aria-label': 'Views of the thread' })
   const panels = { messages: messagesPanel(signal), timeline: timelinePanel(), log: logPanel() }
   const sides = { graph: graphPanel(signal), phases: phasesPanel() }
   const drawer = stepDrawer(signal)
-  const center = h('div', { class: 'center' }, answers, tabs, ...Object.values(panels).map((panel) => panel.element))
+  const elements = Object.values(panels).map((panel) => panel.element)
+  const center = h('div', { class: 'center' }, answers.element, tabs, elements)
   const columns = h('div', { class: 'columns' }, center, h('aside', null, sides.graph.element, sides.phases.element))
   const page = h('div', { class: 'stack', hidden: true }, head.element, rounds.element, problem, columns)
   const whole = h('div')
@@ -69,10 +68,8 @@ export function threadView(main, signal, id) {
     document.title = `${live.workflow} · ${live.status} · Rondo`
     head.update(live, past)
     // Forms are hidden in the past, not dropped, so that one can look back in the middle of an answer.
-    const waiting = live.steps.filter((step) => step.status === 'waiting').slice(0, MAX_FORMS)
-    const forms = waiting.map((step) => ({ key: step.step, draw: () => answerForm(live, step) }))
-    sync(answers, forms)
-    answers.hidden = Boolean(past)
+    answers.update(live)
+    answers.element.hidden = Boolean(past)
     rounds.update(live)
     const sizes = { messages: thread.messages.length, timeline: thread.steps.length, log: thread.logs.length }
     const busy = past ? [] : live.steps.filter((step) => step.status === 'running')
