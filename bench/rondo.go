@@ -13,7 +13,6 @@ import (
 	"github.com/rondo/rondo/bench/internal/load"
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	routes "github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 )
@@ -76,8 +75,8 @@ func relayWorker(b *bus.Bus, concurrency int, wait func()) *roleworkers.Worker {
 
 // relay returns what runs one thread of the workflow, and calls started on the way.
 func relay(b *bus.Bus, started func()) (load.Thread, error) {
-	file, err := routes.Parse("relay.yaml", relaySource)
-	c, w := client.New(b), client.Workflow{Name: "relay", File: file}
+	w, err := client.Parse("relay.yaml", relaySource)
+	c := client.New(b)
 	return func(ctx context.Context, text string, o load.Order) (string, error) {
 		id, err := c.Start(ctx, w, text, client.StartOptions{Limits: client.Limits{MaxRounds: o.Rounds}})
 		if err != nil {

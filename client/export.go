@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 
-	"github.com/rondo/rondo/internal/decide/replay/stored"
 	"github.com/rondo/rondo/internal/export"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -22,7 +21,7 @@ func (c *Client) Export(ctx context.Context, id string, to io.Writer) error {
 
 // wholeLog reads a thread to make a copy of, which must not pass for whole if it is not.
 func (c *Client) wholeLog(ctx context.Context, id string) (*export.Log, *thread.State, error) {
-	log, state, err := stored.Read(ctx, c.store, id)
+	log, state, err := c.store.ReadLog(ctx, id)
 	if err == nil && state.Partial {
 		err = errPartial(id)
 	}

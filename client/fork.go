@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/rondo/rondo/bus"
@@ -63,16 +61,6 @@ func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string,
 	return tx.ID, nil
 }
 
-// seenFrom returns w for a thread that was started in cwd. A script finds its
-// children by its own path, which is relative to this process's folder.
-func (w Workflow) seenFrom(cwd string) *Workflow {
-	if here, err := os.Getwd(); err == nil && here != cwd && w.Script != nil && !filepath.IsAbs(w.Script.Path) {
-		w.Script = new(*w.Script)
-		w.Script.Path = filepath.Join(here, w.Script.Path)
-	}
-	return &w
-}
-
 type fork struct {
 	ForkOptions
 	log    *export.Log
@@ -104,8 +92,8 @@ func (f *fork) plan(ctx context.Context) error {
 	}
 	f.start = *f.parent.Start
 	if f.With != nil {
-		f.With = f.With.seenFrom(f.start.Cwd)
-		pin := f.With.pin()
+		f.With = new(f.With.SeenFrom(f.start.Cwd))
+		pin := f.With.Pin()
 		if err := replay.Suits(f.log, pin.Kind); err != nil {
 			return err
 		}
@@ -113,7 +101,6 @@ func (f *fork) plan(ctx context.Context) error {
 			return thread.Refuse("the workflow has no name")
 		}
 		f.start.Workflow, f.start.Source = pin.Workflow, pin.Source
-		f.start.Source.Path = text.Valid(pin.Source.Path)
 	}
 	if f.start.Kind == schemas.KindScript {
 		f.start.Engine = script.Engine()
@@ -250,7 +237,7 @@ func (f *fork) create(tx *thread.Tx) {
 // offer gives a script its parent's results, and the scripts that its parent loaded.
 func (f *fork) offer(tx *thread.Tx) {
 	if f.With != nil {
-		include(tx, *f.With)
+		f.With.Includes(tx)
 	}
 	loaded := map[string]bool{}
 	for _, e := range tx.Events() {

@@ -136,7 +136,7 @@ func TestScriptForkKeepsArgsFolderAndChildren(t *testing.T) {
 	t.Parallel()
 	l, dir := newLab(t), t.TempDir()
 	child := filepath.Join(dir, "child.js")
-	l.check(os.WriteFile(child, []byte(l.script("return await agent('child ' + args)").Script.Source), 0o600))
+	l.check(os.WriteFile(child, []byte(l.script("return await agent('child ' + args)").Source), 0o600))
 	w := l.script("return cwd + ' ' + await workflow({ scriptPath: 'child' + '.js' }, args)")
 	parent := l.run(w, "one", client.StartOptions{Cwd: dir})
 	given := l.run(w, "", client.StartOptions{Cwd: dir, Args: json.RawMessage("7")})

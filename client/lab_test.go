@@ -13,8 +13,6 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	routes "github.com/rondo/rondo/internal/decide/file"
-	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/moderator"
 	"github.com/rondo/rondo/roleworkers"
@@ -130,16 +128,16 @@ func (l *lab) wantRefused(err error, words string) {
 // file returns labFile after replacing each old text by its new one.
 func (l *lab) file(oldNew ...string) *client.Workflow {
 	l.tb.Helper()
-	f, err := routes.Parse("review.yaml", strings.NewReplacer(oldNew...).Replace(labFile))
+	f, err := client.Parse("review.yaml", strings.NewReplacer(oldNew...).Replace(labFile))
 	l.check(err)
-	return &client.Workflow{Name: f.Name, File: f}
+	return &f
 }
 
 func (l *lab) script(body string) *client.Workflow {
 	l.tb.Helper()
-	s, err := script.Parse("audit.js", "export const meta = { name: 'audit', description: 'A test' }\n"+body)
+	s, err := client.Parse("audit.js", "export const meta = { name: 'audit', description: 'A test' }\n"+body)
 	l.check(err)
-	return &client.Workflow{Name: s.Name, Script: s}
+	return &s
 }
 
 func (l *lab) wait(id string, err error) *client.Thread {

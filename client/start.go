@@ -5,10 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"math"
 	"os"
-	"slices"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/text"
@@ -58,31 +56,20 @@ func (c *Client) Start(ctx context.Context, w Workflow, prompt string, opts Star
 	}
 	tx := thread.New(id).Begin(store.Now())
 	tx.Create(start, text.Valid(prompt), opts.Limits, cmp.Or(opts.Route, schemas.SharedRoute(start.Kind, start.Workflow)))
-	include(tx, w)
+	w.Includes(tx)
 	if err := c.commit(ctx, tx); err != nil && !errors.Is(err, bus.ErrConflict) {
 		return "", err
 	}
 	return id, nil
 }
 
-// include pins the scripts that a script is seen to call, so that its moderator
-// needs no files.
-func include(tx *thread.Tx, w Workflow) {
-	if w.Script != nil {
-		includes := w.Script.Includes(tx.Start.Cwd)
-		for _, reference := range slices.Sorted(maps.Keys(includes)) {
-			tx.Load(reference, includes[reference])
-		}
-	}
-}
-
 func newStart(w Workflow, prompt string, opts StartOptions) (schemas.Start, error) {
-	start := w.pin()
+	start := w.Pin()
 	start.Key, start.Cwd = text.Valid(opts.Key), opts.Cwd
 	if start.Cwd == "" && start.Kind != schemas.KindGo {
 		start.Cwd, _ = os.Getwd() // A folder that is gone has no name.
 	}
-	start.Cwd, start.Source.Path = text.Valid(start.Cwd), text.Valid(start.Source.Path)
+	start.Cwd = text.Valid(start.Cwd)
 	args := opts.Args
 	switch {
 	case start.Workflow == "":

@@ -1,85 +1,42 @@
 package client
 
 import (
-	"os"
-	"path/filepath"
-	"strings"
+	"context"
 
-	routes "github.com/rondo/rondo/internal/decide/file"
-	"github.com/rondo/rondo/internal/decide/script"
-	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/schemas"
 )
 
-// A Workflow is something to start: a workflow file, a script, or with neither,
-// the name of a Go workflow that a moderator hosts.
-type Workflow struct {
-	Name   string
-	File   *routes.File
-	Script *script.Script
-}
+// A Workflow is something to start: a workflow file, a script, or the name of a Go
+// workflow that a moderator hosts. Get one from Load, Parse or Named.
+type Workflow = decide.Workflow
 
 // Named returns the Go workflow of that name.
-func Named(name string) Workflow { return Workflow{Name: name} }
+func Named(name string) Workflow { return decide.Named(name) }
 
 // Load reads and checks a workflow file (.yaml, .yml, .json) or a script (.js,
 // .mjs). Any other ref is the name of one that is saved in the nearest
 // .rondo/workflows, .claude/workflows or .pi/workflows folder. If there is no
 // such thing, the error wraps fs.ErrNotExist.
-func Load(ref string) (Workflow, error) {
-	path := ref
-	if KindOf(ref) == schemas.KindGo {
-		cwd, err := os.Getwd()
-		if err != nil {
-			return Workflow{}, err
-		}
-		if path, err = script.Find(ref, cwd); err != nil {
-			if info, missing := os.Stat(ref); missing == nil && !info.IsDir() && filepath.Ext(ref) != "" {
-				err = thread.Refuse("%s: a workflow file's name ends in .yaml, .yml or .json, and a script's in .js or .mjs; rename it", ref)
-			}
-			return Workflow{}, err
-		}
-	}
-	if KindOf(path) == schemas.KindScript {
-		s, err := script.Load(path)
-		if err != nil {
-			return Workflow{}, err
-		}
-		return Workflow{Name: s.Name, Script: s}, nil
-	}
-	f, err := routes.Load(path)
-	if err != nil {
-		return Workflow{}, err
-	}
-	return Workflow{Name: f.Name, File: f}, nil
-}
+func Load(ref string) (Workflow, error) { return decide.Load(ref) }
+
+// Parse checks the text of a workflow file or a script. It reads no file: path
+// gives the kind by its extension, and is the name that errors show.
+func Parse(path, source string) (Workflow, error) { return decide.Parse(path, source) }
 
 // KindOf returns the kind of workflow that a file's name stands for, and
 // schemas.KindGo if it stands for none.
-func KindOf(path string) schemas.Kind {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".yaml", ".yml", ".json":
-		return schemas.KindFile
-	case ".js", ".mjs":
-		return schemas.KindScript
-	default:
-		return schemas.KindGo
-	}
-}
+func KindOf(path string) schemas.Kind { return decide.KindOf(path) }
 
-// Kind says which of the three w is.
-func (w Workflow) Kind() schemas.Kind { return w.pin().Kind }
-
-// pin returns what a thread records of its workflow.
-func (w Workflow) pin() schemas.Start {
-	switch {
-	case w.File != nil:
-		return schemas.Start{Workflow: w.File.Name, Kind: schemas.KindFile,
-			Source: schemas.Source{Path: w.File.Path, Text: schemas.Inline(w.File.Source)}}
-	case w.Script != nil:
-		return schemas.Start{Workflow: w.Script.Name, Kind: schemas.KindScript, Engine: script.Engine(),
-			Source: schemas.Source{Path: w.Script.Path, Text: schemas.Inline(w.Script.Source)}}
-	default:
-		return schemas.Start{Workflow: w.Name, Kind: schemas.KindGo}
+// Graph returns the routes of a thread's workflow: those of its pinned file, or
+// those that its Go workflow declared. A moderator function declares none, so it
+// gives the edges that the thread has taken. A script's thread is refused.
+func (c *Client) Graph(ctx context.Context, id string) ([]schemas.Edge, error) {
+	log, state, err := c.store.ReadLog(ctx, id)
+	if err != nil {
+		return nil, err
 	}
+	deciders := decide.New(c.store, nil)
+	defer deciders.Close()
+	return deciders.Graph(ctx, log, state)
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	routes "github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/testkit/testnats"
@@ -73,10 +72,10 @@ func TestUsersCanDoTheirJobs(t *testing.T) {
 	t.Cleanup(w.Abort)
 
 	c := client.New(openAs(t, cluster[2], "client", 0))
-	file, err := routes.Parse("twice.yaml", "name: twice\nroles: {echo: {}}\nroutes: {START: echo, echo: [{if: round < 2, to: echo}, {to: END}]}")
+	file, err := client.Parse("twice.yaml", "name: twice\nroles: {echo: {}}\nroutes: {START: echo, echo: [{if: round < 2, to: echo}, {to: END}]}")
 	must(t, err)
 	large := strings.Repeat("x", 2*schemas.ChunkSize)
-	id, err := c.Start(ctx, client.Workflow{File: file}, large, client.StartOptions{Key: "k"})
+	id, err := c.Start(ctx, file, large, client.StartOptions{Key: "k"})
 	must(t, err)
 	done, err := c.Wait(ctx, id)
 	must(t, err)
@@ -85,7 +84,7 @@ func TestUsersCanDoTheirJobs(t *testing.T) {
 	}
 	must(t, c.Remove(ctx, id))
 
-	id, err = c.Start(ctx, client.Workflow{File: file}, "wait", client.StartOptions{})
+	id, err = c.Start(ctx, file, "wait", client.StartOptions{})
 	must(t, err)
 	testenv.Until(t, "the worker to say that it holds the step", func() bool {
 		th, err := c.Get(ctx, id)

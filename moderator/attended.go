@@ -7,18 +7,13 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
 
-const (
-	retryAfter = time.Second
-	// maxScripts bounds the script VMs that are kept between results. The others
-	// replay.
-	maxScripts = 512
-)
+const retryAfter = time.Second
 
 // An attended thread is one that the moderator has work for, or remembers. One
 // goroutine at a time makes passes over it.
@@ -33,7 +28,7 @@ type attended struct {
 
 	// A cache of the log, for the goroutine that is running.
 	state     *thread.State
-	script    *script.Run
+	decider   decide.Decider
 	contended bool // another moderator has been seen to write this log
 	// fallback is the state just after the last conflict, so that the next one does
 	// not cost a read of the whole log.
@@ -110,9 +105,6 @@ func (t *attended) settle(w *work, err error) {
 		if due := t.state.Due(); due != 0 {
 			t.arm(time.Until(time.UnixMilli(due)), func(next *work) { next.refresh = true })
 		}
-		if m.scripts.Load() > maxScripts && t.script != nil {
-			t.forget()
-		}
 	case err == nil, m.work.Err() != nil:
 		t.forget()
 	case errors.Is(err, store.ErrNotFound):
@@ -183,9 +175,8 @@ func (t *attended) forget() {
 	t.receipts.send()
 	t.disarm()
 	t.state, t.fallback = nil, nil
-	if t.script != nil {
-		t.script.Close()
-		t.script = nil
-		t.m.scripts.Add(-1)
+	if t.decider != nil {
+		t.decider.Close()
+		t.decider = nil
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/moderator"
@@ -15,10 +14,10 @@ import (
 func TestAThreadThatLostItsContentCanBeCancelled(t *testing.T) {
 	s := newSite(t)
 	testbus.Run(s, moderator.New(s.bus, moderator.Options{}).Run)
-	code, err := script.Parse("big.js", "export const meta = { name: 'big', description: 'A test' }\n"+
+	code, err := client.Parse("big.js", "export const meta = { name: 'big', description: 'A test' }\n"+
 		"await agent('a', { schema: { type: 'object', description: '"+strings.Repeat("x", schemas.MaxInline)+"' } })")
 	s.must(err)
-	id, err := s.client.Start(s.Context(), client.Workflow{Name: code.Name, Script: code}, "", client.StartOptions{})
+	id, err := s.client.Start(s.Context(), code, "", client.StartOptions{})
 	s.must(err)
 	testenv.Until(t, "the step to be queued", func() bool {
 		thread, err := s.client.Get(s.Context(), id)

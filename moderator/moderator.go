@@ -10,11 +10,11 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/crew"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/process"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -50,12 +50,11 @@ type Moderator struct {
 	log      *slog.Logger
 	id       string
 	inbox    string
-	deciders *deciders
+	deciders *decide.Deciders
 	ready    chan struct{}
 
-	work    context.Context // outlasts Run's context by a moment, so that passes end cleanly
-	passes  *crew.Crew
-	scripts atomic.Int64 // live script VMs
+	work   context.Context // outlasts Run's context by a moment, so that passes end cleanly
+	passes *crew.Crew
 
 	mu      sync.Mutex
 	threads map[string]*attended
@@ -74,7 +73,7 @@ func New(b *bus.Bus, opts Options) *Moderator {
 		bus: b, store: store.New(b), opts: opts, log: b.Logger(), id: process.NewName(),
 		inbox: schemas.SharedInbox, ready: make(chan struct{}), passes: crew.New(), threads: map[string]*attended{},
 	}
-	m.deciders = newDeciders(m.store, opts.Workflow)
+	m.deciders = decide.New(m.store, opts.Workflow)
 	switch {
 	case opts.Route.Private():
 		m.inbox = opts.Route.Inbox
@@ -119,7 +118,7 @@ func (m *Moderator) Run(ctx context.Context) error {
 	for _, t := range m.threads {
 		t.forget()
 	}
-	m.deciders.close()
+	m.deciders.Close()
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -68,28 +69,20 @@ func (t *attended) catchUp(ctx context.Context, until uint64) error {
 	if t.state == nil {
 		t.state = thread.New(t.id)
 	}
+	if t.decider == nil {
+		t.decider = t.m.deciders.For(t.id)
+	}
 	err := t.m.store.ReadTo(ctx, t.id, t.state.Seq, until, func(rec *schemas.Record) error {
 		if err := t.state.Apply(rec); err != nil {
 			return err
 		}
-		t.observe(rec)
+		t.decider.Observe(rec)
 		return nil
 	})
 	if err == nil && (t.state.Start == nil || t.state.Deleted) {
 		return fmt.Errorf("%w: %s", store.ErrNotFound, t.id)
 	}
 	return err
-}
-
-func (t *attended) observe(rec *schemas.Record) {
-	if t.state.Kind != schemas.KindScript {
-		return
-	}
-	if t.script == nil {
-		t.script = t.m.deciders.newScript(t.id)
-		t.m.scripts.Add(1)
-	}
-	t.script.Observe(rec)
 }
 
 func (t *attended) advanceFully(ctx context.Context, reports []report) (err error) {
@@ -118,7 +111,7 @@ func (t *attended) advance(ctx context.Context, reports []report) (again bool, e
 			return false, err
 		}
 	}
-	if again, err = tx.Advance(m.deciders.of(ctx, t.script)); err != nil {
+	if again, err = tx.Advance(decide.In(ctx, t.decider)); err != nil {
 		return false, err
 	}
 	before := state.Seq
@@ -129,7 +122,7 @@ func (t *attended) advance(ctx context.Context, reports []report) (again bool, e
 		return false, err
 	}
 	for _, rec := range written {
-		t.observe(rec)
+		t.decider.Observe(rec)
 	}
 	t.tell(ctx, tx, roles)
 	if err := m.store.Signal(ctx, state, tx.Issued(), false); err != nil {

@@ -4,10 +4,8 @@ import (
 	"context"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/decide/replay"
-	"github.com/rondo/rondo/internal/decide/replay/stored"
-	"github.com/rondo/rondo/internal/export"
-	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 	"github.com/rondo/rondo/workflow"
 )
@@ -23,22 +21,19 @@ type ReplayReport = replay.Report
 // read is then listed in the report's Unreadable. It runs no role, and changes
 // nothing.
 func Replay(ctx context.Context, b *bus.Bus, def *workflow.Definition, ids ...string) (*ReplayReport, error) {
-	one := func(ctx context.Context, log *export.Log) (*replay.Divergence, error) {
-		if err := replay.Suits(log, schemas.KindGo); err != nil {
-			return nil, err
-		}
-		return replay.Moderated(ctx, log, def)
-	}
+	s, with := store.New(b), decide.Named(def.Name())
+	deciders := decide.New(s, def)
+	defer deciders.Close()
 	if len(ids) == 0 {
-		return stored.ReplayAll(ctx, b, stored.Selection{Workflow: def.Name(), Kinds: []schemas.Kind{schemas.KindGo}, Replay: one})
+		return deciders.ReplayAll(ctx, &with)
 	}
-	report, s := replay.NewReport(), store.New(b)
+	report := replay.NewReport()
 	for _, id := range ids {
-		log, _, err := stored.Read(ctx, s, id)
+		log, _, err := s.ReadLog(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		d, err := one(ctx, log)
+		d, err := deciders.Replay(ctx, log, &with)
 		if err != nil {
 			return nil, err
 		}

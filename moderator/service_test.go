@@ -11,7 +11,6 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/moderator"
@@ -130,11 +129,11 @@ func TestModeratorsShareAFanOut(t *testing.T) {
 		s.work()
 	}
 	// Its first outputs are more than one record holds.
-	source, err := script.Parse("s.js", `export const meta = {name: 'wide', description: 'd'}
+	source, err := client.Parse("s.js", `export const meta = {name: 'wide', description: 'd'}
 		const all = await parallel([...Array(60).keys()].map(i => () => agent('x'.repeat(30000 + i))))
 		return all.every((text, i) => text.length === 30000 + i)`)
 	s.must(err)
-	id, err := s.client.Start(t.Context(), client.Workflow{Script: source}, "", client.StartOptions{})
+	id, err := s.client.Start(t.Context(), source, "", client.StartOptions{})
 	s.must(err)
 	s.expect(id, "true", 60)
 }
@@ -142,10 +141,10 @@ func TestModeratorsShareAFanOut(t *testing.T) {
 func TestASpentBudgetTakesBackWhatNoWorkerHasTaken(t *testing.T) {
 	s := newSite(t)
 	testbus.Run(t, moderator.New(s.bus, moderator.Options{}).Run)
-	source, err := script.Parse("s.js", `export const meta = {name: 'spend', description: 'd'}
+	source, err := client.Parse("s.js", `export const meta = {name: 'spend', description: 'd'}
 		return (await parallel([...Array(8).keys()].map(i => () => agent('call ' + i)))).filter(Boolean).length`)
 	s.must(err)
-	id, err := s.client.Start(t.Context(), client.Workflow{Script: source}, "", client.StartOptions{Limits: client.Limits{Budget: 5}})
+	id, err := s.client.Start(t.Context(), source, "", client.StartOptions{Limits: client.Limits{Budget: 5}})
 	s.must(err)
 
 	// The worker takes one of the eight dispatches, and leaves.

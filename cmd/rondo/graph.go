@@ -33,13 +33,10 @@ With --json it prints the edges.`,
 }
 
 func (a *app) graph(ctx context.Context, ref string) ([]schemas.Edge, error) {
-	const noRoutes = "a script has no routes to draw: it finds its calls as it runs; see those of a thread with: rondo show ID"
 	w, missing := client.Load(ref)
 	switch {
-	case missing == nil && w.File != nil:
-		return w.File.Graph(), nil
 	case missing == nil:
-		return nil, badInput("%s: %s", ref, noRoutes)
+		return w.Graph()
 	case !errors.Is(missing, fs.ErrNotExist) || namesFile(ref):
 		return nil, asInput(missing)
 	}
@@ -49,8 +46,6 @@ func (a *app) graph(ctx context.Context, ref string) ([]schemas.Edge, error) {
 		return nil, badInput("%w; and %w", err, missing)
 	case err != nil:
 		return nil, err
-	case t.Kind == schemas.KindScript:
-		return nil, badInput("thread %s: %s", t.ID, noRoutes)
 	}
 	return a.client.Graph(ctx, t.ID)
 }

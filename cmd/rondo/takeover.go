@@ -90,8 +90,8 @@ func (f *foreground) warnOfDrift(t *client.Thread) {
 	case w.File != nil && differs(w.File.Source):
 		log.Warn(w.File.Path + " differs from the file that the thread was started with: commands and prompts come from it, " +
 			"but routes, meta, attempts and timeouts stay as they were (rondo fork --with changes those)")
-	case w.Script != nil && differs(w.Script.Source):
-		log.Warn(w.Script.Path + " differs from the script that the thread was started with, which is the one that runs; " +
-			"to run the new one on the results so far: rondo fork " + t.ID + " --with " + w.Script.Path)
+	case w.Source != "" && differs(w.Source):
+		log.Warn(w.Path + " differs from the script that the thread was started with, which is the one that runs; " +
+			"to run the new one on the results so far: rondo fork " + t.ID + " --with " + w.Path)
 	}
 }

@@ -17,8 +17,6 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	routes "github.com/rondo/rondo/internal/decide/file"
-	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -99,12 +97,12 @@ func (g *generator) fill() {
 	t, ctx := g.t, g.t.Context()
 	for kind, w := range map[string]client.Workflow{
 		"go":     client.Named("release"),
-		"file":   {File: must(routes.Parse("review.yaml", reviewFile))(t)},
-		"script": {Script: must(script.Parse("audit.js", auditScript))(t)},
+		"file":   must(client.Parse("review.yaml", reviewFile))(t),
+		"script": must(client.Parse("audit.js", auditScript))(t),
 	} {
 		start := func(name, prompt, key string) string {
 			opts := client.StartOptions{Cwd: "/project", Key: key}
-			if w.Script != nil {
+			if w.Kind() == schemas.KindScript {
 				opts.Args = json.RawMessage(`["api","web"]`)
 			}
 			g.ids[kind+"-"+name] = must(g.client.Start(ctx, w, prompt, opts))(t)

@@ -7,8 +7,6 @@ import (
 	"net/http"
 
 	"github.com/rondo/rondo/client"
-	routes "github.com/rondo/rondo/internal/decide/file"
-	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -43,17 +41,17 @@ func parseSource(file, js string) (*client.Workflow, error) {
 	case file != "" && js != "":
 		return nil, badInput(`give "file" or "script", not both`)
 	case file != "":
-		f, err := routes.Parse("workflow.yaml", file)
+		w, err := client.Parse("workflow.yaml", file)
 		if err != nil {
 			return nil, badInput(`"file" must be the text of a workflow file: %v`, err)
 		}
-		return &client.Workflow{Name: f.Name, File: f}, nil
+		return &w, nil
 	case js != "":
-		parsed, err := script.Parse("workflow.js", js)
+		w, err := client.Parse("workflow.js", js)
 		if err != nil {
 			return nil, badInput(`"script" must be the text of a script: %v`, err)
 		}
-		return &client.Workflow{Name: parsed.Name, Script: parsed}, nil
+		return &w, nil
 	default:
 		return nil, nil
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -115,7 +116,7 @@ func (s *server) step(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) graph(w http.ResponseWriter, r *http.Request) error {
 	edges, err := s.client.Graph(r.Context(), r.PathValue("id"))
-	if err != nil {
+	if err != nil && !errors.Is(err, client.ErrRefused) { // A script has no routes.
 		return err
 	}
 	return writeJSON(w, http.StatusOK, append([]schemas.Edge{}, edges...))

@@ -70,7 +70,7 @@ func (l *load) keepUp(seed uint64, stop <-chan struct{}) {
 			case slots <- struct{}{}:
 			}
 			w := l.workflows[n%len(l.workflows)]
-			prompt := plan(random, w.Script != nil)
+			prompt := plan(random, w.Kind() == schemas.KindScript)
 			l.following.Go(func() {
 				l.follow(w, prompt)
 				<-slots

@@ -11,7 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -75,16 +75,16 @@ func (s *server) workflow(ctx context.Context, req *sdk.CallToolRequest, in work
 }
 
 func parse(source string) (client.Workflow, error) {
-	s, err := script.Parse(inlinePath, source)
+	w, err := client.Parse(inlinePath, source)
 	if err != nil {
 		return client.Workflow{}, fmt.Errorf("%w\nNothing was started. Mend the script, and call again", err)
 	}
-	return client.Workflow{Name: s.Name, Script: s}, nil
+	return w, nil
 }
 
 // load returns a saved workflow, or the one at a path.
 func (s *server) load(name string) (client.Workflow, error) {
-	path, err := script.Find(name, s.Setup.Dir)
+	path, err := decide.Find(name, s.Setup.Dir)
 	switch kind := client.KindOf(name); {
 	case err == nil:
 		return client.Load(path)

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"unicode"
 
-	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/metatype"
 )
 
 // Generate returns a source file in lang, which is "go", "python" or
 // "typescript". Each role has a type, named as ReviewerMeta is for "reviewer".
-func Generate(f *routes.File, lang string) (string, error) {
+func Generate(f *file.File, lang string) (string, error) {
 	p := plan{names: map[*metatype.Type]string{}, taken: names{}}
 	for _, role := range f.Roles {
 		p.add(metatype.Of(role.Schema), exported(role.Name, "Role")+"Meta", "the meta of role "+quote(role.Name))

@@ -16,7 +16,6 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	routes "github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/testkit/testnats"
@@ -128,9 +127,9 @@ func (s *site) start(role, settings, prompt string) string {
 
 func (s *site) startFile(source, prompt string) string {
 	s.t.Helper()
-	file, err := routes.Parse("sdk.yaml", source)
+	file, err := client.Parse("sdk.yaml", source)
 	check(s.t, err)
-	id, err := s.client.Start(s.t.Context(), client.Workflow{File: file}, prompt, client.StartOptions{})
+	id, err := s.client.Start(s.t.Context(), file, prompt, client.StartOptions{})
 	check(s.t, err)
 	return id
 }

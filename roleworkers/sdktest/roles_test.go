@@ -12,7 +12,6 @@ import (
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/conformance"
-	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
@@ -50,10 +49,10 @@ func TestARoleIsGivenItsStepAndAccountsForIt(t *testing.T) {
 
 		equal(t, string(s.ends(s.start("act", verdict, "typed"), schemas.Completed).Messages[1].Meta), `{"approved":true}`)
 
-		calls, err := script.Parse("calls.js", `export const meta = { name: 'calls', description: 'Two calls' }
+		calls, err := client.Parse("calls.js", `export const meta = { name: 'calls', description: 'Two calls' }
 			return [await agent('x'.repeat(100000), { label: 'long' }), await agent('list', { schema: { type: 'array' } })]`)
 		check(t, err)
-		id, err = s.client.Start(t.Context(), client.Workflow{Script: calls}, "", client.StartOptions{})
+		id, err = s.client.Start(t.Context(), calls, "", client.StartOptions{})
 		check(t, err)
 		equal(t, s.ends(id, schemas.Completed).Result.Text, `["100000 long 0",[1,2]]`)
 	})

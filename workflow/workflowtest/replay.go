@@ -32,7 +32,7 @@ func Replay(ctx context.Context, def *workflow.Definition, path string) error {
 	if err := replay.Suits(log, schemas.KindGo); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	d, err := replay.Moderated(ctx, log, def)
+	d, err := replay.Moderated(ctx, log, replay.Always(def))
 	if d != nil {
 		return fmt.Errorf("%s: %w in %v", path, ErrDiverged, d)
 	}

@@ -1,16 +1,22 @@
-// Package routes reads workflow files and moderates their threads.
+// Package file reads workflow files and moderates their threads.
 //
 // The format is described in docs/workflow-files.md.
-package routes
+package file
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
 )
+
+// ErrNotMapping is wrapped by the error for text that no version of the format
+// could accept.
+var ErrNotMapping = errors.New("a workflow file is a mapping")
 
 // A File is a workflow file in which no mistake was found. It is safe for
 // concurrent use as long as nobody changes it.
@@ -84,8 +90,12 @@ func Parse(path, source string) (*File, error) {
 	r := &reader{dir: dir, checkers: map[string]*checker{}, file: &File{
 		Path: path, Source: source, index: map[string]int{}, routes: map[string][]route{},
 	}}
-	if root := r.document(); root != nil {
+	root := r.document()
+	if root != nil {
 		r.workflow(root)
+	}
+	if root != nil && root.kind != mapping || strings.TrimSpace(source) == "" {
+		r.mistakes[0].cause = ErrNotMapping
 	}
 	if len(r.mistakes) > 0 {
 		return nil, r.sorted()

@@ -1,4 +1,4 @@
-package routes_test
+package file_test
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/validate"
 	"github.com/rondo/rondo/roleworkers/program"
 	"github.com/rondo/rondo/schemas"
@@ -28,12 +28,12 @@ func read(t testing.TB, path string) string {
 	return string(data)
 }
 
-func load(t *testing.T, path, source string) (*routes.File, error) {
+func load(t *testing.T, path, source string) (*file.File, error) {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return routes.Load(path)
+	return file.Load(path)
 }
 
 // withRole puts the value of role a at 3:6.
@@ -48,7 +48,7 @@ func withRoutes(routes string) string {
 
 func TestEveryKindHoweverItIsSaved(t *testing.T) {
 	dir := t.TempDir()
-	want := []routes.Role{
+	want := []file.Role{
 		{Name: "writer", Kind: schemas.RoleAgent, Agent: "claude:opus", Access: "read", Prompt: "Write the notes.\nKeep them short.\n", Attempts: 1},
 		{
 			Name: "spelling", Kind: schemas.RoleCheck, Argv: []string{"spell", "--level", "1.10", "-v", "true"}, Attempts: 1, Timeout: 90 * time.Second,
@@ -62,7 +62,7 @@ func TestEveryKindHoweverItIsSaved(t *testing.T) {
 			Name: "editor", Kind: schemas.RoleHuman, Prompt: "May these go out?", Attempts: 1,
 			Schema: `{"type":"object","properties":{"agreed":{"type":"boolean"}},"required":["agreed"]}`,
 		},
-		{Name: "publisher", Kind: schemas.RoleHTTP, Attempts: 1, HTTP: routes.HTTP{
+		{Name: "publisher", Kind: schemas.RoleHTTP, Attempts: 1, HTTP: file.HTTP{
 			URL: "https://${env.HOST}/notes", Headers: map[string]string{"Authorization": "Bearer ${env.TOKEN}"},
 		}},
 		{Name: "archivist", Kind: schemas.RoleRemote, Attempts: 1},
@@ -137,7 +137,7 @@ roles:
 routes: {START: a, a: b, b: c, c: END}
 ...
 `)
-	want := routes.Role{Name: "c", Kind: schemas.RoleRun, Argv: []string{"x"}, Prompt: "hello", Attempts: 5, Timeout: time.Second}
+	want := file.Role{Name: "c", Kind: schemas.RoleRun, Argv: []string{"x"}, Prompt: "hello", Attempts: 5, Timeout: time.Second}
 	if f.Name != "2.0" || !reflect.DeepEqual(f.Roles[2], want) {
 		t.Errorf("got %q with %+v", f.Name, f.Roles[2])
 	}
@@ -202,7 +202,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestMermaid(t *testing.T) {
-	got := routes.Mermaid([]schemas.Edge{
+	got := file.Mermaid([]schemas.Edge{
 		{From: schemas.START, To: "end"},
 		{From: "end", To: "a\"] --> <b>\n%%#", Condition: `x || y == "z"`},
 		{From: "end", To: schemas.END, Condition: "meta.ok"},
@@ -233,7 +233,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source string, isJSON bool) {
 		path := map[bool]string{true: "w.json", false: "w.yaml"}[isJSON]
-		file, err := routes.Parse(path, source)
+		file, err := file.Parse(path, source)
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), path+":") {
 				t.Fatalf("an error without a place: %v", err)

@@ -1,4 +1,4 @@
-package routes_test
+package file_test
 
 import (
 	"encoding/json"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/validate"
 )
 
@@ -110,8 +110,8 @@ var otherMistakes = []sample{
 
 func TestMistakes(t *testing.T) {
 	for _, c := range slices.Concat(shapeMistakes, otherMistakes) {
-		_, err := routes.Parse("w.yaml", c.source)
-		all, _ := errors.AsType[routes.Mistakes](err)
+		_, err := file.Parse("w.yaml", c.source)
+		all, _ := errors.AsType[file.Mistakes](err)
 		if len(all) != 1 || !strings.HasPrefix(err.Error(), "w.yaml:"+c.at) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q\n got %v\nwant %s: ...%s", c.source, err, c.at, c.want)
 		}
@@ -125,14 +125,14 @@ func TestMistakesInJSON(t *testing.T) {
 		"{}\n{}":                                 "w.json:2:1: not valid JSON",
 		"{\n\t\"name\": \"é\", \"name\": \"v\"}": `w.json:2:15: duplicate key "name"`,
 	} {
-		if _, err := routes.Parse("w.json", source); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := file.Parse("w.json", source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", source, err, want)
 		}
 	}
 }
 
 func TestAllMistakesComeAtOnceInOrder(t *testing.T) {
-	_, err := routes.Parse("w.yaml", `name: w
+	_, err := file.Parse("w.yaml", `name: w
 routes:
   START: codr
   coder:

@@ -1,4 +1,4 @@
-package routes_test
+package file_test
 
 import (
 	"encoding/json"
@@ -8,16 +8,16 @@ import (
 	"sync"
 	"testing"
 
-	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 
-var _ thread.Moderator = (*routes.File)(nil)
+var _ thread.Moderator = (*file.File)(nil)
 
-func mustParse(t testing.TB, path, source string) *routes.File {
+func mustParse(t testing.TB, path, source string) *file.File {
 	t.Helper()
-	f, err := routes.Parse(path, source)
+	f, err := file.Parse(path, source)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func TestConditions(t *testing.T) {
 		"meta.found.exists(f, f.level == 1)", "meta.found[1].level > 2", "size(meta.found) == 2", "meta.found.size() > 1.5",
 	} {
 		for source, want := range map[string]string{condition: schemas.END, "!(" + condition + ")": "a"} {
-			f, err := routes.Parse("w.yaml", withCondition(source))
+			f, err := file.Parse("w.yaml", withCondition(source))
 			if err != nil {
 				t.Error(err)
 				continue
@@ -111,7 +111,7 @@ func TestBadConditions(t *testing.T) {
 		strings.Repeat("(", 5000) + "true": "limit",
 		strings.Repeat("true || ", 1e4):    "limit",
 	} {
-		_, err := routes.Parse("w.yaml", withCondition(condition))
+		_, err := file.Parse("w.yaml", withCondition(condition))
 		if err == nil || !strings.HasPrefix(err.Error(), "w.yaml:22:11: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.50s: got %v, want %q on line 22", condition, err, want)
 		}

@@ -80,10 +80,18 @@ func Suits(log *export.Log, kind schemas.Kind) error {
 	return nil
 }
 
-// Moderated puts each round of a thread to m, with the limits of that moment. It
-// returns nil if m would have taken the thread the same way.
-func Moderated(ctx context.Context, log *export.Log, m thread.Moderator) (*Divergence, error) {
-	r := moderated{log: log, m: m, state: thread.New(log.ID)}
+// A Finder returns the moderator to ask about a thread as it stands.
+type Finder func(*thread.State) (thread.Moderator, error)
+
+// Always returns a Finder of m.
+func Always(m thread.Moderator) Finder {
+	return func(*thread.State) (thread.Moderator, error) { return m, nil }
+}
+
+// Moderated puts each round of a thread to a moderator, with the limits of that
+// moment. It returns nil if the thread would have gone the same way.
+func Moderated(ctx context.Context, log *export.Log, find Finder) (*Divergence, error) {
+	r := moderated{log: log, find: find, state: thread.New(log.ID)}
 	for e := range log.Events {
 		if d, err := r.check(ctx, e); d != nil || err != nil {
 			return d, err
@@ -102,7 +110,7 @@ func Moderated(ctx context.Context, log *export.Log, m thread.Moderator) (*Diver
 
 type moderated struct {
 	log      *export.Log
-	m        thread.Moderator
+	find     Finder
 	state    *thread.State
 	previous *schemas.Event
 	schema   string      // hash of the one that the open step recorded
@@ -135,7 +143,11 @@ func (r *moderated) ask(ctx context.Context, recorded *schemas.Decision, failure
 		return nil, err
 	}
 	last.Meta = schemas.Inline(meta)
-	now, fault := thread.Ask(r.m, &last, s.Round, s.Limits)
+	m, err := r.find(s)
+	if err != nil {
+		return nil, err
+	}
+	now, fault := thread.Ask(m, &last, s.Round, s.Limits)
 	if recorded == nil && fault != nil || recorded != nil && fault == nil && now.To == recorded.To && (now.Fail == "") == (recorded.Fail == "") {
 		return nil, nil // The wording of a failure takes a thread nowhere else.
 	}
@@ -153,7 +165,11 @@ func (r *moderated) ask(ctx context.Context, recorded *schemas.Decision, failure
 
 // judge finds a recorded result that today's schema would refuse.
 func (r *moderated) judge(ctx context.Context, message *schemas.Message) (*Divergence, error) {
-	call, _ := r.m.Call(message.Role)
+	m, err := r.find(r.state)
+	if err != nil {
+		return nil, err
+	}
+	call, _ := m.Call(message.Role)
 	if call.Schema.IsZero() || call.Schema.Hash() == r.schema {
 		return nil, nil
 	}

@@ -1,0 +1,78 @@
+package decide
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/replay"
+	"github.com/rondo/rondo/internal/export"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+// fileKind is for workflow files.
+type fileKind struct{}
+
+func (fileKind) extensions() []string         { return []string{".yaml", ".yml", ".json"} }
+func (fileKind) pin(Workflow, *schemas.Start) {}
+func (fileKind) include(Workflow, *thread.Tx) {}
+
+func (fileKind) parse(path, source string) (Workflow, error) {
+	f, err := file.Parse(path, source)
+	if err != nil {
+		return Workflow{}, err
+	}
+	return Workflow{Name: f.Name, Path: f.Path, Source: f.Source, File: f, kind: schemas.KindFile}, nil
+}
+
+func (fileKind) decider(d *Deciders, fetch fetcher) Decider {
+	return stateless(func(ctx context.Context, tx *thread.Tx) error {
+		f, err := d.pinnedFile(ctx, tx.State, fetch)
+		if errors.Is(err, file.ErrNotMapping) {
+			tx.Stop(schemas.Stop{Status: schemas.Failed, Error: "cannot route this thread: " + err.Error()})
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return thread.Moderated(f).Decide(tx)
+	})
+}
+
+func (fileKind) replay(ctx context.Context, d *Deciders, log *export.Log, with *Workflow) (*replay.Divergence, error) {
+	if with != nil {
+		return replay.Moderated(ctx, log, replay.Always(with.File))
+	}
+	return replay.Moderated(ctx, log, func(state *thread.State) (thread.Moderator, error) { return d.pinnedFile(ctx, state, log.Fetch) })
+}
+
+func (fileKind) graph(ctx context.Context, d *Deciders, log *export.Log, state *thread.State) ([]schemas.Edge, error) {
+	f, err := d.pinnedFile(ctx, state, log.Fetch)
+	if err != nil {
+		return goKind{}.graph(ctx, d, log, state) // The routes that were taken are still known.
+	}
+	return f.Graph(), nil
+}
+
+// pinnedFile returns the file that the thread has now. A file passed its check
+// before it was pinned, so a mistake in it means that a newer version pinned it,
+// unless the text could be a workflow in no version.
+func (d *Deciders) pinnedFile(ctx context.Context, state *thread.State, fetch fetcher) (*file.File, error) {
+	pinned := state.Start.Source
+	if f, ok := d.files.Get(pinned); ok {
+		return f, nil
+	}
+	source, err := fetch(ctx, pinned.Text)
+	if err != nil {
+		return nil, err
+	}
+	f, err := file.Parse(pinned.Path, source)
+	if errors.Is(err, file.ErrNotMapping) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("its pinned file was %w: %w", schemas.ErrNewer, err)
+	}
+	d.files.Add(pinned, f)
+	return f, nil
+}

@@ -1,0 +1,94 @@
+package decide
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/rondo/rondo/internal/decide/replay"
+	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/export"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+var errNoRoutes = thread.Refuse("a script has no routes to draw: it finds its calls as it runs; see those of a thread with: rondo show ID")
+
+// scriptKind is for JavaScript.
+type scriptKind struct{}
+
+func (scriptKind) extensions() []string { return []string{".js", ".mjs"} }
+
+func (scriptKind) parse(path, source string) (Workflow, error) {
+	s, err := script.Parse(path, source)
+	if err != nil {
+		return Workflow{}, err
+	}
+	return Workflow{Name: s.Name, Path: s.Path, Source: s.Source, kind: schemas.KindScript, script: s}, nil
+}
+
+func (scriptKind) pin(_ Workflow, start *schemas.Start) { start.Engine = script.Engine() }
+
+func (scriptKind) include(w Workflow, tx *thread.Tx) {
+	includes := w.script.Includes(tx.Start.Cwd)
+	for _, reference := range slices.Sorted(maps.Keys(includes)) {
+		tx.Load(reference, includes[reference])
+	}
+}
+
+func (scriptKind) decider(d *Deciders, fetch fetcher) Decider {
+	return &scriptDecider{vms: d.vms, run: d.sandbox.NewRun(fetch)}
+}
+
+func (scriptKind) replay(ctx context.Context, d *Deciders, log *export.Log, with *Workflow) (*replay.Divergence, error) {
+	var other *script.Script
+	if with != nil {
+		other = with.SeenFrom(log.Start().Cwd).script
+	}
+	found, err := d.sandbox.Replay(ctx, log.Records, log.Fetch, other)
+	if found == nil {
+		return nil, err
+	}
+	return &replay.Divergence{ID: log.ID, Round: found.Round, Recorded: found.Recorded, Now: found.Now}, err
+}
+
+func (scriptKind) graph(_ context.Context, _ *Deciders, log *export.Log, _ *thread.State) ([]schemas.Edge, error) {
+	return nil, fmt.Errorf("thread %s: %w", log.ID, errNoRoutes)
+}
+
+// A scriptDecider is a script.Run whose VM another thread's decision may evict.
+type scriptDecider struct {
+	vms *lru.Cache[*scriptDecider, struct{}]
+	mu  sync.Mutex
+	run *script.Run
+}
+
+func (s *scriptDecider) Observe(rec *schemas.Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.run.Observe(rec)
+}
+
+func (s *scriptDecider) Decide(ctx context.Context, tx *thread.Tx) error {
+	defer s.vms.Add(s, struct{}{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.run.Decide(ctx, tx)
+}
+
+// evict does not wait for a script that is running, which is listed again when it stops.
+func (s *scriptDecider) evict(struct{}) {
+	if s.mu.TryLock() {
+		defer s.mu.Unlock()
+		s.run.Close()
+	}
+}
+
+func (s *scriptDecider) Close() {
+	s.vms.Remove(s)
+	s.evict(struct{}{})
+}

@@ -1,0 +1,113 @@
+package decide
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/script"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+// A Workflow is something to start: a workflow file or a script that has passed
+// its check, or the name of a Go workflow.
+type Workflow struct {
+	Name string
+	// Path and Source are empty for a Go workflow.
+	Path, Source string
+	// File has the roles that a worker can play. It is nil unless the workflow is
+	// a workflow file.
+	File *file.File
+
+	kind   schemas.Kind
+	script *script.Script
+}
+
+// Named returns the Go workflow of that name.
+func Named(name string) Workflow { return Workflow{Name: name} }
+
+// Load reads and checks the workflow at a path, or the saved workflow of that
+// name. If there is neither, the error wraps fs.ErrNotExist.
+func Load(ref string) (w Workflow, err error) {
+	path := ref
+	if KindOf(ref) == schemas.KindGo {
+		if path, err = Find(ref, "."); err != nil {
+			if info, missing := os.Stat(ref); missing == nil && !info.IsDir() && filepath.Ext(ref) != "" {
+				err = errExtension(ref)
+			}
+			return w, err
+		}
+	}
+	source, err := text.ReadFile(path, schemas.MaxSource)
+	if err != nil {
+		return w, err
+	}
+	return Parse(path, source)
+}
+
+// Find returns the path of the workflow that is saved under a name, in dir or
+// above it. If there is none, the error wraps fs.ErrNotExist.
+func Find(name, dir string) (string, error) { return script.Find(name, dir) }
+
+// Parse checks the text of a workflow, whose kind is that of path's extension.
+// It reads no file.
+func Parse(path, source string) (Workflow, error) { return kinds[KindOf(path)].parse(path, source) }
+
+func errExtension(path string) error {
+	return thread.Refuse("%s: a workflow file's name ends in .yaml, .yml or .json, and a script's in .js or .mjs; rename it", path)
+}
+
+// KindOf returns the kind of workflow that a file's name stands for, and
+// schemas.KindGo if it stands for none.
+func KindOf(path string) schemas.Kind {
+	for name, k := range kinds {
+		if slices.Contains(k.extensions(), strings.ToLower(filepath.Ext(path))) {
+			return name
+		}
+	}
+	return schemas.KindGo
+}
+
+// Kind returns the kind of w.
+func (w Workflow) Kind() schemas.Kind {
+	if w.kind == "" {
+		return schemas.KindGo
+	}
+	return w.kind
+}
+
+// Pin returns what a thread records of w when it starts.
+func (w Workflow) Pin() schemas.Start {
+	start := schemas.Start{
+		Workflow: w.Name, Kind: w.Kind(), Source: schemas.Source{Path: text.Valid(w.Path), Text: schemas.Inline(w.Source)},
+	}
+	kinds[w.Kind()].pin(w, &start)
+	return start
+}
+
+// Includes records in a new thread the other files that w is seen to need, so
+// that its moderator reads none.
+func (w Workflow) Includes(tx *thread.Tx) { kinds[w.Kind()].include(w, tx) }
+
+// SeenFrom returns w for a thread that was started in cwd. A script finds its
+// children by its own path, which is relative to this process's folder.
+func (w Workflow) SeenFrom(cwd string) Workflow {
+	if here, err := os.Getwd(); err == nil && here != cwd && w.script != nil && !filepath.IsAbs(w.Path) {
+		w.Path, w.script = filepath.Join(here, w.Path), new(*w.script)
+		w.script.Path = w.Path
+	}
+	return w
+}
+
+// Graph returns the routes that w declares.
+func (w Workflow) Graph() ([]schemas.Edge, error) {
+	if w.File == nil {
+		return nil, fmt.Errorf("%s: %w", w.Path, errNoRoutes)
+	}
+	return w.File.Graph(), nil
+}
