@@ -68,9 +68,9 @@ func (c *console) press(keys string) {
 	c.s.must(err)
 }
 
-// These match a query, or a change that would outlast a killed process; and a colour.
+// These match a title, a report of the cursor or a second screen, which only a role would ask for; and a colour.
 var (
-	meddling = regexp.MustCompile(`\x1b(\]|P|\[[0-9]*[cn]|\[[?>=][0-9;]*(\$p|[cmqu])|\[\?(1049|2004)h)`)
+	meddling = regexp.MustCompile(`\x1b(\]|\[6n|\[\?1049h)`)
 	colour   = regexp.MustCompile(`\x1b\[[0-9;]*[1-9][0-9;]*m`)
 )
 
@@ -85,6 +85,9 @@ func (c *console) leaves(code int, last string) {
 	c.s.equal(fmt.Sprintf("%q", meddling.FindString(drawn)), `""`)
 	if strings.LastIndex(drawn, ansi.HideCursor) > strings.LastIndex(drawn, ansi.ShowCursor) {
 		c.s.Fatal("the cursor is left hidden")
+	}
+	if strings.LastIndex(drawn, ansi.SetModifyOtherKeys2) > strings.LastIndex(drawn, ansi.ResetModifyOtherKeys) {
+		c.s.Fatal("the keyboard is left in another mode")
 	}
 }
 
@@ -195,4 +198,16 @@ func TestTerminalIsGivenBackAtCtrlZ(t *testing.T) {
 	s.until("keys to be read again", func() bool { return tty.mode() != tty.before })
 	tty.press("\x1b")
 	tty.leaves(130, "was cancelled")
+}
+
+func TestTerminalIsLeftAloneAfterCtrlZAndBg(t *testing.T) {
+	s := newSandbox(t)
+	s.write("gate", "")
+	s.line("run: [role, hold=gate]")
+	tty := s.console(80, 24, exec.Command(testenv.Need(t, "bash"), "--norc", "-mc", "rondo run w.yaml; bg; wait %1"))
+	tty.shows("holding", "cancels")
+	tty.press("\x1a")
+	tty.shows("step 1 (a) began")
+	s.remove("gate")
+	tty.leaves(0, "completed")
 }

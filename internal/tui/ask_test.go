@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/rondo/rondo/client"
 )
@@ -39,7 +40,7 @@ func TestAsk(t *testing.T) {
 			}
 			var out strings.Builder
 			in := strings.NewReader(c.typed + "ahead\n")
-			content, meta, err := Ask(t.Context(), in, &out, thread, client.Step{Prompt: new("Ship it?"), Schema: json.RawMessage(c.schema)})
+			content, meta, err := Ask(t.Context(), iotest.OneByteReader(in), &out, thread, client.Step{Prompt: new("Ship it?"), Schema: json.RawMessage(c.schema)})
 			if err != nil || content != c.content || string(meta) != c.meta || in.Len() != len("ahead\n") {
 				t.Errorf("got %q, %s, %v, with %d bytes unread", content, meta, err, in.Len())
 			}

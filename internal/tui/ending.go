@@ -16,7 +16,7 @@ import (
 func (p *page) ending(t *client.Thread) {
 	for i := range t.Steps {
 		if st := &t.Steps[i]; st.Branch != "" {
-			p.addf("the work of step %d (%s) is on branch %s", st.Number, name(st), line(st.Branch))
+			p.addf("the work of %s is on branch %s", about(st), line(st.Branch))
 		}
 	}
 	id := line(t.ID)
@@ -40,7 +40,7 @@ func (p *page) ending(t *client.Thread) {
 		how, flags = pause(t)
 		next += flags
 	}
-	how = p.tint(string(t.Status), how)
+	how = tint(t.Status, how)
 	switch cause := lines(t.Error); {
 	case len(cause) == 1:
 		how += ": " + cause[0]
@@ -116,7 +116,15 @@ func pause(t *client.Thread) (how, flags string) {
 	return "is " + statusOf(&t.Summary), ""
 }
 
-// questions adds what the waiting steps ask, and words the last line.
+// question adds what a waiting step asks.
+func (p *page) question(st *client.Step, note string) {
+	p.add(mark(st.Status) + " " + bold(about(st)+" asks:") + faint(note))
+	if st.Prompt != nil {
+		p.block("    ", *st.Prompt)
+	}
+}
+
+// questions adds all that waits, and words the last line.
 func (p *page) questions(t *client.Thread) (how, next string) {
 	waiting := tallyOf(t.Steps)[client.StepWaiting]
 	command := "rondo answer " + line(t.ID)
@@ -125,24 +133,16 @@ func (p *page) questions(t *client.Thread) (how, next string) {
 		if st.Status != client.StepWaiting {
 			continue
 		}
-		p.addf("%s step %d (%s) asks:", p.mark(st.Status), st.Number, name(st))
-		if st.Prompt != nil {
-			p.block("    ", *st.Prompt)
-		}
-		answer := command + when(waiting > 1, fmt.Sprintf(" --step %d", st.Number))
-		if !blank(st.Schema) {
-			p.hang("  "+p.faint("schema: "), compact(st.Schema))
-		}
-		if wantsContent(t, st) {
-			answer += ` "TEXT"`
-		}
-		if fields, object := form(st.Schema); !blank(st.Schema) && (!object || len(fields) > 0 || !wantsContent(t, st)) {
-			answer += " --meta '" + strings.ReplaceAll(line(example(st.Schema)), "'", `'\''`) + "'"
+		p.question(st, "")
+		answer := command + when(waiting > 1, fmt.Sprintf(" --step %d", st.Number)) + when(wantsContent(t, st), ` "TEXT"`)
+		if meta := line(example(st.Schema)); !blank(st.Schema) {
+			p.hang("  "+faint("schema: "), compact(st.Schema))
+			answer += when(meta != "{}" || !wantsContent(t, st), " --meta '"+strings.ReplaceAll(meta, "'", `'\''`)+"'")
 		}
 		if waiting == 1 {
 			return "is waiting for a person", "; answer with: " + answer
 		}
-		p.add("  " + p.faint("answer with: ") + answer)
+		p.add("  " + faint("answer with: ") + answer)
 	}
 	return "is waiting for " + count(waiting, "answer"), "; give each with: " + command + " --step N"
 }

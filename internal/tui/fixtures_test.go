@@ -17,7 +17,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the files in testdata")
 
 func TestMain(m *testing.M) {
-	zone = time.UTC
+	time.Local = time.UTC
 	m.Run()
 }
 
@@ -50,7 +50,7 @@ func step(number int, label string, status client.StepStatus) client.Step {
 		st.EndedAt = st.StartedAt + 2500
 	}
 	if status == client.StepDone {
-		st.Usage = someUsage
+		st.Usage, st.Message = someUsage, number
 	}
 	return st
 }
@@ -73,9 +73,8 @@ func review(rounds int) *client.Thread {
 			d = schemas.Decision{To: "coder", Route: 2, Rejected: []string{"meta.ok"}, Values: `{"meta.ok":false}`}
 		}
 		if n == rounds {
-			st.Status, st.EndedAt, st.Usage, st.Output = client.StepRunning, 0, schemas.Usage{}, "reading\n\n\x1b[31mediting\x1b[0m\tmain.go\n10%\r90%"
+			st.Status, st.Message, st.EndedAt, st.Usage, st.Output = client.StepRunning, 0, 0, schemas.Usage{}, "reading\n\n\x1b[31mediting\x1b[0m\tmain.go\n10%\r90%"
 		} else {
-			st.Message = n
 			t.Messages = append(t.Messages, workflow.Message{Role: st.Role, Content: "said " + st.Role, Meta: json.RawMessage(meta)})
 			t.Decisions = append(t.Decisions, client.Decision{Round: n, From: st.Role, Decision: d})
 		}

@@ -1,7 +1,9 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,17 +13,14 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// The most lines that a frame gives to a role's output and to a script's log, and
-// the most cells to a column of names.
 const (
-	outputLines = 6
-	logLines    = 5
-	nameWidth   = 40
+	// tailLines is the most that a frame gives to a role's output or a script's log.
+	tailLines = 6
+	nameWidth = 40
 )
 
 // A frame draws a thread within a width and a height.
 type frame struct {
-	palette
 	width, height int
 	now           int64
 	footer        string
@@ -29,126 +28,173 @@ type frame struct {
 	final bool
 }
 
-func (f frame) draw(t *client.Thread) []string {
-	f.height = max(f.height, 1)
-	var foot []string
-	for _, h := range t.Hints {
-		// A hint ends with a command, so it is wrapped and not cut.
-		for l := range strings.SplitSeq(ansi.Wrap(line(h), max(f.width-3, 1), ""), "\n") {
-			foot = append(foot, "  "+f.tint("waiting", l))
-		}
-	}
-	if foot = foot[:min(len(foot), f.height/2)]; f.final {
-		foot = nil
-	} else if f.footer != "" && f.height > 4 {
-		foot = append(foot, f.faint(f.footer))
-	}
-	rows, room := []string{f.heading(t)}, f.height-1-len(foot)
+func (f frame) draw(t *client.Thread) page {
+	var foot page
 	if t.Kind == schemas.KindScript {
-		logs := last(t.Logs, min(logLines, room/4))
-		rows = append(rows, f.phases(t, room-len(logs))...)
+		logs := last(t.Logs, min(tailLines, f.height/5))
 		for i, l := range logs {
 			if f.final && i == 0 && len(logs) < len(t.Logs) {
 				l = "… " + count(len(t.Logs)-len(logs)+1, "earlier line") + ": rondo show " + t.ID
 			}
-			rows = append(rows, f.faint("  │ "+line(l)))
+			foot.add(faint("  │ " + line(l)))
 		}
-	} else {
-		rows = append(rows, f.rounds(t, room)...)
+	} else if n := len(t.Steps); n > 0 && !f.final {
+		for _, l := range latest(t.Steps[n-1].Output, min(tailLines, f.height/3)) {
+			foot.add(faint("    │ " + l))
+		}
 	}
-	rows = append(rows, foot...)
+	if !f.final {
+		for _, hint := range t.Hints { // A hint ends with a command, so it is wrapped and not cut.
+			for l := range strings.SplitSeq(ansi.Wrap(line(hint), max(f.width-3, 1), ""), "\n") {
+				foot.add("  " + tint(schemas.Waiting, l))
+			}
+		}
+		foot.add(faint(f.footer))
+	}
+	foot = last(foot, f.height*2/3)
+	rows := slices.Concat(page{f.heading(t)}, f.steps(t, f.height-1-len(foot)), foot)
 	for i, row := range rows {
-		rows[i] = fit(row, max(f.width-1, 1)) // Some terminals wrap at the last column.
+		rows[i] = fit(row, f.width-1) // Some terminals wrap at the last column.
 	}
 	return rows
 }
 
 func (f frame) heading(t *client.Thread) string {
-	state := fmt.Sprintf("(round %d/%d)", min(max(len(t.Steps), t.Round), max(t.MaxRounds, t.Round)), t.MaxRounds)
+	state := fmt.Sprintf("round %d/%d", min(max(len(t.Steps), t.Round), max(t.MaxRounds, t.Round)), t.MaxRounds)
 	if t.Kind == schemas.KindScript {
 		n := tallyOf(t.Steps)
-		state = "(" + join(", ", fmt.Sprintf("%d/%d done", n[client.StepDone], len(t.Steps)), when(f.width >= 60, n.words(client.StepFailed, client.StepSkipped))) + ")"
+		state = join(", ", fmt.Sprintf("%d/%d done", n[client.StepDone], len(t.Steps)), n.words(client.StepFailed, client.StepSkipped))
 	}
 	until := t.UpdatedAt
 	if t.Status == schemas.Running {
 		until = f.now
 	}
-	title := fit(line(t.Workflow), max(f.width-4-len(state), 8))
-	return f.trail(join(" ", f.tint(string(t.Status), "◆"), f.bold(title), state), duration(until-t.CreatedAt), t.Usage)
+	return fmt.Sprintf("%s %s (%s)  %s", tint(t.Status, "◆"), bold(f.short(line(t.Workflow))), state,
+		faint(join(" · ", duration(until-t.CreatedAt), spent(t.Usage))))
 }
 
-// trail adds a fact and usage to a line, as far as they fit whole.
-func (f frame) trail(row, fact string, u schemas.Usage) string {
-	cost := schemas.Usage{CostUSD: u.CostUSD}
-	for _, tail := range []string{join(" · ", fact, spent(u)), join(" · ", fact, spent(cost)), fact} {
-		if tail != "" && width(row)+2+width(tail) < f.width {
-			return row + "  " + f.faint(tail)
-		}
-	}
-	return row
+func (f frame) short(name string) string { return fit(name, min(nameWidth, f.width*2/5)) }
+
+// byUrgency is what a person wants to see first when not all fits.
+var byUrgency = []client.StepStatus{
+	client.StepWaiting, client.StepRunning, client.StepFailed, client.StepDone, client.StepSkipped, client.StepQueued,
 }
 
-// rounds draws the latest rounds of a moderated thread in so many lines at most.
-func (f frame) rounds(t *client.Thread, room int) []string {
-	var output []string
-	if n := len(t.Steps); n > 0 && !f.final {
-		output = latest(t.Steps[n-1].Output, min(outputLines, max(room/2, room-n)))
-	}
-	var rows []string
-	shown := last(t.Steps, room-len(output))
-	if len(shown) < len(t.Steps) && len(shown) > 1 {
-		shown = shown[1:]
-		rows = append(rows, f.faint("  … "+count(len(t.Steps)-len(shown), "earlier round")))
-	}
-	steps := make([]*client.Step, len(shown))
-	for i := range shown {
-		steps[i] = &shown[i]
-	}
-	columns, decisions := f.measure(steps), decisionsByRound(t)
-	for _, st := range steps {
-		note := remark(st, f.now)
-		if d := decisions[st.Message]; d != nil && st.Message > 0 {
-			note = briefly(&d.Decision)
+// A row is a step or a phase's heading. Those of the lowest rank get a line.
+type row struct {
+	step    *client.Step
+	heading string
+	place   int
+	rank    []int
+}
+
+// steps draws the steps under their phases, in so many lines at most.
+func (f frame) steps(t *client.Thread, room int) page {
+	rows, out := f.rows(t, room), page{}
+	indent := "  " + when(len(rows) > len(t.Steps), "  ")
+	if len(rows) > room && room > 0 {
+		slices.SortStableFunc(rows, func(a, b row) int { return slices.Compare(a.rank, b.rank) })
+		hidden := tally{}
+		for _, r := range rows[room-1:] {
+			if r.step != nil {
+				hidden[r.step.Status]++
+			}
 		}
-		rows = append(rows, f.step("  ", st, columns, note))
+		out.add(faint("  … not shown: " + cmp.Or(hidden.words(byUrgency...), "phases with no steps")))
 	}
-	for _, l := range output {
-		rows = append(rows, f.faint("    │ "+l))
+	rows = rows[:max(min(len(rows), room-len(out)), 0)]
+	slices.SortFunc(rows, func(a, b row) int { return a.place - b.place })
+	cells, decisions := make([][]string, len(rows)), decisionsByRound(t)
+	for i, r := range rows {
+		if r.step != nil {
+			cells[i] = f.cells(t, r.step, decisions[r.step.Message])
+		}
+	}
+	for i, aligned := range align(cells) {
+		out.add(cmp.Or(rows[i].heading, indent+aligned))
+	}
+	return out
+}
+
+// rows ranks each heading no lower than its steps, so no step is shown without it.
+func (f frame) rows(t *client.Thread, room int) (rows []row) {
+	titles, steps := phases(t)
+	failures := 0
+	for _, title := range titles {
+		first := len(rows)
+		heading := row{heading: f.phase(title, steps[title]), place: first, rank: []int{slices.Index(byUrgency, client.StepFailed), -first}}
+		titled := len(titles) > 1 || title != ""
+		if titled {
+			rows = append(rows, heading)
+		}
+		for i := range steps[title] {
+			st := &steps[title][i]
+			rank := []int{slices.Index(byUrgency, st.Status), st.Number}
+			switch {
+			case st.Status == client.StepDone:
+				rank[1] = -st.Message
+			case st.Status == client.StepFailed && failures < room/3: // Many running agents must not hide that some fail.
+				rank[0], failures = 0, failures+1
+			case st.Status == client.StepSkipped && st.Attempts > 0: // It was stopped as it ran.
+				rank[0] = slices.Index(byUrgency, client.StepRunning)
+			}
+			rows = append(rows, row{step: st, place: len(rows), rank: rank})
+			if titled && slices.Compare(rank, rows[first].rank) < 0 {
+				rows[first].rank = rank
+			}
+		}
 	}
 	return rows
 }
 
-// columns are the widths of steps' numbers, names, times and usage.
-type columns struct{ number, name, time, spent int }
-
-func (f frame) measure(steps []*client.Step) (c columns) {
-	for _, st := range steps {
-		c.number = max(c.number, len(strconv.Itoa(st.Number)))
-		c.name = max(c.name, width(name(st)))
-		c.time = max(c.time, len(took(st, f.now)))
-		c.spent = max(c.spent, width(spent(st.Usage)))
+// phases returns the titles in order, and each one's steps. A call's own phase
+// option, or no phase, makes a title too, which stands where its first step does.
+func phases(t *client.Thread) (titles []string, steps map[string][]client.Step) {
+	steps = map[string][]client.Step{}
+	add := func(some ...string) {
+		for _, title := range some {
+			if _, known := steps[title]; !known {
+				titles, steps[title] = append(titles, title), nil
+			}
+		}
 	}
-	// On a narrow terminal usage goes first; then names are cut, to keep the time.
-	room := f.width - 1 - len("    # x ") - c.number - (c.time + 2)
-	if c.name = min(c.name, nameWidth, max(room, 10)); c.name+2+c.spent > room-10 {
-		c.spent = 0
+	for _, st := range t.Steps {
+		if len(steps[st.Phase]) == 0 {
+			add(t.Phases[:slices.Index(t.Phases, st.Phase)+1]...)
+			add(st.Phase)
+		}
+		steps[st.Phase] = append(steps[st.Phase], st)
 	}
-	return c
+	add(t.Phases...)
+	return titles, steps
 }
 
-// step draws one line: the number, the mark, the name, what it took, and a note.
-func (f frame) step(indent string, st *client.Step, c columns, note string) string {
-	figures := join("  ", fmt.Sprintf("%*s", c.time, took(st, f.now)), when(c.spent > 0 && (st.Status == client.StepDone || !st.Usage.IsZero()), pad(spent(st.Usage), c.spent)))
-	switch st.Status {
-	case client.StepFailed, client.StepWaiting:
-		note = f.tint(string(st.Status), note)
-	case client.StepDone:
+func (f frame) phase(title string, steps []client.Step) string {
+	var total schemas.Usage
+	for i := range steps {
+		total = total.Plus(steps[i].Usage)
+	}
+	n, sign := tallyOf(steps), faint("·")
+	for _, status := range []client.StepStatus{client.StepDone, client.StepSkipped, client.StepFailed, client.StepQueued, client.StepWaiting, client.StepRunning} {
+		sign = cmp.Or(when(n[status] > 0, mark(status)), sign)
+	}
+	counts := when(len(steps) > 0, fmt.Sprintf("%d/%d", n[client.StepDone], len(steps)))
+	return "  " + join("  ", join(" ", sign, bold(f.short(cmp.Or(line(title), "(no phase)"))), counts),
+		faint(join(" · ", n.words(client.StepFailed, client.StepSkipped), spent(total))))
+}
+
+// cells returns the parts of a step's line. After is the decision that followed it.
+func (f frame) cells(t *client.Thread, st *client.Step, after *client.Decision) []string {
+	note := remark(st, f.now)
+	switch {
+	case after != nil && st.Message > 0:
+		note = briefly(&after.Decision)
+	case st.Status == client.StepFailed || st.Status == client.StepWaiting:
+		note = tint(st.Status, note)
 	default:
-		note = f.faint(note)
+		output := when(t.Kind == schemas.KindScript && st.Status == client.StepRunning && !f.final, st.Output)
+		note = faint(join(": ", append([]string{note}, latest(output, 1)...)...))
 	}
-	if note == "" {
-		figures = strings.TrimRight(figures, " ")
-	}
-	row := join("  ", pad(fit(name(st), c.name), c.name), f.faint(figures), note)
-	return strings.TrimRight(indent+f.faint(pad("#"+strconv.Itoa(st.Number), c.number+1))+" "+f.mark(st.Status)+" "+row, " ")
+	number := pad("#"+strconv.Itoa(st.Number), 1+len(strconv.Itoa(len(t.Steps))))
+	return []string{join(" ", faint(number), mark(st.Status), f.short(name(st))), faint(took(st, f.now)), faint(when(f.width >= 70, spent(st.Usage))), note}
 }

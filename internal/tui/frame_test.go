@@ -10,8 +10,10 @@ import (
 	"github.com/rondo/rondo/client"
 )
 
-func drawn(t *client.Thread, colour palette, cols, rows int) []string {
-	return frame{palette: colour, width: cols, height: rows, now: began + 12_000, footer: "Esc or Ctrl-C cancels"}.draw(t)
+func drawn(t *client.Thread, cols, rows int) string {
+	var out strings.Builder
+	frame{width: cols, height: rows, now: began + 12_000, footer: "Esc or Ctrl-C cancels"}.draw(t).print(&out)
+	return out.String()
 }
 
 func manyPhases() *client.Thread {
@@ -41,10 +43,9 @@ func TestFrames(t *testing.T) {
 	} {
 		var all []string
 		for _, size := range [][2]int{{100, 22}, {40, 10}, {20, 4}} {
-			all = append(all, fmt.Sprintf("-- %dx%d --", size[0], size[1]))
-			all = append(all, drawn(thread, false, size[0], size[1])...)
+			all = append(all, fmt.Sprintf("-- %dx%d --\n", size[0], size[1]), drawn(thread, size[0], size[1]))
 		}
-		golden(t, "frame-"+name, strings.Join(all, "\n")+"\n")
+		golden(t, "frame-"+name, strings.Join(all, ""))
 	}
 }
 
@@ -55,12 +56,12 @@ func TestFramesFitAnySize(t *testing.T) {
 	for i, thread := range []*client.Thread{review(1), review(41), audit(0), audit(60), manyPhases(), noPhases(), odd, hostileThread(audit(9))} {
 		for _, cols := range []int{1, 2, 7, 20, 41, 80, 200} {
 			for _, rows := range []int{-1, 1, 2, 3, 5, 8, 13, 24, 70} {
-				coloured, plain := drawn(thread, true, cols, rows), drawn(thread, false, cols, rows)
-				if len(coloured) > max(rows, 1) || len(coloured) != len(plain) {
-					t.Fatalf("thread %d at %dx%d has %d lines, and %d without colour", i, cols, rows, len(coloured), len(plain))
+				got := drawn(thread, cols, rows)
+				if n := strings.Count(got, "\n"); n > max(rows, 1) {
+					t.Fatalf("thread %d at %dx%d has %d lines", i, cols, rows, n)
 				}
-				for _, l := range coloured {
-					if max(ansi.StringWidth(l), ansi.StringWidthWc(l)) > cols || strings.ContainsAny(l, "\n\t") {
+				for l := range strings.SplitSeq(got, "\n") {
+					if ansi.StringWidth(l) > cols || strings.Contains(l, "\t") {
 						t.Fatalf("thread %d at %dx%d has the line %q", i, cols, rows, l)
 					}
 				}
@@ -74,7 +75,7 @@ func TestFailuresAndRunningAgentsDoNotHideEachOther(t *testing.T) {
 	for i := range thread.Steps {
 		thread.Steps[i].Status = []client.StepStatus{client.StepRunning, client.StepFailed}[i/500]
 	}
-	if got := strings.Join(drawn(thread, false, 80, 22), "\n"); strings.Count(got, "● 模块") < 3 || strings.Count(got, "✗ 模块") < 3 {
+	if got := drawn(thread, 80, 22); strings.Count(got, "● 模块") < 3 || strings.Count(got, "✗ 模块") < 3 {
 		t.Error(got)
 	}
 }

@@ -20,8 +20,8 @@ const (
 
 // Thread prints a thread: where it stands, what was said, and why it went that way.
 func Thread(w io.Writer, t *client.Thread) {
-	p := newPage(w)
-	p.add(p.faint(pad("thread", 9))+line(t.ID), p.faint(pad("status", 9))+p.tint(string(t.Status), statusOf(&t.Summary)))
+	var p page
+	p.add(faint(pad("thread", 9))+line(t.ID), faint(pad("status", 9))+tint(t.Status, statusOf(&t.Summary)))
 	p.field("", "workflow", line(t.Workflow)+when(t.Kind != "", " ("+line(string(t.Kind))+")"))
 	p.field("", "fork of", t.Parent)
 	p.field("", "started", date(t.CreatedAt))
@@ -33,17 +33,14 @@ func Thread(w io.Writer, t *client.Thread) {
 	}
 	whole := "rondo show " + line(t.ID) + " --json"
 	if t.Kind == schemas.KindScript {
-		f := frame{palette: p.palette, width: math.MaxInt32, now: now()}
-		if out := terminal(w); out != nil {
-			f.width, _ = size(out)
-		}
-		if rows := f.phases(t, math.MaxInt32); len(rows) > 0 {
-			p.add("", p.bold("Steps")+p.faint(" (see one with: rondo show "+line(t.ID)+" --step N)"))
+		f := frame{width: math.MaxInt16, now: now()}
+		if rows := f.steps(t, math.MaxInt); len(rows) > 0 {
+			p.add("", bold("Steps")+faint(" (see one with: rondo show "+line(t.ID)+" --step N)"))
 			p.add(rows...)
 		}
 		p.section("Log", strings.Join(t.Logs, "\n"))
 		if t.Status == schemas.Completed {
-			p.add("", p.bold("Result"))
+			p.add("", bold("Result"))
 			result := t.Result.Text
 			if !strings.HasPrefix(string(t.Result.JSON), `"`) {
 				result = indented(t.Result.JSON)
@@ -56,7 +53,7 @@ func Thread(w io.Writer, t *client.Thread) {
 	p.section("Log", when(t.Kind != schemas.KindScript, strings.Join(t.Logs, "\n")))
 	p.add("")
 	p.ending(t)
-	p.flush(w)
+	p.print(w)
 }
 
 func limits(kind schemas.Kind, l schemas.Limits) string {
@@ -70,7 +67,7 @@ func limits(kind schemas.Kind, l schemas.Limits) string {
 func (p *page) chain(t *client.Thread, whole string) {
 	decisions := decisionsByRound(t)
 	if len(t.Messages) > 0 {
-		p.add("", p.bold("START"))
+		p.add("", bold("START"))
 		p.excerpt("  │ ", t.Messages[0].Content, 1, whole)
 		p.decision(decisions[0])
 	}
@@ -78,7 +75,7 @@ func (p *page) chain(t *client.Thread, whole string) {
 		st := &t.Steps[i]
 		figures := join(" · ", when(st.Status != client.StepDone, string(st.Status)), took(st, now()), spent(st.Usage),
 			when(st.Attempts > 1, count(st.Attempts, "attempt")), when(st.Status == client.StepRunning, line(st.Worker)))
-		p.add("", join(" ", p.mark(st.Status), p.bold(fmt.Sprintf("#%d %s", st.Number, name(st))), p.faint(figures)))
+		p.add("", join(" ", mark(st.Status), bold(fmt.Sprintf("#%d %s", st.Number, name(st))), faint(figures)))
 		whole := fmt.Sprintf("rondo show %s --step %d", line(t.ID), st.Number)
 		if st.Message <= 0 || st.Message >= len(t.Messages) {
 			p.block("  │ ", strings.Join(latest(st.Output, excerptLines), "\n"))
@@ -90,7 +87,7 @@ func (p *page) chain(t *client.Thread, whole string) {
 		m := t.Messages[st.Message]
 		p.excerpt("  │ ", m.Content, 1, whole)
 		if meta := compact(m.Meta); !blank(m.Meta) {
-			p.hang("  "+p.faint("meta "), text.Head(meta, excerptBytes)+when(len(meta) > excerptBytes, " see all with: "+whole))
+			p.hang("  "+faint("meta "), text.Head(meta, excerptBytes)+when(len(meta) > excerptBytes, " see all with: "+whole))
 		}
 		p.decision(decisions[st.Message])
 	}
@@ -103,7 +100,7 @@ func (p *page) excerpt(indent, s string, times int, whole string) {
 	shown := all[:min(len(all), times*excerptLines)]
 	p.block(indent, strings.Join(shown, "\n"))
 	if len(shown) < len(all) || len(s) > times*excerptBytes {
-		p.add(indent + p.faint(fmt.Sprintf("… %s in all; see the whole with: %s", count(len(s), "byte"), whole)))
+		p.add(indent + faint(fmt.Sprintf("… %s in all; see the whole with: %s", count(len(s), "byte"), whole)))
 	}
 }
 
@@ -116,7 +113,7 @@ func (p *page) decision(d *client.Decision) {
 	if d.Route > 0 {
 		why = fmt.Sprintf("route %d of %s", d.Route, role(d.From))
 	}
-	p.add("  → " + p.bold(choice(&d.Decision)) + p.faint(" ("+why+")"))
+	p.add("  → " + bold(choice(&d.Decision)) + faint(" ("+why+")"))
 	for _, condition := range d.Rejected {
 		p.field("    ", "false", condition)
 	}
@@ -126,9 +123,9 @@ func (p *page) decision(d *client.Decision) {
 
 // Step prints one step with all that it was given and all that became of it.
 func Step(w io.Writer, d *client.StepDetail) {
-	p := newPage(w)
+	var p page
 	p.field("", "step", fmt.Sprint(d.Number))
-	p.add(p.faint(pad("status", 9)) + p.tint(string(d.Status), line(string(d.Status))) + when(kept(&d.Step), " (kept from the parent thread)"))
+	p.add(faint(pad("status", 9)) + tint(d.Status, line(string(d.Status))) + when(kept(&d.Step), " (kept from the parent thread)"))
 	p.field("", "role", d.Role)
 	p.field("", "label", d.Label)
 	p.field("", "phase", d.Phase)
@@ -138,16 +135,16 @@ func Step(w io.Writer, d *client.StepDetail) {
 	if n := len(d.History); n == 0 || d.History[n-1].Error != d.Error {
 		p.field("", "error", d.Error)
 	}
-	p.field("", "retry", when(d.RetryAt > 0, date(d.RetryAt)))
+	p.field("", "retry", date(d.RetryAt))
 	if d.Decision != nil {
-		p.add("", p.bold("Chosen after "+role(d.Decision.From)))
+		p.add("", bold("Chosen after "+role(d.Decision.From)))
 		p.decision(d.Decision)
 	}
 	if d.Prompt != nil {
 		p.section("Prompt", *d.Prompt)
 	}
-	p.section("Options", when(!blank(d.Options), indented(d.Options)))
-	p.section("Schema", when(!blank(d.Schema), indented(d.Schema)))
+	p.section("Options", indentedOrNothing(d.Options))
+	p.section("Schema", indentedOrNothing(d.Schema))
 	number := 1
 	for _, a := range d.History {
 		p.attempt(number, outcome(a.Outcome), &a)
@@ -160,9 +157,9 @@ func Step(w io.Writer, d *client.StepDetail) {
 	}
 	if d.Result != nil {
 		p.section("Result", cmp.Or(d.Result.Content, "(no text)"))
-		p.section("Meta", when(!blank(d.Result.Meta), indented(d.Result.Meta)))
+		p.section("Meta", indentedOrNothing(d.Result.Meta))
 	}
-	p.flush(w)
+	p.print(w)
 }
 
 func outcome(o schemas.Outcome) string {
@@ -177,10 +174,10 @@ func outcome(o schemas.Outcome) string {
 }
 
 func (p *page) attempt(number int, how string, a *schemas.Attempt) {
-	p.add("", p.bold(fmt.Sprintf("Attempt %d: ", number))+p.tint(strings.TrimSuffix(how, " for good"), how))
+	p.add("", bold(fmt.Sprintf("Attempt %d: ", number))+tint(strings.TrimSuffix(how, " for good"), how))
 	p.field("  ", "worker", a.Worker)
-	p.field("  ", "started", when(a.StartedAt > 0, date(a.StartedAt)))
-	p.field("  ", "ended", when(a.EndedAt > 0, date(a.EndedAt)+when(a.StartedAt > 0, ", after "+duration(a.EndedAt-a.StartedAt))))
+	p.field("  ", "started", date(a.StartedAt))
+	p.field("  ", "ended", date(a.EndedAt)+when(min(a.StartedAt, a.EndedAt) > 0, ", after "+duration(a.EndedAt-a.StartedAt)))
 	p.field("  ", "usage", usage(a.Usage))
 	p.field("  ", "branch", a.Branch)
 	p.field("  ", "error", a.Error)

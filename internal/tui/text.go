@@ -5,13 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
+	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
@@ -19,16 +20,12 @@ import (
 
 // escapes matches the whole sequences that programs write, such as colours and
 // links. One that is never closed is not matched, so it cannot hide what follows.
-var escapes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-B])`)
-})
+var escapes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-B])`)
 
 // Clean makes text safe for a terminal. Line ends and tabs stay, escape sequences
 // and changes of direction go, and any other control character shows as U+FFFD.
 func Clean(s string) string {
-	if strings.Contains(s, "\x1b") {
-		s = escapes().ReplaceAllLiteralString(s, "")
-	}
+	s = escapes.ReplaceAllLiteralString(s, "")
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '\n' || r == '\t':
@@ -74,32 +71,14 @@ func latest(output string, n int) []string {
 
 func last[T any](s []T, n int) []T { return s[len(s)-min(max(n, 0), len(s)):] }
 
-// width counts cells. Terminals differ on joined emoji and on variation
-// selectors, so it takes the wider count, and a line that fits never wraps.
-func width(s string) int { return max(ansi.StringWidth(s), ansi.StringWidthWc(s)) }
-
 // fit cuts a line to n cells.
-func fit(s string, n int) string {
-	for cells := n; width(s) > max(n, 0); cells-- {
-		if cells <= 0 {
-			return ""
-		}
-		s = ansi.Truncate(s, cells, "…")
-	}
-	return s
-}
+func fit(s string, n int) string { return ansi.Truncate(s, max(n, 0), "…") }
 
 func pad(s string, n int) string { return s + strings.Repeat(" ", max(n-ansi.StringWidth(s), 0)) }
 
 // join puts sep between the parts that are not empty.
 func join(sep string, parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, sep)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), sep)
 }
 
 // when returns s if ok, and otherwise nothing.
@@ -129,10 +108,9 @@ func duration(ms int64) string {
 	}
 }
 
-// zone is the one that times are shown in.
-var zone = time.Local
+func now() int64 { return time.Now().UnixMilli() }
 
-func date(ms int64) string { return time.UnixMilli(ms).In(zone).Format(time.DateTime) }
+func date(ms int64) string { return when(ms > 0, time.UnixMilli(ms).Format(time.DateTime)) }
 
 func tokens(n int64) string {
 	switch {
@@ -169,15 +147,9 @@ func blank(value []byte) bool {
 	return s == "" || s == "null" || s == "{}"
 }
 
-// compact and indented lay out JSON text. Other text stays as it is.
-func compact(value []byte) string {
-	var out bytes.Buffer
-	if json.Compact(&out, value) != nil {
-		return string(value)
-	}
-	return out.String()
-}
+func compact(value []byte) string { return gjson.GetBytes(value, "@ugly").Raw }
 
+// indented lays out JSON text, unless it is short.
 func indented(value []byte) string {
 	var out bytes.Buffer
 	if short := compact(value); len(short) <= 72 || json.Indent(&out, value, "", "  ") != nil {
@@ -186,24 +158,7 @@ func indented(value []byte) string {
 	return out.String()
 }
 
-// members returns the names of a JSON object in the order written, and its values.
-func members(object []byte) (names []string, values map[string]json.RawMessage) {
-	values = map[string]json.RawMessage{}
-	in := json.NewDecoder(bytes.NewReader(object))
-	if open, err := in.Token(); err != nil || open != json.Delim('{') {
-		return nil, values
-	}
-	for in.More() {
-		key, err := in.Token()
-		var value json.RawMessage
-		if err != nil || in.Decode(&value) != nil {
-			break
-		}
-		name := fmt.Sprint(key)
-		if values[name] == nil {
-			names = append(names, name)
-		}
-		values[name] = value
-	}
-	return names, values
-}
+// indentedOrNothing is indented for JSON that says something.
+func indentedOrNothing(value []byte) string { return when(!blank(value), indented(value)) }
+
+func quote(s string) string { return string(gjson.AppendJSONString(nil, s)) }

@@ -97,10 +97,10 @@ func TestNoViewPassesOnControlCharacters(t *testing.T) {
 	for _, thread := range []*client.Thread{hostileThread(review(4)), hostileThread(audit(20))} {
 		for _, thread.Status = range []schemas.Status{schemas.Running, schemas.Waiting, schemas.Paused, schemas.Failed, schemas.Completed} {
 			check("Thread", func(w io.Writer) { Thread(w, thread) })
-			check("a frame", func(w io.Writer) { fmt.Fprint(w, strings.Join(drawn(thread, false, 200, 50), "\n")) })
+			check("a frame", func(w io.Writer) { fmt.Fprint(w, drawn(thread, 200, 50)) })
 			check("Progress", func(w io.Writer) {
 				p := Follow(w, FollowOptions{})
-				p.teller.since = 0
+				p.plain.since = 0
 				p.Update(thread)
 				fmt.Fprint(p, hostile)
 				p.Close(thread)

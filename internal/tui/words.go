@@ -5,38 +5,25 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/schemas"
 )
 
-// mark returns the sign for a step's status. They differ without colour too.
-func (p palette) mark(status client.StepStatus) string {
-	sign := "○"
-	switch status {
-	case client.StepRunning:
-		sign = "●"
-	case client.StepWaiting:
-		sign = "?"
-	case client.StepDone:
-		sign = "✓"
-	case client.StepFailed:
-		sign = "✗"
-	case client.StepSkipped:
-		sign = "-"
-	}
-	return p.tint(string(status), sign)
+// marks differ without colour too.
+var marks = map[client.StepStatus]string{
+	client.StepRunning: "●", client.StepWaiting: "?", client.StepDone: "✓", client.StepFailed: "✗", client.StepSkipped: "-",
 }
+
+func mark(status client.StepStatus) string { return tint(status, cmp.Or(marks[status], "○")) }
 
 func name(st *client.Step) string { return line(cmp.Or(st.Label, st.Role)) }
 
+func about(st *client.Step) string { return fmt.Sprintf("step %d (%s)", st.Number, name(st)) }
+
 func role(s string) string {
-	switch s {
-	case schemas.START:
-		return "START"
-	case schemas.END:
-		return "END"
-	}
-	return line(s)
+	return cmp.Or(when(s == schemas.START, "START"), when(s == schemas.END, "END"), line(s))
 }
 
 // kept reports whether a fork took the step's result from its parent.
@@ -47,11 +34,9 @@ func took(st *client.Step, now int64) string {
 	switch {
 	case kept(st):
 		return "kept"
-	case st.StartedAt == 0:
-		return ""
-	case st.Status == client.StepRunning:
+	case st.StartedAt > 0 && st.Status == client.StepRunning:
 		return duration(now - st.StartedAt)
-	case st.Status == client.StepQueued || st.EndedAt == 0:
+	case st.StartedAt == 0 || st.EndedAt == 0 || st.Status == client.StepQueued:
 		return ""
 	}
 	return duration(st.EndedAt - st.StartedAt)
@@ -88,11 +73,11 @@ func choice(d *schemas.Decision) string {
 
 // values words what a decision's conditions read.
 func values(d *schemas.Decision) string {
-	names, read := members([]byte(d.Values))
-	for i, n := range names {
-		names[i] = line(n) + " = " + line(compact(read[n]))
+	var read []string
+	for name, value := range gjson.Parse(string(d.Values)).Get("@ugly").ForEach {
+		read = append(read, line(name.Str)+" = "+line(value.Raw))
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(read, ", ")
 }
 
 // briefly words a decision with what it rested on.

@@ -16,12 +16,11 @@ import (
 // plainly returns the lines for following these states, from the given time on.
 func plainly(since int64, states ...*client.Thread) string {
 	var out strings.Builder
-	l, p := teller{since: since}, &page{}
+	l := plainLines{since: since}
 	for _, t := range states {
-		l.tell(p, t, began+3000)
-		l.tell(p, t, began+3000) // Nothing is new.
+		l.next(t, began+3000).print(&out)
+		l.next(t, began+3000).print(&out) // Nothing is new.
 	}
-	p.flush(&out)
 	return out.String()
 }
 
@@ -75,19 +74,6 @@ func TestAHintMustStandASecond(t *testing.T) {
 			t.Errorf("got %q, want %q", out, want)
 		}
 	})
-}
-
-func TestWarningsComeAsWholeLines(t *testing.T) {
-	var out strings.Builder
-	p := Follow(&out, FollowOptions{})
-	fmt.Fprint(p, "one\ntw")
-	p.Update(review(1))
-	fmt.Fprint(p, "o\nthree")
-	p.Close(nil)
-	p.Close(review(1))
-	if want := "one\nthread " + id + " (review)\nstep 1 (coder) began\ntwo\nthree\n"; out.String() != want {
-		t.Errorf("got %q, want %q", out.String(), want)
-	}
 }
 
 func TestEndings(t *testing.T) {

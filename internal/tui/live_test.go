@@ -45,11 +45,3 @@ func TestNoWarningIsLostToTheLiveView(t *testing.T) {
 		}
 	}
 }
-
-func TestKeysThatCancel(t *testing.T) {
-	for keys, want := range map[string]bool{"\x1b": true, "ab\x03c": true, "\x1b[A\x1b": true, "\x1b[A": false, "\x1bf": false, "q\n": false} {
-		if cancels([]byte(keys)) != want {
-			t.Errorf("%q: want %v", keys, want)
-		}
-	}
-}
