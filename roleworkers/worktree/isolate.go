@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/rondo/rondo/roleworkers"
@@ -21,8 +23,8 @@ const tidyTime = time.Minute
 // option, or else of the current folder, and next gets the same sub-folder of it
 // as its cwd option. Other calls pass through.
 //
-// An untouched worktree is removed with its branch. Any other is kept, however
-// the call ends, and the Response names its branch.
+// An untouched worktree is removed with its branch. In any other, however the call
+// ends, the work is committed and the Response names its branch.
 func Isolate(next roleworkers.Handler) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
 		options, err := reply.OptionsOf(req)
@@ -47,33 +49,59 @@ func isolated(ctx context.Context, next roleworkers.Handler, req roleworkers.Req
 	if err != nil {
 		return res, err
 	}
-	tree, err := create(ctx, from, req.Step)
+	w, err := plan(ctx, from)
 	if err != nil {
+		return res, cannotCreate(err)
+	}
+	// With a draft, the last run did the work, and only its answer is left to finish.
+	if req.Draft != "" && w.chooseName(ctx, req.Step) == nil && len(w.earlier) > 0 {
+		w.branch = w.earlier[len(w.earlier)-1]
+		if w.dir = filepath.Join(w.home(), w.branch); exists(filepath.Join(w.dir, ".git")) {
+			defer func() { res.Branch = w.finalBranch(context.WithoutCancel(ctx)) }()
+			return w.handle(ctx, next, req, options)
+		}
+	}
+	if err := w.create(ctx, req.Step); err != nil {
 		return res, cannotCreate(err)
 	}
 	defer func() {
 		ctx, cancel := afterwards(ctx)
 		defer cancel()
-		for _, branch := range tree.earlier {
-			res.Logs = append(res.Logs, fmt.Sprintf("step %d ran before; that run's branch is %s", req.Number, branch))
-		}
-		if tree.untouched(ctx) {
-			err := tree.locked(ctx, func() error { return tree.remove(ctx) })
-			if err == nil {
-				return
-			}
-			res.Logs = append(res.Logs, fmt.Sprintf("[warn] step %d: cannot remove its worktree: %v", req.Number, err))
-		}
-		res.Branch = tree.currentBranch(ctx)
-		res.Logs = append(res.Logs, fmt.Sprintf("step %d kept its worktree %s, on branch %s", req.Number, tree.path, res.Branch))
+		w.finish(ctx, req.Step, &res)
 	}()
-	if options["cwd"], err = json.Marshal(tree.cwd); err != nil {
+	return w.handle(ctx, next, req, options)
+}
+
+func (w *worktree) handle(ctx context.Context, next roleworkers.Handler, req roleworkers.Request, options reply.Options) (res roleworkers.Response, err error) {
+	cwd := filepath.Join(w.dir, w.prefix)
+	if err := os.MkdirAll(cwd, 0o777); err != nil { // The call's folder may hold no committed file.
+		return res, cannotCreate(err)
+	}
+	if options["cwd"], err = json.Marshal(cwd); err != nil {
 		return res, err
 	}
 	if req.Options, err = reply.Encode(options); err != nil {
 		return res, err
 	}
 	return next.Handle(ctx, &req)
+}
+
+// finish commits the role's work, or removes the worktree if there is none.
+func (w *worktree) finish(ctx context.Context, step workflow.Step, res *roleworkers.Response) {
+	logf := func(format string, args ...any) { res.Logs = append(res.Logs, fmt.Sprintf(format, args...)) }
+	for _, branch := range w.earlier {
+		logf("step %d ran before; that run's branch is %s", step.Number, branch)
+	}
+	if err := w.commit(ctx, fmt.Sprintf("This is the work of step %d of Rondo thread %s.", step.Number, step.Thread)); err != nil {
+		logf("[warn] step %d: its work is not committed, and is only in its worktree: %v", step.Number, err)
+	} else if w.untouched(ctx) {
+		if err = w.remove(ctx); err == nil {
+			return
+		}
+		logf("[warn] step %d: cannot remove its worktree: %v", step.Number, err)
+	}
+	res.Branch = w.finalBranch(ctx)
+	logf("step %d kept its worktree %s, on branch %s", step.Number, w.dir, res.Branch)
 }
 
 func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {

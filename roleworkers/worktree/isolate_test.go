@@ -86,7 +86,6 @@ func TestWorkIsKept(t *testing.T) {
 		"git commit -qm work --allow-empty",
 		"git commit -qm work --allow-empty; git reset -q --hard HEAD~",
 		"git update-index --assume-unchanged sub/file; echo two >sub/file",
-		"rm .git",
 		"touch new; exit 1",
 	} {
 		res, err := call(t, request(i, isolated), script)
@@ -98,6 +97,9 @@ func TestWorkIsKept(t *testing.T) {
 	}
 	if res, err := call(t, request(20, isolated), "git switch -qc feature"); err != nil || res.Branch != "feature" {
 		t.Errorf("a branch of the role's own: got %+v, %v", res, err)
+	}
+	if res, err := call(t, request(21, isolated), "rm .git"); err != nil || res.Branch != "rondo-T-21" {
+		t.Errorf("a worktree that the role broke: got %+v, %v", res, err)
 	}
 	if status := shell(t, "git status -s"); status != "" {
 		t.Errorf("the checkout is dirty:\n%s", status)
@@ -170,7 +172,7 @@ func TestTheCallFailsWithoutAWorktree(t *testing.T) {
 	enterRepo(t)
 	outside, empty := t.TempDir(), t.TempDir()
 	t.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(outside))
-	shell(t, "git init -q "+empty+"; printf '#!/bin/sh\necho hook says no >&2; exit 1' >.git/hooks/post-checkout; chmod +x .git/hooks/post-checkout")
+	shell(t, "git init -q "+empty)
 	never := worktree.Isolate(roleworkers.HandlerFunc(func(context.Context, *roleworkers.Request) (roleworkers.Response, error) {
 		return roleworkers.Response{}, errors.New("the role ran")
 	}))
@@ -186,9 +188,11 @@ func TestTheCallFailsWithoutAWorktree(t *testing.T) {
 			t.Errorf("%s: %v", options, err)
 		}
 	}
-	if _, err := never.Handle(t.Context(), request(1, isolated)); err == nil || !strings.Contains(err.Error(), "hook says no") {
-		t.Errorf("a failing hook: %v", err)
+	shell(t, "git config filter.crypt.smudge cat; git config filter.crypt.required true; echo '* filter=crypt' >.git/info/attributes")
+	if _, err := never.Handle(t.Context(), request(1, isolated)); err == nil || !strings.Contains(err.Error(), "global git settings") {
+		t.Errorf("a required filter of the repository's own: %v", err)
 	}
+	shell(t, "rm .git/info/attributes")
 	if _, err := never.Handle(t.Context(), request(1, `{"isolation":null}`)); err == nil || err.Error() != "the role ran" {
 		t.Errorf("a call with no isolation: %v", err)
 	}
@@ -204,4 +208,106 @@ func TestAWorkerInAGitHookLeavesTheIndexAlone(t *testing.T) {
 	if got := shell(t, "git status -s"); got != "A  staged" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func want(t *testing.T, script, output string) {
+	t.Helper()
+	if got := shell(t, script); got != output {
+		t.Errorf("%s:\ngot  %q\nwant %q", script, got, output)
+	}
+}
+
+// work runs a role that must succeed and leave its work on branch.
+func work(t *testing.T, req *roleworkers.Request, script, branch string) roleworkers.Response {
+	t.Helper()
+	res, err := call(t, req, script)
+	if err != nil || res.Branch != branch || strings.Contains(fmt.Sprint(res.Logs), "[warn]") {
+		t.Fatalf("%s: got %+v, %v", script, res, err)
+	}
+	return res
+}
+
+func TestWorkIsCommitted(t *testing.T) {
+	enterRepo(t)
+	work(t, request(1, isolated), "rm -r sub; echo a >sub; echo b >'new file'; touch ignored.log", "rondo-T-1")
+	want(t, "git ls-tree -r --name-only rondo-T-1; git log -1 --format='%an: %s' rondo-T-1; git -C .rondo/worktrees/rondo-T-1 status -s",
+		".gitignore\nnew file\nsub\ntest: Change new file and 2 more")
+
+	work(t, request(2, isolated), "echo y >a; git add a; git commit -qm own; touch b", "rondo-T-2")
+	want(t, "git log --format=%s rondo-T-2", "Change b\nown\nfirst")
+
+	work(t, request(3, isolated), "git switch -q --detach; touch c", "rondo-T-3-detached")
+	want(t, "git log --format=%s rondo-T-3-detached", "Change c\nfirst")
+
+	// The commit must not land on the user's branch.
+	work(t, request(4, isolated), `echo "gitdir: $(git rev-parse --path-format=absolute --git-common-dir)" >.git; touch d`, "rondo-T-4")
+	want(t, "git log --format=%s main; git log -1 --format=%s rondo-T-4", "first\nChange d")
+
+	res, _ := call(t, request(5, isolated), "echo x >a; git add a; git commit -qm clash; git merge rondo-T-2")
+	if !strings.Contains(fmt.Sprint(res.Logs), "its work is not committed") {
+		t.Errorf("a merge with conflicts: got %+v", res)
+	}
+
+	shell(t, "git config --remove-section user; git config user.useConfigOnly true")
+	work(t, request(6, isolated), "touch e", "rondo-T-6")
+	want(t, "git log -1 --format=%an rondo-T-6", "Rondo")
+}
+
+func TestARunThatFinishesADraftKeepsTheWorkOfTheLast(t *testing.T) {
+	enterRepo(t)
+	req := request(1, isolated)
+	work(t, req, "echo done >work", "rondo-T-1")
+	req.Draft = "an answer"
+	if res := work(t, req, "cat work", "rondo-T-1"); res.Content != "done\n" {
+		t.Errorf("got %+v", res)
+	}
+}
+
+// addSubmodules gives the repository the submodule lib, which has the submodule inner.
+func addSubmodules(t *testing.T) {
+	shell(t, `top=$PWD; cd `+t.TempDir()+`
+		git() { command git -c protocol.file.allow=always -c user.name=test -c user.email=test@example.com "$@"; }
+		for name in inner lib; do git init -q $name; echo $name >$name/code; git -C $name add .; git -C $name commit -qm first; done
+		git -C lib submodule -q add $PWD/inner; git -C lib commit -qm inner
+		git -C $top submodule -q add $PWD/lib; git -C $top submodule -q update --init --recursive; git -C $top commit -qm lib`)
+}
+
+func TestSubmodules(t *testing.T) {
+	enterRepo(t)
+	addSubmodules(t)
+	if res := work(t, request(1, isolated), "git status -s; git submodule -q update --init; cat lib/code lib/inner/code", ""); res.Content != "lib\ninner\n" {
+		t.Errorf("got %q", res.Content)
+	}
+	wantNoTrace(t)
+
+	work(t, request(2, isolated), "echo new >lib/inner/code", "rondo-T-2")
+	work(t, request(3, isolated), "cd lib; echo x >code; git -c user.name=a -c user.email=a@example.com stash -q", "rondo-T-3")
+	want(t, "git worktree remove --force .rondo/worktrees/rondo-T-2; git merge -q rondo-T-2; git submodule -q update --recursive --no-fetch; cat lib/inner/code", "new")
+
+	shell(t, "git submodule -q deinit lib")
+	work(t, request(4, isolated), "true", "")
+	work(t, request(5, isolated), "echo mine >lib/notes", "rondo-T-5")
+	want(t, "cat .rondo/worktrees/rondo-T-5/lib/notes", "mine")
+}
+
+func TestGitRunsNoProgramThatAStepNamed(t *testing.T) {
+	enterRepo(t)
+	addSubmodules(t)
+	dir := t.TempDir()
+	t.Setenv("MARKS", dir)
+	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(dir, "config"))
+	shell(t, `printf '#!/bin/sh\necho "$0 $*" >>$MARKS/ran; cat' >$MARKS/mark; chmod +x $MARKS/mark; : >$MARKS/ran
+		git config --global filter.mine.clean 'tr a-z A-Z'`)
+	const plant = `for repo in . lib lib/inner; do (
+			cd $repo; common=$(git rev-parse --path-format=absolute --git-common-dir); mkdir -p $common/hooks $common/info
+			for hook in post-checkout pre-commit post-commit reference-transaction post-index-change; do cp $MARKS/mark $common/hooks/$hook; done
+			printf '* filter=a=b\ncode filter=branch\nfile filter=long\nupper filter=mine\n' >$common/info/attributes
+			for key in filter.a=b.clean filter.a=b.smudge filter.long.process filter.mine.clean core.fsmonitor gpg.program; do git config $key $MARKS/mark; done
+			git config commit.gpgSign true; git config 'includeIf.onbranch:rondo-*.path' $MARKS/included
+			for key in clean smudge; do git config -f $MARKS/included filter.branch.$key $MARKS/mark; done
+		) done; `
+	shell(t, plant)
+	work(t, request(1, isolated), "touch sub/file lib/code", "")
+	work(t, request(2, isolated), plant+"echo text | tee code upper sub/file lib/code lib/inner/code", "rondo-T-2")
+	want(t, "cat $MARKS/ran; git cat-file blob rondo-T-2:upper", "TEXT")
 }

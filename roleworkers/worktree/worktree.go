@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,44 +8,53 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/rondo/rondo/roleworkers/program"
+	"github.com/gofrs/flock"
+
 	"github.com/rondo/rondo/workflow"
 )
 
+// A worktree is the place of one run of a step.
 type worktree struct {
-	checkout
-	branch, path string
-	// cwd is the call's folder within path.
-	cwd string
+	tree
+	// prefix is the call's folder within the checkout.
+	prefix string
+	// common is the git folder that all of the repository's worktrees share.
+	common string
 	// earlier holds the branches of this step's earlier runs.
 	earlier []string
 }
 
+// plan finds the checkout in which a call would have run without isolation.
+func plan(ctx context.Context, dir string) (*worktree, error) {
+	out, err := repo{dir: dir}.git(ctx, "rev-parse", "--show-toplevel", "--show-prefix")
+	if err != nil {
+		return nil, explain(err, "run in a git checkout, or name one with the cwd option")
+	}
+	top, prefix, _ := strings.Cut(out, "\n")
+	w := &worktree{prefix: filepath.FromSlash(prefix)}
+	w.source.dir = filepath.FromSlash(top)
+	if out, err = w.source.git(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir", "HEAD^{commit}"); err != nil {
+		return nil, explain(err, "the repository needs a first commit")
+	}
+	w.common, w.base, _ = strings.Cut(out, "\n")
+	return w, nil
+}
+
 // home holds a checkout's worktrees. It is not under .git, where coding agents
 // refuse to write, nor in a temporary folder, which the system empties.
-func (c checkout) home() string { return filepath.Join(c.top, ".rondo", "worktrees") }
+func (w *worktree) home() string { return filepath.Join(w.source.dir, ".rondo", "worktrees") }
 
-func create(ctx context.Context, from string, step workflow.Step) (*worktree, error) {
-	checkout, err := findCheckout(ctx, from)
-	if err != nil {
-		return nil, err
+// locked runs change while no other call, in any process, adds or removes a
+// worktree: git fails when it meets one that is half made.
+func (w *worktree) locked(ctx context.Context, change func() error) error {
+	lock := flock.New(filepath.Join(w.common, "rondo-worktrees.lock"), flock.SetPermissions(0o666))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return fmt.Errorf("locking %s: %w", lock.Path(), err)
 	}
-	w := &worktree{checkout: checkout}
-	return w, w.locked(ctx, func() error {
-		if err := w.chooseName(ctx, step); err != nil {
-			return err
-		}
-		err := w.add(ctx)
-		if err != nil {
-			// The name was free and no role has been here, so nothing is lost.
-			ctx, cancel := afterwards(ctx)
-			defer cancel()
-			_, _ = git(ctx, w.top, "worktree", "remove", "--force", "--force", w.path)
-			_ = w.removeRest(ctx)
-		}
-		return err
-	})
+	defer func() { _ = lock.Close() }()
+	return change()
 }
 
 var unsafeInName = regexp.MustCompile(`[^\w-]`)
@@ -55,21 +63,41 @@ var unsafeInName = regexp.MustCompile(`[^\w-]`)
 func (w *worktree) chooseName(ctx context.Context, step workflow.Step) error {
 	// With no slash, it cannot clash with a branch named "rondo".
 	first := fmt.Sprintf("rondo-%s-%d", unsafeInName.ReplaceAllString(step.Thread, "_"), step.Number)
-	out, err := git(ctx, w.top, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+first+"*")
+	out, err := w.source.git(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"+first+"*")
 	if err != nil {
 		return err
 	}
 	branches := strings.Fields(out)
-	w.branch = first
+	w.branch, w.earlier = first, nil
 	for n := 2; ; n++ {
-		w.path = filepath.Join(w.home(), w.branch)
+		w.dir = filepath.Join(w.home(), w.branch)
 		if slices.Contains(branches, w.branch) {
 			w.earlier = append(w.earlier, w.branch)
-		} else if _, err := os.Lstat(w.path); err != nil {
+		} else if !exists(w.dir) {
 			return nil
 		}
 		w.branch = fmt.Sprintf("%s-%d", first, n)
 	}
+}
+
+func (w *worktree) create(ctx context.Context, step workflow.Step) error {
+	named := false
+	err := w.locked(ctx, func() error {
+		if err := w.chooseName(ctx, step); err != nil {
+			return err
+		}
+		named = true
+		return w.add(ctx)
+	})
+	if err == nil {
+		err = w.checkOut(ctx)
+	}
+	if err != nil && named { // The name was free and no role has been here, so nothing is lost.
+		ctx, cancel := afterwards(ctx)
+		defer cancel()
+		_ = w.remove(ctx)
+	}
+	return err
 }
 
 func (w *worktree) add(ctx context.Context) error {
@@ -83,72 +111,35 @@ func (w *worktree) add(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := git(ctx, w.top, "worktree", "add", "--quiet", "-b", w.branch, w.path, w.head); err != nil {
-		return err
-	}
-	// The call's folder may hold no committed file.
-	w.cwd = filepath.Join(w.path, w.prefix)
-	return os.MkdirAll(w.cwd, 0o777)
-}
-
-// inside runs git in the worktree. If the role has broken that, git must not
-// answer for the checkout around it.
-func (w *worktree) inside(ctx context.Context, args ...string) (string, error) {
-	return run(ctx, program.Command{Dir: w.path, Env: []string{"GIT_CEILING_DIRECTORIES=" + w.home()}}, args)
-}
-
-// untouched is false at any doubt.
-func (w *worktree) untouched(ctx context.Context) bool {
-	status, err := w.inside(ctx, "status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=none")
-	if err != nil || status != "" || w.currentBranch(ctx) != w.branch {
-		return false
-	}
-	// The reflog goes with the worktree, and may be all that leads to a commit
-	// that the role made and then left.
-	commits, err := w.inside(ctx, "rev-parse", "HEAD", "refs/heads/"+w.branch)
-	visited, logErr := w.inside(ctx, "rev-list", "--walk-reflogs", "HEAD", "--")
-	if err != nil || logErr != nil {
-		return false
-	}
-	moved := slices.ContainsFunc(strings.Fields(commits+" "+visited), func(commit string) bool { return commit != w.head })
-	return !moved && !w.hidesChanges(ctx)
-}
-
-// hidesChanges reports a file that git status has been told not to look at.
-func (w *worktree) hidesChanges(ctx context.Context) bool {
-	files, err := w.inside(ctx, "ls-files", "-v", "-z")
-	for entry := range strings.SplitSeq(files, "\x00") {
-		// A sparse checkout marks files too, but those are not there.
-		if tag, name, ok := strings.Cut(entry, " "); ok && tag != "H" {
-			if _, err := os.Lstat(filepath.Join(w.path, name)); err == nil {
-				return true
-			}
-		}
-	}
-	return err != nil
-}
-
-// currentBranch differs from branch if the role has moved to one of its own.
-func (w *worktree) currentBranch(ctx context.Context) string {
-	ref, _ := w.inside(ctx, "symbolic-ref", "--quiet", "HEAD")
-	return cmp.Or(strings.TrimPrefix(ref, "refs/heads/"), w.branch)
-}
-
-// remove uses no force, so git too checks that nothing is lost.
-func (w *worktree) remove(ctx context.Context) error {
-	if _, err := git(ctx, w.top, "worktree", "remove", w.path); err != nil {
-		return err
-	}
-	return w.removeRest(ctx)
-}
-
-// removeRest deletes the branch unless it has moved, and home if it is empty.
-func (w *worktree) removeRest(ctx context.Context) error {
-	if entries, _ := os.ReadDir(w.home()); len(entries) == 1 && entries[0].Name() == ".gitignore" {
-		_ = os.Remove(filepath.Join(w.home(), ".gitignore"))
-		_ = os.Remove(w.home())
-		_ = os.Remove(filepath.Dir(w.home()))
-	}
-	_, err := git(ctx, w.top, "update-ref", "-d", "refs/heads/"+w.branch, w.head)
+	// Other settings may apply inside, so the files are checked out from there.
+	_, err := w.source.git(ctx, "worktree", "add", "--quiet", "--no-checkout", "-b", w.branch, w.dir, w.base)
 	return err
+}
+
+// finalBranch returns the branch that holds the work, which the role may have chosen.
+func (w *worktree) finalBranch(ctx context.Context) string {
+	if ref, err := w.git(ctx, "symbolic-ref", "--quiet", "HEAD"); err == nil {
+		return strings.TrimPrefix(ref, "refs/heads/")
+	}
+	if _, err := w.git(ctx, "branch", w.branch+"-detached", "HEAD"); err == nil {
+		return w.branch + "-detached"
+	}
+	return w.branch
+}
+
+// remove deletes the folder, the branch unless it has moved, and home if it is empty.
+func (w *worktree) remove(ctx context.Context) error {
+	return w.locked(ctx, func() error {
+		// Without force, git refuses any worktree that has a submodule.
+		if _, err := w.source.git(ctx, "worktree", "remove", "--force", "--force", w.dir); err != nil && exists(w.dir) {
+			return err
+		}
+		if entries, _ := os.ReadDir(w.home()); len(entries) == 1 && entries[0].Name() == ".gitignore" {
+			_ = os.Remove(filepath.Join(w.home(), ".gitignore"))
+			_ = os.Remove(w.home())
+			_ = os.Remove(filepath.Dir(w.home()))
+		}
+		_, err := w.source.git(ctx, "update-ref", "-d", "refs/heads/"+w.branch, w.base)
+		return err
+	})
 }

@@ -1,0 +1,174 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A tree is the files of one repository in a worktree: those of the worktree
+// itself, or of one of its submodules.
+//
+// It uses no git status, add or commit. They run git again in each submodule,
+// under settings that were not checked.
+type tree struct {
+	repo
+	// source is the user's checkout of the same repository.
+	source       repo
+	branch, base string
+
+	// A submodule is a clone. As a linked worktree, it would let an agent's
+	// "git submodule update" point the user's own submodule at the wrong folder.
+	clone      bool
+	submodules []*tree
+	// empty holds the folders of the submodules that source lacks too.
+	empty []string
+	// initial is what history returned before the role ran.
+	initial string
+}
+
+// checkOut fills a repository that has no files yet, and its submodules.
+func (t *tree) checkOut(ctx context.Context) error {
+	gitDir, err := t.git(ctx, "rev-parse", "--absolute-git-dir")
+	if err != nil {
+		return err
+	}
+	// The role may point the .git file elsewhere, or remove it.
+	t.repo = t.with("GIT_DIR="+gitDir, "GIT_WORK_TREE="+t.dir)
+	if _, err := t.git(ctx, "checkout", "--quiet", "--force", "--no-recurse-submodules", "-B", t.branch, t.base); err != nil {
+		return explain(err, fmt.Sprintf("%s must have commit %.12s (for a submodule, run: git submodule update), "+
+			"and any filter that it requires must be in your global git settings", t.source.dir, t.base))
+	}
+	index, err := t.git(ctx, "ls-files", "--stage", "-z")
+	if err != nil {
+		return err
+	}
+	for entry := range strings.SplitSeq(index, "\x00") {
+		if fields, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(fields, "160000 ") {
+			if err := t.addSubmodule(ctx, path, strings.Fields(fields)[1]); err != nil {
+				return err
+			}
+		}
+	}
+	t.initial, err = t.history(ctx)
+	return err
+}
+
+func (t *tree) addSubmodule(ctx context.Context, path, commit string) error {
+	from, dir := filepath.Join(t.source.dir, path), filepath.Join(t.dir, path)
+	if !exists(filepath.Join(from, ".git")) {
+		t.empty = append(t.empty, dir)
+		return nil
+	}
+	cloner := repo{t.dir, []string{"GIT_ALLOW_PROTOCOL=file"}}
+	if _, err := cloner.git(ctx, "clone", "--quiet", "--shared", "--no-checkout", "--template=", "--", from, dir); err != nil {
+		return err
+	}
+	sub := &tree{repo: repo{dir: dir}, source: repo{dir: from}, branch: t.branch, base: commit, clone: true}
+	t.submodules = append(t.submodules, sub)
+	return sub.checkOut(ctx)
+}
+
+// commit commits the changes that git does not ignore, those in submodules first.
+func (t *tree) commit(ctx context.Context, body string) error {
+	for _, sub := range t.submodules {
+		if err := errors.Join(sub.commit(ctx, body), sub.copyToSource(ctx)); err != nil {
+			return err
+		}
+	}
+	// This fails during a merge with conflicts, whose markers must not be committed.
+	if _, err := t.git(ctx, "write-tree"); err != nil {
+		return err
+	}
+	paths, err := t.git(ctx, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
+	if err != nil {
+		return err
+	}
+	if _, err := t.feed(ctx, paths, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
+		return err
+	}
+	files, err := t.git(ctx, "write-tree")
+	if err != nil {
+		return err
+	}
+	changed, err := t.git(ctx, "diff-tree", "-r", "--name-only", "--ignore-submodules=none", "HEAD", files)
+	if err != nil || changed == "" {
+		return err
+	}
+	subject, _, _ := strings.Cut(changed, "\n")
+	if others := strings.Count(changed, "\n"); others > 0 {
+		subject += fmt.Sprintf(" and %d more", others)
+	}
+	author := t.repo
+	if _, err := t.git(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil {
+		author = t.with("GIT_AUTHOR_NAME=Rondo", "GIT_AUTHOR_EMAIL=rondo@localhost", "GIT_COMMITTER_NAME=Rondo", "GIT_COMMITTER_EMAIL=rondo@localhost")
+	}
+	commit, err := author.feed(ctx, "Change "+subject+"\n\n"+body+"\n", "commit-tree", "--no-gpg-sign", "-p", "HEAD", files)
+	if err == nil {
+		_, err = t.git(ctx, "update-ref", "HEAD", commit)
+	}
+	return err
+}
+
+// copyToSource puts a submodule's new commits on a branch of the user's checkout
+// of it, so that they outlive the worktree.
+func (t *tree) copyToSource(ctx context.Context) error {
+	head, err := t.git(ctx, "rev-parse", "HEAD")
+	if err != nil || head == t.base {
+		return err
+	}
+	packs, err := t.source.git(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects/pack/pack")
+	if err != nil {
+		return err
+	}
+	if _, err := t.feed(ctx, head+"\n^"+t.base+"\n", "pack-objects", "--quiet", "--revs", packs); err != nil {
+		return err
+	}
+	_, err = t.source.git(ctx, "update-ref", "refs/heads/"+t.branch, head)
+	return err
+}
+
+// history lists the current branch, and the commits that would be hard to find
+// without the tree. Its reflog may be all that leads to a commit that was undone.
+func (t *tree) history(ctx context.Context) (string, error) {
+	refs := "refs/heads/" + t.branch
+	if t.clone {
+		refs = "--all"
+	}
+	heads, err := t.git(ctx, "rev-parse", "HEAD", refs, "--symbolic-full-name", "HEAD")
+	visited, logErr := t.git(ctx, "rev-list", "--walk-reflogs", "HEAD", "--")
+	all := strings.Fields(heads + " " + visited)
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), " "), errors.Join(err, logErr)
+}
+
+// untouched must follow commit, and is false at any doubt.
+func (t *tree) untouched(ctx context.Context) bool {
+	if history, err := t.history(ctx); err != nil || history != t.initial {
+		return false
+	}
+	// With no exclusions this lists ignored files too.
+	files, err := t.git(ctx, "ls-files", "-v", "-z", "--cached", "--others", "--directory", "--no-empty-directory")
+	for entry := range strings.SplitSeq(files, "\x00") {
+		// Any tag but H is for a new file, or one that git was told not to look at.
+		// A sparse checkout marks files too, but those are not there.
+		if tag, name, ok := strings.Cut(entry, " "); ok && tag != "H" && exists(filepath.Join(t.dir, name)) {
+			return false
+		}
+	}
+	for _, dir := range t.empty { // Git does not look into these.
+		if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+			return false
+		}
+	}
+	return err == nil && !slices.ContainsFunc(t.submodules, func(sub *tree) bool { return !sub.untouched(ctx) })
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
