@@ -19,6 +19,7 @@ func (p *page) ending(t *client.Thread) {
 			p.addf("the work of %s is on branch %s", about(st), line(st.Branch))
 		}
 	}
+	p.denials(t)
 	id := line(t.ID)
 	how, next := "", "; go on with: rondo resume "+id
 	switch t.Status {
@@ -48,6 +49,23 @@ func (p *page) ending(t *client.Thread) {
 		p.add(cause...)
 	}
 	p.addf("thread %s %s%s", id, how, next)
+}
+
+// denials adds what agents were not allowed to do. A thread may complete all the
+// same, with that part of its work missing.
+func (p *page) denials(t *client.Thread) {
+	const most = 10
+	var shown []string
+	for _, l := range t.Logs {
+		if !strings.HasPrefix(l, "[denied] ") || slices.Contains(shown, l) {
+			continue
+		}
+		if shown = append(shown, l); len(shown) > most {
+			p.add("more was denied; see all with: rondo show " + line(t.ID))
+			return
+		}
+		p.add(tint(schemas.Paused, Clean(l)))
+	}
 }
 
 // blamesStep reports whether a thread failed for a step that a resume tries again,
@@ -97,17 +115,18 @@ func pause(t *client.Thread) (how, flags string) {
 	case schemas.ReasonMaxAgents:
 		return "is paused at its limit of " + count(l.MaxAgents, "agent"), fmt.Sprintf(" --max-agents %d", 2*max(l.MaxAgents, len(t.Steps)))
 	case schemas.ReasonBudget:
-		var why []string
-		costly := l.MaxCost > 0 && (u.CostUSD >= l.MaxCost || l.Budget == 0)
-		if l.Budget > 0 && (!costly || u.OutputTokens >= l.Budget) {
-			why = append(why, fmt.Sprintf("its budget of %d output tokens", l.Budget))
-			flags += fmt.Sprintf(" --budget %d", 2*max(l.Budget, u.OutputTokens))
+		overBudget, overCost := l.Budget > 0 && u.OutputTokens >= l.Budget, l.MaxCost > 0 && u.CostUSD >= l.MaxCost
+		switch {
+		case overBudget || overCost:
+		case t.Error != "": // A cost is unknown, and a higher limit would not help.
+			return "is paused", ""
+		default: // Estimates have reached a limit.
+			overBudget, overCost = l.Budget > 0, l.Budget == 0
 		}
-		if costly {
-			why = append(why, "its cost limit of "+dollars(l.MaxCost))
-			flags += " --max-cost " + strconv.FormatFloat(math.Ceil(200*max(l.MaxCost, u.CostUSD)-1e-9)/100, 'f', -1, 64)
-		}
-		return join(" ", "is paused, having spent", strings.Join(why, " and ")), flags
+		cost := strconv.FormatFloat(math.Ceil(200*max(l.MaxCost, u.CostUSD)-1e-9)/100, 'f', -1, 64)
+		return "is paused, having spent " + join(" and ",
+				when(overBudget, fmt.Sprintf("its budget of %d output tokens", l.Budget)), when(overCost, "its cost limit of "+dollars(l.MaxCost))),
+			when(overBudget, fmt.Sprintf(" --budget %d", 2*max(l.Budget, u.OutputTokens))) + when(overCost, " --max-cost "+cost)
 	case schemas.ReasonQuota:
 		return "is paused until a provider's quota is renewed", ""
 	case schemas.ReasonInterrupted:

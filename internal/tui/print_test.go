@@ -113,6 +113,16 @@ func TestEndings(t *testing.T) {
 			t.Reason, t.Limits = schemas.ReasonBudget, l
 		})
 	}
+	end("a model has no price", audit(2), schemas.Paused, func(t *client.Thread) {
+		t.Reason, t.Limits, t.Error = schemas.ReasonBudget, client.Limits{Budget: 400, MaxCost: 5}, "model local-7b has no price; set one"
+	})
+	for _, kinds := range []int{1, 11} {
+		end(fmt.Sprint("denials of kinds: ", kinds), review(3), schemas.Completed, func(t *client.Thread) {
+			for i := range 30 {
+				t.Logs = append(t.Logs, fmt.Sprintf("[denied] Bash(make %d); allow it with --access full", i%kinds), "a warning")
+			}
+		})
+	}
 	end("one waits", review(1), schemas.Waiting, func(t *client.Thread) {
 		t.Steps[0] = asks(1, `{"type":"object","properties":{"it's ok":{"type":"boolean"}},"required":["it's ok"]}`)
 	})

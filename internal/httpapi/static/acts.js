@@ -3,7 +3,7 @@
 import { create, get, post } from './api.js'
 import { ask, codearea, dialog, field, json, textarea } from './dialog.js'
 import { h, put } from './dom.js'
-import { plural, pretty, REASONS, roleName, START } from './format.js'
+import { pauseReason, plural, pretty, roleName, START } from './format.js'
 import { command, failure } from './parts.js'
 import { go } from './route.js'
 
@@ -14,12 +14,13 @@ const LIMITS = [
   { name: 'maxCost', label: 'Cost in USD', flag: '--max-cost', reason: 'budget', spent: 'costUsd' },
 ]
 
-// raised proposes twice what was used of each limit that has paused the thread.
-function raised({ reason, limits, usage }) {
+// raised proposes twice what was used of each limit that has paused the thread. A pause that has an
+// error, such as a model with no price, needs no higher limit.
+function raised({ reason, error, limits, usage }) {
   const reached = LIMITS.filter((limit) => limit.reason === reason && limits[limit.name])
   const spent = reached.filter((limit) => usage[limit.spent] >= limits[limit.name])
   const twice = (limit) => Number((2 * Math.max(limits[limit.name], usage[limit.spent] ?? 0)).toPrecision(12))
-  return Object.fromEntries((spent.length ? spent : reached).map((limit) => [limit.name, twice(limit)]))
+  return Object.fromEntries((spent.length || error ? spent : reached).map((limit) => [limit.name, twice(limit)]))
 }
 
 function limitFields(kind, present = {}, proposed = {}) {
@@ -46,7 +47,7 @@ export function elsewhere(thread) {
 export function resume(thread) {
   if (thread.private) return dialog('Resume', h('div', { class: 'stack' }, elsewhere(thread)))
   const limits = limitFields(thread.kind, thread.limits, raised(thread))
-  const says = h('p', null, REASONS[thread.reason], ' It goes on where it stopped, and repeats no recorded result.')
+  const says = h('p', null, pauseReason(thread), ' It goes on where it stopped, and repeats no recorded result.')
   ask('Resume', [says, limits.element], 'Resume', () => post(`/threads/${thread.id}/resume`, { limits: limits.read() }))
 }
 

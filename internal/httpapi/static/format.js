@@ -50,13 +50,16 @@ export function stepTime(step) {
   return step.startedAt && end ? duration(end - step.startedAt) : ''
 }
 
-export const REASONS = {
+const REASONS = {
   max_rounds: 'It has reached its limit of rounds.',
   max_agents: 'It has reached its limit of agents.',
-  budget: 'Its budget or its cost limit allows no more.',
+  budget: 'Its budget is spent.',
   quota: "A provider's usage limit was reached.",
   interrupted: 'No process is running it.',
 }
+
+export const pauseReason = ({ reason, error }) =>
+  reason === 'budget' && error ? 'Its cost cannot be counted.' : REASONS[reason]
 
 // hue gives each role a colour of its own, the same in every view.
 export function hue(role) {

@@ -3,7 +3,7 @@
 import { cancel, elsewhere, resume } from './acts.js'
 import { address } from './api.js'
 import { h, show } from './dom.js'
-import { cost, count, cut, date, duration, finished, plural, REASONS, tokens } from './format.js'
+import { cost, count, cut, date, duration, finished, pauseReason, plural, tokens } from './format.js'
 import { badge, button, command, facts, notice } from './parts.js'
 import { change } from './route.js'
 
@@ -54,7 +54,7 @@ function notices(t, failed) {
   return [
     t.status === 'failed' && notice('failed', h('strong', null, 'The thread failed'), error, goOn),
     t.status === 'paused' &&
-      notice('paused', h('p', null, h('strong', null, 'Paused. '), REASONS[t.reason]), error, goOn),
+      notice('paused', h('p', null, h('strong', null, 'Paused. '), pauseReason(t)), error, goOn),
     t.status === 'completed' && failed > 0 && notice('paused', h('p', null, see, ' A fork runs only what failed.')),
     t.hints.map((hint) => {
       const [, says, line] = hint.match(/^(.*with:) (rondo worker (?:(?!, or ).)*)$/) ?? [null, hint]
