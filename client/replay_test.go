@@ -99,7 +99,9 @@ func TestReplayAll(t *testing.T) {
 	l.wantSame("new routes", summary(l.file("meta.approved", "round >= 2")), []any{3, 1, 0, done.ID, schemas.END, resumed.ID, schemas.END})
 	l.wantSame("a new script", summary(l.script("return await agent('b')")), []any{1, 0, 0, audit.ID, `agent("b")`})
 
-	corrupt, err := schemas.Encode(&schemas.Record{Events: []schemas.Event{{Type: schemas.StepFinished, Step: 9}}})
+	state, err := store.New(l.bus).Load(l.ctx, resumed.ID)
+	l.check(err)
+	corrupt, err := schemas.Encode(&schemas.Record{First: state.First, Events: []schemas.Event{{Type: schemas.StepFinished, Step: 9}}})
 	l.check(err)
 	l.check(l.bus.Put(l.ctx, l.bus.Prefix().Log(resumed.ID), corrupt))
 	l.wantSame("with one corrupt thread", summary(nil), []any{4, 1, 1})
