@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/testkit/testnats"
@@ -82,13 +82,17 @@ func TestKubernetes(t *testing.T) {
 	if out := run(t, dir, testnats.Tool(t, "..", "kubernetes-validate"), "--strict", "all.yaml"); strings.Count(out, " passed ") != len(documents) {
 		t.Errorf("not all of %d resources were validated:\n%s", len(documents), out)
 	}
-	path, err := yaml.PathString("$.spec.template.spec.containers[0].args")
-	must(t, err)
 	for _, document := range documents {
 		if strings.Contains(document, "\nkind: Deployment\n") {
-			var args []string
-			must(t, path.Read(strings.NewReader(document), &args))
-			wantAccepted(t, args)
+			var deployment struct {
+				Spec struct {
+					Template struct {
+						Spec struct{ Containers []struct{ Args []string } }
+					}
+				}
+			}
+			must(t, yaml.Unmarshal([]byte(document), &deployment))
+			wantAccepted(t, deployment.Spec.Template.Spec.Containers[0].Args)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/rondo/rondo/internal/text"
@@ -73,8 +72,8 @@ func Load(path string) (*File, error) {
 }
 
 // Parse checks and compiles the text of a workflow file. It reads no file: path
-// serves for positions and ${dir}. What is wrong with the text is returned as
-// Mistakes.
+// serves for positions and ${dir}. Its error has a line for each mistake, in the
+// order of the file.
 func Parse(path, source string) (*File, error) {
 	if len(source) > schemas.MaxSource {
 		return nil, fmt.Errorf("%s: the file is %w of %d MiB", path, schemas.ErrLimit, schemas.MaxSource>>20)
@@ -90,15 +89,11 @@ func Parse(path, source string) (*File, error) {
 	r := &reader{dir: dir, checkers: map[string]*checker{}, file: &File{
 		Path: path, Source: source, index: map[string]int{}, routes: map[string][]route{},
 	}}
-	root := r.document()
-	if root != nil {
+	if root := r.document(); root != nil {
 		r.workflow(root)
 	}
-	if root != nil && root.kind != mapping || strings.TrimSpace(source) == "" {
-		r.mistakes[0].cause = ErrNotMapping
-	}
 	if len(r.mistakes) > 0 {
-		return nil, r.sorted()
+		return nil, r.joinMistakes()
 	}
 	return r.file, nil
 }
@@ -116,7 +111,7 @@ func (f *File) Role(name string) (Role, bool) {
 type reader struct {
 	file     *File
 	dir      string
-	mistakes Mistakes
+	mistakes []mistake
 	// declared holds, for each of file.Roles, what only checking needs.
 	declared []declared
 	checkers map[string]*checker // by schema
@@ -130,7 +125,7 @@ type declared struct {
 
 func (r *reader) workflow(root *node) {
 	if root.kind != mapping {
-		r.refuse(root.at, "a workflow file is a mapping with name, roles and routes, but this is %s", root.describe())
+		r.refuse(root.at, "%w with name, roles and routes, but this is %s", ErrNotMapping, root.describe())
 		return
 	}
 	keys := r.keys(root, "the workflow", "name", "description", "roles", "routes", "$schema")

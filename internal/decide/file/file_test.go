@@ -111,6 +111,31 @@ func TestArgvIsTextAsWritten(t *testing.T) {
 	}
 }
 
+// Each of these is YAML 1.2 or JSON that the library alone would refuse or change,
+// or is in a file that an earlier version may have pinned.
+func TestTextSurvivesTheLibrary(t *testing.T) {
+	for role, want := range map[string][]string{
+		`{run: [x, -, Error:, Well?, a ? b, http://h/?q=1, -]}`:        {"x", "-", "Error:", "Well?", "a ? b", "http://h/?q=1", "-"},
+		`{run: [x, "\ud83d\ude00\/", '\ud83d', "\\ud83d", " -, 5 %"]}`: {"x", "😀/", `\ud83d`, `\ud83d`, " -, 5 %"},
+		"{run: [x, a\u2028b, 'c\u0085\x7f', \"\ufeff\uffff\"]}":        {"x", "a\u2028b", "c\u0085\x7f", "\ufeff\uffff"},
+		"{run: [&角色 x, *角色, a *粗体* b &\u2028]}":                        {"x", "x", "a *粗体* b &\u2028"},
+		"{prompt: é:, run: ['é',#one\n    y]}#two":                     {"é", "y"},
+		"\n    run:\n    - printf\n    - %s":                           {"printf", "%s"},
+	} {
+		if got := mustParse(t, "w.yaml", withRole(role)).Roles[0].Argv; !slices.Equal(got, want) {
+			t.Errorf("%s gives %q", role, got)
+		}
+	}
+	if got := mustParse(t, "w.yaml", withRole("\n    prompt: |\n         \n      x")).Roles[0].Prompt; got != "\nx\n" {
+		t.Errorf("a block that begins with spaces gives %q", got)
+	}
+	long := strings.Repeat("k", 2000)
+	source := fmt.Sprintf("\t{\"name\"\n\t:\"w\",\"roles\":{%q:{}},\"routes\":{\"START\":%[1]q,%[1]q:\"END\"}}", long)
+	if got := mustParse(t, "w.json", source).Roles[0].Name; got != long {
+		t.Errorf("a long JSON key gives %q", got)
+	}
+}
+
 func TestExecAgentKeepsItsFolderInOneWord(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "Jo's flows")
 	f := mustParse(t, filepath.Join(dir, "w.yaml"), withRole(`
@@ -170,20 +195,17 @@ func TestLimits(t *testing.T) {
 	}
 	dir := t.TempDir()
 	for name, source := range map[string]string{
-		"size.yaml":     withRole("{}") + repeat("#") + repeat("#"),
-		"brackets.yaml": repeat("["),
-		"brackets.json": repeat("["),
-		"dashes.yaml":   repeat("- "),
-		"keys.yaml":     numbered("k%d: %d\n", 100_000),
-		"nulls.yaml":    repeat("-\n"),
-		"long-key.yaml": strings.Repeat("k", 1<<17) + ": [" + strings.Repeat("a,", 1<<16) + "]",
-		"tabs.yaml":     "a: \"\n" + repeat(" a,\t"),
-		"bomb.yaml":     "a0: &a0 x\n" + numbered("a%d: &a%[1]d [*a%d, *a%[2]d]\n", 80),
-		"merges.yaml":   "a0: &a0 {x: 1}\n" + numbered("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", 80),
-		"chain.yaml":    "a0: &a0 x\n" + numbered("a%d: &a%[1]d [*a%d]\n", 300),
-		"cycle.yaml":    "a: &a [*a]\n",
-		"201.json":      nested(201),
-		"201.yaml":      nested(201) + " # not JSON",
+		"size.yaml":        withRole("{}") + repeat("#") + repeat("#"),
+		"brackets.yaml":    repeat("["),
+		"brackets.json":    repeat("["),
+		"dashes.yaml":      repeat("- "),
+		"bomb.yaml":        "a0: &a0 x\n" + numbered("a%d: &a%[1]d [*a%d, *a%[2]d]\n", 80),
+		"merges.yaml":      "a0: &a0 {x: 1}\n" + numbered("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", 80),
+		"chain.yaml":       "a0: &a0 x\n" + numbered("a%d: &a%[1]d [*a%d]\n", 300),
+		"merge-cycle.yaml": "a: &a {<<: *a}\n",
+		"cycle.yaml":       "a: &a [*a]\n",
+		"201.json":         nested(201),
+		"201.yaml":         nested(201) + " # not JSON",
 	} {
 		if _, err := load(t, filepath.Join(dir, name), source); !errors.Is(err, schemas.ErrLimit) || !strings.Contains(err.Error(), name+":") {
 			t.Errorf("%s: got %.200v, want a limit", name, err)
@@ -193,6 +215,8 @@ func TestLimits(t *testing.T) {
 		"200.json":   nested(200),
 		"200.yaml":   nested(200) + " # not JSON",
 		"text.yaml":  withRole("{}") + "description: |\n" + repeat("  [[[[ {{{{ - - a: b\n"),
+		"blank.yaml": withRole("{}") + "description: |\n" + repeat("\n") + " x\n",
+		"tabs.yaml":  withRole("{}") + "description: \"\n" + repeat(" a,\t") + "\"",
 		"roles.yaml": "name: w\nroles:\n" + numbered("  r%[2]d:\n    run: [x]\n", 2000) + "routes:\n  START: r0\n  r1999: END\n" + numbered("  r%[2]d: r%[1]d\n", 1999),
 	} {
 		if _, err := load(t, filepath.Join(dir, name), source); err != nil {

@@ -14,40 +14,21 @@ import (
 // maxMistakes keeps the answer to a file that is no workflow at all quick.
 const maxMistakes = 500
 
-// A Mistake is one thing that is wrong with a workflow file.
-type Mistake struct {
-	File string `json:"file"`
-	// Line and Column count from 1; Column counts characters.
-	Line   int `json:"line"`
-	Column int `json:"column"`
-	// Message says what is wrong and what to do.
-	Message string `json:"message"`
-
-	cause error
+// A mistake is one thing that is wrong with a workflow file.
+type mistake struct {
+	path    string
+	at      position
+	message string
+	cause   error
 }
 
-func (m Mistake) Error() string {
-	return fmt.Sprintf("%s:%d:%d: %s", m.File, m.Line, m.Column, m.Message)
+func (m mistake) Error() string {
+	return fmt.Sprintf("%s:%d:%d: %s", m.path, m.at.line, m.at.column, m.message)
 }
 
-// Unwrap returns schemas.ErrLimit if the file is past a limit.
-func (m Mistake) Unwrap() error { return m.cause }
+func (m mistake) Unwrap() error { return m.cause }
 
-// Mistakes is all that is wrong with a file, in the order of the file.
-type Mistakes []Mistake
-
-// Error gives each mistake a line.
-func (ms Mistakes) Error() string { return errors.Join(ms.Unwrap()...).Error() }
-
-// Unwrap returns each Mistake.
-func (ms Mistakes) Unwrap() []error {
-	errs := make([]error, len(ms))
-	for i, m := range ms {
-		errs[i] = m
-	}
-	return errs
-}
-
+// A position counts lines and characters from 1.
 type position struct{ line, column int }
 
 var top = position{1, 1}
@@ -60,22 +41,21 @@ func (r *reader) refuse(at position, format string, args ...any) {
 	}
 	err := fmt.Errorf(format, args...)
 	message := strings.ReplaceAll(text.Ends(err.Error(), 1000), "\n", `\n`)
-	r.mistakes = append(r.mistakes, Mistake{r.file.Path, max(at.line, 1), max(at.column, 1), message, errors.Unwrap(err)})
+	r.mistakes = append(r.mistakes, mistake{r.file.Path, position{max(at.line, 1), max(at.column, 1)}, message, errors.Unwrap(err)})
 }
 
-func (r *reader) sorted() Mistakes {
-	full, ms := r.full(), r.mistakes
-	slices.SortStableFunc(ms, func(a, b Mistake) int {
-		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
-	})
-	// A mistake under an anchor is met again at each alias.
-	ms = slices.CompactFunc(ms, func(a, b Mistake) bool { return a.Error() == b.Error() })
-	if full {
-		last := ms[len(ms)-1]
-		last.Message = fmt.Sprintf("stopped after %d mistakes; mend these and check again", maxMistakes)
-		ms = append(ms, last)
+func (r *reader) joinMistakes() error {
+	slices.SortStableFunc(r.mistakes, func(a, b mistake) int { return cmp.Or(a.at.line-b.at.line, a.at.column-b.at.column) })
+	var errs []error
+	for i, m := range r.mistakes {
+		if i == 0 || m.Error() != r.mistakes[i-1].Error() { // A mistake under an anchor is met again at each alias.
+			errs = append(errs, m)
+		}
 	}
-	return ms
+	if r.full() {
+		errs = append(errs, fmt.Errorf("%s: stopped after %d mistakes; fix these and check again", r.file.Path, maxMistakes))
+	}
+	return errors.Join(errs...)
 }
 
 // hint ends a message about an unknown word with the likely fix.

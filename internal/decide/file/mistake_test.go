@@ -2,12 +2,11 @@ package file_test
 
 import (
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/validate"
@@ -86,10 +85,10 @@ var otherMistakes = []sample{
 	{withRole("\n    prompt: Say: yes"), "4:", "in quotes"},
 	{withRole(`{run: ["C:\dir"]}`), "3:", "single quotes"},
 	{withRole("{attempts:3}"), "3:7", "a space after the colon"},
-	{"name:\u00a0w\nroles: {}\n", "1:", "no-break spaces"},
+	{"name:\u00a0w\nroles: {}\n", "2:6", "no-break spaces"},
 	{"```yaml\n" + withRole("{}") + "```\n", "1:1", "Markdown fence"},
 	{withRole(`{agent: "exec:a 'b"}`), "3:14", "not closed"},
-	{withRole("*gone"), "3:6", "no anchor"},
+	{withRole("*gone"), "3:6", "unknown anchor"},
 	{withRole("{<<: 1}"), "3:7", "merges mappings"},
 	{withRole(`{run: ["${dri}/x"]}`), "3:13", "only ${dir}"},
 	{withRole(`{http: {url: "http://${HOST}"}}`), "3:19", "${env.NAME}"},
@@ -111,8 +110,7 @@ var otherMistakes = []sample{
 func TestMistakes(t *testing.T) {
 	for _, c := range slices.Concat(shapeMistakes, otherMistakes) {
 		_, err := file.Parse("w.yaml", c.source)
-		all, _ := errors.AsType[file.Mistakes](err)
-		if len(all) != 1 || !strings.HasPrefix(err.Error(), "w.yaml:"+c.at) || !strings.Contains(err.Error(), c.want) {
+		if err == nil || strings.Contains(err.Error(), "\n") || !strings.HasPrefix(err.Error(), "w.yaml:"+c.at) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q\n got %v\nwant %s: ...%s", c.source, err, c.at, c.want)
 		}
 	}
@@ -156,12 +154,16 @@ func TestEditorSchemaAgreesWithTheReader(t *testing.T) {
 		t.Fatal(err)
 	}
 	validate := func(source string) error {
-		text := []byte(source)
-		if !json.Valid(text) {
-			var err error
-			if text, err = yaml.YAMLToJSON(text); err != nil {
-				t.Fatal(err)
-			}
+		if json.Valid([]byte(source)) {
+			return validate.Validate(schema, source)
+		}
+		var value any
+		if err := yaml.Unmarshal([]byte(source), &value); err != nil {
+			t.Fatal(err)
+		}
+		text, err := json.Marshal(value)
+		if err != nil {
+			t.Fatal(err)
 		}
 		return validate.Validate(schema, string(text))
 	}

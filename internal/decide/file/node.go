@@ -1,13 +1,10 @@
 package file
 
 import (
-	"encoding/json"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/rondo/rondo/internal/text"
-	"github.com/rondo/rondo/schemas"
 )
 
 type kind int
@@ -21,7 +18,7 @@ const (
 	mapping
 )
 
-// A node is a YAML or JSON value and its place. Aliases share nodes.
+// A node is a YAML or JSON value and its place.
 type node struct {
 	kind kind
 	at   position
@@ -54,41 +51,6 @@ func (n *node) describe() string {
 	default:
 		return text.Head(n.text, 80)
 	}
-}
-
-// document returns the file's one value, or nil after a mistake that hides the
-// rest.
-func (r *reader) document() *node {
-	source := r.file.Source
-	switch {
-	case strings.TrimSpace(source) == "":
-		r.empty()
-		return nil
-	case strings.EqualFold(filepath.Ext(r.file.Path), ".json"), json.Valid([]byte(source)):
-		return r.readJSON()
-	default:
-		return r.readYAML()
-	}
-}
-
-func (r *reader) empty() { r.refuse(top, "the file is empty; a workflow needs name, roles and routes") }
-
-func (r *reader) tooDeep(at position) {
-	r.refuse(at, "the nesting is %w of %d levels", schemas.ErrLimit, schemas.MaxDepth)
-}
-
-// unique refuses and drops each pair that repeats a key.
-func (r *reader) unique(pairs []pair) []pair {
-	first := make(map[string]int, len(pairs))
-	return slices.DeleteFunc(pairs, func(p pair) bool {
-		line, repeated := first[p.key]
-		if repeated {
-			r.refuse(p.at, "duplicate key %s, first given on line %d; remove or rename one", quote(p.key), line)
-		} else {
-			first[p.key] = p.at.line
-		}
-		return repeated
-	})
 }
 
 // A keySet is a mapping whose keys are fixed by the format.

@@ -1,15 +1,15 @@
 package file
 
 import (
+	"encoding/json"
 	"errors"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/rondo/rondo/schemas"
 )
@@ -17,79 +17,80 @@ import (
 // maxAliased bounds, in about bytes, what aliases add to a file.
 const maxAliased = 4 * schemas.MaxSource
 
-// The library reads 1e3 as text, and 1_000 as a number; YAML 1.2 does neither.
-var yamlNumber = regexp.MustCompile(`^([-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|0o[0-7]+|0x[0-9a-fA-F]+)$`)
+var (
+	standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
+	// The library reads 1_000 and 0b1 as numbers, which YAML 1.2 does not.
+	yamlNumber = regexp.MustCompile(`^([-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|0o[0-7]+|0x[0-9a-fA-F]+)$`)
+)
 
-type yamlReader struct {
-	*reader
-	anchors map[string]anchor
-	// size and deepest measure what has been read, with aliases expanded.
-	size, deepest int
-	aliased       int
-	broken        bool
-}
-
-type anchor struct {
-	value       *node // nil while it is being read
-	size, depth int
-}
-
-func (r *reader) readYAML() (root *node) {
-	defer func() {
-		// The library panics on some broken input, and a moderator must outlive it.
-		if p := recover(); p != nil {
-			r.refuse(top, "not valid YAML: the parser gave up (%v)", p)
-			root = nil
+// document returns the file's one value, or nil after a mistake that hides the
+// rest. JSON is read as the YAML that it also is.
+func (r *reader) document() *node {
+	source := r.file.Source
+	if strings.EqualFold(filepath.Ext(r.file.Path), ".json") && strings.TrimSpace(source) != "" {
+		if err, bad := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(source), new(json.RawMessage))); bad && !strings.Contains(err.Error(), "max depth") {
+			r.refuse(r.positionAt(int(err.Offset)-1), "not valid JSON: %v; JSON needs double quotes, and allows no comment and no comma before } or ]", err)
+			return nil
 		}
-	}()
-	tokens, ok := r.tokenize()
-	if !ok {
+	}
+	if i := strings.IndexFunc(source, func(c rune) bool { return c < ' ' && c != '\t' && c != '\n' }); i >= 0 {
+		r.refuse(r.positionAt(i), `not valid YAML: control character %U; save the file as UTF-8, or write "\x%02[1]x" in double quotes`, source[i])
 		return nil
 	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if err != nil {
+	docs, err := documents(source)
+	docs = slices.DeleteFunc(docs, func(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Value == "" })
+	switch {
+	case err != nil:
 		r.syntax(err)
 		return nil
-	}
-	y := yamlReader{reader: r, anchors: map[string]anchor{}}
-	for _, doc := range file.Docs {
-		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
-			continue
-		}
-		if root != nil {
-			r.refuse(positionOf(doc.Body), secondDocument)
-			break
-		}
-		root = y.value(doc.Body, 1)
-	}
-	if root == nil {
-		r.empty()
-	}
-	if y.broken {
+	case len(docs) == 0:
+		return &node{at: top}
+	case len(docs) > 1:
+		r.refuse(positionOf(docs[1]), "a second YAML document begins here; put each workflow in a file of its own")
 		return nil
 	}
-	return root
+	c := converter{reader: r}
+	if n := c.value(docs[0], 1); !c.stopped {
+		return n
+	}
+	return nil
 }
+
+func (r *reader) positionAt(offset int) position {
+	before := r.file.Source[:max(offset, 0)]
+	return position{strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1}
+}
+
+func positionOf(n *yaml.Node) position { return position{n.Line, n.Column} }
 
 func (r *reader) syntax(err error) {
 	at, message := top, err.Error()
-	if e, ok := errors.AsType[yaml.Error](err); ok && e.GetToken() != nil {
-		at, message = positionOfToken(e.GetToken()), e.GetMessage()
+	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
+		at, message = position{e.Mark.Line, e.Mark.Column}, e.Message
+		// What was left open says more than the place where that came to light.
+		if e.ContextMark.Line > 0 && (strings.Contains(message, "could not find") || strings.Contains(message, "end of stream")) {
+			at = position{e.ContextMark.Line, e.ContextMark.Column}
+		}
 	}
 	lines := strings.Split(r.file.Source, "\n")
 	at.line = min(max(at.line, 1), len(lines))
 	line := lines[at.line-1]
 	fix := "check the indentation, brackets and quotes here and on the line before"
 	switch {
-	case tabIndented(line), strings.Contains(message, "tab character"):
+	case strings.Contains(message, "max depth"):
+		r.tooDeep(at)
+		return
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		fix = "indent with spaces, not tabs"
-	case strings.Contains(line, "\u00a0"):
-		fix = "replace the no-break spaces on this line with ordinary ones"
+	case strings.Contains(strings.Join(lines[max(at.line-2, 0):at.line], ""), "\u00a0"):
+		fix = "replace the no-break spaces here and on the line before with ordinary ones"
 	case strings.HasPrefix(line, "```"):
 		fix = "remove the Markdown fence"
+	case strings.Contains(message, "anchor"):
+		fix = "put text that begins with * or & in quotes"
 	case strings.Contains(line, "${") && strings.ContainsAny(strings.Split(line, "${")[0], "[{"):
 		fix = `inside [ ] and { }, put text that has ${...} in quotes`
-	case strings.Contains(message, "escape"):
+	case strings.Contains(message, "escape"), strings.Contains(message, "hex"):
 		fix = "put text with backslashes in single quotes"
 	case strings.Contains(line, "if:"):
 		fix = "put the whole condition in quotes"
@@ -99,146 +100,106 @@ func (r *reader) syntax(err error) {
 	r.refuse(at, "not valid YAML: %s; %s", message, fix)
 }
 
-func tabIndented(line string) bool { return strings.HasPrefix(strings.TrimLeft(line, " "), "\t") }
-
-func positionOfToken(t *token.Token) position { return position{t.Position.Line, t.Position.Column} }
-
-func positionOf(n ast.Node) position {
-	if m, ok := n.(*ast.MappingNode); ok && !m.IsFlowStyle && len(m.Values) > 0 {
-		n = m.Values[0].Key
-	}
-	return positionOfToken(n.GetToken())
+func (r *reader) tooDeep(at position) {
+	r.refuse(at, "the nesting is %w of %d levels", schemas.ErrLimit, schemas.MaxDepth)
 }
 
-// value converts n, which would be the depth'th level if it is a collection.
-func (y *yamlReader) value(n ast.Node, depth int) *node {
+// A converter makes nodes of the library's, with aliases and merge keys expanded.
+type converter struct {
+	*reader
+	alias   *yaml.Node // the outermost one that is being expanded
+	aliased int
+	stopped bool
+}
+
+// value converts n, which is the depth'th level if it is a collection.
+func (c *converter) value(n *yaml.Node, depth int) *node {
 	out := &node{at: positionOf(n)}
-	if y.broken {
-		return out
+	if c.alias != nil {
+		c.aliased += len(n.Value) + 16
 	}
-	switch n := n.(type) {
-	case *ast.AnchorNode:
-		return y.anchor(n, depth)
-	case *ast.AliasNode:
-		return y.alias(n, depth)
-	case *ast.MappingKeyNode:
-		return y.value(n.Value, depth)
-	case *ast.TagNode:
-		*out = *y.value(n.Value, depth)
-		if n.Start.Value == "!!str" && out.kind < list {
-			out.kind = str
+	switch {
+	case c.stopped:
+	case c.aliased > maxAliased:
+		c.refuse(positionOf(c.alias), "what the aliases expand to is %w of %d MiB", schemas.ErrLimit, maxAliased>>20)
+		c.stopped = true
+	case n.Kind == yaml.AliasNode:
+		if c.alias == nil {
+			c.alias = n
+			defer func() { c.alias = nil }()
 		}
-	case *ast.MappingNode:
-		out.kind, out.pairs = mapping, y.pairs(n.Values, depth)
-	case *ast.MappingValueNode:
-		out.kind, out.pairs = mapping, y.pairs([]*ast.MappingValueNode{n}, depth)
-	case *ast.SequenceNode:
-		out.kind = list
-		for _, item := range n.Values {
-			out.items = append(out.items, y.value(item, depth+1))
-		}
-	case *ast.LiteralNode:
-		out.kind, out.text = str, n.Value.Value
+		return c.value(n.Alias, depth)
+	case n.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, n.Tag): // As in if: !meta.ok.
+		c.refuse(out.at, "YAML takes %s for a tag; put text that begins with ! in quotes", quote(n.Tag))
+		c.stopped = true
+	case n.Kind == yaml.ScalarNode:
+		out.kind, out.text = kindOf(n), scalarText(n)
+	case n.Kind == yaml.MappingNode && n.Style == yaml.FlowStyle && len(n.Content) == 2 && positionOf(n.Content[0]) == out.at &&
+		n.Content[1].Kind == yaml.ScalarNode && n.Content[1].Value == "": // As in [echo, Error:].
+		out.kind, out.text = str, scalarText(n.Content[0])+":"
+	case depth > schemas.MaxDepth:
+		c.tooDeep(out.at)
+		c.stopped = true
+	case n.Kind == yaml.MappingNode:
+		out.kind, out.pairs = mapping, c.pairs(n.Content, depth+1)
 	default:
-		out.kind, out.text = scalarOf(n.GetToken())
-	}
-	out.text = unhide(out.text)
-	y.size += len(out.text) + 16
-	if out.kind >= list {
-		y.reach(out.at, depth)
+		out.kind = list
+		for _, item := range n.Content {
+			out.items = append(out.items, c.value(item, depth+1))
+		}
 	}
 	return out
 }
 
-func scalarOf(t *token.Token) (kind, string) {
+func kindOf(n *yaml.Node) kind {
 	switch {
-	case t.Type == token.SingleQuoteType, t.Type == token.DoubleQuoteType:
-		return str, t.Value
-	case t.Type == token.ImplicitNullType:
-		return null, ""
-	case t.Type == token.NullType:
-		return null, t.Value
-	case t.Type == token.BoolType:
-		return boolean, t.Value
-	case yamlNumber.MatchString(t.Value):
-		return number, t.Value
+	case n.Style&^yaml.TaggedStyle != 0, n.Style != 0 && n.Tag == "!!str":
+		return str
+	case yamlNumber.MatchString(n.Value):
+		return number
+	case slices.Contains([]string{"true", "True", "TRUE", "false", "False", "FALSE"}, n.Value):
+		return boolean
+	case slices.Contains([]string{"", "~", "null", "Null", "NULL"}, n.Value):
+		return null
 	}
-	return str, t.Value
+	return str
 }
 
-func (y *yamlReader) reach(at position, depth int) {
-	if y.deepest = max(y.deepest, depth); depth > schemas.MaxDepth && !y.broken {
-		y.tooDeep(at)
-		y.broken = true
-	}
-}
-
-func (y *yamlReader) anchor(n *ast.AnchorNode, depth int) *node {
-	name, size, deepest := n.Name.GetToken().Value, y.size, y.deepest
-	y.anchors[name], y.deepest = anchor{}, depth-1
-	value := y.value(n.Value, depth)
-	y.anchors[name] = anchor{value, y.size - size, y.deepest - (depth - 1)}
-	y.deepest = max(y.deepest, deepest)
-	return value
-}
-
-func (y *yamlReader) alias(n *ast.AliasNode, depth int) *node {
-	name, at := n.Value.GetToken().Value, positionOf(n)
-	a, ok := y.anchors[name]
-	switch y.aliased += a.size; {
-	case !ok:
-		y.refuse(at, "alias %s has no anchor before it; if you meant text, put it in quotes", quote("*"+name))
-	case a.value == nil:
-		y.refuse(at, "alias %s is inside its own anchor, so its nesting is %w of %d levels", quote("*"+name), schemas.ErrLimit, schemas.MaxDepth)
-	case y.aliased > maxAliased:
-		y.refuse(at, "what the aliases expand to is %w of %d MiB", schemas.ErrLimit, maxAliased>>20)
-	default:
-		y.size += a.size
-		y.reach(at, depth-1+a.depth)
-		return a.value
-	}
-	y.broken = true
-	return &node{at: at}
-}
-
-// pairs applies merge keys: a mapping's own keys win, then the earlier source.
-func (y *yamlReader) pairs(values []*ast.MappingValueNode, depth int) []pair {
-	var own, merged []pair
-	for _, v := range values {
-		if v.Key.IsMergeKey() {
-			source := y.value(v.Value, depth)
-			sources := []*node{source}
-			if source.kind == list {
-				sources = source.items
-			}
-			for _, s := range sources {
-				if s.kind != mapping && !y.broken {
-					y.refuse(positionOf(v.Key), "<< merges mappings, but this is %s", s.describe())
-				}
-				merged = append(merged, s.pairs...)
-			}
-			continue
-		}
-		key, value := y.value(v.Key, depth+1), y.value(v.Value, depth+1)
+// pairs refuses a repeated key, and applies merge keys: a mapping's own keys win,
+// then those of the earlier source.
+func (c *converter) pairs(content []*yaml.Node, depth int) []pair {
+	var pairs, merged []pair
+	lines := map[string]int{}
+	for entry := range slices.Chunk(content, 2) {
+		at, key, value := positionOf(entry[0]), c.value(entry[0], depth), c.value(entry[1], depth)
 		if value.kind == null && value.text == "" {
-			value = &node{at: key.at}
+			value.at = at
 		}
-		if key.kind >= list {
-			y.refuse(positionOf(v.Key), "a key must be text, but this is %s", key.describe())
-			continue
+		switch {
+		case c.stopped:
+			return nil
+		case entry[0].Tag == "!!merge":
+			sources := []*node{value}
+			if value.kind == list {
+				sources = value.items
+			}
+			for _, source := range sources {
+				if merged = append(merged, source.pairs...); source.kind != mapping {
+					c.refuse(at, "<< merges mappings, but this is %s", source.describe())
+				}
+			}
+		case key.kind >= list:
+			c.refuse(at, "a key must be text, but this is %s", key.describe())
+		case lines[key.text] != 0:
+			c.refuse(at, "duplicate key %s, first given on line %d; remove or rename one", quote(key.text), lines[key.text])
+		default:
+			pairs, lines[key.text] = append(pairs, pair{key.text, at, value}), at.line
 		}
-		own = append(own, pair{key.text, positionOf(v.Key), value})
 	}
-	if y.broken {
-		return nil
+	for _, p := range merged {
+		if lines[p.key] == 0 {
+			pairs, lines[p.key] = append(pairs, p), p.at.line
+		}
 	}
-	own = y.unique(own)
-	if len(merged) == 0 {
-		return own
-	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(append(own, merged...), func(p pair) bool {
-		defer func() { seen[p.key] = true }()
-		return seen[p.key]
-	})
+	return pairs
 }
