@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/store"
 )
@@ -35,11 +36,12 @@ var (
 type Client struct {
 	bus       *bus.Bus
 	store     *store.Store
+	queue     *queue.Queue
 	followers atomic.Int64 // calls that wait for a thread
 }
 
 // New returns a client on b.
-func New(b *bus.Bus) *Client { return &Client{bus: b, store: store.New(b)} }
+func New(b *bus.Bus) *Client { return &Client{bus: b, store: store.New(b), queue: queue.New(b)} }
 
 // Resolve returns the ID of the one thread whose ID is ref, or begins or ends
 // with it, in either case of letters.
@@ -85,7 +87,7 @@ func (c *Client) change(ctx context.Context, id string, edit func(*thread.Tx) er
 		if state.Partial {
 			return errPartial(id)
 		}
-		tx := state.Begin(store.Now())
+		tx := state.Begin(c.now())
 		if err := edit(tx); err != nil || len(tx.Events()) == 0 {
 			return err
 		}
@@ -100,15 +102,17 @@ func (c *Client) commit(ctx context.Context, tx *thread.Tx) error {
 		return err
 	}
 	// The change is made. What follows only saves waiting for a sweep or a keep-alive.
-	err := c.store.Recall(ctx, tx.ID, tx.Recalled())
+	err := c.queue.Recall(ctx, tx.ID, tx.Recalled())
 	if err == nil && tx.Active() {
-		err = c.store.Nudge(ctx, &tx.Summary)
+		err = c.queue.Nudge(ctx, &tx.Summary)
 	}
 	if err != nil {
 		c.bus.Logger().Warn("the change is recorded, but the services may be slow to see it", "thread", tx.ID, "error", err)
 	}
 	return nil
 }
+
+func (c *Client) now() int64 { return c.bus.Now().UnixMilli() }
 
 func (c *Client) load(ctx context.Context, id string) (*thread.State, error) {
 	state, err := c.store.Load(ctx, id)

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
-	"github.com/rondo/rondo/store"
 )
 
 // ResumeOptions configure how a thread goes on.
@@ -84,9 +82,8 @@ func (c *Client) Answer(ctx context.Context, id string, a Answer) error {
 // Cancel stops a thread and its running roles. A finished thread stays as it is.
 func (c *Client) Cancel(ctx context.Context, id string) error {
 	return c.change(ctx, id, func(tx *thread.Tx) error {
-		err := c.salvage(ctx, tx)
 		tx.Cancel()
-		return err
+		return nil
 	})
 }
 
@@ -94,33 +91,11 @@ func (c *Client) Cancel(ctx context.Context, id string) error {
 // is leaving. It does nothing if the thread has stopped or moved.
 func (c *Client) Interrupt(ctx context.Context, id string, route schemas.Route) error {
 	return c.change(ctx, id, func(tx *thread.Tx) error {
-		if tx.Route != route || !tx.Active() {
-			return nil
+		if tx.Route == route {
+			tx.Interrupt()
 		}
-		err := c.salvage(ctx, tx)
-		tx.Interrupt()
-		return err
+		return nil
 	})
-}
-
-// salvage takes in the results that wait in the queue, since closing their
-// dispatches would have them paid for again.
-func (c *Client) salvage(ctx context.Context, tx *thread.Tx) error {
-	if err := c.store.Fill(ctx, tx.ID, tx.Needs()...); errors.Is(err, store.ErrContent) {
-		return nil // No result can be judged, but the thread can be stopped.
-	} else if err != nil {
-		return err
-	}
-	for _, dispatch := range tx.InFlight() {
-		result, _, err := c.store.Pending(ctx, tx.ID, dispatch)
-		if err == nil && result != nil && result.Attempt.Outcome == schemas.OutcomeDone {
-			err = c.store.Report(ctx, tx, dispatch, *result)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // CancelStep ends one of a script's calls, which gives the script null.
@@ -134,7 +109,7 @@ func (c *Client) Remove(ctx context.Context, id string) error { return c.store.R
 // Prune removes the threads that finished more than age ago, and returns their IDs.
 func (c *Client) Prune(ctx context.Context, age time.Duration) ([]string, error) {
 	removed := []string{}
-	err := c.store.Prune(ctx, time.Now().Add(-age), func(id string) { removed = append(removed, id) })
+	err := c.store.Prune(ctx, c.bus.Now().Add(-age), func(id string) { removed = append(removed, id) })
 	return removed, err
 }
 
@@ -154,7 +129,7 @@ func (c *Client) running(ctx context.Context, sum *thread.Summary, patience time
 		patience = atOnce // The owner holds a lock, which needs no connection.
 	}
 	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		alive, err := c.store.Moderated(ctx, sum.Route.Inbox)
+		alive, err := c.queue.Moderated(ctx, sum.Route.Inbox)
 		if alive || err != nil || time.Since(began) >= patience {
 			return alive, err
 		}

@@ -43,16 +43,16 @@ func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string,
 	if err != nil {
 		return "", err
 	}
-	f := &fork{ForkOptions: opts, log: log, parent: parent}
+	f := &fork{ForkOptions: opts, log: log, parent: parent, now: c.now()}
 	if err := f.plan(ctx); err != nil {
 		return "", err
 	}
-	tx := thread.New(store.NewID()).Begin(store.Now())
+	tx := thread.New(store.NewID()).Begin(c.now())
 	f.create(tx)
 	if err := c.copy(ctx, log, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()}, map[string]bool{}); err != nil {
 		return "", err
 	}
-	tx = tx.Begin(store.Now())
+	tx = tx.Begin(c.now())
 	tx.Resume(Limits{}, tx.Route)
 	// Whoever got in first has resumed or cancelled a whole fork.
 	if err := c.commit(ctx, tx); err != nil && !errors.Is(err, bus.ErrConflict) {
@@ -65,6 +65,7 @@ type fork struct {
 	ForkOptions
 	log    *export.Log
 	parent *thread.State
+	now    int64
 
 	start   schemas.Start
 	prompt  schemas.Message
@@ -162,7 +163,7 @@ func (f *fork) replacePrompt(ctx context.Context) error {
 		return err
 	}
 	prompt := text.Valid(*f.Content)
-	f.prompt.Content, f.prompt.Timestamp = schemas.Inline(prompt), store.Now()
+	f.prompt.Content, f.prompt.Timestamp = schemas.Inline(prompt), f.now
 	if f.start.Kind == schemas.KindScript {
 		if !f.start.Args.IsZero() && f.start.Args.Hash() != schemas.Inline(string(quote(old))).Hash() {
 			return thread.Refuse("thread %s was given args, so its script would not see another prompt; start a new thread with other args", f.parent.ID)
@@ -208,7 +209,7 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 		meta.Text = string(f.Meta)
 	}
 	if f.Content != nil || f.Meta != nil {
-		r.message.Timestamp, r.void = store.Now(), false
+		r.message.Timestamp, r.void = f.now, false
 	}
 	var err error
 	if r.message.Content, r.message.Meta, err = f.parent.Judge(&call, content.Text, meta.Text); err != nil {

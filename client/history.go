@@ -32,7 +32,7 @@ type stepHistory struct {
 	round    int
 	decision int // index into decisions, or -1
 	attempts []schemas.Attempt
-	ended    map[int]int // a skipped dispatch, and its index in attempts
+	ended    map[int]int // by dispatch, the index in attempts
 	failures int
 	settled  bool
 }
@@ -119,7 +119,7 @@ func (h *history) step(number int) *stepHistory {
 func (h *history) open(ctx context.Context, e *schemas.Event, at int64) error {
 	st := &stepHistory{
 		Step: Step{Number: e.Step, Role: e.Call.Role, Label: e.Call.Label, Phase: e.Call.Phase, OpenedAt: at},
-		call: e.Call, round: len(h.messages) - 1, decision: len(h.decisions) - 1,
+		call: e.Call, round: len(h.messages) - 1, decision: len(h.decisions) - 1, ended: map[int]int{},
 	}
 	st.Status = st.resting()
 	h.steps = append(h.steps, st)
@@ -178,26 +178,27 @@ func (h *history) addToStep(st *stepHistory, e *schemas.Event, at int64) {
 func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 	a := e.Attempt
 	if a == nil {
-		if e.Dispatch != 0 { // It stands until the worker's own account comes, if one does.
-			if st.ended == nil {
-				st.ended = map[int]int{}
-			}
-			st.ended[e.Dispatch], st.EndedAt = len(st.attempts), at
-			st.attempts = append(st.attempts, schemas.Attempt{Outcome: schemas.OutcomeStopped, EndedAt: at})
+		if e.Dispatch == 0 {
+			return
 		}
-		return
+		a = &schemas.Attempt{Outcome: schemas.OutcomeStopped, EndedAt: at} // It stands until the worker's own account comes.
 	}
 	i, late := st.ended[e.Dispatch]
 	if late {
+		was := st.attempts[i]
 		st.attempts[i] = *a
-		st.attempts[i].Outcome = schemas.OutcomeStopped
+		st.attempts[i].Usage = was.Usage.Plus(a.Usage)
+		if e.Type == schemas.StepNoted {
+			st.attempts[i].Outcome, st.attempts[i].Error = was.Outcome, cmp.Or(was.Error, a.Error)
+		}
 	} else {
 		i, st.attempts = len(st.attempts), append(st.attempts, *a)
+		st.ended[e.Dispatch] = i
 		if a.Outcome == schemas.OutcomeFailed || a.Outcome == schemas.OutcomePermanent {
 			st.failures++
 		}
 	}
-	if i == len(st.attempts)-1 {
+	if e.Type == schemas.StepFinished || i == len(st.attempts)-1 && st.Status != StepDone {
 		st.Worker, st.StartedAt, st.EndedAt = a.Worker, a.StartedAt, cmp.Or(a.EndedAt, at)
 	}
 	st.Usage, st.Branch = st.Usage.Plus(a.Usage), cmp.Or(a.Branch, st.Branch)

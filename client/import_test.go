@@ -10,6 +10,7 @@ import (
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/export"
+	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -55,7 +56,7 @@ func TestImportStartsNothing(t *testing.T) {
 	there.check(idle.Export(t.Context(), id, &early))
 
 	there.wantSame("the reason", there.wait(there.load(early.Bytes())).Reason, schemas.ReasonInterrupted)
-	there.check(store.New(there.bus).Nudge(there.ctx, &thread.Summary{ID: id, Seq: 1, Route: schemas.SharedRoute(schemas.KindFile, "review")}))
+	there.check(queue.New(there.bus).Nudge(there.ctx, &thread.Summary{ID: id, Seq: 1, Route: schemas.SharedRoute(schemas.KindFile, "review")}))
 	there.run(there.script("return 1"), "", client.StartOptions{}) // The moderator has been past the nudge.
 	there.wantBill()
 

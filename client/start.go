@@ -54,7 +54,7 @@ func (c *Client) Start(ctx context.Context, w Workflow, prompt string, opts Star
 			return "", err
 		}
 	}
-	tx := thread.New(id).Begin(store.Now())
+	tx := thread.New(id).Begin(c.now())
 	tx.Create(start, text.Valid(prompt), opts.Limits, cmp.Or(opts.Route, schemas.SharedRoute(start.Kind, start.Workflow)))
 	w.Includes(tx)
 	if err := c.commit(ctx, tx); err != nil && !errors.Is(err, bus.ErrConflict) {

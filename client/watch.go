@@ -10,7 +10,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -165,7 +164,7 @@ func (c *Client) look(ctx context.Context, h *history, patience time.Duration) (
 	group.SetLimit(32)
 	for dispatch, st := range h.flights {
 		group.Go(func() error {
-			holder, err := c.store.Holder(ctx, t.ID, dispatch)
+			holder, err := c.queue.Holder(ctx, t.ID, dispatch)
 			if step := &t.Steps[st.Number-1]; holder != nil {
 				step.Status, step.Worker, step.StartedAt, step.Output = StepRunning, holder.Worker, holder.StartedAt, holder.Output
 			}
@@ -177,43 +176,4 @@ func (c *Client) look(ctx context.Context, h *history, patience time.Duration) (
 	}
 	t.Hints, err = c.hints(ctx, h, t)
 	return t, err
-}
-
-// hints says what a running thread lacks.
-func (c *Client) hints(ctx context.Context, h *history, t *Thread) (hints []string, err error) {
-	if !t.Route.Private() {
-		if moderated, err := c.store.Moderated(ctx, t.Route.Inbox); err != nil {
-			return nil, err
-		} else if !moderated && t.Kind == schemas.KindGo {
-			hints = append(hints, fmt.Sprintf("no moderator hosts the Go workflow %q; start the program that calls moderator.Serve for it", t.Workflow))
-		} else if !moderated {
-			hints = append(hints, "no moderator is running; start one with: rondo serve, or rondo moderator")
-		}
-	}
-	asked := map[string]bool{}
-	for _, st := range h.flights {
-		queue := thread.QueueFor(&h.state.Summary, st.call.Kind)
-		if asked[st.Role] || t.Steps[st.Number-1].Status != StepQueued || (schemas.Route{Queue: queue}).Private() {
-			continue
-		}
-		asked[st.Role] = true
-		if served, err := c.served(ctx, queue, schemas.Escape(st.Role)); err != nil {
-			return nil, err
-		} else if !served {
-			hints = append(hints, fmt.Sprintf("no worker serves role %q; start one with: %s", st.Role, workerCommand(h.state, st.call)))
-		}
-	}
-	slices.Sort(hints)
-	return hints, nil
-}
-
-func workerCommand(state *thread.State, call *schemas.Call) string {
-	switch {
-	case state.Kind == schemas.KindScript:
-		return "rondo worker --agent SPEC"
-	case state.Kind == schemas.KindFile && call.Kind != schemas.RoleRemote:
-		return "rondo worker " + state.Start.Source.Path
-	default:
-		return fmt.Sprintf("rondo worker --workflow %q --role %q -- PROGRAM, or a worker of your own", state.Workflow, call.Role)
-	}
 }

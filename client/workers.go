@@ -7,16 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/schemas"
 )
-
-// rollCallWait is how long processes have to answer a roll call.
-const rollCallWait = 300 * time.Millisecond
 
 // Services is who is on the bus, and what waits for them.
 type Services struct {
@@ -31,7 +27,7 @@ type Queue struct {
 	// for a subject shows as its token.
 	Workflow string `json:"workflow"`
 	Role     string `json:"role"`
-	// Waiting counts the steps that no worker has taken, and Running those in hand.
+	// Waiting counts the steps that no worker has taken, and Running those that a live worker has in hand.
 	Waiting int `json:"waiting"`
 	Running int `json:"running"`
 	// OldestMs is how long the first of the waiting steps has waited.
@@ -43,15 +39,14 @@ type Queue struct {
 // Services calls the roll, and measures the queues. It leaves out processes that
 // run only their own threads.
 func (c *Client) Services(ctx context.Context) (*Services, error) {
-	answers, err := c.bus.AskAll(ctx, c.bus.Prefix().RollCall(), rollCallWait)
+	answers, err := c.queue.RollCall(ctx, c.bus.Prefix().RollCall())
 	if err != nil {
 		return nil, err
 	}
 	s := &Services{Moderators: []schemas.Presence{}, Workers: []schemas.Presence{}}
-	for _, data := range answers {
-		var p schemas.Presence
+	for _, p := range answers {
 		switch {
-		case schemas.Decode(data, &p) != nil || (schemas.Route{Queue: cmp.Or(p.Inbox, p.Queue)}).Private():
+		case (schemas.Route{Queue: cmp.Or(p.Inbox, p.Queue)}).Private():
 		case p.Inbox != "":
 			s.Moderators = append(s.Moderators, p)
 		default:
@@ -65,8 +60,14 @@ func (c *Client) Services(ctx context.Context) (*Services, error) {
 	return s, err
 }
 
-// Queues measures the queues without calling the roll, so it names no workers.
-func (c *Client) Queues(ctx context.Context) ([]Queue, error) { return c.queues(ctx, nil) }
+// Queues is the part of Services that measures the queues.
+func (c *Client) Queues(ctx context.Context) ([]Queue, error) {
+	s, err := c.Services(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.Queues, nil
+}
 
 // Counts returns how many threads the log has in each status. One that was
 // interrupted by a kill counts as running.
@@ -90,7 +91,7 @@ func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queu
 	for _, w := range workers {
 		for _, role := range w.Roles {
 			q := queue(w.Queue, schemas.Escape(role))
-			q.Workers = append(q.Workers, w.ID)
+			q.Workers, q.Running = append(q.Workers, w.ID), q.Running+w.Running[role]
 		}
 	}
 	subjects, err := c.bus.Subjects(ctx, prefix.QueueStream(), prefix.Subject("signal", "*", "*", "*", "*"))
@@ -121,7 +122,8 @@ func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queu
 	return queues, nil
 }
 
-// measure splits a queue's signals into those that are in hand and those that wait.
+// measure finds how long a queue's signals have waited. Those that a minimal worker keeps
+// alive are in hand.
 func (c *Client) measure(ctx context.Context, queue, role string, q *Queue) error {
 	if q.Waiting == 0 {
 		return nil
@@ -131,30 +133,19 @@ func (c *Client) measure(ctx context.Context, queue, role string, q *Queue) erro
 		return err
 	}
 	var delivered uint64
-	if info != nil {
-		delivered, q.Running = info.Delivered.Stream, min(info.NumAckPending, q.Waiting)
-		q.Waiting -= q.Running
+	if info != nil && keptAlive(info) {
+		held := min(info.NumAckPending, q.Waiting)
+		delivered, q.Running, q.Waiting = info.Delivered.Stream, q.Running+held, q.Waiting-held
 	}
 	oldest, err := c.bus.Next(ctx, c.bus.Prefix().QueueStream(), c.bus.Prefix().Subject("signal", queue, role, ">"), delivered)
 	if oldest != nil {
-		q.OldestMs = max(time.Since(oldest.Time).Milliseconds(), 0)
+		q.OldestMs = max(c.bus.Now().Sub(oldest.Time).Milliseconds(), 0)
 	}
 	return err
 }
 
-// served reports whether any worker serves a role. A minimal worker answers no
-// roll call, but it pulls, or has a step in hand.
-func (c *Client) served(ctx context.Context, queue, role string) (bool, error) {
-	answer, err := c.bus.Ask(ctx, c.bus.Prefix().Worker(queue, role), time.Second)
-	if err != nil || answer != nil {
-		return answer != nil, err
-	}
-	info, err := c.bus.ConsumerInfo(ctx, schemas.RoleConsumer(queue, role))
-	return info != nil && (info.NumWaiting > 0 || keptAlive(info)), err
-}
-
 func keptAlive(info *jetstream.ConsumerInfo) bool {
-	return info.NumAckPending > 0 && info.Delivered.Last != nil && time.Since(*info.Delivered.Last) < schemas.AckWait
+	return info.NumAckPending > 0 && info.Delivered.Last != nil && info.TimeStamp.Sub(*info.Delivered.Last) < schemas.AckWait
 }
 
 // outage reports whether err will pass when the bus comes back.

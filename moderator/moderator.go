@@ -1,9 +1,10 @@
 // Package moderator is the service that routes threads: it takes results from an
 // inbox, appends them and the decisions made on them to each thread's log, and
-// publishes the signals that follow.
+// publishes the signals that follow. It alone judges whether a step's worker is dead.
 //
-// Any number of moderators may share an inbox, and any may be killed at any
-// moment. None owns a thread: a log grows only by compare-and-set.
+// Any number of moderators may share an inbox, and any may be killed at any moment.
+// They divide the threads among them to save memory, but no promise rests on that: a
+// log grows only by compare-and-set.
 package moderator
 
 import (
@@ -13,9 +14,8 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/crew"
 	"github.com/rondo/rondo/internal/decide"
-	"github.com/rondo/rondo/internal/process"
+	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 	"github.com/rondo/rondo/workflow"
@@ -46,18 +46,21 @@ type Options struct {
 type Moderator struct {
 	bus      *bus.Bus
 	store    *store.Store
+	queue    *queue.Queue
 	opts     Options
 	log      *slog.Logger
-	id       string
 	inbox    string
+	private  bool
+	peers    *peers
 	deciders *decide.Deciders
 	ready    chan struct{}
 
-	work   context.Context // outlasts Run's context by a moment, so that passes end cleanly
-	passes *crew.Crew
+	work    context.Context // outlasts Run's context by a moment, so that passes end cleanly
+	running sync.WaitGroup
+	judging chan struct{} // bounds the dispatches that are looked into at once
 
 	mu      sync.Mutex
-	threads map[string]*attended
+	threads map[string]*threadRunner
 	closed  bool
 }
 
@@ -70,16 +73,16 @@ func Serve(ctx context.Context, b *bus.Bus, def *workflow.Definition) error {
 // New returns a moderator that does nothing until it is Run.
 func New(b *bus.Bus, opts Options) *Moderator {
 	m := &Moderator{
-		bus: b, store: store.New(b), opts: opts, log: b.Logger(), id: process.NewName(),
-		inbox: schemas.SharedInbox, ready: make(chan struct{}), passes: crew.New(), threads: map[string]*attended{},
+		bus: b, store: store.New(b), queue: queue.New(b), opts: opts, log: b.Logger(), inbox: schemas.SharedInbox, private: opts.Route.Private(),
+		ready: make(chan struct{}), judging: make(chan struct{}, threadsAtOnce), threads: map[string]*threadRunner{},
 	}
-	m.deciders = decide.New(m.store, opts.Workflow)
 	switch {
-	case opts.Route.Private():
+	case m.private:
 		m.inbox = opts.Route.Inbox
 	case opts.Workflow != nil:
 		m.inbox = schemas.SharedRoute(schemas.KindGo, opts.Workflow.Name()).Inbox
 	}
+	m.deciders, m.peers = decide.New(m.store, opts.Workflow), newPeers(b, m.inbox)
 	return m
 }
 
@@ -88,34 +91,35 @@ func (m *Moderator) Ready() <-chan struct{} { return m.ready }
 
 // Run routes threads until ctx ends, and then returns nil. It may be called once.
 func (m *Moderator) Run(ctx context.Context) error {
+	var stop context.CancelFunc
+	m.work, stop = context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
 	prefix := m.bus.Prefix()
-	inbox := bus.Consumer{
-		Name: schemas.InboxConsumer(m.inbox), Filter: prefix.Subject("result", m.inbox, ">"), Private: m.opts.Route.Private(),
-	}
+	inbox := bus.Consumer{Name: schemas.InboxConsumer(m.inbox), Filter: prefix.Subject("result", m.inbox, ">"), Private: m.private}
 	if err := m.bus.Declare(ctx, inbox); err != nil {
 		return err
 	}
-	leave, err := m.store.Attend(func() *schemas.Presence { return &schemas.Presence{ID: m.id, Inbox: m.inbox} }, prefix.Moderator(m.inbox))
+	leave, err := m.queue.Attend(func() *schemas.Presence { return &schemas.Presence{ID: m.peers.self, Inbox: m.inbox} }, prefix.Moderator(m.inbox))
 	if err != nil {
 		return err
 	}
 	defer leave()
-
-	var stop context.CancelFunc
-	m.work, stop = context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
+	if !m.private {
+		if err := m.peers.join(ctx, func(d bus.Delivery) { m.take(d, func() {}, true) }); err != nil {
+			return err
+		}
+	}
 	close(m.ready)
-	var sweeper sync.WaitGroup
-	sweeper.Go(func() { m.sweepAtIntervals(ctx) })
-	m.bus.Pull(ctx, []bus.Consumer{inbox}, threadsAtOnce, m.take)
+	m.running.Go(func() { m.sweepAtIntervals(ctx) })
+	m.bus.Pull(ctx, []bus.Consumer{inbox}, threadsAtOnce, func(d bus.Delivery, free func()) { m.take(d, free, false) })
 
 	m.mu.Lock()
 	m.closed = true
 	m.mu.Unlock()
 	defer time.AfterFunc(2*time.Second, stop).Stop()
-	sweeper.Wait()
-	m.passes.Close()
+	m.running.Wait()
 	for _, t := range m.threads {
+		t.wakeAt(0)
 		t.forget()
 	}
 	m.deciders.Close()
@@ -124,12 +128,22 @@ func (m *Moderator) Run(ctx context.Context) error {
 
 // Wake has the moderator, once it is Ready, look at a thread now.
 func (m *Moderator) Wake(id string) {
-	m.kick(id, func(w *work) { w.recover, w.queued = true, nil })
+	m.kick(id, func(w *work) { w.refresh, w.resumed = true, true })
 }
 
-// take sorts one message of the inbox onto its thread.
-func (m *Moderator) take(d bus.Delivery, free func()) {
+// take sorts one message of the inbox onto its thread, here or in the moderator that owns it.
+func (m *Moderator) take(d bus.Delivery, free func(), forwarded bool) {
 	id, dispatch, seq, ok := schemas.ParseResult(d.Subject)
+	if owner := m.peers.owner(id); owner != m.peers.self && !forwarded {
+		go func() {
+			if m.peers.forward(m.work, owner, d) {
+				free()
+			} else {
+				m.take(d, free, true)
+			}
+		}()
+		return
+	}
 	r := report{msg: d.Msg, dispatch: dispatch}
 	var err error
 	if !ok || !store.ValidID(id) {
@@ -144,10 +158,8 @@ func (m *Moderator) take(d bus.Delivery, free func()) {
 	}
 	m.kick(id, func(w *work) {
 		w.reports = append(w.reports, r)
-		w.until = max(w.until, seq)
-		// Whoever had this message first may have died before the signals were out.
-		if d.Redelivered || dispatch == 0 {
-			w.recover, w.queued = true, nil
+		if dispatch == 0 {
+			w.until, w.refresh, w.resumed = max(w.until, seq), true, true
 		}
 		w.hold(free)
 	})
@@ -162,14 +174,14 @@ func (m *Moderator) kick(id string, add func(*work)) {
 	}
 	t := m.threads[id]
 	if t == nil {
-		t = &attended{m: m, id: id, receipts: receipts{bus: m.bus, thread: id}}
+		t = &threadRunner{m: m, id: id, receipts: receipts{bus: m.bus, thread: id}}
 		m.threads[id] = t
 	}
 	add(&t.next)
 	t.due = true
 	if !t.running {
 		t.running = true
-		m.passes.Go(t.run)
+		m.running.Go(t.run)
 	}
 }
 

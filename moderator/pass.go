@@ -13,64 +13,64 @@ import (
 	"github.com/rondo/rondo/store"
 )
 
-// errCutShort says that the log may have dispatches that nobody has signalled.
-var errCutShort = errors.New("only part of a long change was written")
-
-// pass brings one thread as far as it can go: it takes in results, decides,
-// appends, publishes the signals, and only then acks. If we die in between, the
-// redelivered result makes the next moderator publish them again.
-func (t *attended) pass(ctx context.Context, w *work) error {
-	if t.stale(w) {
-		err := t.catchUp(ctx, w.until)
-		// A replica that has a nudge's record may lack the later one that a result answers.
-		if err == nil && w.until != 0 && slices.ContainsFunc(w.reports, func(r report) bool { return !t.state.Knows(r.dispatch) }) {
-			err = t.catchUp(ctx, 0)
-		}
+// pass brings one thread as far as it can go: it takes in results, decides, appends,
+// publishes the signals, and acks. If we die before the signals are out, a sweep finds
+// that the bus has no trace of their dispatches, and publishes them.
+func (t *threadRunner) pass(ctx context.Context, w *work) error {
+	if err := t.refresh(ctx, w); err != nil {
+		return err
+	}
+	if t.state.Route.Inbox != t.m.inbox {
+		return t.redirect(ctx, w)
+	}
+	reports := w.reports
+	if w.resumed {
+		left, err := t.leftBehind(ctx)
 		if err != nil {
 			return err
 		}
+		reports = append(left, reports...)
 	}
-	if t.state.Route.Inbox != t.m.inbox {
-		return t.forward(ctx, w)
-	}
-	if t.contended && t.fallback == nil {
-		t.fallback = t.state.Clone()
-	}
-	var found recovery
-	if w.recover && t.state.Active() {
-		var err error
-		if found, err = t.recover(ctx, w); err != nil {
-			return err
+	err := t.change(ctx, func(tx *thread.Tx) error {
+		for _, r := range reports {
+			if err := t.report(ctx, tx, r); err != nil {
+				return err
+			}
 		}
-	}
-	reports := append(slices.Clip(w.reports), found.reports...)
-	if err := t.advanceFully(ctx, reports); err != nil {
+		for _, dispatch := range w.lost {
+			tx.Abandon(dispatch, schemas.OutcomeLost, "its worker died")
+		}
+		for _, dispatch := range tx.Stranded() {
+			tx.Abandon(dispatch, schemas.OutcomeStopped, "the process that ran it was interrupted")
+		}
+		return t.withdrawOverBudget(ctx, tx)
+	})
+	if err != nil {
 		return err
 	}
-	if err := t.withdrawOverBudget(ctx); err != nil {
-		return err
-	}
-	if err := found.finish(ctx, t); err != nil {
-		return err
+	for _, r := range reports {
+		if r.msg == nil {
+			err = errors.Join(err, t.m.queue.Remove(ctx, r.subject))
+		}
 	}
 	w.ack()
 	t.receipts.owe(reports)
-	return nil
+	open := slices.DeleteFunc(slices.Clone(w.unsignalled), func(dispatch int) bool { return t.state.Role(dispatch) == "" })
+	return errors.Join(err, t.m.queue.Signal(ctx, t.state, open))
 }
 
-// stale reports whether the cache may be behind the log in a way that a
-// compare-and-set would not catch, or would catch only at the price of a reload.
-func (t *attended) stale(w *work) bool {
-	return t.state == nil || w.recover || w.refresh || t.contended && t.state.Kind == schemas.KindScript ||
-		slices.ContainsFunc(w.reports, func(r report) bool { return !t.state.Expects(r.dispatch) })
-}
-
-func (t *attended) catchUp(ctx context.Context, until uint64) error {
-	if t.state == nil {
-		t.state = thread.New(t.id)
+// refresh reads the log, if the cache may be behind it in a way that a compare-and-set
+// would not catch, or would catch only at the price of reading it all again.
+func (t *threadRunner) refresh(ctx context.Context, w *work) error {
+	if t.state != nil && !w.refresh && !slices.ContainsFunc(w.reports, func(r report) bool { return !t.state.Expects(r.dispatch) }) {
+		return nil
 	}
-	if t.decider == nil {
-		t.decider = t.m.deciders.For(t.id)
+	if t.state == nil {
+		t.state, t.decider = thread.New(t.id), t.m.deciders.For(t.id)
+	}
+	until := w.until // A replica that has a nudge's record may lack a later one that other work is about.
+	if len(w.reports) > 1 || len(w.lost)+len(w.unsignalled) > 0 {
+		until = 0
 	}
 	err := t.m.store.ReadTo(ctx, t.id, t.state.Seq, until, func(rec *schemas.Record) error {
 		if err := t.state.Apply(rec); err != nil {
@@ -85,61 +85,119 @@ func (t *attended) catchUp(ctx context.Context, until uint64) error {
 	return err
 }
 
-func (t *attended) advanceFully(ctx context.Context, reports []report) (err error) {
-	for again := true; again && err == nil; reports = nil {
-		again, err = t.advance(ctx, reports)
+// leftBehind finds the results that no delivery may bring, since they wait in the inbox of
+// a run that has ended.
+func (t *threadRunner) leftBehind(ctx context.Context) (reports []report, err error) {
+	for _, dispatch := range slices.Concat(t.state.InFlight(), t.state.Unreported()) {
+		result, subject, err := t.m.queue.Result(ctx, t.id, dispatch)
+		if err != nil {
+			return nil, err
+		} else if result != nil {
+			reports = append(reports, report{subject: subject, dispatch: dispatch, result: *result})
+		}
 	}
-	return err
+	return reports, nil
 }
 
-// advance makes one change to the thread, and reports whether another must follow.
-func (t *attended) advance(ctx context.Context, reports []report) (again bool, err error) {
-	m, state := t.m, t.state
-	if err := m.store.Fill(ctx, t.id, state.Needs()...); err != nil {
-		return false, err
+// report fetches a result's content and gives it to tx. A result whose content
+// cannot be had is a failed attempt.
+func (t *threadRunner) report(ctx context.Context, tx *thread.Tx, r report) error {
+	if !tx.Expects(r.dispatch) {
+		return nil
 	}
-	tx := state.Begin(store.Now())
-	var roles map[int]string
-	if m.opts.OnAttempt != nil {
-		roles = make(map[int]string, len(reports))
-	}
-	for _, r := range reports {
-		if role := state.Role(r.dispatch); roles != nil && role != "" {
-			roles[r.dispatch] = role
-		}
-		if err := m.store.Report(ctx, tx, r.dispatch, r.result); err != nil {
-			return false, err
-		}
-	}
-	if again, err = tx.Advance(decide.In(ctx, t.decider)); err != nil {
-		return false, err
-	}
-	before := state.Seq
-	written, err := m.store.Append(ctx, tx)
-	if err != nil && state.Seq != before {
-		return false, fmt.Errorf("%w: %w", errCutShort, err)
+	result := &r.result
+	err := t.m.store.Fill(ctx, t.id, &result.Content, &result.Meta)
+	if errors.Is(err, store.ErrContent) || errors.Is(err, schemas.ErrLimit) {
+		result.Content, result.Meta = schemas.Blob{}, schemas.Blob{}
+		result.Attempt.Outcome, result.Attempt.Error = schemas.OutcomeFailed, err.Error()
 	} else if err != nil {
-		return false, err
+		return err
+	}
+	tx.Report(r.dispatch, result)
+	return nil
+}
+
+// withdrawOverBudget takes back the dispatches that still wait for a worker once the
+// budget is spent, so that only roles that are running can overshoot.
+func (t *threadRunner) withdrawOverBudget(ctx context.Context, tx *thread.Tx) error {
+	if !tx.Active() || !tx.OverBudget() {
+		return nil
+	}
+	for _, dispatch := range tx.InFlight() {
+		if claim, err := t.m.queue.Claimed(ctx, t.id, dispatch); err != nil {
+			return err
+		} else if claim == nil {
+			tx.Withdraw(dispatch)
+		}
+	}
+	return nil
+}
+
+// change applies edit to the thread, and then advances it for as long as that records more.
+func (t *threadRunner) change(ctx context.Context, edit func(*thread.Tx) error) error {
+	m, state := t.m, t.state
+	for again := true; again; edit = nil {
+		err := m.store.Fill(ctx, t.id, state.Needs()...)
+		tx := state.Begin(m.bus.Now().UnixMilli())
+		if err == nil && edit != nil {
+			err = edit(tx)
+		}
+		if err == nil {
+			again, err = tx.Advance(decide.In(ctx, t.decider))
+		}
+		if err == nil {
+			err = t.commit(ctx, tx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commit appends a change to the log, and only then tells the workers.
+func (t *threadRunner) commit(ctx context.Context, tx *thread.Tx) error {
+	written, err := t.m.store.Append(ctx, tx)
+	if err != nil {
+		return err
 	}
 	for _, rec := range written {
 		t.decider.Observe(rec)
 	}
-	t.tell(ctx, tx, roles)
-	if err := m.store.Signal(ctx, state, tx.Issued(), false); err != nil {
-		return false, err
+	t.tell(ctx, tx)
+	if err := t.m.queue.Signal(ctx, tx.State, tx.Issued()); err != nil {
+		return err
 	}
-	return again, m.store.Recall(ctx, t.id, tx.Recalled())
+	return t.m.queue.Recall(ctx, t.id, tx.Recalled())
+}
+
+// fail stops a thread that cannot go on because stored content is gone.
+func (t *threadRunner) fail(ctx context.Context, w *work, cause error) error {
+	if err := t.refresh(ctx, w); err != nil {
+		return err
+	}
+	tx := t.state.Begin(t.m.bus.Now().UnixMilli())
+	if tx.Active() {
+		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: cause.Error()})
+	}
+	err := t.commit(ctx, tx)
+	if err == nil {
+		w.ack()
+	}
+	return err
 }
 
 // tell reports what was recorded to the log and to OnAttempt.
-func (t *attended) tell(ctx context.Context, tx *thread.Tx, roles map[int]string) {
+func (t *threadRunner) tell(ctx context.Context, tx *thread.Tx) {
 	m := t.m
-	for _, e := range tx.Events() {
-		if role := roles[e.Dispatch]; role != "" && e.Attempt != nil {
-			m.opts.OnAttempt(tx.Workflow, role, e.Attempt)
+	for role, attempt := range tx.Attempts {
+		if m.opts.OnAttempt != nil {
+			m.opts.OnAttempt(tx.Workflow, role, attempt)
 		}
+	}
+	for _, e := range tx.Events() {
 		switch {
-		case m.opts.Route.Private() || !m.log.Enabled(ctx, slog.LevelInfo): // Its owner is watching.
+		case m.private || !m.log.Enabled(ctx, slog.LevelInfo): // Its owner is watching.
 		case e.Type == schemas.ThreadStopped:
 			m.log.Info("thread stopped", "thread", t.id, "workflow", tx.Workflow, "status", tx.Status,
 				"reason", tx.Reason, "round", tx.Round, "error", tx.Error)
@@ -150,10 +208,10 @@ func (t *attended) tell(ctx context.Context, tx *thread.Tx, roles map[int]string
 	}
 }
 
-// forward hands on the results of a thread that has moved to another inbox.
-func (t *attended) forward(ctx context.Context, w *work) error {
+// redirect hands on the results of a thread that has moved to another inbox.
+func (t *threadRunner) redirect(ctx context.Context, w *work) error {
 	for _, r := range w.reports {
-		if t.state.Expects(r.dispatch) {
+		if r.msg != nil && t.state.Expects(r.dispatch) {
 			if err := t.m.bus.Put(ctx, t.m.bus.Prefix().Result(t.state.Route.Inbox, t.id, r.dispatch), r.msg.Data); err != nil {
 				return err
 			}

@@ -11,12 +11,12 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/moderator"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
-	"github.com/rondo/rondo/store"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -185,7 +185,7 @@ func (s *site) pendingResult() string {
 	stop()
 	s.work()
 	testenv.Until(s, "a result", func() bool {
-		result, _, _ := store.New(s.bus).Pending(s.Context(), id, 1)
+		result, _, _ := queue.New(s.bus).Result(s.Context(), id, 1)
 		return result != nil
 	})
 	return id

@@ -2,153 +2,160 @@ package moderator
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/rondo/rondo/schemas"
 )
 
-// A sweep makes up for whatever the queue has lost. A private moderator has few
-// threads and somebody waiting for them, so it sweeps more often.
 const (
-	sharedSweep  = schemas.AckWait
-	privateSweep = 3 * time.Second
-	// A thread that has changed this recently is in good hands.
-	quiet = 2 * time.Second
+	sweepInterval = 3 * time.Second
+	// censusInterval is how often a sweep also reads the list of all threads.
+	censusInterval = 15 * time.Second
 )
 
+// A sweep makes up for whatever the queue has lost, and finds dead workers.
+type sweep struct {
+	queued  map[string]uint64 // signals that are known to be in the queue
+	threads int               // that the moderator has
+}
+
 func (m *Moderator) sweepAtIntervals(ctx context.Context) {
-	interval := sharedSweep
-	if m.opts.Route.Private() {
-		interval = privateSweep
-	}
-	for thorough := true; ; {
-		link, wait := m.bus.Link(), interval
-		if err := m.sweep(ctx, thorough); err != nil && ctx.Err() == nil {
+	var lastCensus time.Time
+	for ticker := time.Tick(sweepInterval); ; {
+		link := m.bus.Link()
+		census := !m.private && (m.peers.changed.Swap(false) || time.Since(lastCensus) > censusInterval)
+		if err := m.sweep(ctx, census); err != nil && ctx.Err() == nil {
 			m.log.Warn("the sweep failed; trying again", "error", err)
-			wait = privateSweep
+		} else if census {
+			lastCensus = time.Now()
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-link.Replaced():
-			thorough = true
-		case <-time.After(wait):
-			thorough = false
+			lastCensus = time.Time{}
+		case <-ticker:
 		}
 	}
 }
 
-// sweep has a pass made over every unfinished thread of the inbox. Unless it is
-// thorough it leaves out those that are moving.
-func (m *Moderator) sweep(ctx context.Context, thorough bool) error {
+func (m *Moderator) sweep(ctx context.Context, census bool) (err error) {
+	var ids []string
 	m.mu.Lock()
-	ids := make(map[string]bool, len(m.threads))
-	for id, t := range m.threads { // Also those that another moderator has finished since.
-		if thorough || !t.running && (t.state == nil || time.Since(time.UnixMilli(t.state.Updated)) > quiet) {
-			ids[id] = true
+	for id, t := range m.threads {
+		if t.running || t.watched {
+			ids = append(ids, id)
 		}
 	}
 	m.mu.Unlock()
-	if !m.opts.Route.Private() {
-		if err := m.census(ctx, ids, thorough); err != nil {
+	s, prefix := &sweep{threads: len(ids)}, m.bus.Prefix()
+	if !m.private {
+		m.peers.announce()
+		// One listing saves a question for each of the steps that wait for a worker.
+		if s.queued, err = m.bus.Subjects(ctx, prefix.QueueStream(), prefix.Subject("signal", ">")); err != nil {
 			return err
 		}
-	} else if len(ids) == 0 {
+	}
+	for _, id := range ids {
+		m.kick(id, func(w *work) { w.sweep = s })
+	}
+	if !census {
 		return nil
 	}
-	queued, err := m.bus.Subjects(ctx, m.bus.Prefix().QueueStream(), m.bus.Prefix().Subject(">"))
-	if err != nil {
-		return err
-	}
-	if err := m.requeuePassed(ctx, queued); err != nil && ctx.Err() == nil { // The threads are swept all the same.
-		m.log.Warn("cannot check the queue's consumers", "error", err)
-	}
-	if thorough { // A result may be with a moderator that died, so don't wait out AckWait for it.
-		maps.DeleteFunc(queued, func(subject string, _ uint64) bool {
-			_, _, _, result := schemas.ParseResult(subject)
-			return result
-		})
-	}
-	if err := m.sweepThreads(ctx, slices.Sorted(maps.Keys(ids)), queued); err != nil || m.opts.Route.Private() {
-		return err
-	}
-	if err := m.purgeOwnerless(ctx, queued); err != nil || m.opts.Retain <= 0 {
+	if err := errors.Join(m.census(ctx), m.clearQueues(ctx, s.queued)); err != nil || m.opts.Retain <= 0 {
 		return err
 	}
 	return m.prune(ctx)
 }
 
-// census adds the inbox's active threads to ids, and finishes deletions.
-func (m *Moderator) census(ctx context.Context, ids map[string]bool, thorough bool) error {
+// census takes up the active threads that are this moderator's and that it has not seen
+// to their last record, and finishes deletions.
+func (m *Moderator) census(ctx context.Context) error {
 	census, err := m.store.Census(ctx)
 	if err != nil {
 		return err
 	}
+	slots := make(chan struct{}, threadsAtOnce/8) // Live results come first.
 	for _, sum := range census.Unfinished {
+		m.mu.Lock()
+		t := m.threads[sum.ID]
+		current := t != nil && (t.running || t.seq >= sum.Seq)
+		m.mu.Unlock()
 		switch {
-		case !thorough && time.Since(time.UnixMilli(sum.Updated)) < quiet:
+		case m.peers.owner(sum.ID) != m.peers.self:
 		case sum.Deleted:
 			if err := m.store.Finish(ctx, &sum); err != nil {
 				m.fault(sum.ID, err)
 			}
-		case sum.Route.Inbox == m.inbox:
-			ids[sum.ID] = true
-		}
-	}
-	return nil
-}
-
-func (m *Moderator) sweepThreads(ctx context.Context, ids []string, queued map[string]uint64) error {
-	slots := make(chan struct{}, threadsAtOnce/8) // Live results come first.
-	free := func() { <-slots }
-	for _, id := range ids {
-		select {
-		case slots <- struct{}{}:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		m.kick(id, func(w *work) {
-			if !w.recover {
-				w.recover, w.queued = true, queued
+		case sum.Route.Inbox == m.inbox && !current:
+			select {
+			case slots <- struct{}{}:
+			case <-ctx.Done():
+				return ctx.Err()
 			}
-			w.hold(free)
-		})
+			m.kick(sum.ID, func(w *work) {
+				w.refresh = true
+				w.hold(func() { <-slots })
+			})
+		}
 	}
 	return nil
 }
 
-// purgeOwnerless clears the queues of runs that died, since a consumer that
-// expires leaves its messages behind. Their results stay for a resume. An owner
-// that was only cut off publishes its signals again.
-func (m *Moderator) purgeOwnerless(ctx context.Context, queued map[string]uint64) error {
-	prefix, seen := m.bus.Prefix(), map[string]bool{}
-	for subject := range queued {
-		rest, signal := strings.CutPrefix(subject, prefix.Subject("signal", ""))
-		queue, _, _ := strings.Cut(rest, ".")
-		if !signal || !(schemas.Route{Queue: queue}).Private() || seen[queue] {
-			continue
-		}
-		seen[queue] = true
-		alive, err := m.store.Moderated(ctx, queue)
-		if err == nil && !alive && time.Since(m.bus.Link().Since) > schemas.AckWait {
-			err = m.bus.Purge(ctx, prefix.QueueStream(), prefix.Subject("signal", queue, ">"), 0)
-		}
-		if err != nil {
-			return err
+// clearQueues removes the signals that will never be delivered. Those that are still
+// wanted are then published again, like any that the queue has lost.
+func (m *Moderator) clearQueues(ctx context.Context, signals map[string]uint64) (err error) {
+	roles := map[[2]string]bool{}
+	for subject := range signals {
+		if tokens := strings.Split(subject, "."); len(tokens) == 6 {
+			roles[[2]string{tokens[2], tokens[3]}] = true
 		}
 	}
-	return nil
+	for at := range roles {
+		queue, role := at[0], at[1]
+		filter := m.bus.Prefix().Subject("signal", queue, role, ">")
+		if (schemas.Route{Queue: queue}).Private() {
+			err = errors.Join(err, m.clearOwnerless(ctx, queue, filter))
+		} else if !m.bus.Replicated() {
+			err = errors.Join(err, m.clearPassed(ctx, schemas.RoleConsumer(queue, role), filter))
+		}
+	}
+	return err
+}
+
+// clearOwnerless removes the signals of a run that died. Its results stay for a resume.
+func (m *Moderator) clearOwnerless(ctx context.Context, queue, filter string) error {
+	alive, err := m.queue.Moderated(ctx, queue)
+	if err != nil || alive || time.Since(m.bus.Link().Since) < schemas.AckWait {
+		return err
+	}
+	return m.queue.Remove(ctx, filter)
+}
+
+// clearPassed removes the signals that their consumer has gone past. A single server that
+// is killed loses the queue's tail and gives those sequences out again, while its consumers
+// remember them as done.
+func (m *Moderator) clearPassed(ctx context.Context, consumer, filter string) error {
+	info, err := m.bus.ConsumerInfo(ctx, consumer)
+	if err != nil || info == nil {
+		return err
+	}
+	stream := m.bus.Prefix().QueueStream()
+	oldest, err := m.bus.Next(ctx, stream, filter, 0)
+	if err != nil || oldest == nil || oldest.Seq > info.AckFloor.Stream {
+		return err
+	}
+	return m.bus.Purge(ctx, stream, filter, info.AckFloor.Stream+1)
 }
 
 // prune applies Retain for part of an interval, so that a large backlog does not
 // hold up the next sweep.
 func (m *Moderator) prune(ctx context.Context) error {
-	share, cancel := context.WithTimeout(ctx, sharedSweep)
+	share, cancel := context.WithTimeout(ctx, sweepInterval)
 	defer cancel()
-	err := m.store.Prune(share, time.Now().Add(-m.opts.Retain), func(id string) {
+	err := m.store.Prune(share, m.bus.Now().Add(-m.opts.Retain), func(id string) {
 		m.log.Debug("removed a finished thread", "thread", id)
 	})
 	if share.Err() != nil {

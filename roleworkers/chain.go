@@ -71,7 +71,7 @@ func (c *chains) extend(ctx context.Context, ch *chain, sig *schemas.Signal) (er
 	case have == sig.Round:
 		err = add(sig.Last)
 	case have < sig.Round:
-		err = c.store.ReadTo(ctx, sig.Thread, ch.seq, sig.Seq, func(rec *schemas.Record) error {
+		err = c.store.ReadAnyVersion(ctx, sig.Thread, ch.seq, sig.Seq, func(rec *schemas.Record) error {
 			for i := range rec.Events {
 				if m := rec.Events[i].Message; m != nil && rec.Seq <= sig.Seq {
 					if err := add(m); err != nil {

@@ -11,7 +11,7 @@ import (
 // reads on standard input and what an HTTP role is sent.
 type Request struct {
 	workflow.Step
-	// Prompt is the prompt of a script's call.
+	// Prompt is the prompt of a script's call, or of a role in the thread's pinned file.
 	Prompt string `json:"prompt"`
 	// Messages is the whole chain. It is empty, not nil, for a script's call.
 	Messages []workflow.Message `json:"messages"`
@@ -21,6 +21,8 @@ type Request struct {
 	Options json.RawMessage `json:"options"`
 	// Draft is what an earlier run of this step left in its Response.
 	Draft string `json:"-"`
+	// CostLimited says that the thread has a limit on its cost.
+	CostLimited bool `json:"-"`
 }
 
 // A Response is a role's result with its meta untyped.

@@ -2,53 +2,38 @@ package roleworkers
 
 import (
 	"context"
-	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/schemas"
-	"github.com/rondo/rondo/store"
 )
 
-// holding is the duties of a job that lasts: to answer for its dispatch, keep its
-// signal alive, watch the log, and see that the queue keeps its result. A step
-// that is over in a moment needs none of them, so they begin only after a delay.
+// answerAfter is how long a role runs before its worker begins to answer for it.
+const answerAfter = 5 * time.Millisecond
+
+// holding is the duties of a job that lasts: to answer for its dispatch, renew its
+// claim, watch the log, and see that the queue keeps its result. A step that is over
+// in a moment needs none of them, so they begin only after a delay.
 type holding struct {
 	end  context.CancelFunc
 	hint chan struct{}
 }
 
-// announceAfter sets when the duties begin, unless they have.
-func (j *job) announceAfter(delay time.Duration) {
+// holdAfter sets when the duties begin, unless they have.
+func (j *job) holdAfter(delay time.Duration) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	switch {
 	case j.dropped || j.holding != nil:
-	case j.announce == nil:
-		j.announce = time.AfterFunc(delay, j.hold)
+	case j.holdSoon == nil:
+		j.holdSoon = time.AfterFunc(delay, j.hold)
 	default:
-		j.announce.Reset(delay)
-	}
-}
-
-func (j *job) reconnected() {
-	j.mu.Lock()
-	h, ours := j.holding, j.announce != nil
-	j.mu.Unlock()
-	if h != nil {
-		j.keepAlive()
-		h.prompt()
-	} else if ours { // Otherwise it is still asking who holds the dispatch.
-		j.announceAfter(0)
-	}
-}
-
-func (h *holding) prompt() {
-	select {
-	case h.hint <- struct{}{}:
-	default:
+		j.holdSoon.Reset(delay)
 	}
 }
 
@@ -68,40 +53,49 @@ func (j *job) hold() {
 	}
 
 	sub, err := w.bus.Conn().Subscribe(w.bus.Prefix().Holder(j.id.thread, j.id.dispatch), func(msg *nats.Msg) {
-		if msg.Reply == "" {
-			h.prompt()
+		if msg.Reply != "" {
+			holder := j.holder()
+			holder.Output = j.output.String()
+			queue.Respond(msg, holder)
 			return
 		}
-		j.mu.Lock()
-		startedAt := j.startedAt
-		j.mu.Unlock()
-		store.Respond(msg, &schemas.Holder{Worker: w.name, StartedAt: startedAt, Output: j.output.String()})
+		select {
+		case h.hint <- struct{}{}:
+		default:
+		}
 	})
 	if err != nil { // Only on a closed connection.
 		return
 	}
 	defer func() { _ = sub.Unsubscribe() }()
-	watch := w.watchLog(j.id.thread)
-	defer w.unwatchLog(watch)
 	ticker := time.NewTicker(schemas.KeepAlive)
 	defer ticker.Stop()
 	for {
-		j.check(ctx, watch) // At first too: a cancel may have come before we listened.
+		j.check(ctx) // At first too: a cancel may have come before we listened.
 		select {
 		case <-ctx.Done():
 			return
 		case <-h.hint:
 		case <-ticker.C:
-			j.keepAlive()
+			j.renew()
 		}
 	}
 }
 
-func (j *job) check(ctx context.Context, watch *logWatch) {
-	// The next keep-alive must not wait for a log that is out of reach.
+func (j *job) holder() *schemas.Holder {
+	return &schemas.Holder{Worker: j.w.name, StartedAt: j.startedAt.Load(), RanMs: time.Since(j.taken).Milliseconds()}
+}
+
+func (j *job) renew() {
+	_ = j.w.queue.Renew(j.w.work, j.id.thread, j.id.dispatch, j.holder()) // The moderator also asks.
+}
+
+// check stops a role whose dispatch is closed, and hands in again a result that is not recorded.
+func (j *job) check(ctx context.Context) {
+	// The next renewal must not wait for a log that is out of reach.
 	ctx, cancel := context.WithTimeout(ctx, schemas.KeepAlive)
 	defer cancel()
-	closed, err := watch.closed(ctx, &j.signal)
+	closed, err := j.closed(ctx)
 	j.mu.Lock()
 	result, stored := j.result, j.stored
 	j.mu.Unlock()
@@ -112,68 +106,64 @@ func (j *job) check(ctx context.Context, watch *logWatch) {
 	}
 }
 
-// A logWatch follows one thread's log for all of a worker's jobs of that thread,
-// so that a wide fan-out reads each record once.
-type logWatch struct {
-	store  *store.Store
-	thread string
-	users  int // guarded by Worker.mu
-
-	mu       sync.Mutex
-	from, to uint64 // the records in (from, to] have been read
-	readAt   time.Time
-	ended    map[int]bool
-}
-
-func (w *Worker) watchLog(thread string) *logWatch {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	watch := w.logs[thread]
-	if watch == nil {
-		watch = &logWatch{store: w.store, thread: thread, ended: map[int]bool{}}
-		w.logs[thread] = watch
+func (w *Worker) onReceipt(msg *nats.Msg) {
+	var receipt schemas.Receipt
+	if schemas.Decode(msg.Data, &receipt) != nil {
+		return
 	}
-	watch.users++
-	return watch
-}
-
-func (w *Worker) unwatchLog(watch *logWatch) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if watch.users--; watch.users == 0 {
-		delete(w.logs, watch.thread)
-	}
-}
-
-// closed reports whether the log has closed the signal's dispatch, or is gone.
-func (l *logWatch) closed(ctx context.Context, sig *schemas.Signal) (bool, error) {
-	asked := time.Now()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.readAt.IsZero() || sig.Seq < l.from {
-		l.from, l.to, l.readAt = sig.Seq, sig.Seq, time.Time{}
-	}
-	if l.ended[sig.Dispatch] || l.readAt.After(asked) { // A read that began after we asked serves us too.
-		return l.ended[sig.Dispatch], nil
-	}
-	began := time.Now()
-	err := l.store.Read(ctx, l.thread, l.to, func(rec *schemas.Record) error {
-		l.to = rec.Seq
-		for _, e := range rec.Events {
-			if e.Dispatch != 0 && e.Type != schemas.StepDispatched {
-				l.ended[e.Dispatch] = true
-			}
-			if e.Type == schemas.ThreadDeleted {
-				return store.ErrNotFound
-			}
+	for _, dispatch := range receipt.Dispatches {
+		w.mu.Lock()
+		j := w.jobs[dispatchID{receipt.Thread, dispatch}]
+		w.mu.Unlock()
+		if j != nil && j.reported() {
+			j.settle()
 		}
-		return nil
+	}
+}
+
+func (j *job) reported() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.result != nil
+}
+
+// eachClaimed calls do, at once, for every job that has won its claim.
+func (w *Worker) eachClaimed(do func(*job)) {
+	w.mu.Lock()
+	jobs := slices.Collect(maps.Values(w.jobs))
+	w.mu.Unlock()
+	var all sync.WaitGroup
+	for _, j := range jobs {
+		j.mu.Lock()
+		if j.holdSoon != nil {
+			all.Go(func() { do(j) })
+		}
+		j.mu.Unlock()
+	}
+	all.Wait()
+}
+
+// renewAtReconnects restores the claims that the bus may have lost.
+func (w *Worker) renewAtReconnects() {
+	for link := w.bus.Link(); ; {
+		select {
+		case <-w.work.Done():
+			return
+		case <-link.Replaced():
+			link = w.bus.Link()
+			w.eachClaimed(func(j *job) {
+				j.holdAfter(0)
+				j.renew()
+			})
+		}
+	}
+}
+
+// dropAll leaves the results that no moderator has recorded to the queue. Their claims
+// are renewed, so that no copy of a signal is run before a moderator comes.
+func (w *Worker) dropAll() {
+	w.eachClaimed(func(j *job) {
+		j.renew()
+		j.drop()
 	})
-	if errors.Is(err, store.ErrNotFound) {
-		return true, nil
-	}
-	if err == nil {
-		l.readAt = began
-	}
-	return l.ended[sig.Dispatch], err
 }

@@ -3,166 +3,186 @@ package roleworkers
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
+// A single server that is killed can lose its newest claims. So a worker claims nothing
+// until the holders have had time to reconnect and renew theirs. A new worker waits less,
+// since it rarely starts just as the bus comes back.
 const (
-	// After the bus comes back, every holder has reconnected within reconnectTime.
-	reconnectTime = 4 * time.Second
-	// A new worker waits less, since it rarely starts just as the bus comes back.
-	startTime = 400 * time.Millisecond
-	// A holder that was busy or briefly cut off has this long to speak up.
-	askTime  = 2 * time.Second
-	askEvery = 200 * time.Millisecond
+	reconnectGrace = 3 * time.Second
+	startGrace     = 400 * time.Millisecond
 )
+
+// subjectBytes are all that Rondo's subjects are made of. A reply with any other
+// might never be stored, and its step would take a slot for ever.
+const subjectBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789~-_."
 
 var errRecalled = errors.New("it was told to stop")
 
 // A job is one dispatch, from its signal until its result is in the log.
 type job struct {
-	w       *Worker
-	id      dispatchID
-	signal  schemas.Signal
-	handler Handler
-	output  text.Tail
-	ctx     context.Context // the role's
-	stop    context.CancelCauseFunc
+	w         *Worker
+	id        dispatchID
+	at        address
+	signal    schemas.Signal
+	handler   Handler
+	log       *logWatch
+	output    text.Tail
+	taken     time.Time
+	startedAt atomic.Int64
+	ctx       context.Context // the role's
+	stop      context.CancelCauseFunc
 
-	mu        sync.Mutex
-	msg       *nats.Msg // the latest delivery; nil once it is acked
-	startedAt int64
-	result    []byte // set once the role is over
-	stored    bool   // the result has been in the queue
-	settled   bool   // the log has closed the dispatch
-	dropped   bool
-	holding   *holding
-	announce  *time.Timer
+	mu       sync.Mutex
+	result   []byte // set once the role is over
+	stored   bool   // the result has been in the queue
+	settled  bool   // the log has closed the dispatch
+	dropped  bool
+	holding  *holding
+	holdSoon *time.Timer
 }
 
+// take makes a job of a signal.
+func (w *Worker) take(d bus.Delivery, free func()) {
+	j, err := w.newJob(d)
+	switch {
+	case err != nil:
+		d.Reject(w.log, err)
+	case w.differs(j):
+		_ = d.NakWithDelay(100*time.Millisecond + rand.N(time.Second)) // Without it the signal comes round after AckWait.
+	case !w.add(j):
+		_ = d.Ack()
+	default:
+		w.running.Go(func() {
+			defer free()
+			j.run(d)
+		})
+		return
+	}
+	free()
+}
+
+func (w *Worker) newJob(d bus.Delivery) (*job, error) {
+	j := &job{w: w, taken: time.Now()}
+	sig := &j.signal
+	if err := schemas.Decode(d.Data, sig); err != nil {
+		return nil, err
+	}
+	// What a signal says must agree with its subject, or it could have this worker
+	// publish anywhere.
+	tokens := strings.Split(d.Subject, ".")
+	thread, dispatch, _, _ := schemas.ParseResult(sig.Reply)
+	if len(tokens) != 6 || !store.ValidID(sig.Thread) || thread != sig.Thread || dispatch != sig.Dispatch || dispatch < 1 || sig.Round < 0 ||
+		d.Subject != w.bus.Prefix().Signal(tokens[2], schemas.Escape(sig.Role), thread, dispatch) ||
+		!strings.HasPrefix(sig.Reply, w.bus.Prefix().Subject("result", "")) || strings.Trim(sig.Reply, subjectBytes) != "" {
+		return nil, fmt.Errorf("%w: the signal does not match its subject", schemas.ErrMalformed)
+	}
+	j.id, j.at = dispatchID{thread, dispatch}, address{tokens[2], tokens[3]}
+	j.handler, j.output.Limit = w.handlers[j.at].Handler, schemas.MaxOutput
+	return j, nil
+}
+
+// differs reports whether this worker's file plays the role otherwise than the thread pinned.
+func (w *Worker) differs(j *job) bool {
+	sig := &j.signal
+	keys := w.handlers[j.at].runs.Differences(sig.Runs)
+	if len(keys) == 0 {
+		return false
+	}
+	if _, warned := w.warned.LoadOrStore(sig.Role+string(sig.Runs), true); !warned {
+		w.log.Warn("leaving steps to other workers, since this worker's file differs from the one that they pinned",
+			"thread", sig.Thread, "role", sig.Role, "differs", strings.Join(keys, ", "))
+	}
+	return true
+}
+
+// add gives the worker a job, unless it has one for that dispatch already.
+func (w *Worker) add(j *job) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.jobs[j.id] != nil {
+		return false
+	}
+	j.ctx, j.stop = context.WithCancelCause(w.roles)
+	j.log, w.jobs[j.id] = w.watchLog(j.id.thread), j
+	w.busy[j.at]++
+	w.holding.Add(1)
+	return true
+}
+
+// run claims the dispatch, plays its role, and puts the result into the queue.
 func (j *job) run(d bus.Delivery) {
 	w := j.w
-	defer j.stop(nil)
+	defer func() {
+		j.stop(nil)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.busy[j.at]--
+	}()
+	won, err := j.claim()
+	if err != nil {
+		_ = d.Nak()
+		j.drop()
+		return
+	}
+	_ = d.Ack() // A lost ack is a redelivery, which finds the claim.
 	var result *schemas.Result
-	taken := time.Now()
-	overtaken := j.signal.IssuedAt != 0 && d.Published.Sub(time.UnixMilli(j.signal.IssuedAt)) > schemas.MaxDelay
-	if d.Redelivered || d.Late || j.signal.Again || overtaken || w.mayBeForgotten(d) {
-		switch j.look(d) {
-		case heldElsewhere: // Unacked, it comes round again, and by then the holder may have died.
-			j.drop()
-			return
-		case answered:
-			j.ack()
-			j.drop()
-			return
-		case nobodys:
-			if d.Redelivered {
-				w.log.Warn("the step's worker is gone", "thread", j.id.thread, "step", j.signal.Step, "role", j.signal.Role)
-				result = &schemas.Result{Attempt: schemas.Attempt{Outcome: schemas.OutcomeLost, Error: "its worker died"}}
-			}
-		}
+	if won {
+		result = j.play()
 	}
-	if result == nil {
-		result = j.play(taken)
+	if result == nil || j.persist(w.work, "store a result", func() error { return j.publish(result) }) != nil {
+		j.drop()
+		return
 	}
-	j.deliver(result)
-}
-
-// mayBeForgotten reports whether a signal may be a repeat that does not look like
-// one, since a server that is killed forgets its last deliveries. A worker that
-// started after that cannot know of it, but meets those signals first.
-func (w *Worker) mayBeForgotten(d bus.Delivery) bool {
-	link := w.bus.Link()
-	return d.Published.Before(link.Since) &&
-		(link.Reconnected || !w.opts.Route.Private() && time.Since(link.Since) < reconnectTime)
-}
-
-type finding int
-
-const (
-	nobodys finding = iota
-	heldElsewhere
-	answered
-)
-
-// look finds out what has become of a dispatch that may have been delivered
-// before. A result goes from its holder to the queue to the log, so looking in
-// that order misses none.
-func (j *job) look(d bus.Delivery) finding {
-	w, began, first := j.w, time.Now(), j.w.bus.Link()
-	for ; j.ctx.Err() == nil; time.Sleep(askEvery) {
-		link, settling := w.bus.Link(), reconnectTime
-		// The bus may have given the signal to another by now, and two who look at once would both find nobody.
-		if link != first && !w.opts.Route.Private() {
-			break
-		}
-		if !link.Reconnected && !d.Redelivered && !j.signal.Again {
-			settling = startTime
-		}
-		patient := w.opts.Route.Private() || // Nobody else can hold it.
-			time.Since(link.Since) > settling && (!d.Redelivered || time.Since(began) > askTime)
-		found, err := j.lookOnce()
-		if err == nil && (found != nobodys || patient && link == w.bus.Link()) {
-			return found
-		}
-		if errors.Is(err, schemas.ErrNewer) || w.bus.Conn().IsClosed() { // Only another worker can find out.
-			break
-		}
-		j.keepAlive()
-	}
-	return heldElsewhere
-}
-
-func (j *job) lookOnce() (finding, error) {
-	w, ctx := j.w, j.ctx
-	if holder, err := w.store.Holder(ctx, j.id.thread, j.id.dispatch); err != nil || holder != nil {
-		return heldElsewhere, err
-	}
-	if result, _, err := w.store.Pending(ctx, j.id.thread, j.id.dispatch); err != nil || result != nil {
-		return answered, err
-	}
-	watch := w.watchLog(j.id.thread)
-	defer w.unwatchLog(watch)
-	if closed, err := watch.closed(ctx, &j.signal); err != nil || closed {
-		return answered, err
-	}
-	return nobodys, nil
-}
-
-// deliver puts the result into the queue, however long that takes, and acks.
-func (j *job) deliver(result *schemas.Result) {
-	w := j.w
-	for {
-		err := j.publish(result)
-		if err == nil {
-			break
-		}
-		if w.work.Err() != nil || w.bus.Conn().IsClosed() {
-			j.drop()
-			return
-		}
-		if w.opts.OnError != nil {
-			w.opts.OnError(j.id.thread, err)
-		} else {
-			w.log.Error("cannot store a result; trying again", "thread", j.id.thread, "step", j.signal.Step, "error", err)
-		}
-		time.Sleep(time.Second)
-	}
-	j.ack()
 	j.mu.Lock()
 	j.stored = true
-	over := j.settled || result.Attempt.Worker == "" // No receipt comes for a death.
+	settled := j.settled
 	j.mu.Unlock()
-	if over {
+	if settled {
 		j.drop()
 	} else {
-		j.announceAfter(schemas.KeepAlive)
+		j.holdAfter(schemas.KeepAlive)
+	}
+}
+
+func (j *job) claim() (won bool, err error) {
+	w := j.w
+	err = j.persist(j.ctx, "claim a step", func() (err error) {
+		link, grace := w.bus.Link(), startGrace
+		if link.Reconnected {
+			grace = reconnectGrace
+		}
+		if !w.opts.Route.Private() { // Nobody else can hold a private queue's dispatch.
+			time.Sleep(grace - time.Since(link.Since))
+		}
+		won, err = w.queue.Claim(j.ctx, j.id.thread, j.id.dispatch, w.name)
+		return err
+	})
+	return won, err
+}
+
+// persist repeats op until it succeeds, or the worker cannot go on.
+func (j *job) persist(ctx context.Context, what string, op func() error) error {
+	for w := j.w; ; time.Sleep(time.Second) {
+		switch err := op(); {
+		case err == nil || ctx.Err() != nil || w.bus.Conn().IsClosed():
+			return err
+		case w.opts.OnError != nil:
+			w.opts.OnError(j.id.thread, err)
+		default:
+			w.log.Error("cannot "+what+"; trying again", "thread", j.id.thread, "step", j.signal.Step, "error", err)
+		}
 	}
 }
 
@@ -181,46 +201,6 @@ func (j *job) publish(result *schemas.Result) error {
 	j.result = data
 	j.mu.Unlock()
 	return w.bus.Put(w.work, j.signal.Reply, data)
-}
-
-// adopt takes over another delivery of the job's signal.
-func (j *job) adopt(msg *nats.Msg) {
-	j.mu.Lock()
-	j.msg = msg
-	stored := j.stored
-	j.mu.Unlock()
-	if stored {
-		j.ack()
-	}
-}
-
-func (j *job) ack() {
-	j.mu.Lock()
-	msg := j.msg
-	j.msg = nil
-	j.mu.Unlock()
-	if msg != nil {
-		_ = msg.Ack() // A lost ack is a redelivery, which finds the result.
-	}
-}
-
-func (j *job) keepAlive() {
-	j.mu.Lock()
-	msg := j.msg
-	j.mu.Unlock()
-	if msg != nil {
-		_ = msg.InProgress()
-	}
-}
-
-// recorded takes a receipt, which can overtake the queue's own acknowledgement.
-func (j *job) recorded() {
-	j.mu.Lock()
-	reported := j.result != nil
-	j.mu.Unlock()
-	if reported {
-		j.settle()
-	}
 }
 
 // settle notes that the log has closed the dispatch. A role that is still running
@@ -244,14 +224,16 @@ func (j *job) drop() {
 		return
 	}
 	j.dropped = true
-	if j.announce != nil {
-		j.announce.Stop()
+	if j.holdSoon != nil {
+		j.holdSoon.Stop()
 	}
 	if j.holding != nil {
 		j.holding.end()
 	}
-	j.w.mu.Lock()
-	delete(j.w.jobs, j.id)
-	j.w.mu.Unlock()
-	j.w.holding.Done()
+	w := j.w
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.jobs, j.id)
+	w.unwatchLog(j.log)
+	w.holding.Done()
 }

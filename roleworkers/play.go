@@ -12,40 +12,42 @@ import (
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
-	"github.com/rondo/rondo/store"
 	"github.com/rondo/rondo/workflow"
 )
 
 const (
-	// A role that runs longer than this is announced as running.
-	announceRunning = 5 * time.Millisecond
-	// While the worker itself is at work, only the keep-alive is due.
-	announceWorking = time.Second
 	// A handler that ignores the end of its context is left behind after this.
 	returnGrace = 8 * time.Second
 	maxLogLines = 32
 )
 
-// play runs the role and accounts for it.
-func (j *job) play(taken time.Time) *schemas.Result {
+// play runs the role and accounts for it. It returns nil if the dispatch is closed, so
+// that there is nothing to run or report.
+func (j *job) play() *schemas.Result {
 	w, sig := j.w, &j.signal
-	j.announceAfter(announceWorking)
-	w.warnOfSource(sig)
-	req, err := j.request()
-	if time.Since(taken) > schemas.KeepAlive { // We may have been frozen, and the step given to another.
-		watch := w.watchLog(j.id.thread)
-		j.check(j.ctx, watch)
-		w.unwatchLog(watch)
+	j.holdAfter(time.Second)
+	var req *Request
+	err := j.throughOutages(func() (err error) {
+		req, err = j.request()
+		return err
+	})
+	// The log is read last, so that little can come between that and the role.
+	var closed bool
+	if unread := j.throughOutages(func() (err error) {
+		closed, err = j.closed(j.ctx)
+		return err
+	}); closed || errors.Is(context.Cause(j.ctx), errRecalled) {
+		return nil
+	} else if err == nil {
+		err = unread
 	}
-	startedAt := store.Now()
+	startedAt := w.bus.Now().UnixMilli()
 	var resp Response
 	if err == nil {
-		j.mu.Lock()
-		j.startedAt = startedAt
-		j.mu.Unlock()
-		j.announceAfter(announceRunning)
+		j.startedAt.Store(startedAt)
+		j.holdAfter(answerAfter)
 		resp, err = j.call(req)
-		j.announceAfter(announceWorking)
+		j.holdAfter(time.Second)
 	}
 	if tooBig := schemas.CheckSize("the result", len(resp.Content)+len(resp.Meta)); tooBig != nil {
 		resp.Content, resp.Meta, err = "", nil, errors.Join(err, tooBig)
@@ -53,7 +55,7 @@ func (j *job) play(taken time.Time) *schemas.Result {
 	result := &schemas.Result{
 		Content: schemas.Inline(text.Valid(resp.Content)), Meta: schemas.Inline(text.Valid(string(resp.Meta))),
 		Attempt: schemas.Attempt{
-			Worker: w.name, StartedAt: startedAt, EndedAt: store.Now(),
+			Worker: w.name, StartedAt: startedAt, EndedAt: w.bus.Now().UnixMilli(),
 			Unpriced: text.Head(resp.Unpriced, schemas.MaxOutput), Draft: schemas.Inline(text.Head(resp.Draft, schemas.MaxContent)),
 			Usage: resp.Usage, Output: j.output.String(), Branch: text.Head(resp.Branch, schemas.MaxOutput),
 		},
@@ -80,21 +82,20 @@ func (j *job) blame(a *schemas.Attempt, err error) {
 	a.Error = text.Ends(err.Error(), schemas.MaxOutput)
 }
 
-// request gathers what the role is given. An outage of the bus is no fault of the
-// role's, so it is waited out.
-func (j *job) request() (*Request, error) {
-	if j.handler == nil {
-		return nil, workflow.Misconfigured(fmt.Errorf("nothing in this process serves role %q", j.signal.Role))
-	}
+// throughOutages repeats op while the bus is down, which is no fault of the role's.
+func (j *job) throughOutages(op func() error) error {
 	for {
-		req, err := j.gather()
-		if !errors.Is(err, bus.ErrUnavailable) || j.w.bus.Conn().IsClosed() {
-			return req, err
+		if err := op(); !errors.Is(err, bus.ErrUnavailable) || j.w.bus.Conn().IsClosed() {
+			return err
 		}
 	}
 }
 
-func (j *job) gather() (*Request, error) {
+// request gathers what the role is given.
+func (j *job) request() (*Request, error) {
+	if j.handler == nil {
+		return nil, workflow.Misconfigured(fmt.Errorf("nothing in this process serves role %q", j.signal.Role))
+	}
 	w, sig := j.w, &j.signal
 	prompt, schema, options, draft := sig.Prompt, sig.Schema, sig.Options, sig.Draft
 	if err := w.store.Fill(j.ctx, sig.Thread, &prompt, &schema, &options, &draft); err != nil {
@@ -105,7 +106,8 @@ func (j *job) gather() (*Request, error) {
 			Thread: sig.Thread, Workflow: sig.Workflow, Role: sig.Role, Number: sig.Step, Attempt: sig.Attempt,
 			Round: sig.Round, MaxRounds: sig.MaxRounds, LastError: sig.LastError, Interrupted: sig.Interrupted, Output: &j.output,
 		},
-		Prompt: prompt.Text, Draft: draft.Text, Messages: []workflow.Message{}, Options: json.RawMessage(cmp.Or(options.Text, "{}")),
+		Prompt: prompt.Text, Draft: draft.Text, CostLimited: sig.CostLimited,
+		Messages: []workflow.Message{}, Options: json.RawMessage(cmp.Or(options.Text, "{}")),
 	}
 	if schema.Text != "" {
 		req.Schema = json.RawMessage(schema.Text)
@@ -161,15 +163,4 @@ func (j *job) call(req *Request) (Response, error) {
 		out.err = timedOut
 	}
 	return out.resp, out.err
-}
-
-func (w *Worker) warnOfSource(sig *schemas.Signal) {
-	if w.source == "" || sig.Source == "" || sig.Source == w.source {
-		return
-	}
-	if _, warned := w.warned.LoadOrStore(sig.Source, true); !warned {
-		w.log.Warn("this worker's workflow file differs from the one that the thread was started with: "+
-			"commands and prompts come from the worker's, and routes, meta, attempts and timeouts from the thread's",
-			"thread", sig.Thread, "workflow", sig.Workflow)
-	}
 }

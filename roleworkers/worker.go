@@ -1,10 +1,9 @@
 // Package roleworkers runs roles: it pulls signals from the bus, calls a Handler
 // for each, and publishes the results.
 //
-// A Worker does more than it must to be correct, so that nothing is paid for
-// twice. It says who holds a step when asked, holds a result until that is in
-// the log, and before it runs a signal that may be a repeat, looks for a holder
-// and for a result.
+// A Worker claims each dispatch before it runs it, answers for it while it runs, and
+// holds its result until that is in the log. Whether a worker is dead is for the
+// moderator to judge.
 package roleworkers
 
 import (
@@ -18,8 +17,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/crew"
-	"github.com/rondo/rondo/internal/process"
+	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -34,9 +32,6 @@ type Options struct {
 	// Route, if it is a private one, makes the worker serve that route's queue
 	// instead of the workflows' own.
 	Route schemas.Route
-	// Source is the text of the workflow file that the roles come from. The worker
-	// warns when a thread was started with another.
-	Source string
 	// OnAttempt is called after each call of a Handler.
 	OnAttempt func(workflow, role string, attempt *schemas.Attempt)
 	// OnError is called for each error that keeps a result from being stored. The
@@ -48,36 +43,37 @@ type Options struct {
 type Worker struct {
 	bus    *bus.Bus
 	store  *store.Store
+	queue  *queue.Queue
 	opts   Options
 	log    *slog.Logger
 	name   string
-	source string // SHA-256 of opts.Source
 	chains *chains
 	ready  chan struct{}
 
-	handlers map[post]served
+	handlers map[address]served
 	mistake  error
 
 	roles    context.Context // ends on Abort
 	abort    context.CancelCauseFunc
 	work     context.Context // ends a moment later, so that what was stopped can be reported
 	stopWork context.CancelFunc
-	running  *crew.Crew     // jobs whose result is not yet in the queue
+	running  sync.WaitGroup // jobs whose result is not yet in the queue
 	holding  sync.WaitGroup // jobs whose result is not yet known to be in the log
-	warned   sync.Map       // of pinned files that differ from ours
+	warned   sync.Map       // of the pinned roles that differ from ours
 
 	mu   sync.Mutex
 	jobs map[dispatchID]*job
 	logs map[string]*logWatch
-	busy int
+	busy map[address]int
 }
 
-// A post is a role on a queue, both as subject tokens.
-type post struct{ queue, role string }
+// An address is a role on a queue, both as subject tokens.
+type address struct{ queue, role string }
 
 type served struct {
 	Handler
 	role string
+	runs schemas.Runs
 }
 
 type dispatchID struct {
@@ -91,11 +87,8 @@ var errAborted = errors.New("the worker was stopped")
 func New(b *bus.Bus, opts Options) *Worker {
 	opts.Concurrency = cmp.Or(max(opts.Concurrency, 0), DefaultConcurrency)
 	w := &Worker{
-		bus: b, store: store.New(b), opts: opts, log: b.Logger(), name: process.NewName(), ready: make(chan struct{}),
-		running: crew.New(), handlers: map[post]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{},
-	}
-	if opts.Source != "" {
-		w.source = schemas.Inline(opts.Source).Hash()
+		bus: b, store: store.New(b), queue: queue.New(b), opts: opts, log: b.Logger(), name: queue.NewName(), ready: make(chan struct{}),
+		handlers: map[address]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{}, busy: map[address]int{},
 	}
 	w.chains = newChains(w.store)
 	w.roles, w.abort = context.WithCancelCause(context.Background())
@@ -104,7 +97,8 @@ func New(b *bus.Bus, opts Options) *Worker {
 }
 
 // Role has h play one role of a workflow. For a Go workflow, Handle does so with
-// types.
+// types. If h has a method Runs() schemas.Runs, the worker leaves the steps of threads
+// that pinned other Runs to other workers.
 func (w *Worker) Role(workflow, role string, h Handler) { w.serve(schemas.Escape(workflow), role, h) }
 
 // Agents has h answer the agent() calls of scripts.
@@ -114,11 +108,15 @@ func (w *Worker) serve(queue, role string, h Handler) {
 	if w.opts.Route.Private() {
 		queue = w.opts.Route.Queue
 	}
-	at := post{queue, schemas.Escape(role)}
+	at := address{queue, schemas.Escape(role)}
 	if _, taken := w.handlers[at]; taken {
 		w.mistake = errors.Join(w.mistake, fmt.Errorf("role %q was given two handlers", role))
 	}
-	w.handlers[at] = served{h, role}
+	s := served{Handler: h, role: role}
+	if fromFile, ok := h.(interface{ Runs() schemas.Runs }); ok {
+		s.runs = fromFile.Runs()
+	}
+	w.handlers[at] = s
 }
 
 // Roles returns the names of the roles that have a handler, in order.
@@ -174,9 +172,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer leave()
 	close(w.ready)
 
-	go w.announceAtReconnects()
+	go w.renewAtReconnects()
 	w.bus.Pull(ctx, consumers, w.opts.Concurrency, w.take)
-	w.running.Close()
+	w.running.Wait()
 	// The last results are in the queue. Give a moderator a moment to make them safe.
 	defer time.AfterFunc(2*time.Second, w.dropAll).Stop()
 	w.holding.Wait()
@@ -212,11 +210,7 @@ func (w *Worker) attend() (leave func(), err error) {
 	}
 	for queue, names := range roles {
 		slices.Sort(names)
-		one, err := w.store.Attend(func() *schemas.Presence {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			return &schemas.Presence{ID: w.name, Queue: queue, Roles: names, Concurrency: w.opts.Concurrency, Busy: w.busy}
-		}, subjects[queue]...)
+		one, err := w.queue.Attend(func() *schemas.Presence { return w.presence(queue, names) }, subjects[queue]...)
 		if err != nil {
 			leave()
 			return nil, err
@@ -224,4 +218,19 @@ func (w *Worker) attend() (leave func(), err error) {
 		leaves = append(leaves, one)
 	}
 	return leave, nil
+}
+
+func (w *Worker) presence(queue string, roles []string) *schemas.Presence {
+	p := &schemas.Presence{
+		ID: w.name, Queue: queue, Roles: roles, Concurrency: w.opts.Concurrency,
+		Running: map[string]int{}, Runs: map[string]schemas.Runs{},
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for at, s := range w.handlers {
+		if p.Busy += w.busy[at]; at.queue == queue {
+			p.Running[s.role], p.Runs[s.role] = w.busy[at], s.runs
+		}
+	}
+	return p
 }

@@ -84,6 +84,29 @@ func Decode(data []byte, e Envelope) error {
 	return nil
 }
 
+// DecodeAnyVersion reads the part of a record that means the same in every version of the
+// log: each event's type, dispatch and message. Workers read no more, so a new version
+// of the log strands none of them. The error wraps ErrMalformed.
+func DecodeAnyVersion(data []byte, rec *Record) error {
+	var stable struct {
+		V      int `json:"v"`
+		Events []struct {
+			Type     EventType `json:"type"`
+			Dispatch int       `json:"dispatch"`
+			Message  *Message  `json:"message"`
+		} `json:"events"`
+	}
+	data, err := vet(data)
+	if err != nil || unmarshal(data, &stable) != nil || stable.V < 1 {
+		return ErrMalformed
+	}
+	*rec = Record{V: stable.V, Events: make([]Event, len(stable.Events))}
+	for i, e := range stable.Events {
+		rec.Events[i] = Event{Type: e.Type, Dispatch: e.Dispatch, Message: e.Message}
+	}
+	return nil
+}
+
 func unmarshal(data []byte, into any) error {
 	dec := msgpack.GetDecoder()
 	defer msgpack.PutDecoder(dec)

@@ -53,6 +53,11 @@ func fill(v reflect.Value, blob schemas.Blob) {
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(v.Elem(), blob)
+	case v.Kind() == reflect.Map:
+		value := reflect.New(v.Type().Elem()).Elem()
+		fill(value, blob)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(reflect.ValueOf("key"), value)
 	case v.Kind() == reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		fill(v.Index(0), blob)
@@ -213,7 +218,7 @@ func TestDecodeRefusesMalformed(t *testing.T) {
 func TestDecodeLeavesANewerVersionAlone(t *testing.T) {
 	for _, data := range [][]byte{
 		pack(t, object{"v": schemas.LogVersion + 1}),
-		[]byte("\x82\xa6events\xa3new\xa1v\x02"), // A field of a new type comes before the version.
+		[]byte("\x82\xa6events\xa3new\xa1v\x7f"), // A field of a new type comes before the version.
 	} {
 		if err := schemas.Decode(data, &schemas.Record{}); !errors.Is(err, schemas.ErrNewer) || errors.Is(err, schemas.ErrMalformed) {
 			t.Errorf("%q: got %v, want only ErrNewer", data, err)

@@ -32,6 +32,9 @@ const (
 	ThreadStopped EventType = "thread_stopped"
 	// ThreadResumed sets the thread running again. Limits, Route.
 	ThreadResumed EventType = "thread_resumed"
+	// ThreadRepinned moves the thread to a mended file. Source, if it is set, replaces
+	// the pinned file; each of Calls replaces what that file asks of one role.
+	ThreadRepinned EventType = "thread_repinned"
 	// ThreadDeleted is a tombstone: the thread's data is being removed.
 	ThreadDeleted EventType = "thread_deleted"
 
@@ -44,14 +47,16 @@ const (
 	// event with the same Dispatch closes that dispatch.
 	StepDispatched EventType = "step_dispatched"
 	// StepFinished is the step's one result. Step, Message; Dispatch and
-	// Attempt unless a person gave the result or a fork kept it.
+	// Attempt unless a person gave the result or a fork kept it. The dispatch
+	// may be one that was closed before its worker reported.
 	StepFinished EventType = "step_finished"
 	// StepRequeued ends a dispatch with no result; the step goes again at Due.
 	// Step, Dispatch, Attempt, Due.
 	StepRequeued EventType = "step_requeued"
 	// StepFailed ends a step that may not be tried again. Step, Dispatch, Attempt.
 	StepFailed EventType = "step_failed"
-	// StepSkipped closes a dispatch because the thread stopped. Step, Dispatch.
+	// StepSkipped closes a dispatch that is no longer wanted; its step stays open.
+	// Step, Dispatch.
 	StepSkipped EventType = "step_skipped"
 	// StepCancelled ends one of a script's calls on request. Step, and
 	// Dispatch if one was open.
@@ -59,8 +64,8 @@ const (
 	// StepRefused ends one of a script's queued calls because the budget is
 	// spent. Step.
 	StepRefused EventType = "step_refused"
-	// StepNoted keeps what a worker reported of a dispatch after it was skipped
-	// or cancelled. Step, Dispatch, Attempt.
+	// StepNoted keeps what a worker reported of a dispatch after it was closed,
+	// unless that finished its step. Step, Dispatch, Attempt.
 	StepNoted EventType = "step_noted"
 
 	// ResultKept offers a forked script a result of its parent. Kept.
@@ -95,6 +100,7 @@ type Event struct {
 	Route    *Route    `json:"route,omitempty"`
 	Decision *Decision `json:"decision,omitempty"`
 	Call     *Call     `json:"call,omitempty"`
+	Calls    []Call    `json:"calls,omitempty"`
 	Attempt  *Attempt  `json:"attempt,omitempty"`
 	// Message, wherever it is set, is the next link of the thread's chain.
 	Message *Message `json:"message,omitempty"`
@@ -112,6 +118,9 @@ func (e *Event) Blobs() []*Blob {
 	}
 	if e.Call != nil {
 		all = append(all, &e.Call.Prompt, &e.Call.Schema, &e.Call.Options)
+	}
+	for i := range e.Calls {
+		all = append(all, &e.Calls[i].Prompt, &e.Calls[i].Schema, &e.Calls[i].Options)
 	}
 	if e.Attempt != nil {
 		all = append(all, &e.Attempt.RefusedContent, &e.Attempt.RefusedMeta, &e.Attempt.Draft)

@@ -46,7 +46,7 @@ func agree(t *testing.T, at string, schema *jsonschema.Schema, typ reflect.Type)
 		return
 	}
 	want := map[reflect.Kind]string{
-		reflect.Struct: "object", reflect.Slice: "array", reflect.String: "string", reflect.Bool: "boolean",
+		reflect.Struct: "object", reflect.Map: "object", reflect.Slice: "array", reflect.String: "string", reflect.Bool: "boolean",
 		reflect.Int: "integer", reflect.Int64: "integer", reflect.Uint64: "integer", reflect.Float64: "number",
 	}[typ.Kind()]
 	if schema.Types == nil || !slices.Equal(schema.Types.ToStrings(), []string{want}) {
@@ -56,9 +56,11 @@ func agree(t *testing.T, at string, schema *jsonschema.Schema, typ reflect.Type)
 	switch {
 	case want == "array":
 		agree(t, at+"[]", schema.Items2020, typ.Elem())
+	case typ.Kind() == reflect.Map:
+		agree(t, at+".*", schema.AdditionalProperties.(*jsonschema.Schema), typ.Elem())
 	case want == "object":
 		agreeOnFields(t, at, schema, typ)
-	case typ.PkgPath() != "":
+	case typ.PkgPath() != "" && typ != reflect.TypeFor[schemas.Runs]():
 		if want := constantsOf(t, typ.Name()); schema.Enum == nil || !reflect.DeepEqual(schema.Enum.Values, want) {
 			t.Errorf("%s allows %v in its schema, want %v", at, schema.Enum, want)
 		}

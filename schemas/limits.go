@@ -24,16 +24,17 @@ const (
 	MaxOutput = 8 << 10
 )
 
-// The rhythm of a worker. A signal that is not kept alive for AckWait goes to
-// another worker.
+// The times of the worker protocol.
 const (
-	AckWait   = 15 * time.Second
+	// AckWait is how long a signal that is neither acked nor kept alive stays with its worker.
+	AckWait = 15 * time.Second
+	// KeepAlive is how often a worker renews a claim, or a minimal one marks its signal in progress.
 	KeepAlive = 5 * time.Second
+	// ClaimTTL is how long a new claim lasts. Most steps are over by then, and so leave
+	// nothing to delete. RenewedClaimTTL outlasts a moderator's longest wait for a worker.
+	ClaimTTL        = 15 * time.Second
+	RenewedClaimTTL = 10 * time.Minute
 )
-
-// MaxDelay is how long a signal may take from its record to the queue and still
-// be sure to be the first of its dispatch.
-const MaxDelay = time.Second
 
 // MaxDeaths is how many workers may die on one step before the step fails.
 const MaxDeaths = 5

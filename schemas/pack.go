@@ -73,7 +73,7 @@ func pack(enc *msgpack.Encoder, v reflect.Value) error {
 
 func empty(v reflect.Value) bool {
 	switch v.Kind() {
-	case reflect.Slice:
+	case reflect.Slice, reflect.Map:
 		return v.Len() == 0
 	case reflect.Struct:
 		for i := range v.NumField() {

@@ -23,12 +23,14 @@ type Call struct {
 	// Label and Phase place one of a script's calls in a view.
 	Label string `json:"label,omitempty"`
 	Phase string `json:"phase,omitempty"`
-	// Prompt is a script's prompt, or the question to a person.
+	// Prompt is the prompt of a script's call or of a file's role, or the question to a person.
 	Prompt Blob `json:"prompt,omitempty,omitzero"`
 	// Schema is the JSON Schema that the result's meta must fit.
 	Schema Blob `json:"schema,omitempty,omitzero"`
 	// Options is a JSON object: the other options of a script's call.
 	Options Blob `json:"options,omitempty,omitzero"`
+	// Runs is set for a role whose workflow file says what plays it.
+	Runs Runs `json:"runs,omitempty"`
 	// Attempts is how often the role may fail; 0 means 1.
 	Attempts  int   `json:"attempts,omitempty"`
 	TimeoutMs int64 `json:"timeoutMs,omitempty"`
@@ -92,6 +94,8 @@ type Attempt struct {
 	Logs []string `json:"logs,omitempty"`
 	// Branch names the git branch that holds the work of an isolated call.
 	Branch string `json:"branch,omitempty"`
+	// StillRunning says that the role could not be stopped, so one more report may follow.
+	StillRunning bool `json:"stillRunning,omitempty"`
 	// Unpriced names a model that used tokens whose cost is not known. A thread with
 	// a cost limit pauses on it.
 	Unpriced string `json:"unpriced,omitempty"`

@@ -95,6 +95,14 @@ func (p Prefix) RollCall() string { return p.Subject("rollcall") }
 // Moderator is where the moderators of an inbox answer with their Presence.
 func (p Prefix) Moderator(inbox string) string { return p.Subject("moderator", inbox) }
 
+// Peers is where the moderators of an inbox announce their names to each other.
+func (p Prefix) Peers(inbox string) string { return p.Subject("moderator", inbox, "~peers") }
+
+// Forward is where one moderator takes the inbox's messages that others pass on to it.
+func (p Prefix) Forward(inbox, moderator string) string {
+	return p.Subject("moderator", inbox, Escape(moderator))
+}
+
 // Worker is where the workers of a role answer with their Presence.
 func (p Prefix) Worker(queue, role string) string { return p.Subject("worker", queue, role) }
 

@@ -32,14 +32,10 @@ type Signal struct {
 	Interrupted string `json:"interrupted,omitempty"`
 	// Draft is that of the step's latest Attempt that had one.
 	Draft Blob `json:"draft,omitempty,omitzero"`
-	// Source is the SHA-256 of the thread's pinned file, so that a worker can
-	// warn when its own differs.
-	Source string `json:"source,omitempty"`
-	// Again marks a signal that may have been published before.
-	Again bool `json:"again,omitempty"`
-	// IssuedAt, in a signal that is not Again, is when its dispatch was recorded. One
-	// that the queue stored more than MaxDelay later may have been overtaken by a repeat.
-	IssuedAt int64 `json:"issuedAt,omitempty"`
+	// CostLimited says that the thread has a limit on its cost.
+	CostLimited bool `json:"costLimited,omitempty"`
+	// Runs is that of the step's Call.
+	Runs Runs `json:"runs,omitempty"`
 }
 
 // A Result is a worker's answer to a Signal: the RoleResult, if there is one,
@@ -59,11 +55,13 @@ type Receipt struct {
 	Dispatches []int  `json:"dispatches"`
 }
 
-// A Holder is a worker's answer to the question who holds a dispatch.
+// A Holder is a worker's claim on a dispatch, and its answer to the question who holds it.
 type Holder struct {
 	V         int    `json:"v"`
 	Worker    string `json:"worker"`
 	StartedAt int64  `json:"startedAt,omitempty"`
+	// RanMs is how long the worker has held the dispatch.
+	RanMs int64 `json:"ranMs,omitempty"`
 	// Output is the end of the role's live output so far.
 	Output string `json:"output,omitempty"`
 }
@@ -80,4 +78,8 @@ type Presence struct {
 	Roles       []string `json:"roles,omitempty"`
 	Concurrency int      `json:"concurrency,omitempty"`
 	Busy        int      `json:"busy,omitempty"`
+	// Running counts the steps in hand by role.
+	Running map[string]int `json:"running,omitempty"`
+	// Runs has, by role, what the worker's own workflow file says.
+	Runs map[string]Runs `json:"runs,omitempty"`
 }

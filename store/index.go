@@ -55,7 +55,7 @@ func (s *Store) catchUp(ctx context.Context) (uint64, error) {
 		err = s.bus.Scan(ctx, s.prefix.LogStream(), s.prefix.Log("*"), through, func(msg bus.Stored) error {
 			through = msg.Seq
 			id := msg.Subject[strings.LastIndexByte(msg.Subject, '.')+1:]
-			if rec, err := s.decode(id, msg); err == nil && len(rec.Events) > 0 && ValidID(id) {
+			if rec, err := s.decode(id, msg, decodeRecord); err == nil && len(rec.Events) > 0 && ValidID(id) {
 				if rec.First == 0 {
 					rec.First = rec.Seq
 				}

@@ -28,6 +28,19 @@ func (s *Store) Read(ctx context.Context, id string, after uint64, each func(*sc
 // ReadTo is Read for a caller that needs no more than the record at until, which
 // saves asking the log's leader where it ends. It may pass on later records too.
 func (s *Store) ReadTo(ctx context.Context, id string, after, until uint64, each func(*schemas.Record) error) error {
+	return s.read(ctx, id, after, until, decodeRecord, each)
+}
+
+// ReadAnyVersion is ReadTo for a worker. Its records have only what schemas.DecodeAnyVersion gives.
+func (s *Store) ReadAnyVersion(ctx context.Context, id string, after, until uint64, each func(*schemas.Record) error) error {
+	return s.read(ctx, id, after, until, schemas.DecodeAnyVersion, each)
+}
+
+type decoder func([]byte, *schemas.Record) error
+
+func decodeRecord(data []byte, rec *schemas.Record) error { return schemas.Decode(data, rec) }
+
+func (s *Store) read(ctx context.Context, id string, after, until uint64, decode decoder, each func(*schemas.Record) error) error {
 	if !ValidID(id) {
 		return notFound(id)
 	}
@@ -35,7 +48,7 @@ func (s *Store) ReadTo(ctx context.Context, id string, after, until uint64, each
 	for behind, doubts := 0, 1; ; behind++ {
 		err := s.bus.Scan(ctx, stream, subject, after, func(msg bus.Stored) error {
 			after = msg.Seq
-			rec, err := s.decode(id, msg)
+			rec, err := s.decode(id, msg, decode)
 			if err != nil {
 				return err
 			}
@@ -73,7 +86,7 @@ func (s *Store) Last(ctx context.Context, id string) (*schemas.Record, error) {
 	} else if msg == nil {
 		return nil, notFound(id)
 	}
-	return s.decode(id, *msg)
+	return s.decode(id, *msg, decodeRecord)
 }
 
 // expected is the bus's Last for a subject that should have a message. A leader that was frozen
@@ -91,9 +104,9 @@ func (s *Store) expected(ctx context.Context, stream, subject string) (*bus.Stor
 
 // decode turns bytes that are no record into a record without events, so that
 // they cannot block the thread whose subject they landed on.
-func (s *Store) decode(id string, msg bus.Stored) (*schemas.Record, error) {
+func (s *Store) decode(id string, msg bus.Stored, decode decoder) (*schemas.Record, error) {
 	rec := new(schemas.Record)
-	switch err := schemas.Decode(msg.Data, rec); {
+	switch err := decode(msg.Data, rec); {
 	case errors.Is(err, schemas.ErrMalformed):
 		s.bus.Logger().Debug("passing over garbage in the log", "thread", id, "seq", msg.Seq, "error", err)
 		rec = new(schemas.Record)

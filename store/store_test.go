@@ -36,7 +36,7 @@ func (f *fixture) must(err error) {
 
 func (f *fixture) change(state *thread.State, edit func(*thread.Tx)) *thread.State {
 	f.Helper()
-	tx := state.Begin(store.Now())
+	tx := state.Begin(time.Now().UnixMilli())
 	edit(tx)
 	_, err := f.store.Append(f.Context(), tx)
 	f.must(err)
@@ -67,7 +67,7 @@ func TestOfTwoWritersOneWins(t *testing.T) {
 	theirs, err := f.store.Load(t.Context(), mine.ID)
 	f.must(err)
 	f.change(theirs, (*thread.Tx).Cancel)
-	tx := mine.Begin(store.Now())
+	tx := mine.Begin(time.Now().UnixMilli())
 	tx.Log("late")
 	if _, err := f.store.Append(t.Context(), tx); !errors.Is(err, bus.ErrConflict) {
 		t.Fatalf("got %v", err)

@@ -60,7 +60,7 @@ SIGTERM or Ctrl-C finishes the steps in hand, then exits. A second one hands the
 			if err := s.open(cmd.Context(), a); err != nil {
 				return err
 			}
-			w := roleworkers.New(a.bus, roleworkers.Options{Concurrency: concurrency, Source: staff.source, OnAttempt: s.monitor.Attempt})
+			w := roleworkers.New(a.bus, roleworkers.Options{Concurrency: concurrency, OnAttempt: s.monitor.Attempt})
 			for role, h := range staff.roles {
 				w.Role(staff.workflow, role, s.logged(h))
 			}

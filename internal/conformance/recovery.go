@@ -62,7 +62,6 @@ func (t *trial) settled(signal string) {
 }
 
 func (t *trial) again() *trial {
-	t.signal.Again = true
 	return t
 }
 

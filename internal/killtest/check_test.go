@@ -133,7 +133,9 @@ func (e *evidence) checkThread(v *verdict, f followed, runs map[stepID][]run) {
 	gaveUp := 0
 	for _, rec := range f.final {
 		for _, ev := range rec.Events {
-			if ev.Dispatch != 0 && ev.Type != schemas.StepNoted {
+			if _, issued := open[ev.Dispatch]; issued && ev.Type == schemas.StepFinished { // A late result counts too.
+				open[ev.Dispatch] = false
+			} else if ev.Dispatch != 0 && ev.Type != schemas.StepNoted {
 				if open[ev.Dispatch] == (ev.Type == schemas.StepDispatched) {
 					fail("dispatch %d is opened or closed twice", ev.Dispatch)
 				}

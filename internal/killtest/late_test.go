@@ -11,10 +11,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
-	"github.com/rondo/rondo/store"
 )
 
 // A worker that freezes while it waits for a signal finds one in its socket when it
@@ -29,7 +29,7 @@ func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 			s.onServer()
 			s.startModerator("moderator")
 			sleeper, l := s.startWorkerIn(kind), s.newLoad()
-			queue := func() *jetstream.ConsumerInfo {
+			consumer := func() *jetstream.ConsumerInfo {
 				info, err := s.bus.ConsumerInfo(t.Context(), schemas.RoleConsumer("relay", "ping"))
 				must(t, err)
 				return info
@@ -37,11 +37,11 @@ func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 			for caught := false; !caught; {
 				sleeper.signal(syscall.SIGCONT)
 				l.follow(l.file(), "0:100")
-				testenv.Until(t, "the worker to wait", func() bool { q := queue(); return q.NumWaiting > 0 && q.NumAckPending == 0 })
+				testenv.Until(t, "the worker to wait", func() bool { q := consumer(); return q.NumWaiting > 0 && q.NumAckPending == 0 })
 				sleeper.signal(syscall.SIGSTOP)
 				l.begin(l.file(), "0:100")
 				testenv.Until(t, "the signal", func() bool {
-					q := queue()
+					q := consumer()
 					caught = q.NumAckPending > 0
 					return caught || q.NumPending > 0
 				})
@@ -52,7 +52,7 @@ func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 			sleeper.signal(syscall.SIGCONT)
 			s.signalLate(l.threads[0])
 			l.follow(l.file(), "0:100") // By its end the sleeper has taken both.
-			testenv.Until(t, "the queue to be empty", func() bool { q := queue(); return q.NumPending == 0 && q.NumAckPending == 0 })
+			testenv.Until(t, "the queue to be empty", func() bool { q := consumer(); return q.NumPending == 0 && q.NumAckPending == 0 })
 			e := l.finish()
 			if e.judge(t); len(e.runs) != len(e.threads) {
 				t.Errorf("%d steps ran %d times", len(e.threads), len(e.runs))
@@ -67,7 +67,7 @@ func (s *site) signalLate(f *followed) {
 	for i := 0; len(state.InFlight()) == 0; i++ {
 		must(s.t, state.Apply(&f.seen[i]))
 	}
-	must(s.t, store.New(s.bus).Signal(s.t.Context(), state, state.InFlight(), false))
+	must(s.t, queue.New(s.bus).Signal(s.t.Context(), state, state.InFlight()))
 }
 
 // A single server that is killed can come back with a consumer that is ahead of the queue.

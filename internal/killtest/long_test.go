@@ -4,6 +4,7 @@ package killtest
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"syscall"
@@ -59,16 +60,6 @@ func (l *load) wantOnce() {
 	}
 }
 
-// delivered counts the signals that workers have taken from the queue and not yet acked.
-func (s *site) delivered() (n int) {
-	queues, err := s.client.Queues(s.t.Context())
-	must(s.t, err)
-	for _, q := range queues {
-		n += q.Running
-	}
-	return n
-}
-
 func TestLongRoleRunsOnce(t *testing.T) {
 	t.Parallel()
 	for name, on := range map[string]func(*site) testnats.Cluster{"server": (*site).onServer, "cluster": (*site).onCluster} {
@@ -83,7 +74,7 @@ func TestLongRoleRunsOnce(t *testing.T) {
 			time.Sleep(schemas.AckWait + 2*time.Second)
 			servers.Start()
 			testenv.Until(t, "the bus to be back", servers.Healthy)
-			// A moderator sweeps when it reconnects, and a worker gives a holder six seconds to speak up.
+			// A moderator gives a holder six seconds to speak up, and looks every three.
 			time.Sleep(max(*longFlag/2, 12*time.Second))
 			s.release()
 			l.wantOnce()
@@ -94,13 +85,15 @@ func TestLongRoleRunsOnce(t *testing.T) {
 func TestQueueIsLostWhileRolesRun(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(context.Context, *site) error{
-		"purged": func(ctx context.Context, s *site) error { return s.bus.Purge(ctx, "RONDO_QUEUE", "", 0) },
+		"purged": func(ctx context.Context, s *site) error {
+			return errors.Join(s.bus.Purge(ctx, "RONDO_QUEUE", "", 0), s.bus.Purge(ctx, "RONDO_CLAIMS", "", 0))
+		},
 		"deleted": func(ctx context.Context, s *site) error {
 			js, err := jetstream.New(s.bus.Conn())
 			if err != nil {
 				return err
 			}
-			return js.DeleteStream(ctx, "RONDO_QUEUE")
+			return errors.Join(js.DeleteStream(ctx, "RONDO_QUEUE"), js.DeleteStream(ctx, "RONDO_CLAIMS"))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -110,8 +103,11 @@ func TestQueueIsLostWhileRolesRun(t *testing.T) {
 			l, moderator := s.holdSteps()
 			held := len(s.ledger())
 			must(t, lose(t.Context(), s))
-			moderator.kill(0) // So that the next sweep comes at once.
-			testenv.Until(t, "the signals to be delivered again", func() bool { return s.delivered() >= held })
+			moderator.kill(0) // The next one has heard nothing of these steps.
+			testenv.Until(t, "the claims to be restored", func() bool {
+				claims, err := s.bus.Subjects(t.Context(), "RONDO_CLAIMS", "rondo.claim.>")
+				return err == nil && len(claims) >= held
+			})
 
 			// Then lose the results too, before any moderator has them.
 			testenv.Until(t, "the moderator to be frozen", func() bool { return moderator.signal(syscall.SIGSTOP) })
@@ -134,7 +130,7 @@ func TestGarbageHarmsNoThread(t *testing.T) {
 	l, _ := s.holdSteps()
 	p, random := s.bus.Prefix(), rand.NewChaCha8([32]byte{})
 	subjects := []string{
-		p.RollCall(), p.Moderator(schemas.SharedInbox), p.Worker("relay", "ping"), p.Receipt("nobody"), p.Subject("key", "k"),
+		p.RollCall(), p.Peers(schemas.SharedInbox), p.Moderator(schemas.SharedInbox), p.Worker("relay", "ping"), p.Receipt("nobody"), p.Subject("key", "k"),
 		p.Subject("index", "1", "0"), p.Subject("index", "1", "checkpoint"), p.Subject("index", "x"),
 		p.Subject("signal", "x"), p.Subject("signal", "relay", "ping", "x"), p.Subject("result", schemas.SharedInbox, "x"),
 	}

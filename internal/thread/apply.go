@@ -45,7 +45,12 @@ func (s *State) apply(e *schemas.Event) error {
 		schemas.StepSkipped, schemas.StepCancelled, schemas.StepRefused:
 		err = s.applyStep(e)
 	case schemas.StepNoted:
-		delete(s.unnoted, e.Dispatch)
+		delete(s.unreported, e.Dispatch)
+		if st := s.open[e.Step]; st != nil && e.Attempt != nil {
+			st.cutShort(e.Attempt)
+		}
+	case schemas.ThreadRepinned:
+		err = s.applyRepinned(e)
 	case schemas.ResultKept:
 		err = s.applyKept(e)
 	case schemas.TimerSet:
@@ -96,9 +101,6 @@ func (s *State) applyThread(e *schemas.Event) error {
 			return errIncomplete
 		}
 		s.Start = e.Start
-		if e.Start.Kind == schemas.KindFile {
-			s.source = e.Start.Source.Text.Hash()
-		}
 	case schemas.ThreadResumed:
 		s.stopping = nil
 		for _, st := range s.open {
@@ -158,7 +160,9 @@ func (s *State) applyStep(e *schemas.Event) error {
 		s.flights[e.Dispatch] = st
 		return nil
 	}
-	if e.Dispatch != st.dispatch {
+	if e.Type == schemas.StepFinished && st.dispatch == 0 && s.unreported[e.Dispatch] == st {
+		delete(s.unreported, e.Dispatch) // A late result.
+	} else if e.Dispatch != st.dispatch {
 		return fmt.Errorf("dispatch %d of step %d is not open", e.Dispatch, e.Step)
 	}
 	if st.waiting() && e.Type != schemas.StepFinished && e.Type != schemas.StepCancelled {
@@ -173,9 +177,9 @@ func (s *State) applyStep(e *schemas.Event) error {
 	st.dispatch, st.due = 0, e.Due
 	if e.Attempt != nil {
 		st.count(e.Attempt)
-	} else if e.Dispatch != 0 {
-		put(&s.unnoted, e.Dispatch, e.Step)
-		st.interrupted = "the thread was stopped"
+	}
+	if recalls(e) {
+		put(&s.unreported, e.Dispatch, st)
 	}
 
 	// A script has been told of a failure and moves on, but the failed step of a
@@ -195,8 +199,22 @@ func (s *State) applyStep(e *schemas.Event) error {
 	return nil
 }
 
-func (st *step) count(a *schemas.Attempt) {
+// recalls reports whether an event closes a dispatch before its worker's last report.
+func recalls(e *schemas.Event) bool {
+	if e.Dispatch == 0 || e.Type == schemas.StepDispatched || e.Type == schemas.StepNoted {
+		return false
+	}
+	a := e.Attempt
+	return a == nil || a.StillRunning || a.Worker == "" && (a.Outcome == schemas.OutcomeLost || a.Outcome == schemas.OutcomeStopped)
+}
+
+// cutShort keeps what the step's next run must know of one that gave no result.
+func (st *step) cutShort(a *schemas.Attempt) {
 	st.interrupted, st.draft = a.Error, cmp.Or(a.Draft, st.draft)
+}
+
+func (st *step) count(a *schemas.Attempt) {
+	st.cutShort(a)
 	switch a.Outcome {
 	case schemas.OutcomeFailed, schemas.OutcomePermanent:
 		st.failures++

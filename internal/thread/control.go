@@ -132,7 +132,7 @@ func (tx *Tx) Answer(number int, content, meta string) error {
 	if err := tx.judge(st.call, result); err != nil {
 		return Refuse("step %d goes on waiting: %v", number, err)
 	}
-	tx.finish(st, result.Content, result.Meta, nil)
+	tx.finish(st, result.Content, result.Meta)
 	return nil
 }
 

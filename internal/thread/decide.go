@@ -33,8 +33,8 @@ func (tx *Tx) Stop(how schemas.Stop) { tx.stop(how, func(*step) bool { return tr
 
 func (tx *Tx) stop(how schemas.Stop, skip func(*step) bool) {
 	for _, dispatch := range tx.InFlight() {
-		if st := tx.flights[dispatch]; skip(st) {
-			tx.emit(schemas.Event{Type: schemas.StepSkipped, Step: st.number, Dispatch: dispatch})
+		if skip(tx.flights[dispatch]) {
+			tx.Withdraw(dispatch)
 		}
 	}
 	how.Error, how.Rewind = text.Ends(how.Error, schemas.MaxOutput), nil
@@ -109,7 +109,7 @@ func (m moderated) Decide(tx *Tx) error {
 		tx.Stop(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonMaxRounds})
 	default:
 		call, _ := m.Call(decision.To)
-		tx.Open(call)
+		tx.Open(tx.Pinned(call))
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (tx *Tx) Offer(kept schemas.Kept) {
 // It is free: the parent paid for it.
 func (tx *Tx) Inherit(call schemas.Call, content, meta schemas.Blob) {
 	tx.Open(call)
-	tx.finish(tx.open[tx.steps], content, meta, nil)
+	tx.finish(tx.open[tx.steps], content, meta)
 }
 
 // InheritDecision gives a moderated fork the reason for the step that it inherits
@@ -107,7 +107,7 @@ func (tx *Tx) useKept() bool {
 		}
 	}
 	if best != nil {
-		tx.finish(best, result.Content, result.Meta, nil)
+		tx.finish(best, result.Content, result.Meta)
 	}
 	return best != nil
 }

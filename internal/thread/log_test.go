@@ -52,15 +52,10 @@ func (l *modelLog) catchUp(s *thread.State, seq uint64) *thread.State {
 func (l *modelLog) end() uint64 { return uint64(len(l.records)) }
 
 // checkReplay fails unless the log gives the live state back, and the index's
-// fold of it the same Summary. Half way it goes on with a clone, which must leave
-// its original as it was.
+// fold of it the same Summary.
 func (l *modelLog) checkReplay(live *thread.State) {
 	rebuilt, summary := thread.New(threadID), thread.Summary{ID: threadID}
-	original := thread.New(threadID)
 	for seq := range live.Seq {
-		if seq == live.Seq/2 {
-			original, rebuilt = rebuilt, rebuilt.Clone()
-		}
 		rec := l.record(seq + 1)
 		summary.Add(rec)
 		if err := rebuilt.Apply(rec); err != nil {
@@ -69,9 +64,6 @@ func (l *modelLog) checkReplay(live *thread.State) {
 	}
 	if !reflect.DeepEqual(rebuilt, live) || !reflect.DeepEqual(summary, live.Summary) {
 		l.t.Fatalf("the log does not give the live state:\n   live %+v\nrebuilt %+v\nsummary %+v", *live, *rebuilt, summary)
-	}
-	if want := l.catchUp(thread.New(threadID), live.Seq/2); !reflect.DeepEqual(original, want) {
-		l.t.Fatalf("a clone changed its original:\n got %+v\nwant %+v", *original, *want)
 	}
 }
 

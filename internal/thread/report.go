@@ -30,41 +30,71 @@ const (
 	maxTokens   = 1 << 40
 )
 
-// Report takes in a worker's result, whose stored Blobs have been fetched. Only
-// an open dispatch's result counts. Of a dispatch that was closed while its role
-// ran, one report is kept as a note. Any other report is dropped.
+// Report takes in a worker's result, whose stored Blobs have been fetched. Each dispatch
+// has one report at most. The first good result for an open step finishes it, even if
+// its dispatch was closed meanwhile. Any other late report is kept as a note, with its cost.
 func (tx *Tx) Report(dispatch int, result *schemas.Result) {
 	if !tx.Expects(dispatch) {
 		return
 	}
-	r, st := *result, tx.flights[dispatch]
-	attempt := tidy(r.Attempt)
+	r, st, attempt := *result, tx.flights[dispatch], tidy(result.Attempt)
+	late := st == nil
+	if late && attempt.StillRunning {
+		return
+	} else if late {
+		st = tx.unreported[dispatch]
+	}
 	defer tx.pauseIfUnpriced(attempt)
-	if st != nil && attempt.Outcome == schemas.OutcomeDone {
+	if tx.open[st.number] != nil && attempt.Outcome == schemas.OutcomeDone {
 		err := tx.judge(st.call, &r)
 		if err == nil {
-			if tx.Kind == schemas.KindScript && attempt.Usage.OutputTokens == 0 && attempt.Usage.InputTokens == 0 {
+			if tx.Kind == schemas.KindScript && attempt.Usage.OutputTokens == 0 && attempt.Usage.InputTokens == 0 && st.draft.IsZero() {
 				attempt.Estimate = estimate(st.call, &r)
 			}
-			tx.finish(st, r.Content, r.Meta, attempt)
+			if late {
+				tx.Withdraw(st.dispatch)
+			}
+			tx.emit(schemas.Event{
+				Type: schemas.StepFinished, Step: st.number, Dispatch: dispatch, Attempt: attempt, Message: tx.message(st, r.Content, r.Meta),
+			})
 			return
 		}
 		attempt.Outcome, attempt.Error = schemas.OutcomeFailed, text.Head(err.Error(), schemas.MaxOutput)
 	}
 	attempt.RefusedContent, attempt.RefusedMeta = refusedPart(r.Content), refusedPart(r.Meta)
-	if st == nil {
-		tx.emit(schemas.Event{Type: schemas.StepNoted, Step: tx.unnoted[dispatch], Dispatch: dispatch, Attempt: attempt})
-		return
+	if late {
+		tx.emit(schemas.Event{Type: schemas.StepNoted, Step: st.number, Dispatch: dispatch, Attempt: attempt})
+	} else {
+		tx.miss(st, attempt)
 	}
-	tx.miss(st, attempt)
+}
+
+// Abandon closes an open dispatch whose worker is gone, with the outcome lost or stopped.
+// If that worker reports after all, its report still counts.
+func (tx *Tx) Abandon(dispatch int, outcome schemas.Outcome, why string) {
+	if st := tx.flights[dispatch]; st != nil && tx.Expects(dispatch) {
+		tx.miss(st, &schemas.Attempt{Outcome: outcome, Error: why})
+	}
+}
+
+// Withdraw closes a dispatch, if it is open, and leaves its step queued.
+func (tx *Tx) Withdraw(dispatch int) {
+	if st := tx.flights[dispatch]; st != nil {
+		tx.emit(schemas.Event{Type: schemas.StepSkipped, Step: st.number, Dispatch: dispatch})
+	}
 }
 
 // pauseIfUnpriced stops a thread whose cost limit cannot count what its roles spend.
 func (tx *Tx) pauseIfUnpriced(a *schemas.Attempt) {
-	if a.Unpriced != "" && tx.Limits.MaxCost > 0 {
-		tx.Drain(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonBudget, Error: fmt.Sprintf(
-			"the cost limit cannot count %q, which has no known price; give it one in RONDO_PRICES, and resume", a.Unpriced)})
+	if a.Unpriced == "" || tx.Limits.MaxCost == 0 {
+		return
 	}
+	why := fmt.Sprintf("the cost limit cannot count %s, which has no known price; "+
+		"set RONDO_PRICES='%[1]s=INPUT/OUTPUT' (US dollars per million tokens) where the role runs, and resume", a.Unpriced)
+	if strings.HasPrefix(a.Unpriced, "role ") {
+		why = fmt.Sprintf("the cost limit cannot count %s, which reported tokens but no cost; have it report costUsd, and resume", a.Unpriced)
+	}
+	tx.Drain(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonBudget, Error: why})
 }
 
 // refusedPart returns what is kept of a refused content or meta. Workers in
@@ -83,11 +113,13 @@ func refusedPart(b schemas.Blob) schemas.Blob {
 // that a sum cannot overflow.
 func size(b schemas.Blob) int { return min(max(len(b.Text), b.Size), schemas.MaxContent+1) }
 
-func (tx *Tx) finish(st *step, content, meta schemas.Blob, attempt *schemas.Attempt) {
-	tx.emit(schemas.Event{
-		Type: schemas.StepFinished, Step: st.number, Dispatch: st.dispatch, Attempt: attempt,
-		Message: &schemas.Message{Role: st.call.Role, Content: content, Meta: meta, Timestamp: tx.now},
-	})
+// finish gives a step a result that no worker reported.
+func (tx *Tx) finish(st *step, content, meta schemas.Blob) {
+	tx.emit(schemas.Event{Type: schemas.StepFinished, Step: st.number, Message: tx.message(st, content, meta)})
+}
+
+func (tx *Tx) message(st *step, content, meta schemas.Blob) *schemas.Message {
+	return &schemas.Message{Role: st.call.Role, Content: content, Meta: meta, Timestamp: tx.now}
 }
 
 // judge checks a result against the call that it answers, and puts it in its
@@ -202,7 +234,8 @@ func tidy(a schemas.Attempt) *schemas.Attempt {
 		Outcome: a.Outcome, Error: text.Ends(a.Error, schemas.MaxOutput), RetryAfterMs: max(a.RetryAfterMs, 0),
 		Worker: text.Head(a.Worker, maxLine), StartedAt: a.StartedAt, EndedAt: a.EndedAt,
 		Output: text.End(a.Output, schemas.MaxOutput+len("…")), Branch: text.Head(a.Branch, maxLine),
-		Unpriced: text.Head(a.Unpriced, maxLine), Draft: refusedPart(a.Draft),
+		StillRunning: a.StillRunning && a.Outcome != schemas.OutcomeDone,
+		Unpriced:     text.Head(a.Unpriced, maxLine), Draft: refusedPart(a.Draft),
 		Usage: schemas.Usage{
 			InputTokens:  min(max(a.Usage.InputTokens, 0), maxTokens),
 			OutputTokens: min(max(a.Usage.OutputTokens, 0), maxTokens),

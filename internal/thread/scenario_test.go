@@ -195,8 +195,13 @@ func (sc *scenario) do(tx *thread.Tx, c command) error {
 	case "report":
 		tx.Report(number(c.word(0)), &schemas.Result{Content: schemas.Inline(content), Meta: schemas.Inline(meta), Attempt: schemas.Attempt{
 			Outcome: schemas.Outcome(c.word(1)), Error: c.pairs["error"], RetryAfterMs: int64(number(c.pairs["after"])),
+			Worker: "w", StillRunning: c.pairs["still"] != "",
 			Usage: schemas.Usage{OutputTokens: int64(number(c.pairs["tokens"])), CostUSD: float64(number(c.pairs["cost"]))},
 		}})
+	case "abandon":
+		tx.Abandon(number(c.word(0)), schemas.Outcome(c.word(1)), "gone")
+	case "repin":
+		return tx.Repin(nil, []schemas.Call{{Role: c.word(0), Kind: schemas.RoleKind(c.pairs["kind"]), Prompt: schemas.Inline(c.pairs["prompt"])}})
 	case "answer":
 		return tx.Answer(number(c.word(0)), content, meta)
 	case "cancel":

@@ -64,14 +64,8 @@ func showEvent(e schemas.Event) string {
 }
 
 func showState(s *thread.State) string {
-	var stranded []int
-	for _, dispatch := range s.InFlight() {
-		if s.Stranded(dispatch) {
-			stranded = append(stranded, dispatch)
-		}
-	}
 	return show("= "+s.Status, "reason", s.Reason, "error", s.Error, "round", s.Round, "flying", s.InFlight(),
-		"stranded", stranded, "waiting", s.Waiting(), "due", s.Due(), "tokens", s.Usage.OutputTokens, "cost", s.Usage.CostUSD,
+		"stranded", s.Stranded(), "waiting", s.Waiting(), "due", s.Due(), "tokens", s.Usage.OutputTokens, "cost", s.Usage.CostUSD,
 		"phases", s.Phases, "copied", s.Copied, "deleted", s.Deleted)
 }
 

@@ -1,6 +1,10 @@
 package thread
 
-import "github.com/rondo/rondo/schemas"
+import (
+	"slices"
+
+	"github.com/rondo/rondo/schemas"
+)
 
 // Signal returns the signal of an open dispatch, and its subject.
 func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, signal *schemas.Signal) {
@@ -12,7 +16,7 @@ func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, sig
 		Reply: prefix.Result(s.Route.Inbox, s.ID, dispatch), Seq: s.Seq,
 		Prompt: st.call.Prompt, Schema: st.call.Schema, Options: st.call.Options,
 		LastError: st.lastError, Interrupted: st.interrupted, Draft: st.draft,
-		TimeoutMs: st.call.TimeoutMs, Source: s.source,
+		TimeoutMs: st.call.TimeoutMs, Runs: st.call.Runs, CostLimited: s.Limits.MaxCost > 0,
 	}
 	if s.Kind == schemas.KindScript {
 		signal.TimeoutMs = s.Limits.TimeoutMs
@@ -22,12 +26,16 @@ func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, sig
 	return prefix.Signal(st.queue, schemas.Escape(st.call.Role), s.ID, dispatch), signal
 }
 
-// Stranded reports whether an open dispatch went to a queue that the thread has
-// since left. No worker will take it from there, so unless its result has come,
-// report it as stopped.
-func (s *State) Stranded(dispatch int) bool {
-	st := s.flights[dispatch]
-	return st != nil && st.queue != s.queueFor(st)
+// Stranded returns the open dispatches that went to a queue which the thread has
+// since left, in order. No worker will take them from there.
+func (s *State) Stranded() (dispatches []int) {
+	for dispatch, st := range s.flights {
+		if st.queue != s.queueFor(st) {
+			dispatches = append(dispatches, dispatch)
+		}
+	}
+	slices.Sort(dispatches)
+	return dispatches
 }
 
 func (s *State) queueFor(st *step) string { return QueueFor(&s.Summary, st.call.Kind) }

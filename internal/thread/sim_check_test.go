@@ -33,8 +33,8 @@ func (s *simulation) check() {
 			if e.Stop != nil {
 				s.seen[string(e.Stop.Status)], s.seen[string(e.Stop.Reason)], running = true, true, false
 			}
-			if e.Attempt != nil {
-				must(e.Attempt.Worker == "" || e.Attempt.Worker == fmt.Sprint(e.Dispatch), "a report counts only for its own dispatch")
+			if e.Attempt != nil && e.Attempt.Worker != "" {
+				must(e.Attempt.Worker == fmt.Sprint(e.Dispatch), "a report counts only for its own dispatch")
 				must(!billed[e.Dispatch], "a dispatch is paid for once")
 				billed[e.Dispatch], tokens = true, tokens+e.Attempt.Usage.OutputTokens
 			}
@@ -46,7 +46,9 @@ func (s *simulation) check() {
 				flying[e.Step] = e.Dispatch
 			case e.Step != 0 && e.Type != schemas.StepNoted:
 				must(!finished[e.Step], "a step has at most one result")
-				must(flying[e.Step] == e.Dispatch, "only an open dispatch counts")
+				late := e.Type == schemas.StepFinished && flying[e.Step] == 0 && e.Dispatch != 0
+				s.seen["late result"] = s.seen["late result"] || late
+				must(flying[e.Step] == e.Dispatch || late, "only a result may come for a dispatch that is closed, once no other is open")
 				finished[e.Step], due[e.Step] = e.Type == schemas.StepFinished, e.Due
 				delete(flying, e.Step)
 			}

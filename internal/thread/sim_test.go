@@ -35,7 +35,7 @@ func TestSimulation(t *testing.T) {
 	// A simulation that has drifted into being gentle proves nothing.
 	for _, what := range []string{
 		"lost race", "crash", "step_requeued", "step_failed", "step_skipped", "step_noted", "step_refused", "step_cancelled",
-		"timer_fired", "cancelled", "waiting", "max_rounds", "max_agents", "budget", "quota", "interrupted",
+		"late result", "timer_fired", "cancelled", "waiting", "max_rounds", "max_agents", "budget", "quota", "interrupted",
 	} {
 		if !seen[what] {
 			t.Errorf("no simulation met %q", what)
@@ -162,7 +162,7 @@ func (s *simulation) moderate(p *process) {
 	stale := len(taken) == 0
 	for _, m := range taken {
 		_, dispatch, _, _ := schemas.ParseResult(m.subject)
-		stale = stale || !p.cache.Knows(dispatch)
+		stale = stale || !p.cache.Expects(dispatch)
 	}
 	if stale {
 		s.log.catchUp(p.cache, s.log.end())
@@ -172,10 +172,11 @@ func (s *simulation) moderate(p *process) {
 		_, dispatch, _, _ := schemas.ParseResult(m.subject)
 		tx.Report(dispatch, decode(s.t, m.data, &schemas.Result{}))
 	}
-	for _, dispatch := range tx.InFlight() {
-		if tx.Stranded(dispatch) {
-			tx.Report(dispatch, &schemas.Result{Attempt: schemas.Attempt{Outcome: schemas.OutcomeStopped}})
-		}
+	for _, dispatch := range tx.Stranded() {
+		tx.Abandon(dispatch, schemas.OutcomeStopped, "stranded")
+	}
+	if open := tx.InFlight(); len(open) > 0 && s.fault(10) { // Its worker may only be slow.
+		tx.Abandon(open[0], schemas.OutcomeLost, "silent")
 	}
 	s.advance(p, tx, taken)
 }

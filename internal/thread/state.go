@@ -16,21 +16,21 @@ type State struct {
 	// Last is the newest message of the chain.
 	Last *schemas.Message
 
-	source string // SHA-256 of the pinned file
-	spent  int64  // of the budget
+	spent int64 // of the budget
 
 	steps, agents, dispatches int // how many there have been
 
-	open    map[int]*step // by number: queued, in flight or waiting
-	queue   []int         // the queued steps, in order
-	flights map[int]*step // by dispatch
-	unnoted map[int]int   // closed dispatches whose worker has yet to report, and their steps
-	refused map[int]*step // by number, in case a Rewind takes the refusal back
-	timers  map[int]int64 // due times
+	open       map[int]*step // by number: queued, in flight or waiting
+	queue      []int         // the queued steps, in order
+	flights    map[int]*step // by dispatch
+	unreported map[int]*step // by dispatch: those that were closed before their workers reported
+	refused    map[int]*step // by number, in case a Rewind takes the refusal back
+	timers     map[int]int64 // due times
 
 	kept     map[string][]keptResult // by key
 	keptSeen int
 
+	repinned map[string]*schemas.Call // by role
 	stopping *schemas.Stop
 }
 
@@ -60,30 +60,6 @@ func New(id string) *State {
 	return &State{Summary: Summary{ID: id}, open: map[int]*step{}, flights: map[int]*step{}}
 }
 
-// Clone returns a state that no change to s affects. The two share the calls and
-// messages of the log.
-func (s *State) Clone() *State {
-	c := *s
-	c.Phases, c.queue = slices.Clone(s.Phases), slices.Clone(s.queue)
-	c.unnoted, c.timers = maps.Clone(s.unnoted), maps.Clone(s.timers)
-	c.open, c.refused, c.flights, c.kept = cloneSteps(s.open), cloneSteps(s.refused), maps.Clone(s.flights), maps.Clone(s.kept)
-	for dispatch, st := range s.flights {
-		c.flights[dispatch] = c.open[st.number]
-	}
-	for key, results := range s.kept {
-		c.kept[key] = slices.Clone(results)
-	}
-	return &c
-}
-
-func cloneSteps(steps map[int]*step) map[int]*step {
-	clones := maps.Clone(steps)
-	for number, st := range steps {
-		clones[number] = new(*st)
-	}
-	return clones
-}
-
 // absent reports whether the log is empty or has a tombstone. A client that
 // races with a removal can meet either, and must not append after it.
 func (s *State) absent() bool { return s.Start == nil || s.Deleted }
@@ -100,17 +76,17 @@ func (s *State) Unsettled() int { return len(s.open) }
 // Timers returns how many timers are set.
 func (s *State) Timers() int { return len(s.timers) }
 
-// Knows reports whether the dispatch has been issued. If a worker reports on
-// one that has not, the state is behind its log.
-func (s *State) Knows(dispatch int) bool { return dispatch <= s.dispatches }
-
 // Expects reports whether Tx.Report would record a report on the dispatch.
 func (s *State) Expects(dispatch int) bool {
-	return !s.Copied && !s.Deleted && (s.flights[dispatch] != nil || s.unnoted[dispatch] != 0)
+	return !s.Copied && !s.Deleted && (s.flights[dispatch] != nil || s.unreported[dispatch] != nil)
 }
 
 // InFlight returns the open dispatches, in order.
 func (s *State) InFlight() []int { return slices.Sorted(maps.Keys(s.flights)) }
+
+// Unreported returns the dispatches that were closed before their workers reported,
+// in order. A result may still come for each.
+func (s *State) Unreported() []int { return slices.Sorted(maps.Keys(s.unreported)) }
 
 // Role returns the role of an open dispatch, or "".
 func (s *State) Role(dispatch int) string {
@@ -146,6 +122,11 @@ func (s *State) Needs() []*schemas.Blob {
 	}
 	for _, st := range s.flights {
 		need(&st.call.Schema)
+	}
+	for _, st := range s.unreported {
+		if s.open[st.number] != nil {
+			need(&st.call.Schema)
+		}
 	}
 	if len(s.open) > len(s.queue)+len(s.flights) {
 		for _, number := range s.Waiting() {

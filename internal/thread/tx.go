@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,13 +16,12 @@ type Tx struct {
 	events []schemas.Event
 	issued []int
 	closed []int
+	ended  []*step // of each event that has an attempt
 }
 
-// Begin starts a change at the time now, in milliseconds since the Unix epoch.
-func (s *State) Begin(now int64) *Tx {
-	// Clocks differ between machines, but a thread's time never goes back.
-	return &Tx{State: s, now: max(now, s.Updated)}
-}
+// Begin starts a change at the time now, in milliseconds since the Unix epoch by the
+// bus's clock.
+func (s *State) Begin(now int64) *Tx { return &Tx{State: s, now: now} }
 
 // Now returns the time of the change.
 func (tx *Tx) Now() int64 { return tx.now }
@@ -39,9 +39,25 @@ func (tx *Tx) Issued() []int {
 // reported. Once the events are in the log, those workers should be told.
 func (tx *Tx) Recalled() []int { return tx.closed }
 
+// Attempts yields each attempt among the events, with its role.
+func (tx *Tx) Attempts(yield func(string, *schemas.Attempt) bool) {
+	ended := tx.ended
+	for _, e := range tx.events {
+		if e.Attempt != nil {
+			if !yield(ended[0].call.Role, e.Attempt) {
+				return
+			}
+			ended = ended[1:]
+		}
+	}
+}
+
 func (tx *Tx) emit(e schemas.Event) {
 	if tx.events == nil {
 		tx.events = make([]schemas.Event, 0, 4) // Those of an ordinary round.
+	}
+	if e.Attempt != nil {
+		tx.ended = append(tx.ended, cmp.Or(tx.flights[e.Dispatch], tx.unreported[e.Dispatch]))
 	}
 	tx.events = append(tx.events, e)
 	if err := tx.apply(&tx.events[len(tx.events)-1]); err != nil {
@@ -50,7 +66,7 @@ func (tx *Tx) emit(e schemas.Event) {
 	switch {
 	case e.Type == schemas.StepDispatched:
 		tx.issued = append(tx.issued, e.Dispatch)
-	case e.Dispatch != 0 && e.Attempt == nil:
+	case recalls(&e):
 		tx.closed = append(tx.closed, e.Dispatch)
 	}
 }

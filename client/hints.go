@@ -1,0 +1,86 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+// hints says what a running thread lacks.
+func (c *Client) hints(ctx context.Context, h *history, t *Thread) (hints []string, err error) {
+	if !t.Route.Private() {
+		if moderated, err := c.queue.Moderated(ctx, t.Route.Inbox); err != nil {
+			return nil, err
+		} else if !moderated && t.Kind == schemas.KindGo {
+			hints = append(hints, fmt.Sprintf("no moderator hosts the Go workflow %q; start the program that calls moderator.Serve for it", t.Workflow))
+		} else if !moderated {
+			hints = append(hints, "no moderator is running; start one with: rondo serve, or rondo moderator")
+		}
+	}
+	asked := map[string]bool{}
+	for _, st := range h.flights {
+		queue := thread.QueueFor(&h.state.Summary, st.call.Kind)
+		if asked[st.Role] || t.Steps[st.Number-1].Status != StepQueued || (schemas.Route{Queue: queue}).Private() {
+			continue
+		}
+		asked[st.Role] = true
+		if hint, err := c.unserved(ctx, h.state, queue, new(h.state.Pinned(*st.call))); err != nil {
+			return nil, err
+		} else if hint != "" {
+			hints = append(hints, hint)
+		}
+	}
+	slices.Sort(hints)
+	return hints, nil
+}
+
+func workerCommand(state *thread.State, call *schemas.Call) string {
+	switch {
+	case state.Kind == schemas.KindScript:
+		return "rondo worker --agent SPEC"
+	case state.Kind == schemas.KindFile && call.Kind != schemas.RoleRemote:
+		return "rondo worker " + state.Start.Source.Path
+	default:
+		return fmt.Sprintf("rondo worker --workflow %q --role %q -- PROGRAM, or a worker of your own", state.Workflow, call.Role)
+	}
+}
+
+// unserved says why no worker takes a call from a queue, or returns "" if one may.
+func (c *Client) unserved(ctx context.Context, state *thread.State, queue string, call *schemas.Call) (string, error) {
+	subject := c.bus.Prefix().Worker(queue, schemas.Escape(call.Role))
+	answer, err := c.bus.Ask(ctx, subject, time.Second)
+	if err != nil {
+		return "", err
+	}
+	var first schemas.Presence
+	if schemas.Decode(answer, &first) != nil { // A minimal worker does not answer, but it pulls, or has a step in hand.
+		info, err := c.bus.ConsumerInfo(ctx, schemas.RoleConsumer(queue, schemas.Escape(call.Role)))
+		if err != nil || info != nil && (info.NumWaiting > 0 || keptAlive(info)) {
+			return "", err
+		}
+		return fmt.Sprintf("no worker serves role %q; start one with: %s", call.Role, workerCommand(state, call)), nil
+	}
+	differences := func(p schemas.Presence) []string { return call.Runs.Differences(p.Runs[call.Role]) }
+	if differences(first) == nil {
+		return "", nil
+	}
+	workers, err := c.queue.RollCall(ctx, subject)
+	var keys []string
+	for _, w := range workers {
+		if differences(w) == nil {
+			return "", nil
+		}
+		keys = append(keys, differences(w)...)
+	}
+	if err != nil || keys == nil {
+		return "", err
+	}
+	slices.Sort(keys)
+	return fmt.Sprintf("no worker serves role %q as this thread pinned it: their files differ in %s; start one with the pinned file, "+
+		"or move the thread to theirs with: rondo repin FILE %s", call.Role, strings.Join(slices.Compact(keys), ", "), state.ID), nil
+}

@@ -1,0 +1,85 @@
+package thread
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+// Repin moves a thread to a mended workflow file. With a source, that becomes its pinned
+// file. Each of calls is what its role is asked from now on, also in a step that is open.
+func (tx *Tx) Repin(source *schemas.Source, calls []schemas.Call) error {
+	switch {
+	case tx.absent():
+		return Refuse("thread %s no longer exists", tx.ID)
+	case tx.Status == schemas.Completed:
+		return Refuse("thread %s has completed; to run it again from a mended file: rondo fork %[1]s --with FILE", tx.ID)
+	}
+	if st := tx.misfit(calls); st != nil {
+		return Refuse("step %d (%s) of thread %s is open, so its role cannot change between a person and a worker; "+
+			"use: rondo fork %[3]s --with FILE", st.number, st.call.Role, tx.ID)
+	}
+	if source != nil || len(calls) > 0 {
+		tx.emit(schemas.Event{Type: schemas.ThreadRepinned, Source: source, Calls: calls})
+	}
+	return nil
+}
+
+// misfit returns an open step that cannot take its role's new call.
+func (s *State) misfit(calls []schemas.Call) *step {
+	for _, st := range s.open {
+		for _, call := range calls {
+			if call.Role == st.call.Role && (call.Kind == schemas.RoleHuman) != st.waiting() {
+				return st
+			}
+		}
+	}
+	return nil
+}
+
+// Pinned returns what a role is asked, given what the pinned file asks of it.
+func (s *State) Pinned(call schemas.Call) schemas.Call {
+	if mended := s.repinned[call.Role]; mended != nil {
+		return *mended
+	}
+	return call
+}
+
+// Repinned returns the calls that stand in for those of the pinned file.
+func (s *State) Repinned() []schemas.Call {
+	var calls []schemas.Call
+	for _, role := range slices.Sorted(maps.Keys(s.repinned)) {
+		calls = append(calls, *s.repinned[role])
+	}
+	return calls
+}
+
+// OpenRoles returns the roles of the steps that are queued, in flight or waiting.
+func (s *State) OpenRoles() []string {
+	var roles []string
+	for _, st := range s.open {
+		roles = append(roles, st.call.Role)
+	}
+	slices.Sort(roles)
+	return slices.Compact(roles)
+}
+
+func (s *State) applyRepinned(e *schemas.Event) error {
+	if s.misfit(e.Calls) != nil {
+		return errors.New("an open step cannot change between a person and a worker")
+	}
+	if e.Source != nil {
+		s.Start = new(*s.Start)
+		s.Start.Source, s.repinned = *e.Source, nil
+	}
+	for i := range e.Calls {
+		put(&s.repinned, e.Calls[i].Role, &e.Calls[i])
+	}
+	for _, st := range s.open {
+		st.call = cmp.Or(s.repinned[st.call.Role], st.call)
+	}
+	return nil
+}

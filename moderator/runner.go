@@ -1,0 +1,227 @@
+package moderator
+
+import (
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/decide"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+)
+
+const (
+	retryAfter = time.Second
+	// A thread that only waits for a time further off than this is read again then.
+	keepWaiting = time.Second
+	// A thread whose workers take long is read again after this many sweeps, or after
+	// two if the moderator has more than manyThreads.
+	keepSweeps  = 10
+	manyThreads = 512
+)
+
+// A threadRunner is a thread that the moderator has work for, or remembers. One
+// goroutine at a time makes passes over it.
+type threadRunner struct {
+	m        *Moderator
+	id       string
+	receipts receipts
+
+	// Guarded by m.mu.
+	next         work
+	due, running bool
+	seq          uint64 // of the last record that a pass has seen
+	watched      bool   // it has open dispatches, or a cache to drop
+
+	// For the goroutine that is running. The state and the decider are a cache of the log.
+	state      *thread.State
+	decider    decide.Decider
+	flights    map[int]*flight
+	timer      *time.Timer
+	idleSweeps int
+}
+
+// work is what one pass has to do.
+type work struct {
+	reports []report
+	// lost are dispatches whose workers are dead, and unsignalled those of which the bus has no trace.
+	lost, unsignalled []int
+	// refresh asks to read the log before trusting the cache, and until is a record that is there.
+	refresh bool
+	until   uint64
+	// resumed asks to gather what an earlier run of the thread left behind.
+	resumed bool
+	// sweep is set by a sweep, which alone needs no pass.
+	sweep *sweep
+	free  func()
+}
+
+// A report is a result, or a nudge if dispatch is 0. It came by msg, or else was found
+// in the queue at subject.
+type report struct {
+	msg      *nats.Msg
+	subject  string
+	dispatch int
+	result   schemas.Result
+}
+
+func (t *threadRunner) run() {
+	m := t.m
+	for {
+		m.mu.Lock()
+		w := t.next
+		if t.state != nil {
+			t.seq = t.state.Seq
+		}
+		if !t.due || m.work.Err() != nil {
+			t.running, t.watched = false, t.state != nil || len(t.flights) > 0
+			if !t.due && !t.watched && t.timer == nil {
+				delete(m.threads, t.id)
+			}
+			m.mu.Unlock()
+			return
+		}
+		t.next, t.due = work{}, false
+		m.mu.Unlock()
+
+		if w.refresh || len(w.reports) > 0 {
+			t.settle(&w, t.passUntilWritten(&w))
+		}
+		if w.sweep != nil {
+			t.swept(w.sweep)
+		}
+		if w.free != nil {
+			w.free()
+		}
+	}
+}
+
+func (t *threadRunner) passUntilWritten(w *work) error {
+	for {
+		switch err := t.pass(t.m.work, w); {
+		case errors.Is(err, bus.ErrConflict):
+			t.forget()
+			w.until = 0
+		case errors.Is(err, store.ErrContent):
+			t.forget()
+			return t.fail(t.m.work, w, err)
+		default:
+			return err
+		}
+	}
+}
+
+// settle decides what to remember after a pass, and when to come back.
+func (t *threadRunner) settle(w *work, err error) {
+	m := t.m
+	if t.idleSweeps = 0; err == nil && t.state != nil && t.state.Active() && t.state.Route.Inbox == m.inbox {
+		var wait time.Duration
+		if due := t.state.Due(); due != 0 {
+			wait = max(time.UnixMilli(due).Sub(m.bus.Now()), time.Millisecond)
+		}
+		if t.wakeAt(wait); wait > keepWaiting && len(t.state.InFlight()) == 0 {
+			t.flights = nil
+			t.forget()
+		}
+		return
+	}
+	t.wakeAt(0)
+	t.flights = nil
+	t.forget()
+	switch {
+	case err == nil, m.work.Err() != nil:
+	case errors.Is(err, store.ErrNotFound):
+		w.ack()
+	case errors.Is(err, thread.ErrCorrupt):
+		m.fault(t.id, err)
+		w.ack()
+	case errors.Is(err, schemas.ErrNewer): // Its messages come round again, until a newer process has them.
+		m.fault(t.id, err)
+	default:
+		m.fault(t.id, err)
+		t.wakeAt(retryAfter)
+		m.mu.Lock()
+		t.next.reports, t.next.resumed = append(latest(w.reports), t.next.reports...), t.next.resumed || w.resumed
+		m.mu.Unlock()
+	}
+}
+
+// swept has the thread's open dispatches looked into, and drops a cache that is not in use.
+func (t *threadRunner) swept(s *sweep) {
+	if t.m.peers.owner(t.id) != t.m.peers.self {
+		t.flights = nil
+		t.forget()
+		return
+	}
+	if t.state != nil {
+		t.trackFlights()
+	}
+	for _, f := range t.flights {
+		f.sweep(s)
+	}
+	if t.idleSweeps++; t.idleSweeps > keepSweeps || t.idleSweeps > 2 && s.threads > manyThreads {
+		t.forget()
+	}
+}
+
+// latest drops all but the last delivery of each message, so that a thread that
+// is stuck does not collect one at every AckWait.
+func latest(reports []report) []report {
+	at := map[string]int{}
+	var kept []report
+	for _, r := range reports {
+		if r.msg == nil { // It will be found again.
+			continue
+		}
+		if i, seen := at[r.msg.Subject]; seen {
+			kept[i] = r
+		} else {
+			at[r.msg.Subject], kept = len(kept), append(kept, r)
+		}
+	}
+	return kept
+}
+
+// hold keeps a slot until the pass is over. A thread takes one slot however much
+// work waits for it, so a slow script holds up no other.
+func (w *work) hold(free func()) {
+	if w.free == nil {
+		w.free = free
+	} else {
+		free()
+	}
+}
+
+func (w *work) ack() {
+	for _, r := range w.reports {
+		if r.msg != nil {
+			_ = r.msg.Ack() // A lost ack is a redelivery, which is dropped as stale.
+		}
+	}
+}
+
+// wakeAt has another pass made after wait, or with 0, at no set time.
+func (t *threadRunner) wakeAt(wait time.Duration) {
+	if t.timer != nil {
+		t.timer.Stop()
+		t.timer = nil
+	}
+	if wait > 0 {
+		t.timer = time.AfterFunc(wait, func() { t.m.kick(t.id, func(w *work) { w.refresh = true }) })
+	}
+}
+
+// forget drops the cache.
+func (t *threadRunner) forget() {
+	t.receipts.send()
+	if t.state != nil {
+		t.m.mu.Lock()
+		t.seq = t.state.Seq
+		t.m.mu.Unlock()
+		t.decider.Close()
+		t.state, t.decider = nil, nil
+	}
+}
