@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,20 +23,14 @@ const maxBody = 2 * schemas.MaxContent
 // written nothing.
 type call func(http.ResponseWriter, *http.Request) error
 
-type methods struct{ get, post call }
+// methods are the calls of one path, by HTTP method.
+type methods map[string]call
 
 // endpoint picks the call for a request's method, and makes a path's {id} whole.
 func (s *server) endpoint(by methods) http.Handler {
-	var allowed []string
-	calls := map[string]call{}
-	if by.get != nil {
-		allowed, calls[http.MethodGet] = append(allowed, http.MethodGet), by.get
-	}
-	if by.post != nil {
-		allowed, calls[http.MethodPost] = append(allowed, http.MethodPost), by.post
-	}
+	allowed := slices.Sorted(maps.Keys(by))
 	serve := func(w http.ResponseWriter, r *http.Request) error {
-		answer := calls[r.Method]
+		answer := by[r.Method]
 		if answer == nil {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
 			return problem(http.StatusMethodNotAllowed, "%.200s takes %s", r.URL.Path, strings.Join(allowed, " or "))

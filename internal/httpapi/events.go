@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/rondo/rondo/client"
@@ -15,11 +16,26 @@ const (
 	pollAtMost = 15 * time.Second
 )
 
+// A broadcast wakes all who wait for it.
+type broadcast struct{ next atomic.Pointer[chan struct{}] }
+
+// wait returns a channel that is closed at the next ring.
+func (b *broadcast) wait() <-chan struct{} {
+	b.next.CompareAndSwap(nil, new(make(chan struct{})))
+	return *b.next.Load()
+}
+
+func (b *broadcast) ring() {
+	if waiting := b.next.Swap(new(make(chan struct{}))); waiting != nil {
+		close(*waiting)
+	}
+}
+
 // poll calls look until it reports that it is done. Looking takes about a twentieth
 // of the time, or a third while acts keep coming.
 func (s *server) poll(ctx context.Context, look func() (done bool, err error)) error {
 	for {
-		acted, began := s.acted.next(), time.Now()
+		acted, began := s.acted.wait(), time.Now()
 		if done, err := look(); done || err != nil {
 			return err
 		}

@@ -1,14 +1,12 @@
 package httpapi
 
 import (
-	"context"
 	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -109,16 +107,6 @@ func TestTheWaysAStreamEnds(t *testing.T) {
 	}
 	if got := names(deleted); !strings.HasSuffix(got, " gone") {
 		t.Errorf("when the thread is deleted:%s", got)
-	}
-
-	list := s.events("/api/events")
-	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
-	defer cancel()
-	if err := s.Config.Shutdown(ctx); err != nil {
-		t.Fatalf("a stream held up the shutdown: %v", err)
-	}
-	if got := names(list); got != " threads" {
-		t.Errorf("at shutdown:%s", got)
 	}
 }
 

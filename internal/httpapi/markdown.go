@@ -66,13 +66,13 @@ func markdown(w http.ResponseWriter, r *http.Request) error {
 
 func toHTML(source string) string {
 	var out boundedBuffer
-	if tame(source) && converter.Convert([]byte(source), &out) == nil {
+	if cheapToRender(source) && converter.Convert([]byte(source), &out) == nil {
 		return out.buf.String()
 	}
 	return "<pre>" + html.EscapeString(source) + "</pre>"
 }
 
-func tame(source string) bool {
+func cheapToRender(source string) bool {
 	if len(source) > maxMarkdown {
 		return false
 	}

@@ -1,17 +1,12 @@
 package httpapi
 
 import (
-	"bytes"
 	"crypto/rand"
-	"crypto/sha256"
 	"embed"
 	"fmt"
 	"html"
-	"io/fs"
 	"net/http"
-	"path"
 	"strings"
-	"time"
 )
 
 var (
@@ -28,27 +23,6 @@ func (s *server) page(w http.ResponseWriter, r *http.Request) {
 	key := s.guard.signIn(w, r)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	_, _ = fmt.Fprint(w, strings.Replace(indexPage, "PAGE_KEY", key, 1))
-}
-
-// contentTypes are fixed here because package mime asks the system, and on
-// Windows that may call a script plain text.
-var contentTypes = map[string]string{
-	".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml",
-}
-
-func assets() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name := r.PathValue("file")
-		data, err := fs.ReadFile(static, "static/"+name)
-		if err != nil {
-			http.NotFound(w, r)
-			return
-		}
-		w.Header().Set("Content-Type", contentTypes[path.Ext(name)])
-		w.Header().Set("Cache-Control", "private, no-cache")
-		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(data)))
-		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(data))
-	})
 }
 
 // refuse answers a request that the guard did not let in. A browser gets the

@@ -72,7 +72,7 @@ func newSite(t *testing.T) *site {
 	t.Cleanup(worker.Abort)
 	s.Server = httptest.NewServer(Handler(s.client, Options{Token: token, Hosts: []string{"Rondo.test:8443"}, Logger: b.Logger()}))
 	t.Cleanup(func() {
-		_ = s.Config.Shutdown(context.Background())
+		s.CloseClientConnections()
 		s.Close()
 	})
 	return s

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
@@ -14,7 +15,7 @@ var (
 	byRole = []string{"workflow", "role"}
 
 	queueDepth   = prometheus.NewDesc("rondo_queue_depth", "Steps that no worker has taken.", byRole, nil)
-	queueRunning = prometheus.NewDesc("rondo_queue_running", "Steps that workers have in hand.", byRole, nil)
+	queueRunning = prometheus.NewDesc("rondo_queue_running", "Steps that workers are running.", byRole, nil)
 	queueAge     = prometheus.NewDesc("rondo_queue_oldest_seconds", "How long the first step that no worker has taken has waited.", byRole, nil)
 	threads      = prometheus.NewDesc("rondo_threads", "Stored threads.", []string{"status"}, nil)
 )
@@ -26,12 +27,10 @@ type stepMetrics struct {
 
 func newStepMetrics(registry *prometheus.Registry) stepMetrics {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		c := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append(labels, byRole...))
-		registry.MustRegister(c)
-		return c
+		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append(labels, byRole...))
 	}
-	m := stepMetrics{
-		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+	return stepMetrics{
+		seconds: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
 			Name: "rondo_step_duration_seconds", Help: "How long each attempt of a role ran.",
 			Buckets: []float64{.01, .1, .5, 1, 5, 15, 60, 180, 600, 1800, 3600},
 		}, byRole),
@@ -40,8 +39,6 @@ func newStepMetrics(registry *prometheus.Registry) stepMetrics {
 		tokens:   counter("rondo_tokens_total", "Tokens that roles reported.", "direction"),
 		cost:     counter("rondo_cost_usd_total", "Cost that roles reported, in US dollars."),
 	}
-	registry.MustRegister(m.seconds)
-	return m
 }
 
 // Attempt counts one attempt. It suits the OnAttempt of a moderator or a worker.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"log/slog"
 	"net/http"
-	"sync"
 
 	"github.com/rondo/rondo/client"
 )
@@ -27,39 +26,36 @@ type server struct {
 	log    *slog.Logger
 	guard  *guard
 	// acted wakes the streams that poll, so that an act shows at once.
-	acted bell
-	// closing holds a context for each *http.Server, which ends at its Shutdown.
-	closing sync.Map
+	acted broadcast
 }
 
-// Handler returns the page and the API, to be mounted at "/". Its event streams
-// end when their server's Shutdown is called.
+// Handler returns the page and the API, to be mounted at "/".
 func Handler(c *client.Client, opts Options) http.Handler {
 	s := &server{client: c, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), guard: newGuard(opts)}
 	mux := http.NewServeMux()
 	for _, path := range []string{"/{$}", "/threads/{id}", "/workers"} {
 		mux.HandleFunc("GET "+path, s.page)
 	}
-	mux.Handle("GET /static/{file}", assets())
+	mux.Handle("GET /static/{file}", http.FileServerFS(static))
 
 	const thread = "/api/threads/{id}"
 	for path, by := range map[string]methods{
-		"/api/threads":               {get: s.list, post: s.start},
-		"/api/events":                {get: s.listEvents},
-		"/api/services":              {get: s.services},
-		"/api/markdown":              {post: markdown},
-		thread:                       {get: s.thread},
-		thread + "/events":           {get: s.threadEvents},
-		thread + "/result":           {get: s.result},
-		thread + "/messages/{n}":     {get: s.message},
-		thread + "/steps/{n}":        {get: s.step},
-		thread + "/graph":            {get: s.graph},
-		thread + "/export":           {get: s.export},
-		thread + "/answer":           {post: s.answer},
-		thread + "/cancel":           {post: s.cancel},
-		thread + "/steps/{n}/cancel": {post: s.cancelStep},
-		thread + "/resume":           {post: s.resume},
-		thread + "/fork":             {post: s.fork},
+		"/api/threads":               {"GET": s.list, "POST": s.start},
+		"/api/events":                {"GET": s.listEvents},
+		"/api/services":              {"GET": s.services},
+		"/api/markdown":              {"POST": markdown},
+		thread:                       {"GET": s.thread},
+		thread + "/events":           {"GET": s.threadEvents},
+		thread + "/result":           {"GET": s.result},
+		thread + "/messages/{n}":     {"GET": s.message},
+		thread + "/steps/{n}":        {"GET": s.step},
+		thread + "/graph":            {"GET": s.graph},
+		thread + "/export":           {"GET": s.export},
+		thread + "/answer":           {"POST": s.answer},
+		thread + "/cancel":           {"POST": s.cancel},
+		thread + "/steps/{n}/cancel": {"POST": s.cancelStep},
+		thread + "/resume":           {"POST": s.resume},
+		thread + "/fork":             {"POST": s.fork},
 	} {
 		mux.Handle(path, s.endpoint(by))
 	}
