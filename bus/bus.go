@@ -28,19 +28,18 @@ type Bus struct {
 	nc     *nats.Conn
 	js     jetstream.JetStream
 	folder *folder // nil on an existing server
-	inbox  replies
 
 	grouper   grouper
 	atomicLog atomic.Bool // the log takes atomic batches
 
-	clock      atomic.Pointer[clockReading] // nil on the embedded bus
-	closed     chan struct{}
-	link       atomic.Pointer[Link]
-	replicated atomic.Bool
-	mended     atomic.Int64           // when the streams were last looked for, in Unix seconds
-	denied     atomic.Pointer[denial] // the last thing that the server did not permit
-	held       sync.Map               // the names that this process holds
-	closing    sync.Once
+	clock          atomic.Pointer[clockReading] // nil on the embedded bus
+	closed         chan struct{}
+	link           atomic.Pointer[Link]
+	replicated     atomic.Bool
+	streamsChecked atomic.Int64           // when the streams were last looked for, in Unix seconds
+	denied         atomic.Pointer[denial] // the last thing that the server did not permit
+	held           sync.Map               // the names that this process holds
+	closing        sync.Once
 }
 
 // A Link is one unbroken stretch of a connection.
@@ -75,9 +74,6 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 		err = b.connect()
 	} else {
 		err = b.embed(ctx)
-	}
-	if err == nil {
-		err = b.inbox.listen(b.nc)
 	}
 	if err == nil {
 		b.js, err = jetstream.New(b.nc)

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -56,6 +57,7 @@ func (b *Bus) Next(ctx context.Context, stream, filter string, after uint64) (*S
 	return b.get(ctx, stream, getRequest{Seq: after + 1, NextFor: filter})
 }
 
+// get asks the stream's leader, since a direct get on a replica can miss an acknowledged write.
 func (b *Bus) get(ctx context.Context, stream string, request getRequest) (*Stored, error) {
 	if !b.Replicated() {
 		found, _, err := b.direct(ctx, stream, request)
@@ -64,10 +66,7 @@ func (b *Bus) get(ctx context.Context, stream string, request getRequest) (*Stor
 		}
 		return &found[0], nil
 	}
-	// A direct get on a replica can miss an acknowledged write; this asks the leader.
-	var answer struct {
-		Message *Stored `json:"message"`
-	}
+	var answer struct{ Message *Stored }
 	err := b.api(ctx, "STREAM.MSG.GET."+stream, request, &answer)
 	if errorCode(err) == jetstream.JSErrCodeMessageNotFound {
 		return nil, nil
@@ -99,40 +98,46 @@ func (b *Bus) Scan(ctx context.Context, stream, filter string, after uint64, eac
 	}
 }
 
+// direct makes a direct get, of one message or a batch.
 func (b *Bus) direct(ctx context.Context, stream string, request getRequest) (found []Stored, more bool, err error) {
-	data, err := json.Marshal(request)
-	if err != nil {
-		return nil, false, err
-	}
-	get := nats.Msg{Subject: jetstream.DefaultAPIPrefix + "DIRECT.GET." + stream, Data: data}
-	err = b.repeat(ctx, patience, func() error {
-		found, more = found[:0], false
-		var fault error
-		err := b.request(ctx, get, tryTimeout, func(msg *nats.Msg) bool {
-			switch code := status(msg); code {
-			case "":
-				stored := Stored{Subject: msg.Header.Get(jetstream.SubjectHeader), Data: msg.Data}
-				stored.Seq, fault = strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
-				stored.Time, _ = time.Parse(time.RFC3339Nano, msg.Header.Get(jetstream.TimeStampHeaer))
-				// In a batch each message names the one before, which shows up any that a route dropped.
-				if n := len(found); n > 0 && msg.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(found[n-1].Seq, 10) ||
-					n == 0 && request.Batch > 0 && msg.Header.Get(jetstream.LastSequenceHeader) != "0" {
-					fault = fmt.Errorf("%w: part of a read from %s was lost", errAgain, stream)
-				}
-				found = append(found, stored)
-				return request.Batch == 0 || fault != nil
-			case "204": // The end of the batch.
-				more = len(found) > 0 && msg.Header.Get("Nats-Num-Pending") != "0"
-			case "404":
-			default:
-				fault = fmt.Errorf("%w: stream %s answered %s %s", errAgain, stream, code, msg.Header.Get("Description"))
+	subject := jetstream.DefaultAPIPrefix + "DIRECT.GET." + stream
+	data, _ := json.Marshal(request) // It is a plain struct.
+	var fault error
+	take := func(msg *nats.Msg) (done bool) {
+		switch code := status(msg); code {
+		case "":
+			// In a batch each message names the one before, which shows up any that a route dropped.
+			var before uint64
+			if len(found) > 0 {
+				before = found[len(found)-1].Seq
 			}
-			return true
-		})
-		if err != nil {
-			return err
+			stored := Stored{Subject: msg.Header.Get(jetstream.SubjectHeader), Data: msg.Data}
+			stored.Seq, fault = strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
+			stored.Time, _ = time.Parse(time.RFC3339Nano, msg.Header.Get(jetstream.TimeStampHeaer))
+			if request.Batch > 0 && msg.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(before, 10) {
+				fault = fmt.Errorf("%w: part of a read from %s was lost", errAgain, stream)
+			}
+			found = append(found, stored)
+			return fault != nil
+		case "204": // The end of the batch.
+			more = len(found) > 0 && msg.Header.Get("Nats-Num-Pending") != "0"
+		case "404":
+		default:
+			fault = fmt.Errorf("%w: stream %s answered %s %s", errAgain, stream, code, msg.Header.Get("Description"))
 		}
-		return fault
+		return true
+	}
+	err = b.retry(ctx, func(ctx context.Context) error {
+		found, more, fault = nil, false, nil
+		if request.Batch > 0 {
+			err := b.requestMany(ctx, subject, data, take)
+			return cmp.Or(err, fault)
+		}
+		msg, err := b.nc.RequestWithContext(ctx, subject, data)
+		if err == nil {
+			take(msg)
+		}
+		return cmp.Or(err, fault)
 	})
 	if err != nil {
 		return nil, false, err

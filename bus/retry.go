@@ -28,14 +28,13 @@ const (
 	tryTimeout = 4 * time.Second
 )
 
-// retry is repeat for an op that does not give up by itself. Its context ends after a
-// while, and when the connection breaks, since no answer can come after that.
+// retry is repeat with a try for each call of op.
 func (b *Bus) retry(ctx context.Context, op func(context.Context) error) error {
 	return b.repeat(ctx, patience, func() error { return b.try(ctx, op) })
 }
 
 // repeat calls op, which must be safe to repeat, until it gives anything but a
-// passing fault of the bus.
+// temporary fault of the bus.
 func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) error {
 	began := time.Now()
 	for wait := 2 * time.Millisecond; ; wait = min(2*wait, 250*time.Millisecond) {
@@ -45,7 +44,7 @@ func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) 
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case !passing(err):
+		case !temporary(err):
 			return storageError(err)
 		}
 		if denied := b.denied.Load(); denied != nil && denied.at.After(began) {
@@ -58,7 +57,7 @@ func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) 
 			return fmt.Errorf("%w: %w", ErrUnavailable, err)
 		}
 		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrStreamNotFound) {
-			b.mend(ctx)
+			b.restoreStreams(ctx)
 		}
 		if err := sleep(ctx, wait); err != nil {
 			return err
@@ -66,10 +65,15 @@ func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) 
 	}
 }
 
+// try calls op once, with a context that ends after tryTimeout or when the connection breaks.
 func (b *Bus) try(ctx context.Context, op func(context.Context) error) error {
+	link := b.Link()
+	if link.broken.Err() != nil {
+		return nats.ErrDisconnected
+	}
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
-	defer context.AfterFunc(b.Link().broken, cancel)()
+	defer context.AfterFunc(link.broken, cancel)()
 	err := op(ctx)
 	if errors.Is(err, context.Canceled) {
 		return nats.ErrDisconnected
@@ -102,11 +106,11 @@ func (b *Bus) Unbroken(ctx context.Context, op func(context.Context) error) erro
 	}
 }
 
-func passing(err error) bool {
+func temporary(err error) bool {
 	for _, kind := range []error{
 		errAgain, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,
 		nats.ErrReconnectBufExceeded, nats.ErrConnectionReconnecting, nats.ErrConnectionClosed,
-		jetstream.ErrStreamNotFound, jetstream.ErrJetStreamNotEnabled,
+		jetstream.ErrStreamNotFound, jetstream.ErrJetStreamNotEnabled, jetstream.ErrInvalidJSAck,
 	} {
 		if errors.Is(err, kind) {
 			return true

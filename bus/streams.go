@@ -72,8 +72,8 @@ func (b *Bus) openStreams(ctx context.Context) error {
 	if b.folder == nil {
 		wait = openPatience
 	}
-	b.mended.Store(time.Now().Add(wait + electionTime).Unix()) // Nothing needs mending while we look.
-	defer b.mended.Store(0)
+	b.streamsChecked.Store(time.Now().Add(wait + electionTime).Unix()) // Keeps restoreStreams from running meanwhile.
+	defer b.streamsChecked.Store(0)
 	var why error // A last try that timed out says less than an answer before it.
 	ensure := func() error {
 		err := b.try(ctx, b.ensureStreams)
@@ -98,10 +98,10 @@ func (b *Bus) openStreams(ctx context.Context) error {
 	return fmt.Errorf("%w; a cluster answers only while most of its servers are up, with JetStream, and routed to each other", err)
 }
 
-// mend looks for streams that have gone missing, at most every few seconds.
-func (b *Bus) mend(ctx context.Context) {
-	last, now := b.mended.Load(), time.Now().Unix()
-	if now-last >= 3 && b.mended.CompareAndSwap(last, now) {
+// restoreStreams looks for streams that have gone missing, at most every few seconds.
+func (b *Bus) restoreStreams(ctx context.Context) {
+	last, now := b.streamsChecked.Load(), time.Now().Unix()
+	if now-last >= 3 && b.streamsChecked.CompareAndSwap(last, now) {
 		if err := b.try(ctx, b.ensureStreams); err != nil {
 			b.Logger().Debug("cannot check the streams", "error", err)
 		}
@@ -122,7 +122,7 @@ func (b *Bus) ensureStreams(ctx context.Context) error {
 			return b.streamError(want, err)
 		}
 		have := stream.CachedInfo().Config
-		if err := usable(have, want); err != nil {
+		if err := checkSettings(have, want); err != nil {
 			return err
 		}
 		found[want.Name] = have
@@ -167,8 +167,8 @@ func (b *Bus) raise(ctx context.Context, want jetstream.StreamConfig) error {
 	return err
 }
 
-// usable refuses an existing stream that would lose or double work.
-func usable(have, want jetstream.StreamConfig) error {
+// checkSettings refuses an existing stream that would lose or double work.
+func checkSettings(have, want jetstream.StreamConfig) error {
 	format, _ := strconv.Atoi(have.Metadata[formatKey])
 	var fault string
 	switch {
@@ -180,7 +180,7 @@ func usable(have, want jetstream.StreamConfig) error {
 		max(have.MaxMsgsPerSubject, 0) != want.MaxMsgsPerSubject:
 		fault = "its retention or its limit per subject was changed"
 	case have.MaxAge > 0 || have.Discard == jetstream.DiscardOld && (have.MaxMsgs > 0 || have.MaxBytes > 0):
-		fault = "it discards old messages, which would cut the head off a running thread"
+		fault = "it discards old messages, which would delete the first records of a thread that is still running"
 	case have.Storage != want.Storage:
 		fault = "it is not kept in files"
 	case have.NoAck:

@@ -3,7 +3,6 @@ package bus
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -107,65 +106,18 @@ func (b *Bus) swap(ctx context.Context, stream string, seq uint64, msg *nats.Msg
 	return 0, ErrConflict
 }
 
-func (b *Bus) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
-	reply, err := b.answer(ctx, msg)
-	if err != nil {
-		return 0, err
-	}
-	// Nearly every answer is {"stream":"NAME","seq":N}, and a step waits for three.
-	if head, tail, ok := bytes.Cut(reply.Data, []byte(`","seq":`)); ok && bytes.HasPrefix(head, []byte(`{"stream":"`)) {
-		if seq, err := strconv.ParseUint(string(bytes.TrimSuffix(tail, []byte("}"))), 10, 64); err == nil && seq > 0 {
-			return seq, nil
+// publish makes one try to store a message, and returns its sequence.
+func (b *Bus) publish(ctx context.Context, msg *nats.Msg) (seq uint64, err error) {
+	err = b.try(ctx, func(ctx context.Context) error {
+		ack, err := b.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+		if err == nil {
+			seq = ack.Sequence
+		} else if errors.Is(err, jetstream.ErrNoStreamResponse) {
+			return nats.ErrNoResponders
 		}
-	}
-	var ack struct {
-		Seq uint64 `json:"seq"`
-	}
-	err = readAnswer(msg, reply, &ack)
-	return ack.Seq, err
-}
-
-// answer makes a request that has one answer.
-func (b *Bus) answer(ctx context.Context, msg *nats.Msg) (reply *nats.Msg, err error) {
-	err = b.request(ctx, *msg, tryTimeout, func(answer *nats.Msg) bool {
-		reply = answer
-		return true
+		return err
 	})
-	return reply, err
-}
-
-func readAnswer(msg, reply *nats.Msg, answer any) error {
-	if bytes.Contains(reply.Data[:min(len(reply.Data), 96)], []byte(`"error":`)) {
-		var failure struct {
-			Error *jetstream.APIError `json:"error"`
-		}
-		if json.Unmarshal(reply.Data, &failure) == nil && failure.Error != nil {
-			return failure.Error
-		}
-	}
-	if err := json.Unmarshal(reply.Data, answer); err != nil {
-		return fmt.Errorf("%w: the answer on %s was not from JetStream", errAgain, msg.Subject)
-	}
-	return nil
-}
-
-// api makes a request to the JetStream API.
-func (b *Bus) api(ctx context.Context, endpoint string, request, answer any) error {
-	var data []byte
-	if request != nil {
-		var err error
-		if data, err = json.Marshal(request); err != nil {
-			return err
-		}
-	}
-	msg := &nats.Msg{Subject: jetstream.DefaultAPIPrefix + endpoint, Data: data}
-	return b.repeat(ctx, patience, func() error {
-		reply, err := b.answer(ctx, msg)
-		if err != nil {
-			return err
-		}
-		return readAnswer(msg, reply, answer)
-	})
+	return seq, err
 }
 
 // Purge removes the messages whose subjects match filter: those before the

@@ -48,7 +48,7 @@ func (s *Store) Fetch(ctx context.Context, id string, blob schemas.Blob) (string
 	var text strings.Builder
 	text.Grow(blob.Size)
 	for chunk := 0; chunk*schemas.ChunkSize < blob.Size; chunk++ {
-		msg, err := s.expected(ctx, s.prefix.ContentStream(), s.prefix.Content(id, blob.SHA256, chunk))
+		msg, err := s.lastExpected(ctx, s.prefix.ContentStream(), s.prefix.Content(id, blob.SHA256, chunk))
 		if err != nil {
 			return "", err
 		}

@@ -15,8 +15,8 @@ import (
 const maxRecord = 1000 << 10
 
 const (
-	doubtTries = 5
-	doubtPause = 400 * time.Millisecond
+	staleLeaderTries = 5
+	staleLeaderPause = 400 * time.Millisecond
 )
 
 // Read passes each the thread's records that follow the sequence after, up to
@@ -45,7 +45,7 @@ func (s *Store) read(ctx context.Context, id string, after, until uint64, decode
 		return notFound(id)
 	}
 	stream, subject, from := s.prefix.LogStream(), s.prefix.Log(id), after
-	for behind, doubts := 0, 1; ; behind++ {
+	for behind, tries := 0, 1; ; behind++ {
 		err := s.bus.Scan(ctx, stream, subject, after, func(msg bus.Stored) error {
 			after = msg.Seq
 			rec, err := s.decode(id, msg, decode)
@@ -57,7 +57,7 @@ func (s *Store) read(ctx context.Context, id string, after, until uint64, decode
 		if err != nil || until != 0 && after >= until || after > from && !s.bus.Replicated() {
 			return err
 		}
-		last, err := s.expected(ctx, stream, subject)
+		last, err := s.lastExpected(ctx, stream, subject)
 		switch {
 		case err != nil:
 			return err
@@ -65,11 +65,11 @@ func (s *Store) read(ctx context.Context, id string, after, until uint64, decode
 			return notFound(id)
 		case last.Seq > after:
 			until = last.Seq
-		case until == 0 || doubts == doubtTries || !s.bus.Replicated():
+		case until == 0 || tries == staleLeaderTries || !s.bus.Replicated():
 			return nil
-		default: // The record at until should be there; see expected.
-			doubts++
-			time.Sleep(doubtPause)
+		default: // The record at until should be there; see lastExpected.
+			tries++
+			time.Sleep(staleLeaderPause)
 		}
 		time.Sleep(time.Duration(min(behind, 50)) * time.Millisecond)
 	}
@@ -80,7 +80,7 @@ func (s *Store) Last(ctx context.Context, id string) (*schemas.Record, error) {
 	if !ValidID(id) {
 		return nil, notFound(id)
 	}
-	msg, err := s.expected(ctx, s.prefix.LogStream(), s.prefix.Log(id))
+	msg, err := s.lastExpected(ctx, s.prefix.LogStream(), s.prefix.Log(id))
 	if err != nil {
 		return nil, err
 	} else if msg == nil {
@@ -89,16 +89,16 @@ func (s *Store) Last(ctx context.Context, id string) (*schemas.Record, error) {
 	return s.decode(id, *msg, decodeRecord)
 }
 
-// expected is the bus's Last for a subject that should have a message. A leader that was frozen
+// lastExpected is the bus's Last for a subject that should have a message. A leader that was frozen
 // answers from what it has until it learns that it is deposed, so its word that there
 // is none is believed only when it has stood for a while.
-func (s *Store) expected(ctx context.Context, stream, subject string) (*bus.Stored, error) {
+func (s *Store) lastExpected(ctx context.Context, stream, subject string) (*bus.Stored, error) {
 	for try := 1; ; try++ {
 		msg, err := s.bus.Last(ctx, stream, subject)
-		if msg != nil || err != nil || try == doubtTries || !s.bus.Replicated() {
+		if msg != nil || err != nil || try == staleLeaderTries || !s.bus.Replicated() {
 			return msg, err
 		}
-		time.Sleep(doubtPause)
+		time.Sleep(staleLeaderPause)
 	}
 }
 
