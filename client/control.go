@@ -69,6 +69,10 @@ func (c *Client) Answer(ctx context.Context, id string, a Answer) error {
 		if err != nil {
 			return err
 		}
+		// If another answer gets in first, the next try must not go to the next question.
+		if waiting := tx.Waiting(); a.Step == 0 && len(waiting) == 1 {
+			a.Step = waiting[0]
+		}
 		if err := tx.Answer(a.Step, a.Content, string(a.Meta)); err != nil || running {
 			return err
 		}

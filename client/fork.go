@@ -30,6 +30,8 @@ type ForkOptions struct {
 	With *Workflow
 	// Limits that are not zero replace the parent's.
 	Limits Limits
+	// Key makes a fork safe to retry: forks of one thread with one key give one thread.
+	Key string
 	// Route is as in StartOptions.
 	Route schemas.Route
 }
@@ -47,18 +49,29 @@ func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string,
 	if err := f.plan(ctx); err != nil {
 		return "", err
 	}
-	tx := thread.New(store.NewID()).Begin(c.now())
+	forkID := store.NewID()
+	if opts.Key != "" {
+		f.start.Key = "fork-" + schemas.Inline(id+opts.Key).Hash()
+		if forkID, err = c.store.Claim(ctx, f.start.Workflow, f.start.Key, forkID); err != nil {
+			return "", err
+		}
+	}
+	tx := thread.New(forkID).Begin(c.now())
 	f.create(tx)
-	if err := c.copy(ctx, log, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()}, map[string]bool{}); err != nil {
+	err = c.copy(ctx, log, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()}, map[string]bool{})
+	if err != nil && !errors.Is(err, bus.ErrConflict) { // A conflict is an earlier try with this key.
 		return "", err
 	}
-	tx = tx.Begin(c.now())
-	tx.Resume(Limits{}, tx.Route)
-	// Whoever got in first has resumed or cancelled a whole fork.
-	if err := c.commit(ctx, tx); err != nil && !errors.Is(err, bus.ErrConflict) {
-		return "", fmt.Errorf("the fork is made, but not started; go on with: rondo resume %s: %w", tx.ID, err)
+	err = c.change(ctx, forkID, func(tx *thread.Tx) error {
+		if tx.Copied { // Otherwise somebody has resumed or cancelled it already.
+			tx.Resume(Limits{}, tx.Route)
+		}
+		return nil
+	})
+	if err != nil {
+		return "", fmt.Errorf("the fork is made, but not started; go on with: rondo resume %s: %w", forkID, err)
 	}
-	return tx.ID, nil
+	return forkID, nil
 }
 
 type fork struct {

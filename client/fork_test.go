@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/schemas"
 )
@@ -36,6 +38,27 @@ func TestForkPaysOnlyForLaterRounds(t *testing.T) {
 	l.wantSame("the first draft", fresh.Messages[1].Content, "draft 0 of a test")
 
 	l.wantSame("the keys", []string{parent.Start.Key, whole.Start.Key}, []string{"job", ""})
+}
+
+func TestForksWithOneKeyAreOneThread(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	parent := l.run(l.file(), "a flag", client.StartOptions{Key: "job"})
+	l.bill()
+	opts := client.ForkOptions{At: new(2), Key: "job"}
+	var ids [3]string
+	var forking errgroup.Group
+	for i := range ids {
+		forking.Go(func() (err error) {
+			ids[i], err = l.Fork(l.ctx, parent.ID, opts)
+			return err
+		})
+	}
+	l.check(forking.Wait())
+	fork := l.wait(ids[0], nil)
+	l.wantSame("the IDs", []string{ids[1], ids[2], l.fork(parent, opts).ID}, []string{fork.ID, fork.ID, fork.ID})
+	l.wantBill("coder 2", "reviewer 3")
+	l.wantSame("the parents", []string{fork.Parent, l.fork(fork, opts).Parent}, []string{parent.ID, fork.ID})
 }
 
 func TestForkRefusesWhatDoesNotSuit(t *testing.T) {

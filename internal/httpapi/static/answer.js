@@ -117,7 +117,9 @@ export function answerForms() {
       update(thread)
     }
     async function send(answer) {
-      const hasty = entry.state === 'empty' && performance.now() - lastAct < DOUBLE_CLICK_MS
+      const before = entry.state
+      if (before === 'done') return // The form goes when the thread's next event comes.
+      const hasty = before === 'empty' && performance.now() - lastAct < DOUBLE_CLICK_MS
       lastAct = performance.now()
       if (hasty) throw new Error('This is another question, so nothing was sent. Read it, and then answer.')
       become('sending')
@@ -125,7 +127,7 @@ export function answerForms() {
         await post(`/threads/${thread.id}/answer`, answer)
         become('done')
       } catch (error) {
-        become(error.status < 500 ? 'edited' : 'unconfirmed')
+        become(error.status < 500 && before !== 'unconfirmed' ? 'edited' : 'unconfirmed')
         throw error
       }
     }

@@ -53,8 +53,7 @@ function notices(t, failed) {
   const see = h('a', change({ tab: 'timeline', only: 'failed', page: null }), `${plural(failed, 'step')} failed.`)
   return [
     t.status === 'failed' && notice('failed', h('strong', null, 'The thread failed'), error, goOn),
-    t.status === 'paused' &&
-      notice('paused', h('p', null, h('strong', null, 'Paused. '), pauseReason(t)), error, goOn),
+    t.status === 'paused' && notice('paused', h('p', null, h('strong', null, 'Paused. '), pauseReason(t)), error, goOn),
     t.status === 'completed' && failed > 0 && notice('paused', h('p', null, see, ' A fork runs only what failed.')),
     t.hints.map((hint) => {
       const [, says, line] = hint.match(/^(.*with:) (rondo worker (?:(?!, or ).)*)$/) ?? [null, hint]
