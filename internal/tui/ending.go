@@ -81,29 +81,17 @@ func completion(t *client.Thread) (how, next string) {
 	if t.Kind == schemas.KindScript {
 		size = count(len(t.Steps), "step")
 	}
-	var failed, refused, cancelled int
+	agents := tally{} // A question that was withdrawn is no lost work.
 	for i := range t.Steps {
-		switch st := &t.Steps[i]; {
-		case st.Status == client.StepFailed:
-			failed++
-		case st.Status == client.StepSkipped && strings.Contains(st.Error, "refused"):
-			refused++
-		case st.Status == client.StepSkipped:
-			cancelled++
+		if st := &t.Steps[i]; st.Role == schemas.AgentRole {
+			agents[st.Status]++
 		}
 	}
-	were := func(n int, what string) string {
-		if n == 1 {
-			return "1 agent was " + what
-		}
-		return when(n > 0, fmt.Sprintf("%d agents were %s", n, what))
+	failed, skipped := agents[client.StepFailed], agents[client.StepSkipped]
+	if lost := join(", ", when(failed > 0, count(failed, "agent")+" failed"), when(skipped > 0, count(skipped, "agent")+" did not finish")); lost != "" {
+		return "completed", ", but " + lost + "; run only what is missing with: rondo fork " + line(t.ID)
 	}
-	lost := join(", ", when(failed > 0, count(failed, "agent")+" failed"), were(refused, "refused"), were(cancelled, "cancelled"))
-	if lost == "" {
-		return "completed", " (" + join(" · ", size, duration(t.UpdatedAt-t.CreatedAt), spent(t.Usage)) + ")"
-	}
-	return "completed", fmt.Sprintf(", but %s; run just %s again with: rondo fork %s",
-		lost, map[bool]string{true: "that one", false: "those"}[failed+refused+cancelled == 1], line(t.ID))
+	return "completed", " (" + join(" · ", size, duration(t.UpdatedAt-t.CreatedAt), spent(t.Usage)) + ")"
 }
 
 // pause words a pause, and gives the flags that get past it: twice what was used.

@@ -98,6 +98,9 @@ func TestEndings(t *testing.T) {
 			t.Steps[i].Status, t.Steps[i].Error = client.StepSkipped, why
 		}
 	})
+	end("a question was withdrawn", audit(0), schemas.Completed, func(t *client.Thread) {
+		t.Steps[0].Role, t.Steps[0].Status = "person", client.StepSkipped
+	})
 	end("cancelled", review(3), schemas.Cancelled, func(*client.Thread) {})
 	end("a step failed", review(3), schemas.Failed, func(t *client.Thread) {
 		t.Steps[2].Status, t.Error = client.StepFailed, "step 3 (coder) failed: exit code 1:\n  boom"
