@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/internal/runner"
 )
 
 func (a *app) answerCommand() *cobra.Command {
@@ -37,22 +37,8 @@ A CONTENT of - is standard input.`,
 			if err != nil {
 				return err
 			}
-			if !over.here(t) || t.Kind == schemas.KindGo || t.Status == schemas.Running || t.Status.Finished() {
-				if err := a.client.Answer(ctx, t.ID, answer); err != nil {
-					return err
-				}
-				return a.printID(ctx, t.ID)
-			}
-			f, err := a.takeOver(ctx, t, over, client.Limits{})
-			if err != nil {
-				return err
-			}
-			defer f.close()
-			answer.Route = f.Route
-			if err := a.client.Answer(ctx, t.ID, answer); err != nil {
-				return err
-			}
-			return f.follow(t.ID)
+			here := over.with != nil || over.namesAgent(t)
+			return a.act(ctx, over, here, func(r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })
 		},
 	}
 	cmd.Flags().StringVar(&meta, "meta", "", "the answer's meta, as `JSON` or @FILE")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/setup"
+	"github.com/rondo/rondo/internal/runner"
 )
 
 // An app is what all commands share: the global flags, and the bus once it is open.
@@ -74,16 +74,25 @@ func (a *app) openThread(ctx context.Context, ref string) (c *client.Client, id 
 	return c, id, err
 }
 
+// getThread connects, and returns the thread that ref means.
+func (a *app) getThread(ctx context.Context, ref string) (*client.Thread, error) {
+	c, id, err := a.openThread(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return c.Get(ctx, id)
+}
+
 func (a *app) close() {
 	if a.bus != nil {
 		a.bus.Close()
 	}
 }
 
-// memory returns where this machine remembers how its threads were run.
-func (a *app) memory() (setup.Memory, error) {
+// setups returns where this machine remembers how its threads were run.
+func (a *app) setups() (runner.Setups, error) {
 	dir, err := bus.DataDir(a.options.Data)
-	return setup.MemoryIn(dir), err
+	return runner.SetupsIn(dir), err
 }
 
 // print writes value as JSON if that was asked for, and otherwise calls plain.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -13,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/setup"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/schemas"
@@ -98,11 +99,11 @@ func (a *app) warnOfIdleFlags(cmd *cobra.Command, kind schemas.Kind) {
 }
 
 // agentFlags adds the flags that say who answers a script's calls, and what agents may do.
-func agentFlags(cmd *cobra.Command, s *setup.Setup) {
+func agentFlags(cmd *cobra.Command, s *runner.Setup) {
 	f := cmd.Flags()
 	f.StringVar(&s.Agent, "agent", "", "who answers a script's agent() calls (default $RONDO_AGENT); `SPEC` is "+agent.Choices)
 	f.Var(parsed(func(level string) error {
-		if s.Access = agent.Access(level); s.Access != agent.Read && s.Access != agent.Write && s.Access != agent.Full {
+		if s.Access = level; level != "read" && level != "write" && level != "full" {
 			return errors.New("choose read, write or full")
 		}
 		return nil
@@ -110,6 +111,39 @@ func agentFlags(cmd *cobra.Command, s *setup.Setup) {
 	f.StringToStringVar(&s.Models, "model-alias", nil, "the agent's model for a name that scripts use, as `haiku=MODEL`")
 	complete(cmd, "agent", "claude", "codex", "gemini", "pi", "cursor", "anthropic:", "openai:", "exec:")
 	complete(cmd, "access", "read", "write", "full")
+}
+
+// takeOverFlags override what this machine remembers of a thread.
+type takeOverFlags struct {
+	setup runner.Setup
+	with  *client.Workflow
+}
+
+func (o *takeOverFlags) add(cmd *cobra.Command, withUsage string) {
+	agentFlags(cmd, &o.setup)
+	withFlag(cmd, &o.with, cmp.Or(withUsage, "run the thread here, in the current folder, with the roles of this `FILE`"))
+}
+
+// namesAgent reports whether the flags say who answers t's calls.
+func (o *takeOverFlags) namesAgent(t *client.Thread) bool {
+	return o.setup.Agent != "" && t.Kind == schemas.KindScript
+}
+
+// withFlag adds --with, whose workflow is loaded before the command runs.
+func withFlag(cmd *cobra.Command, into **client.Workflow, usage string) {
+	ref := cmd.Flags().String("with", "", usage)
+	_ = cmd.RegisterFlagCompletionFunc("with", completeFiles) // The flag is there.
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if !cmd.Flags().Changed("with") {
+			return nil
+		}
+		if *ref == "" { // An unset shell variable must not pass a check before a deploy.
+			return badInput("--with is empty; name a workflow file or a script")
+		}
+		w, err := client.Load(*ref)
+		*into = &w
+		return asInput(err)
+	}
 }
 
 // startFlags are what run and start share.

@@ -14,77 +14,68 @@ import (
 	"syscall"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/setup"
-	"github.com/rondo/rondo/internal/solo"
-	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/internal/roles"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/tui"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 )
 
-// A foreground is this process as the moderator and the workers of one thread.
-type foreground struct {
-	*solo.Host
-	app      *app
-	workflow client.Workflow // as read just now; zero for a script that is only pinned
-	setup    setup.Setup
-	memory   setup.Memory
-	// ctx ends on a signal, or when cancel is called.
-	ctx     context.Context
-	cancel  func()
-	release func()
+// act has do start or continue a thread. If that runs in this process, act follows
+// it and prints its outcome. Otherwise it prints its ID.
+func (a *app) act(ctx context.Context, flags takeOverFlags, here bool, do func(runner.Runner) (*runner.Run, error)) error {
+	c, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	setups, err := a.setups()
+	if err != nil {
+		return err
+	}
+	// From here on a signal must not end the process, or the thread's end is not recorded.
+	f := &foreground{app: a}
+	var release func()
+	f.ctx, f.cancel, release = onSignals(ctx)
+	defer release()
+	machine := &runner.Machine{Bus: a.bus, Setups: setups, Given: flags.setup, With: flags.with, Handlers: handlersInFolder}
+	if f.Run, err = do(runner.Runner{Client: c, Machine: machine, Here: here}); err != nil {
+		return err
+	}
+	defer f.Close()
+	if f.Here() {
+		return f.follow()
+	}
+	if f.Parked {
+		note("unless its program is still running, continue thread %s from there, with local.Engine.Resume", f.ID)
+	}
+	return a.printID(ctx, f.ID)
 }
 
-// openForeground readies the roles of a file, or else the agent of a script, and
-// opens the bus. The caller puts a thread on its Route, and follows it.
-func (a *app) openForeground(ctx context.Context, s setup.Setup, w client.Workflow, concurrency int) (f *foreground, err error) {
-	handlers := map[string]roleworkers.Handler{}
-	if w.File != nil {
-		handlers, err = s.Roles(w.File)
-	} else {
-		handlers[schemas.AgentRole], err = s.ScriptAgent()
-	}
-	if err != nil {
-		return nil, asInput(err)
-	}
-	f = &foreground{app: a, workflow: w, setup: s}
-	if _, err := a.open(ctx); err != nil {
-		return nil, err
-	}
-	if f.memory, err = a.memory(); err != nil {
-		return nil, err
-	}
+// handlersInFolder also moves this process to the thread's folder.
+func handlersInFolder(s *runner.Setup, w client.Workflow) (map[string]roleworkers.Handler, error) {
 	if err := os.Chdir(s.Dir); err != nil {
-		return nil, badInput("cannot go to the thread's folder: %w; run it in this one with --with FILE", err)
+		return nil, fmt.Errorf("cannot go to the thread's folder: %w; run it in this one with --with FILE", err)
 	}
 	_ = os.Setenv("PWD", s.Dir) // Programs trust it.
-	f.Host = solo.New(a.bus, nil, cmp.Or(concurrency, thread.DefaultConcurrency))
-	for role, h := range handlers {
-		f.Worker.Role("", role, h)
-	}
-	f.ctx, f.cancel, f.release = onSignals(ctx)
-	if err := f.Open(ctx); err != nil {
-		f.close()
-		return nil, err
-	}
-	return f, nil
+	return roles.Handlers(s, w)
 }
 
-func (f *foreground) close() {
-	f.Close()
-	f.release()
+// A foreground is a thread that runs in this process while the user waits.
+type foreground struct {
+	*runner.Run
+	app *app
+	// ctx ends on a signal, or when cancel is called.
+	ctx    context.Context
+	cancel func()
 }
 
-// follow remembers how the thread is run, shows it until it stops, asking a person
-// on the way if there is one, and prints it.
-func (f *foreground) follow(id string) error {
-	if err := f.memory.Save(id, f.setup); err != nil {
-		f.app.options.Logger.Warn("to resume this thread, you may need --with FILE", "error", err)
-	}
+// follow shows the thread until it stops, asking a person on the way if there is
+// one, and prints it.
+func (f *foreground) follow() error {
 	var first sync.Once
 	for {
 		progress := f.app.progress(f.cancel, false)
-		t, err := f.Follow(f.ctx, id, func(t *client.Thread) {
+		t, err := f.Follow(f.ctx, func(t *client.Thread) {
 			progress.Update(t)
 			first.Do(func() { f.warnOfDrift(t) })
 		})
@@ -100,15 +91,28 @@ func (f *foreground) follow(id string) error {
 		}
 		f.Close()
 		if err == nil && t.Status != schemas.Completed { // With what the roles that were stopped had to say.
-			if final, err := f.Client.Get(context.WithoutCancel(f.ctx), id); err == nil && final.Status == t.Status {
+			if final, err := f.app.client.Get(context.WithoutCancel(f.ctx), f.ID); err == nil && final.Status == t.Status {
 				t = final
 			}
 		}
 		f.app.endProgress(progress, t)
 		if err != nil {
-			return fmt.Errorf("%w\ngo on with: rondo resume %s", err, id)
+			return fmt.Errorf("%w\ngo on with: rondo resume %s", err, f.ID)
 		}
 		return f.app.printOutcome(t)
+	}
+}
+
+// warnOfDrift says so if the file that was read is not the pinned one.
+func (f *foreground) warnOfDrift(t *client.Thread) {
+	switch w, log := f.Workflow, f.app.options.Logger; {
+	case w.Source == "" || t.Start.Source.Text.Hash() == schemas.Inline(w.Source).Hash():
+	case w.File != nil:
+		log.Warn(w.Path + " differs from the file that the thread was started with: commands and prompts come from it, " +
+			"but routes, meta, attempts and timeouts stay as they were (rondo fork --with changes those)")
+	default:
+		log.Warn(w.Path + " differs from the script that the thread was started with, which is the one that runs; " +
+			"to run the new one on the results so far: rondo fork " + t.ID + " --with " + w.Path)
 	}
 }
 
@@ -120,7 +124,7 @@ func (f *foreground) ask(t *client.Thread) error {
 		}
 		content, meta, err := tui.Ask(f.ctx, os.Stdin, os.Stderr, t, step)
 		if err == nil {
-			err = f.Client.Answer(f.ctx, t.ID, client.Answer{Step: step.Number, Content: content, Meta: meta, Route: f.Route})
+			err = f.Answer(f.ctx, client.Answer{Step: step.Number, Content: content, Meta: meta})
 		}
 		switch {
 		case f.ctx.Err() != nil: // Follow deals with the signal.

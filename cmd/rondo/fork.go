@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -42,7 +43,13 @@ the services.`,
 				return err
 			}
 			a.warnOfIdleFlags(cmd, t.Kind)
-			return a.fork(cmd.Context(), t, flags, opts)
+			here, err := a.forksHere(cmd.Context(), t, flags)
+			if err != nil {
+				return err
+			}
+			return a.act(cmd.Context(), flags.takeOverFlags, here, func(r runner.Runner) (*runner.Run, error) {
+				return r.Fork(cmd.Context(), t, opts)
+			})
 		},
 	}
 	f := cmd.Flags()
@@ -60,7 +67,7 @@ func (f *forkFlags) options(cmd *cobra.Command) (opts client.ForkOptions, err er
 	if opts.Limits = f.limits; given("at") {
 		opts.At = &f.round
 	}
-	if opts.With, err = loadWith(cmd, f.with); err == nil && given("meta") {
+	if opts.With = f.with; given("meta") {
 		opts.Meta, err = readJSON("--meta", f.meta)
 	}
 	if err == nil && given("content") {
@@ -70,43 +77,10 @@ func (f *forkFlags) options(cmd *cobra.Command) (opts client.ForkOptions, err er
 	return opts, err
 }
 
-func (a *app) fork(ctx context.Context, parent *client.Thread, flags forkFlags, opts client.ForkOptions) error {
-	here, err := a.forksHere(ctx, parent, flags)
-	if err != nil {
-		return err
-	}
-	if here {
-		f, err := a.takeOver(ctx, parent, flags.takeOverFlags, opts.Limits)
-		if err != nil {
-			return err
-		}
-		defer f.close()
-		opts.Route = f.Route
-		id, err := a.client.Fork(ctx, parent.ID, opts)
-		if err != nil {
-			return err
-		}
-		return f.follow(id)
-	}
-	if parent.Route.Private() { // Only the program that ran it has a Go workflow's code.
-		opts.Route = parent.Route
-	}
-	id, err := a.client.Fork(ctx, parent.ID, opts)
-	if err != nil {
-		return err
-	}
-	if opts.Route.Private() {
-		note("unless the program that ran %s is still running, continue the fork from there, with local.Engine.Resume", parent.ID)
-	}
-	return a.printID(ctx, id)
-}
-
-// forksHere differs from a resume in one thing: --with also serves to pin new
-// routes for the services, unless the thread has come from elsewhere.
+// forksHere differs from a resume in one thing: --with also pins a new file for the
+// services, so it brings the fork here only if the parent was imported.
 func (a *app) forksHere(ctx context.Context, parent *client.Thread, flags forkFlags) (bool, error) {
-	with := flags.with
-	flags.with = ""
-	if here := flags.local || parent.Kind != schemas.KindGo && flags.here(parent); here || with == "" {
+	if here := flags.local || flags.namesAgent(parent); here || flags.with == nil {
 		return here, nil
 	}
 	records, err := a.client.Records(ctx, parent.ID)

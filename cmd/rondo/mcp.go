@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/mcp"
+	"github.com/rondo/rondo/internal/roles"
 )
 
 // The Pi extension reads the same two files, so both offer the same tool.
@@ -35,14 +35,14 @@ The flags hold for every thread that it starts, and no tool can raise them.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if opts.Setup.Agent = cmp.Or(opts.Setup.Agent, os.Getenv("RONDO_AGENT")); opts.Setup.Agent != "" {
-				if _, err := opts.Setup.ScriptAgent(); err != nil {
+				if _, err := roles.ScriptAgent(&opts.Setup); err != nil {
 					return asInput(err)
 				}
 			}
-			if opts.Setup, err = setupHere(opts.Setup, client.Workflow{}); err != nil {
+			if opts.Setup.Dir, err = os.Getwd(); err != nil {
 				return err
 			}
-			if opts.Memory, err = a.memory(); err != nil {
+			if opts.Setups, err = a.setups(); err != nil {
 				return err
 			}
 			ctx, _, release := onSignals(cmd.Context())

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,7 @@ import (
 
 func (a *app) replayCommand() *cobra.Command {
 	var all bool
-	var with string
+	var w *client.Workflow
 	cmd := &cobra.Command{
 		Use:   "replay ID|EXPORT|--all",
 		Short: "Check whether recorded threads would go the same way now",
@@ -31,10 +30,6 @@ With --with, --all means the threads of that file's workflow: the check before a
 			if all == (len(args) == 1) {
 				return badInput("name one thread or export, or give --all; usage: rondo %s", cmd.Use)
 			}
-			w, err := loadWith(cmd, with)
-			if err != nil {
-				return err
-			}
 			report, err := a.replay(cmd.Context(), args, w)
 			if err != nil {
 				return err
@@ -48,21 +43,8 @@ With --with, --all means the threads of that file's workflow: the check before a
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "replay every thread")
-	cmd.Flags().StringVar(&with, "with", "", "ask this `FILE` in place of the one that is pinned to the thread")
-	_ = cmd.RegisterFlagCompletionFunc("with", completeFiles) // The flag is there.
+	withFlag(cmd, &w, "ask this `FILE` in place of the one that is pinned to the thread")
 	return cmd
-}
-
-// loadWith returns the workflow that --with names, or nil without that flag.
-func loadWith(cmd *cobra.Command, ref string) (*client.Workflow, error) {
-	if !cmd.Flags().Changed("with") {
-		return nil, nil
-	}
-	if ref == "" { // An unset shell variable must not pass a check before a deploy.
-		return nil, asInput(errors.New("--with is empty; name a workflow file or a script"))
-	}
-	w, err := client.Load(ref)
-	return &w, asInput(err)
 }
 
 func (a *app) replay(ctx context.Context, args []string, with *client.Workflow) (*client.ReplayReport, error) {

@@ -1,11 +1,10 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -30,39 +29,17 @@ machine remembers for it. A started thread goes back to the services.`,
 				return err
 			}
 			a.warnOfIdleFlags(cmd, t.Kind)
+			here := over.with != nil || over.namesAgent(t)
 			if t.Status == schemas.Completed {
 				note("thread %s had already completed", t.ID)
-				if over.here(t) {
+				if (runner.Runner{Here: here}).LeavesServices(t) {
 					return a.printOutcome(t)
 				}
 			}
-			if !over.here(t) {
-				if err := a.client.Resume(ctx, t.ID, client.ResumeOptions{Limits: limits}); err != nil {
-					return err
-				}
-				return a.printID(ctx, t.ID)
-			}
-			f, err := a.takeOver(ctx, t, over, limits)
-			if err != nil {
-				return err
-			}
-			defer f.close()
-			if err := a.client.Resume(ctx, t.ID, client.ResumeOptions{Limits: limits, Route: f.Route}); err != nil {
-				return err
-			}
-			return f.follow(t.ID)
+			return a.act(ctx, over, here, func(r runner.Runner) (*runner.Run, error) { return r.Resume(ctx, t, limits) })
 		},
 	}
 	limitFlags(cmd, &limits)
 	over.add(cmd, "")
 	return cmd
-}
-
-// getThread connects, and returns the thread that ref means.
-func (a *app) getThread(ctx context.Context, ref string) (*client.Thread, error) {
-	c, id, err := a.openThread(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	return c.Get(ctx, id)
 }

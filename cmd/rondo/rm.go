@@ -47,9 +47,9 @@ func (a *app) rmCommand() *cobra.Command {
 
 // printRemoved forgets how threads were run, and lists them.
 func (a *app) printRemoved(ids []string) error {
-	if memory, err := a.memory(); err == nil {
+	if setups, err := a.setups(); err == nil {
 		for _, id := range ids {
-			memory.Forget(id)
+			setups.Forget(id)
 		}
 	}
 	return a.print(map[string][]string{"removed": ids}, func() {

@@ -4,13 +4,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/setup"
-	"github.com/rondo/rondo/store"
+	"github.com/rondo/rondo/internal/runner"
 )
 
 func (a *app) runCommand() *cobra.Command {
 	var start startFlags
-	var agents setup.Setup
+	var flags takeOverFlags
 	cmd := &cobra.Command{
 		Use:   "run FILE [PROMPT]",
 		Short: "Run a workflow here, from START to END",
@@ -34,34 +33,16 @@ saved one. A PROMPT of - is standard input. Ctrl-C cancels. However the thread s
 			if err != nil {
 				return err
 			}
-			s, err := setupHere(agents, w)
-			if err != nil {
-				return err
-			}
-			f, err := a.openForeground(cmd.Context(), s, w, start.Limits.Concurrency)
-			if err != nil {
-				return err
-			}
-			defer f.close()
-			// Remember first, so that no kill leaves a thread that cannot be resumed.
-			start.ID = store.NewID()
-			if err := f.memory.Save(start.ID, f.setup); err != nil {
-				return err
-			}
-			id, err := f.Start(cmd.Context(), w, prompt, start.StartOptions)
-			if id != start.ID {
-				f.memory.Forget(start.ID)
-			}
-			if err != nil {
-				return err
-			}
-			if id != start.ID {
-				note("the key %q belongs to thread %s, which keeps its own prompt and args", start.Key, id)
-			}
-			return f.follow(id)
+			return a.act(cmd.Context(), flags, true, func(r runner.Runner) (*runner.Run, error) {
+				run, err := r.Start(cmd.Context(), w, prompt, start.StartOptions)
+				if err == nil && run.Existed {
+					note("the key %q belongs to thread %s, which keeps its own prompt and args", start.Key, run.ID)
+				}
+				return run, err
+			})
 		},
 	}
 	start.add(cmd)
-	agentFlags(cmd, &agents)
+	agentFlags(cmd, &flags.setup)
 	return cmd
 }

@@ -74,15 +74,15 @@ func (s *service) open(ctx context.Context, a *app) error {
 	return nil
 }
 
-// A runner is a moderator or a worker.
-type runner interface {
+// A loop is a moderator or a worker.
+type loop interface {
 	Run(context.Context) error
 	Ready() <-chan struct{}
 }
 
 // run runs r until a signal comes and r has finished what it holds. A second signal
 // calls abort.
-func (s *service) run(ctx context.Context, signals <-chan os.Signal, r runner, abort func(), attrs ...any) error {
+func (s *service) run(ctx context.Context, signals <-chan os.Signal, r loop, abort func(), attrs ...any) error {
 	if s.listener != nil {
 		server := &http.Server{Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug)}
 		go func() { _ = server.Serve(s.listener) }() // It ends only with Close.

@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/rondo/rondo/internal/solo"
+	"github.com/rondo/rondo/internal/runner"
 )
 
 var errTerminated = errors.New("told to stop")
@@ -23,7 +23,7 @@ func notify() (signals <-chan os.Signal, release func()) {
 	return c, func() { signal.Stop(c); close(c) }
 }
 
-// onSignals returns a context that ends with the cause solo.ErrCancel on Ctrl-C or
+// onSignals returns a context that ends with the cause runner.ErrCancel on Ctrl-C or
 // a call of cancel, and with another on SIGTERM or SIGHUP. A second Ctrl-C exits
 // at once, which is as safe as any other death.
 func onSignals(parent context.Context) (ctx context.Context, cancel, release func()) {
@@ -37,11 +37,11 @@ func onSignals(parent context.Context) (ctx context.Context, cancel, release fun
 			case sig != os.Interrupt:
 				end(errTerminated)
 			case ctx.Err() == nil:
-				end(solo.ErrCancel)
+				end(runner.ErrCancel)
 			default:
 				os.Exit(int(exitCancelled))
 			}
 		}
 	}()
-	return ctx, func() { end(solo.ErrCancel) }, release
+	return ctx, func() { end(runner.ErrCancel) }, release
 }

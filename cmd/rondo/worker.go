@@ -3,19 +3,27 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/setup"
+	"github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/roles"
+	"github.com/rondo/rondo/internal/runner"
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/program"
+	"github.com/rondo/rondo/schemas"
 )
 
-// A staff is what a worker serves: roles of one workflow, or the calls of scripts.
-type staff struct {
+// A workload is what a worker serves: roles of one workflow, or the calls of scripts.
+type workload struct {
 	workflow string
 	source   string
 	roles    map[string]roleworkers.Handler
@@ -23,7 +31,7 @@ type staff struct {
 }
 
 type workerFlags struct {
-	setup    setup.Setup
+	setup    runner.Setup
 	workflow string
 	roles    []string
 }
@@ -50,7 +58,7 @@ SIGTERM or Ctrl-C finishes the steps in hand, then exits. A second one hands the
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 				args, argv = args[:dash], args[dash:]
 			}
-			staff, err := flags.staff(args, argv)
+			load, err := flags.workload(args, argv)
 			if err != nil {
 				return asInput(err)
 			}
@@ -61,13 +69,13 @@ SIGTERM or Ctrl-C finishes the steps in hand, then exits. A second one hands the
 				return err
 			}
 			w := roleworkers.New(a.bus, roleworkers.Options{Concurrency: concurrency, OnAttempt: s.monitor.Attempt})
-			for role, h := range staff.roles {
-				w.Role(staff.workflow, role, s.logged(h))
+			for role, h := range load.roles {
+				w.Role(load.workflow, role, s.logged(h))
 			}
-			if staff.agent != nil {
-				w.Agents(s.logged(staff.agent))
+			if load.agent != nil {
+				w.Agents(s.logged(load.agent))
 			}
-			return s.run(cmd.Context(), signals, w, w.Abort, "workflow", staff.workflow, "roles", w.Roles(), "concurrency", concurrency)
+			return s.run(cmd.Context(), signals, w, w.Abort, "workflow", load.workflow, "roles", w.Roles(), "concurrency", concurrency)
 		},
 	}
 	cmd.Flags().StringArrayVar(&flags.roles, "role", nil, "serve the role of this `name`; may be repeated (default: all of FILE's)")
@@ -78,7 +86,7 @@ SIGTERM or Ctrl-C finishes the steps in hand, then exits. A second one hands the
 	return cmd
 }
 
-func (f *workerFlags) staff(files, argv []string) (s staff, err error) {
+func (f *workerFlags) workload(files, argv []string) (s workload, err error) {
 	if f.workflow != "" || len(argv) > 0 {
 		if f.workflow == "" || len(f.roles) == 0 || len(argv) == 0 || len(files) > 0 || f.setup.Agent != "" {
 			return s, errors.New("to serve a role with a program: rondo worker --workflow NAME --role NAME -- PROGRAM ARGS")
@@ -104,15 +112,43 @@ func (f *workerFlags) staff(files, argv []string) (s staff, err error) {
 		return s, errors.New("--role needs a workflow file, or --workflow NAME and a program; scripts have no roles")
 	}
 	if w.File == nil || f.setup.Agent != "" {
-		if s.agent, err = f.setup.ScriptAgent(); err != nil || w.File == nil {
+		if s.agent, err = roles.ScriptAgent(&f.setup); err != nil || w.File == nil {
 			return s, err
 		}
 	}
 	s.workflow, s.source = w.File.Name, w.File.Source
-	if s.roles, err = f.setup.Roles(w.File, f.roles...); err == nil && len(s.roles) == 0 {
-		err = badInput("%s has no role that a worker can play from it: none has run, check, agent or http", w.File.Path)
+	if s.roles, err = roles.Handlers(&f.setup, w); err != nil {
+		return s, err
 	}
-	return s, err
+	for _, name := range f.roles {
+		if s.roles[name] == nil {
+			return s, whyNotServed(w.File, name)
+		}
+	}
+	if len(s.roles) == 0 {
+		return s, fmt.Errorf("%s has no role that a worker can play from it: none has run, check, agent or http", w.Path)
+	}
+	maps.DeleteFunc(s.roles, func(name string, _ roleworkers.Handler) bool {
+		return len(f.roles) > 0 && !slices.Contains(f.roles, name)
+	})
+	return s, nil
+}
+
+// whyNotServed explains a --role that f does not say how to run.
+func whyNotServed(f *file.File, name string) error {
+	var all []string
+	for _, role := range f.Roles {
+		if all = append(all, role.Name); role.Name == name && role.Kind == schemas.RoleHuman {
+			return fmt.Errorf("%s: role %q is a person, who answers with: rondo answer", f.Path, name)
+		} else if role.Name == name {
+			return fmt.Errorf("%s: role %q has no command here; serve it with: rondo worker --workflow %q --role %[2]q -- PROGRAM", f.Path, name, f.Name)
+		}
+	}
+	hint := "its roles are " + strings.Join(all, ", ")
+	if near := text.Suggest(name, all); near != "" {
+		hint = fmt.Sprintf("did you mean %q?", near)
+	}
+	return fmt.Errorf("%s has no role %q (%s)", f.Path, name, hint)
 }
 
 // logged has the service's log say what a handler is doing, with the thread's ID.

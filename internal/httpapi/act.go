@@ -1,12 +1,12 @@
 package httpapi
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -25,13 +25,14 @@ func (s *server) done(w http.ResponseWriter, status int, o outcome) error {
 	return writeJSON(w, status, o)
 }
 
-// resumeCommand returns what goes on with thread id, which is t or a fork of it, if
-// the services will not. No command can run a Go workflow.
-func resumeCommand(t *client.Thread, id string) string {
-	if !t.Route.Private() || t.Kind == schemas.KindGo {
-		return ""
+func (s *server) runner() runner.Runner { return runner.Runner{Client: s.client} }
+
+// outcomeOf returns the outcome of an act on t, which may have made a fork of it.
+func outcomeOf(run *runner.Run, t *client.Thread) outcome {
+	if run.Parked && t.Kind != schemas.KindGo { // No command can run a Go workflow.
+		return outcome{ID: run.ID, Command: "rondo resume " + run.ID}
 	}
-	return "rondo resume " + id
+	return outcome{ID: run.ID}
 }
 
 // parseSource checks the text of a workflow file or of a script. It returns nil if
@@ -97,15 +98,15 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request) error {
 	if err := readJSON(w, r, &body); err != nil {
 		return err
 	}
-	o := outcome{ID: r.PathValue("id")}
-	if err := s.client.Answer(r.Context(), o.ID, client.Answer{Step: body.Step, Content: body.Content, Meta: body.Meta}); err != nil {
+	t, err := s.client.Get(r.Context(), r.PathValue("id"))
+	if err != nil {
 		return err
 	}
-	// The answer is recorded, so a failure to look must not be reported as its own.
-	if t, err := s.client.Get(r.Context(), o.ID); err == nil && t.Status == schemas.Paused {
-		o.Command = resumeCommand(t, t.ID)
+	run, err := s.runner().Answer(r.Context(), t, client.Answer{Step: body.Step, Content: body.Content, Meta: body.Meta})
+	if err != nil {
+		return err
 	}
-	return s.done(w, http.StatusOK, o)
+	return s.done(w, http.StatusOK, outcomeOf(run, t))
 }
 
 func (s *server) cancel(w http.ResponseWriter, r *http.Request) error {
@@ -141,15 +142,14 @@ func (s *server) resume(w http.ResponseWriter, r *http.Request) error {
 	switch {
 	case err != nil:
 		return err
-	case t.Route.Private() && t.Status != schemas.Running && t.Status != schemas.Completed:
-		return problem(http.StatusConflict, "thread %s runs in a process of its own, not on the services; go on with: %s", t.ID,
-			cmp.Or(resumeCommand(t, t.ID), "local.Engine.Resume, in the program that ran it"))
 	case t.Status == schemas.Running && body.Limits != client.Limits{}:
 		return problem(http.StatusConflict, "thread %s is running; its limits can be raised once it has stopped", t.ID)
 	case t.Status != schemas.Running:
-		err = s.client.Resume(r.Context(), t.ID, client.ResumeOptions{Limits: body.Limits})
+		_, err = s.runner().Resume(r.Context(), t, body.Limits)
 	}
-	if err != nil && !errors.Is(err, client.ErrRunning) {
+	if errors.Is(err, runner.ErrElsewhere) {
+		return problem(http.StatusConflict, "%v", err)
+	} else if err != nil && !errors.Is(err, client.ErrRunning) {
 		return err
 	}
 	return s.done(w, http.StatusOK, outcome{ID: t.ID})
@@ -176,12 +176,9 @@ func (s *server) fork(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	opts := client.ForkOptions{At: body.At, Content: body.Content, Meta: body.Meta, With: with, Limits: body.Limits}
-	if parent.Route.Private() {
-		opts.Route = parent.Route
-	}
-	id, err := s.client.Fork(r.Context(), parent.ID, opts)
+	run, err := s.runner().Fork(r.Context(), parent, opts)
 	if err != nil {
 		return err
 	}
-	return s.done(w, http.StatusCreated, outcome{ID: id, Command: resumeCommand(parent, id)})
+	return s.done(w, http.StatusCreated, outcomeOf(run, parent))
 }

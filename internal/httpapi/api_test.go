@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/solo"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
@@ -106,14 +106,14 @@ func TestListIsFilteredAndPaged(t *testing.T) {
 // private leaves a review waiting as "rondo run" does when it has no terminal.
 func (s *site) private() string {
 	s.t.Helper()
-	host := solo.New(s.bus, nil, 1)
+	host := runner.NewHost(s.bus, nil, 1)
 	defer host.Close()
 	host.Worker.Role("review", "coder", roleworkers.HandlerFunc(s.code))
 	if err := host.Open(s.t.Context()); err != nil {
 		s.t.Fatal(err)
 	}
-	id := must(host.Start(s.t.Context(), *must(parseSource(review, "")), "mine", client.StartOptions{}))
-	return must(host.Follow(s.t.Context(), id, nil)).ID
+	run := must(runner.Runner{Client: s.client, Host: host}.Start(s.t.Context(), *must(parseSource(review, "")), "mine", client.StartOptions{}))
+	return must(run.Follow(s.t.Context(), nil)).ID
 }
 
 func TestAThreadOfOneProcessIsNeverHandedToTheServices(t *testing.T) {

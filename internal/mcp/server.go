@@ -18,8 +18,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/setup"
-	"github.com/rondo/rondo/internal/solo"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
 )
@@ -34,9 +33,9 @@ type Options struct {
 	// Description and Parameters, a JSON Schema, are those of the workflow tool.
 	Description, Parameters string
 	// Setup and Limits hold for new threads. Setup.Dir is the current folder.
-	Setup  setup.Setup
+	Setup  runner.Setup
 	Limits client.Limits
-	Memory setup.Memory
+	Setups runner.Setups
 	// Within is the thread whose role this process is a part of, if any. Then the
 	// tools only read.
 	Within string
@@ -116,13 +115,13 @@ func decode(arguments json.RawMessage, into any) error {
 
 var errLeft = errors.New("the client has left")
 
-// during returns a context for a call, whose cause is solo.ErrCancel only if the
+// during returns a context for a call, whose cause is runner.ErrCancel only if the
 // caller cancelled it. The SDK gives any other end the connection's error as cause.
 func (s *server) during(request context.Context) (ctx context.Context, release func()) {
 	ctx, end := context.WithCancelCause(context.WithoutCancel(request))
 	stopRequest := context.AfterFunc(request, func() {
 		if errors.Is(context.Cause(request), context.Canceled) && s.life.Err() == nil {
-			end(solo.ErrCancel)
+			end(runner.ErrCancel)
 		}
 		end(errLeft)
 	})

@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/tui"
 	"github.com/rondo/rondo/schemas"
@@ -58,7 +59,7 @@ func (s *server) list(ctx context.Context, _ *sdk.CallToolRequest, filter client
 	}
 	rows := make([]listed, len(threads))
 	for i, t := range threads {
-		remembered, _ := s.Memory.Load(t.ID, t.Parent) // Resuming it would say what is wrong.
+		remembered, _ := s.Setups.Load(t.ID, t.Parent) // Resuming it would say what is wrong.
 		rows[i] = listed{t.ID, text.Head(t.Workflow, 100), t.Status, t.Reason, t.Usage, remembered.Dir, t.CreatedAt}
 	}
 	var table strings.Builder
@@ -136,27 +137,12 @@ type answerInput struct {
 }
 
 func (s *server) answer(ctx context.Context, req *sdk.CallToolRequest, in answerInput) (*sdk.CallToolResult, error) {
-	c, t, err := s.thread(ctx, in.ID)
+	_, t, err := s.thread(ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
 	answer := client.Answer{Step: in.Step, Content: in.Content, Meta: unwrap(in.Meta)}
-	if t.Status == schemas.Running || t.Status.Finished() || t.Kind == schemas.KindGo && t.Route.Private() {
-		if err := c.Answer(ctx, t.ID, answer); err != nil {
-			return nil, err
-		}
-		if t, err = c.Get(ctx, t.ID); err != nil {
-			return nil, err
-		}
-		return report(t), nil
-	}
-	r, err := s.takeOver(ctx, c, t)
-	if err != nil {
-		return nil, err
-	}
-	defer r.close()
-	answer.Route = r.route()
-	return r.follow(ctx, req, func(ctx context.Context) (string, error) { return t.ID, c.Answer(ctx, t.ID, answer) })
+	return s.run(ctx, req, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })
 }
 
 var forkTool = &sdk.Tool{
@@ -172,11 +158,11 @@ type forkInput struct {
 }
 
 func (s *server) fork(ctx context.Context, req *sdk.CallToolRequest, in forkInput) (*sdk.CallToolResult, error) {
-	c, t, err := s.thread(ctx, in.ID)
+	_, t, err := s.thread(ctx, in.ID)
 	switch {
 	case err != nil:
 		return nil, err
-	case t.Kind != schemas.KindScript || !t.Route.Private():
+	case t.Kind != schemas.KindScript || !(runner.Runner{}).LeavesServices(t):
 		// The agents of the services are not bound by this server's access.
 		return nil, fmt.Errorf("thread %s is not that of a script run here; the user can fork it with: rondo fork %[1]s", t.ID)
 	case t.Status == schemas.Running:
@@ -193,13 +179,7 @@ func (s *server) fork(ctx context.Context, req *sdk.CallToolRequest, in forkInpu
 		}
 		opts.With = &w
 	}
-	r, err := s.takeOver(ctx, c, t)
-	if err != nil {
-		return nil, err
-	}
-	defer r.close()
-	opts.Route = r.route()
-	return r.follow(ctx, req, func(ctx context.Context) (string, error) { return c.Fork(ctx, t.ID, opts) })
+	return s.run(ctx, req, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Fork(ctx, t, opts) })
 }
 
 // lowered returns the lower of each two limits.

@@ -5,16 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/decide"
-	"github.com/rondo/rondo/roleworkers/agent"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/schemas"
-	"github.com/rondo/rondo/store"
 )
 
 // inlinePath stands for a script that came as source, in the positions of errors.
@@ -45,33 +43,13 @@ func (s *server) workflow(ctx context.Context, req *sdk.CallToolRequest, in work
 		return nil, err
 	}
 
-	here, prompt, opts := s.Setup, "", client.StartOptions{ID: store.NewID(), Limits: s.Limits}
+	prompt, opts := "", client.StartOptions{Limits: s.Limits}
 	if w.File == nil {
 		opts.Args = unwrap(in.Args)
-	} else {
-		if json.Unmarshal(in.Args, &prompt) != nil {
-			prompt = string(in.Args)
-		}
-		if here.File, err = filepath.Abs(w.File.Path); err != nil {
-			return nil, err
-		}
+	} else if json.Unmarshal(in.Args, &prompt) != nil {
+		prompt = string(in.Args)
 	}
-	r, err := s.host(ctx, here, w.File, s.Limits.Concurrency)
-	if err != nil {
-		return nil, err
-	}
-	defer r.close()
-	// Remember first, so that no kill leaves a thread that cannot be resumed.
-	if err := s.Memory.Save(opts.ID, r.setup); err != nil {
-		return nil, err
-	}
-	return r.follow(ctx, req, func(ctx context.Context) (string, error) {
-		id, err := r.host.Start(ctx, w, prompt, opts)
-		if errors.Is(err, client.ErrRefused) {
-			s.Memory.Forget(opts.ID)
-		}
-		return id, err
-	})
+	return s.run(ctx, req, nil, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Start(ctx, w, prompt, opts) })
 }
 
 func parse(source string) (client.Workflow, error) {
@@ -90,7 +68,7 @@ func (s *server) load(name string) (client.Workflow, error) {
 		return client.Load(path)
 	case kind == schemas.KindGo:
 		return client.Workflow{}, err
-	case kind == schemas.KindFile && s.Setup.Access != agent.Full:
+	case kind == schemas.KindFile && s.Setup.Access != "full":
 		return client.Workflow{}, fmt.Errorf("%s is not a saved workflow, and a workflow file can run any command, which takes "+
 			"--access full; ask the user to save it in .rondo/workflows, or to run it with: rondo run %[1]s", name)
 	}
@@ -116,20 +94,12 @@ func (s *server) resume(ctx context.Context, req *sdk.CallToolRequest, in workfl
 			res.Content = append(res.Content, &sdk.TextContent{Text: "args were ignored: a thread keeps those that it began with."})
 		}
 	}()
-	c, t, err := s.thread(ctx, in.Resume)
+	_, t, err := s.thread(ctx, in.Resume)
 	if err != nil {
 		return nil, err
 	}
-	if t.Status == schemas.Completed {
-		return report(t), nil
-	}
-	r, err := s.takeOver(ctx, c, t)
-	if err != nil {
-		return nil, err
-	}
-	defer r.close()
-	return r.follow(ctx, req, func(ctx context.Context) (string, error) {
-		// With no limits here the thread keeps its own, which the server's might exceed.
-		return t.ID, c.Resume(ctx, t.ID, client.ResumeOptions{Route: r.route()})
+	// With no limits here the thread keeps its own, which the server's might exceed.
+	return s.run(ctx, req, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) {
+		return r.Resume(ctx, t, client.Limits{})
 	})
 }

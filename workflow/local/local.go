@@ -10,7 +10,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/solo"
+	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
@@ -37,9 +37,9 @@ type Options struct {
 
 // An Engine runs any number of threads of one workflow, also at once.
 type Engine struct {
-	bus  *bus.Bus
-	host *solo.Host
-	name string
+	bus    *bus.Bus
+	runner runner.Runner
+	name   string
 }
 
 // Open starts an engine. It is an error if roles leaves a role without a handler,
@@ -49,12 +49,13 @@ func Open(ctx context.Context, def *workflow.Definition, roles func(*roleworkers
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{bus: b, host: solo.New(b, def, opts.Concurrency), name: def.Name()}
+	host := runner.NewHost(b, def, opts.Concurrency)
+	e := &Engine{bus: b, runner: runner.Runner{Client: client.New(b), Host: host, Here: true}, name: def.Name()}
 	if roles != nil {
-		roles(e.host.Worker)
+		roles(host.Worker)
 	}
-	if err = checkHandlers(def, e.host.Worker.Roles()); err == nil {
-		err = e.host.Open(ctx)
+	if err = checkHandlers(def, host.Worker.Roles()); err == nil {
+		err = host.Open(ctx)
 	}
 	if err != nil {
 		e.Close()
@@ -76,12 +77,12 @@ func checkHandlers(def *workflow.Definition, handled []string) error {
 // Close stops the engine. Threads that are still running are interrupted, and can
 // be resumed.
 func (e *Engine) Close() {
-	e.host.Close()
+	e.runner.Host.Close()
 	e.bus.Close()
 }
 
 // Client returns a client on the engine's bus, to list, watch and cancel threads.
-func (e *Engine) Client() *client.Client { return e.host.Client }
+func (e *Engine) Client() *client.Client { return e.runner.Client }
 
 // Run starts a thread and returns it once it has stopped. With a key in opts, a
 // thread that has that key is continued instead. If ctx ends first, the thread is
@@ -90,41 +91,35 @@ func (e *Engine) Client() *client.Client { return e.host.Client }
 // The error is nil only if the thread completed. If it stopped in another way the
 // error is a *StoppedError, and the thread is returned too.
 func (e *Engine) Run(ctx context.Context, prompt string, opts client.StartOptions) (*client.Thread, error) {
-	id, err := e.host.Start(ctx, client.Named(e.name), prompt, opts)
-	return e.follow(ctx, id, err)
+	run, err := e.runner.Start(ctx, client.Named(e.name), prompt, opts)
+	return follow(ctx, run, err)
 }
 
 // Resume continues a thread with the limits that are not zero, and returns as Run does.
 func (e *Engine) Resume(ctx context.Context, id string, limits client.Limits) (*client.Thread, error) {
-	err := e.owns(ctx, id)
-	if err == nil {
-		err = e.host.Client.Resume(ctx, id, client.ResumeOptions{Limits: limits, Route: e.host.Route})
+	t, err := e.Client().Get(ctx, id)
+	if err != nil {
+		return nil, err
 	}
-	return e.follow(ctx, id, err)
+	run, err := e.runner.Resume(ctx, t, limits)
+	return follow(ctx, run, err)
 }
 
 // Answer gives a waiting step a person's result, and returns as Run does.
 func (e *Engine) Answer(ctx context.Context, id string, answer client.Answer) (*client.Thread, error) {
-	err := e.owns(ctx, id)
-	if answer.Route = e.host.Route; err == nil {
-		err = e.host.Client.Answer(ctx, id, answer)
-	}
-	return e.follow(ctx, id, err)
-}
-
-func (e *Engine) owns(ctx context.Context, id string) error {
-	t, err := e.host.Client.Get(ctx, id)
-	if err == nil && (t.Kind != schemas.KindGo || t.Workflow != e.name) {
-		return fmt.Errorf("%w: thread %s belongs to the %s workflow %q, and this engine runs %q", client.ErrRefused, id, t.Kind, t.Workflow, e.name)
-	}
-	return err
-}
-
-func (e *Engine) follow(ctx context.Context, id string, err error) (*client.Thread, error) {
+	t, err := e.Client().Get(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	t, err := e.host.Follow(ctx, id, nil)
+	run, err := e.runner.Answer(ctx, t, answer)
+	return follow(ctx, run, err)
+}
+
+func follow(ctx context.Context, run *runner.Run, err error) (*client.Thread, error) {
+	if err != nil {
+		return nil, err
+	}
+	t, err := run.Follow(ctx, nil)
 	if err == nil && t.Status != schemas.Completed {
 		err = &StoppedError{Thread: t, cause: ctx.Err()}
 	}

@@ -1,0 +1,71 @@
+// Package roles makes the handlers of a workflow file's roles and of a script's
+// calls. It is apart from runner so that workflow/local links no coding agent.
+package roles
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/runner"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/agent"
+	"github.com/rondo/rondo/roleworkers/httprole"
+	"github.com/rondo/rondo/roleworkers/program"
+	"github.com/rondo/rondo/schemas"
+)
+
+// Handlers returns, by name, the handlers of all the roles that w's file says how
+// to run. If w has no file, it returns the one that answers a script's calls.
+func Handlers(s *runner.Setup, w client.Workflow) (map[string]roleworkers.Handler, error) {
+	if w.File == nil {
+		h, err := ScriptAgent(s)
+		return map[string]roleworkers.Handler{schemas.AgentRole: h}, err
+	}
+	handlers := map[string]roleworkers.Handler{}
+	for _, role := range w.File.Roles {
+		if h, err := handler(s, role); err != nil {
+			return nil, fmt.Errorf("%s: role %q: %w", w.Path, role.Name, err)
+		} else if h != nil {
+			handlers[role.Name] = h
+		}
+	}
+	return handlers, nil
+}
+
+// ScriptAgent returns the handler of a script's calls. If s names no agent, it
+// gets that of $RONDO_AGENT.
+func ScriptAgent(s *runner.Setup) (roleworkers.Handler, error) {
+	if s.Agent = cmp.Or(s.Agent, os.Getenv("RONDO_AGENT")); s.Agent == "" {
+		return nil, errors.New("say who answers the script's agent() calls, with --agent SPEC or RONDO_AGENT: " + agent.Choices)
+	}
+	return agent.New(s.Agent, agent.Options{Access: agent.Access(s.Access), Models: s.Models})
+}
+
+// handler returns nil for a role that a person or another worker plays.
+func handler(s *runner.Setup, role file.Role) (roleworkers.Handler, error) {
+	switch role.Kind {
+	case schemas.RoleRun:
+		return prompted(role.Prompt, program.Role(role.Argv)), nil
+	case schemas.RoleCheck:
+		return program.Check(role.Argv), nil
+	case schemas.RoleHTTP:
+		return prompted(role.Prompt, httprole.Role(role.HTTP.URL, role.HTTP.Headers)), nil
+	case schemas.RoleAgent:
+		return agent.New(role.Agent, agent.Options{Prompt: role.Prompt, Access: agent.Access(cmp.Or(role.Access, s.Access)), Models: s.Models})
+	default:
+		return nil, nil
+	}
+}
+
+// prompted gives h the prompt of this machine's file.
+func prompted(prompt string, h roleworkers.Handler) roleworkers.Handler {
+	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+		req.Prompt = prompt
+		return h.Handle(ctx, req)
+	})
+}

@@ -1,0 +1,102 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/schemas"
+)
+
+// A Machine runs workflow files and scripts with this machine's programs. Each
+// thread gets a Host of its own, so that threads share no slots and end apart.
+type Machine struct {
+	Bus    *bus.Bus
+	Setups Setups
+	// Given overrides what is remembered of a thread.
+	Given Setup
+	// With, if not nil, replaces the remembered file, and moves the thread to the
+	// current folder.
+	With *client.Workflow
+	// Handlers returns the handlers of w's roles, or if w has no File, of a
+	// script's calls. What it changes in the Setup is remembered.
+	Handlers func(s *Setup, w client.Workflow) (map[string]roleworkers.Handler, error)
+}
+
+func (m *Machine) start(ctx context.Context, run *Run, w client.Workflow, opts client.StartOptions) error {
+	s := m.Given
+	if err := s.moveHere(w); err != nil {
+		return err
+	}
+	if err := m.open(ctx, run, s, w, opts.Limits.Concurrency); err != nil {
+		return err
+	}
+	// Save before the start, so that no kill leaves a thread that cannot be resumed.
+	err := m.Setups.Save(opts.ID, *run.setup)
+	if err != nil {
+		run.Close()
+	}
+	return err
+}
+
+func (m *Machine) takeOver(ctx context.Context, run *Run, t *client.Thread, limits client.Limits) error {
+	remembered, err := m.Setups.Load(t.ID, t.Parent)
+	if err != nil {
+		return thread.Refuse("%v", err)
+	}
+	var w client.Workflow
+	s := m.Given.over(remembered)
+	switch {
+	case m.With != nil:
+		if w = *m.With; w.Kind() != t.Kind {
+			return thread.Refuse("%s is a %s, and thread %s is of a %s", w.Path, w.Kind(), t.ID, t.Kind)
+		}
+		err = s.moveHere(w)
+	case t.Kind == schemas.KindScript: // It is pinned whole, and names no command.
+		if s.Dir == "" {
+			err = s.moveHere(w)
+		}
+	case s.File == "":
+		return thread.Refuse("this machine has not run thread %s, and runs no command that it reads from a thread; "+
+			"name its workflow file: rondo resume %[1]s --with FILE", t.ID)
+	default:
+		if w, err = client.Load(s.File); err != nil {
+			return thread.Refuse("%v\nthe roles of thread %s come from that file; fix it, or name another with --with FILE", err, t.ID)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return m.open(ctx, run, s, w, cmp.Or(limits.Concurrency, t.Limits.Concurrency))
+}
+
+// moveHere makes s run w in the current folder.
+func (s *Setup) moveHere(w client.Workflow) (err error) {
+	if s.Dir, err = os.Getwd(); err == nil && w.File != nil {
+		s.File, err = filepath.Abs(w.Path)
+	}
+	return err
+}
+
+// open gives run a host with the roles of w.
+func (m *Machine) open(ctx context.Context, run *Run, s Setup, w client.Workflow, concurrency int) error {
+	handlers, err := m.Handlers(&s, w)
+	if err != nil {
+		return thread.Refuse("%v", err)
+	}
+	host := NewHost(m.Bus, nil, cmp.Or(concurrency, thread.DefaultConcurrency))
+	for role, h := range handlers {
+		host.Worker.Role("", role, h)
+	}
+	if err := host.Open(ctx); err != nil {
+		host.Close()
+		return err
+	}
+	run.Workflow, run.host, run.setups, run.setup = w, host, m.Setups, &s
+	return nil
+}
