@@ -3,13 +3,15 @@ package workflow
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/big"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/rondo/rondo/internal/text"
 )
@@ -23,46 +25,81 @@ func decodeMeta[M any](role string, raw json.RawMessage) (M, error) {
 	if len(raw) == 0 {
 		raw = json.RawMessage("{}")
 	}
-	err := json.Unmarshal(raw, &meta)
-	if _, mismatch := errors.AsType[*json.UnmarshalTypeError](err); mismatch {
-		// JSON Schema counts 3.0 as an integer, and Python writes it that way,
-		// but Go's decoder does not.
-		meta = *new(M)
-		err = json.Unmarshal(withPlainIntegers(raw), &meta)
-	}
-	if err != nil {
+	if err := json.Unmarshal(asValidated(raw, reflect.TypeFor[M]()), &meta); err != nil {
 		return *new(M), fmt.Errorf("the meta of %q cannot be read as %s: %w", role, reflect.TypeFor[M](), err)
 	}
 	return meta, nil
 }
 
-// withPlainIntegers rewrites each whole number of valid JSON text without a
-// fraction or an exponent.
-func withPlainIntegers(raw []byte) []byte {
-	dec := json.NewDecoder(bytes.NewReader(raw))
-	dec.UseNumber()
-	var out []byte
-	copied := 0
-	for {
-		token, err := dec.Token()
-		if err != nil {
-			return append(out, raw[copied:]...)
+// asValidated rewrites raw so that encoding/json reads into t what t's schema saw.
+// Left alone, it would take "Approved" for the field "approved", merge the objects
+// of a repeated key, and refuse 3.0, which JSON Schema counts as an integer.
+// What does not have t's shape stays as it is, for the decoder to report.
+func asValidated(raw json.RawMessage, t reflect.Type) json.RawMessage {
+	var (
+		items  []json.RawMessage
+		fields map[string]json.RawMessage
+	)
+	switch kind := t.Kind(); {
+	case kind == reflect.Pointer:
+		return asValidated(raw, t.Elem())
+	case marshalsItself(t):
+	case kind >= reflect.Int && kind <= reflect.Uintptr:
+		return plainInteger(raw)
+	case (kind == reflect.Slice || kind == reflect.Array) && json.Unmarshal(raw, &items) == nil:
+		for i, item := range items {
+			items[i] = asValidated(item, t.Elem())
 		}
-		number, _ := token.(json.Number)
-		if !strings.ContainsAny(string(number), ".eE") {
-			continue
+		return encode(items)
+	case kind == reflect.Map && json.Unmarshal(raw, &fields) == nil:
+		for key, value := range fields {
+			fields[key] = asValidated(value, t.Elem())
 		}
-		// The bounds keep 1e999999999 from being worked out in full.
-		if f, err := number.Float64(); err != nil || f < -1<<64 || f > 1<<64 || len(number) > 64 {
-			continue
+		return encode(fields)
+	case kind == reflect.Struct && json.Unmarshal(raw, &fields) == nil:
+		declared := fieldsOf(t)
+		for key, value := range fields {
+			if i := slices.IndexFunc(declared, func(f jsonField) bool { return f.name == key }); i >= 0 {
+				fields[key] = asValidated(value, declared[i].typ)
+			} else if slices.ContainsFunc(declared, func(f jsonField) bool { return strings.EqualFold(f.name, key) }) {
+				delete(fields, key)
+			}
 		}
-		if exact, _, err := big.ParseFloat(string(number), 10, 256, big.ToNearestEven); err == nil && exact.IsInt() {
-			end := int(dec.InputOffset())
+		return encode(fields)
+	}
+	return raw
+}
+
+var fieldCache sync.Map // of []jsonField, by reflect.Type
+
+func fieldsOf(t reflect.Type) []jsonField {
+	cached, ok := fieldCache.Load(t)
+	if !ok {
+		cached, _ = fieldCache.LoadOrStore(t, jsonFields(t))
+	}
+	fields, _ := cached.([]jsonField)
+	return fields
+}
+
+// encode leaves <, > and & alone, for the sake of fields that keep their JSON text.
+func encode(decoded any) json.RawMessage {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(decoded) // It was just read as JSON.
+	return out.Bytes()
+}
+
+// plainInteger writes a whole number without a fraction or an exponent.
+func plainInteger(raw json.RawMessage) json.RawMessage {
+	// The bounds keep 1e999999999 from being worked out in full.
+	if f, err := strconv.ParseFloat(string(raw), 64); err == nil && math.Abs(f) <= 1<<64 && len(raw) <= 64 {
+		if exact, _, err := big.ParseFloat(string(raw), 10, 256, big.ToNearestEven); err == nil && exact.IsInt() {
 			whole, _ := exact.Int(nil)
-			out = whole.Append(append(out, raw[copied:end-len(number)]...), 10)
-			copied = end
+			return whole.Append(nil, 10)
 		}
 	}
+	return raw
 }
 
 // What a decision records of the meta that it was given. The whole is in the

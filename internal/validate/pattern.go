@@ -1,7 +1,9 @@
 package validate
 
 import (
+	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/dlclark/regexp2"
@@ -10,22 +12,58 @@ import (
 
 // compilePattern prefers Go's engine, which takes linear time. JSON Schema's
 // patterns are ECMAScript's, though, and lookaround needs one that backtracks.
-func compilePattern(pattern string) (jsonschema.Regexp, error) {
-	if linear, err := regexp.Compile(pattern); err == nil {
-		return linear, nil
+func (c *clock) compilePattern(pattern string) (jsonschema.Regexp, error) {
+	c.tick(len(pattern))
+	if re, err := regexp.Compile(pattern); err == nil {
+		return linear{re, c}, nil
 	}
 	re, err := regexp2.Compile(pattern, regexp2.ECMAScript)
-	if err != nil {
-		return nil, err
-	}
-	re.MatchTimeout = time.Second
-	return backtracking{re}, nil
+	return backtracking{re, c}, err
 }
 
-type backtracking struct{ *regexp2.Regexp }
+type linear struct {
+	*regexp.Regexp
+	clock *clock
+}
 
-// MatchString counts running out of time as no match.
+func (l linear) MatchString(s string) bool {
+	return l.MatchReader(tickingReader{strings.NewReader(s), l.clock})
+}
+
+type tickingReader struct {
+	text  *strings.Reader
+	clock *clock
+}
+
+func (r tickingReader) ReadRune() (rune, int, error) {
+	r.clock.tick(1)
+	return r.text.ReadRune()
+}
+
+type backtracking struct {
+	*regexp2.Regexp
+	clock *clock
+}
+
+// MatchString leaves a match that is cancelled to run out its time alone, since
+// this engine stops for nothing else.
 func (b backtracking) MatchString(s string) bool {
-	matched, err := b.Regexp.MatchString(s)
-	return matched && err == nil
+	b.clock.tick(len(s))
+	b.MatchTimeout = max(time.Until(b.clock.deadline), time.Millisecond)
+	matched := make(chan bool, 1)
+	go func() {
+		defer close(matched)
+		if ok, err := b.Regexp.MatchString(s); err == nil {
+			matched <- ok
+		}
+	}()
+	var ok, finished bool
+	select {
+	case ok, finished = <-matched:
+	case <-b.clock.ctx.Done():
+	}
+	if !finished {
+		b.clock.stop(fmt.Sprintf("the pattern %.200q backtracks too much, so write it without lookaround or without nested repeats", b.String()))
+	}
+	return ok
 }

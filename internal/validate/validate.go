@@ -2,11 +2,11 @@
 package validate
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -19,102 +19,91 @@ import (
 const (
 	location    = "rondo:///schema.json"
 	maxProblems = 8
-	maxDigits   = 4000
 )
 
+// ErrUnfinished is wrapped by the error for a check that ran out of time, and so
+// says nothing about whether the value fits.
+var ErrUnfinished = errors.New("the check against the schema did not finish")
+
 var (
-	// A schema is compiled once and met at every step of its role.
-	compiled, _ = lru.New[string, *jsonschema.Schema](512) // New fails only for a size below 1.
+	// A schema is met at every step of its role, so its checkers are kept.
+	checkers, _ = lru.New[string, *sync.Pool](512) // New fails only for a size below 1.
 	english     = message.NewPrinter(language.English)
 )
 
+// A checker is a compiled schema, and the clock that its hooks consult. One
+// goroutine at a time may use it.
+type checker struct {
+	clock
+	schema *jsonschema.Schema
+}
+
 // Check returns an error unless schema is a JSON Schema that stands alone.
 func Check(schema string) error {
-	_, err := compile(schema)
-	return err
+	return withChecker(context.Background(), schema, 0, func(*checker) error { return nil })
 }
 
 // Validate returns an error that lists where value does not fit schema.
 func Validate(schema, value string) error {
-	s, err := compile(schema)
+	return ValidateContext(context.Background(), schema, value)
+}
+
+// ValidateContext is Validate, but returns ctx's error if ctx ends during a long check.
+func ValidateContext(ctx context.Context, schema, value string) error {
+	return withChecker(ctx, schema, len(value), func(c *checker) error {
+		doc, err := parser{clock: &c.clock, what: "the value", uniqueKeys: true}.parse(value)
+		if err != nil {
+			return err
+		}
+		return explain(c.schema.Validate(doc))
+	})
+}
+
+func withChecker(ctx context.Context, schema string, size int, check func(*checker) error) error {
+	pool, ok := checkers.Get(schema)
+	if !ok {
+		pool = &sync.Pool{New: func() any { return new(checker) }}
+		if len(schema) <= schemas.MaxInline {
+			checkers.Add(schema, pool)
+		}
+	}
+	c, _ := pool.Get().(*checker)
+	err := c.run(ctx, len(schema)+size, func() error {
+		if err := c.compile(schema); err != nil {
+			return err
+		}
+		return check(c)
+	})
+	if ctx.Err() == nil { // Otherwise a match may still be using it.
+		pool.Put(c)
+	}
+	return err
+}
+
+func (c *checker) compile(schema string) error {
+	if c.schema != nil {
+		return nil
+	}
+	doc, err := parser{clock: &c.clock, what: "the schema"}.parse(schema)
 	if err != nil {
 		return err
 	}
-	doc, err := parse("the value", value)
-	if err != nil {
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(noLoader{})
+	compiler.UseRegexpEngine(c.compilePattern)
+	compiler.RegisterVocabulary(&jsonschema.Vocabulary{URL: "rondo:///clock", Compile: c.hook})
+	compiler.AssertVocabs()
+	if err := compiler.AddResource(location, doc); err != nil {
 		return err
 	}
-	return explain(s.Validate(doc))
-}
-
-func parse(what, text string) (any, error) {
-	if err := schemas.CheckJSON(what, []byte(text)); err != nil {
-		return nil, err
-	}
-	doc, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
-	if err != nil {
-		return nil, err
-	}
-	if number := wildNumber(doc); number != "" {
-		return nil, fmt.Errorf("the number %.40s in %s is out of range; send it as a string", number, what)
-	}
-	return doc, nil
-}
-
-// wildNumber returns a number of doc that is too long to work out in full. The
-// library compares numbers exactly: it spends long on 1e999999, and panics on
-// 1e9999999.
-func wildNumber(doc any) json.Number {
-	switch v := doc.(type) {
-	case json.Number:
-		exponent := 0
-		if at := strings.IndexAny(string(v), "eE"); at >= 0 {
-			exponent, _ = strconv.Atoi(string(v[at+1:])) // On overflow it is the nearest int.
-		}
-		if len(v) > maxDigits || exponent > maxDigits || exponent < -maxDigits {
-			return v
-		}
-	case []any:
-		for _, item := range v {
-			if number := wildNumber(item); number != "" {
-				return number
-			}
-		}
-	case map[string]any:
-		for _, item := range v {
-			if number := wildNumber(item); number != "" {
-				return number
-			}
-		}
-	}
-	return ""
-}
-
-func compile(schema string) (*jsonschema.Schema, error) {
-	if s, ok := compiled.Get(schema); ok {
-		return s, nil
-	}
-	doc, err := parse("the schema", schema)
-	if err != nil {
-		return nil, err
-	}
-	c := jsonschema.NewCompiler()
-	c.UseLoader(noLoader{})
-	c.UseRegexpEngine(compilePattern)
-	if err := c.AddResource(location, doc); err != nil {
-		return nil, err
-	}
-	s, err := c.Compile(location)
+	c.schema, err = compiler.Compile(location)
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		err = explain(invalid.Err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("not a valid JSON Schema: %s", strings.ReplaceAll(err.Error(), location, ""))
+		return fmt.Errorf("not a valid JSON Schema: %s", strings.ReplaceAll(err.Error(), location, ""))
 	}
-	if len(schema) <= schemas.MaxInline {
-		compiled.Add(schema, s)
-	}
-	return s, nil
+	return nil
 }
 
 // noLoader keeps a schema from reading files or the network through $ref.

@@ -18,6 +18,13 @@ const verdict = `{"type":"object","required":["ok"],"properties":{
 var cases = []struct{ schema, value, want string }{
 	{verdict, `{"ok":true,"extra":1}`, ""},
 	{verdict, `{"ok":true,"n":3.0}`, ""},
+	{verdict, `{"ok":"no","\u006fk":true}`, `has the key "ok" twice`},
+	{verdict, `{"ok":true,"more":[{"a":1,"a":1}]}`, `has the key "a" twice`},
+	{verdict, `{"ok":true,"OK":1,"more":{"ok":1}}`, ""},
+	{`{"type":"null","type":"string"}`, `""`, ""},
+	{`{"properties":{"a":{"items":{"minimum":"low"}}}}`, `{}`, "not a valid JSON Schema"},
+	{`{"$schema":"http://json-schema.org/draft-07/schema#","format":"date"}`, `"soon"`, "not valid date"},
+	{`{"format":"date"}`, `"soon"`, ""},
 	{verdict, `{}`, "missing property 'ok'"},
 	{verdict, `null`, "got null, want object"},
 	{verdict, `{"ok":true,"files":["a",2]}`, "at files.1: got number, want string"},
