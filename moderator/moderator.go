@@ -55,6 +55,7 @@ type Moderator struct {
 	deciders *decide.Deciders
 	ready    chan struct{}
 
+	serving context.Context // Run's own
 	work    context.Context // outlasts Run's context by a moment, so that passes end cleanly
 	running sync.WaitGroup
 	judging chan struct{} // bounds the dispatches that are looked into at once
@@ -92,6 +93,7 @@ func (m *Moderator) Ready() <-chan struct{} { return m.ready }
 // Run routes threads until ctx ends, and then returns nil. It may be called once.
 func (m *Moderator) Run(ctx context.Context) error {
 	var stop context.CancelFunc
+	m.serving = ctx
 	m.work, stop = context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	prefix := m.bus.Prefix()

@@ -113,8 +113,7 @@ func (t *threadRunner) report(ctx context.Context, tx *thread.Tx, r report) erro
 	} else if err != nil {
 		return err
 	}
-	tx.Report(r.dispatch, result)
-	return nil
+	return tx.Report(t.m.serving, r.dispatch, result)
 }
 
 // withdrawOverBudget takes back the dispatches that still wait for a worker once the

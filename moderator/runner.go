@@ -132,7 +132,7 @@ func (t *threadRunner) settle(w *work, err error) {
 	t.flights = nil
 	t.forget()
 	switch {
-	case err == nil, m.work.Err() != nil:
+	case err == nil, m.work.Err() != nil, errors.Is(err, m.serving.Err()):
 	case errors.Is(err, store.ErrNotFound):
 		w.ack()
 	case errors.Is(err, thread.ErrCorrupt):

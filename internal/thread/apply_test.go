@@ -1,6 +1,7 @@
 package thread_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
@@ -99,11 +100,11 @@ func goOn(t *testing.T, events []schemas.Event, moves []byte) {
 		case 4:
 			_ = tx.Answer(n, "", `{"ok":true}`)
 		case 5:
-			tx.Report(n, &schemas.Result{})
+			_ = tx.Report(context.Background(), n, &schemas.Result{})
 		case 6, 7:
 			for _, dispatch := range tx.InFlight() {
 				outcome := []schemas.Outcome{"", "failed", "busy", "quota", "lost"}[n]
-				tx.Report(dispatch, &schemas.Result{Attempt: schemas.Attempt{Outcome: outcome}})
+				_ = tx.Report(context.Background(), dispatch, &schemas.Result{Attempt: schemas.Attempt{Outcome: outcome}})
 			}
 		}
 		if _, err := tx.Advance(thread.Moderated(obedient{})); err != nil {

@@ -2,6 +2,7 @@ package thread
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -129,7 +130,7 @@ func (tx *Tx) Answer(number int, content, meta string) error {
 	}
 	st := tx.open[number]
 	result := &schemas.Result{Content: schemas.Inline(content), Meta: schemas.Inline(meta)}
-	if err := tx.judge(st.call, result); err != nil {
+	if err := tx.judge(context.Background(), st.call, result); err != nil {
 		return Refuse("step %d goes on waiting: %v", number, err)
 	}
 	tx.finish(st, result.Content, result.Meta)

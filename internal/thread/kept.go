@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -67,7 +68,7 @@ func (s *State) Unused() []schemas.Kept {
 // returns them as they would be recorded.
 func (s *State) Judge(call *schemas.Call, content, meta string) (schemas.Blob, schemas.Blob, error) {
 	r := schemas.Result{Content: schemas.Inline(content), Meta: schemas.Inline(meta)}
-	err := s.judge(call, &r)
+	err := s.judge(context.Background(), call, &r)
 	return r.Content, r.Meta, err
 }
 

@@ -2,6 +2,7 @@ package thread
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -33,20 +34,24 @@ const (
 // Report takes in a worker's result, whose stored Blobs have been fetched. Each dispatch
 // has one report at most. The first good result for an open step finishes it, even if
 // its dispatch was closed meanwhile. Any other late report is kept as a note, with its cost.
-func (tx *Tx) Report(dispatch int, result *schemas.Result) {
+// If ctx ends during a long check of its meta, Report returns that error, and tx must be dropped.
+func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) error {
 	if !tx.Expects(dispatch) {
-		return
+		return nil
 	}
 	r, st, attempt := *result, tx.flights[dispatch], tidy(result.Attempt)
 	late := st == nil
 	if late && attempt.StillRunning {
-		return
+		return nil
 	} else if late {
 		st = tx.unreported[dispatch]
 	}
 	defer tx.pauseIfUnpriced(attempt)
 	if tx.open[st.number] != nil && attempt.Outcome == schemas.OutcomeDone {
-		err := tx.judge(st.call, &r)
+		err := tx.judge(ctx, st.call, &r)
+		if err != nil && errors.Is(err, ctx.Err()) {
+			return err
+		}
 		if err == nil {
 			if tx.Kind == schemas.KindScript && attempt.Usage.OutputTokens == 0 && attempt.Usage.InputTokens == 0 && st.draft.IsZero() {
 				attempt.Estimate = estimate(st.call, &r)
@@ -57,7 +62,7 @@ func (tx *Tx) Report(dispatch int, result *schemas.Result) {
 			tx.emit(schemas.Event{
 				Type: schemas.StepFinished, Step: st.number, Dispatch: dispatch, Attempt: attempt, Message: tx.message(st, r.Content, r.Meta),
 			})
-			return
+			return nil
 		}
 		attempt.Outcome, attempt.Error = schemas.OutcomeFailed, text.Head(err.Error(), schemas.MaxOutput)
 	}
@@ -67,6 +72,7 @@ func (tx *Tx) Report(dispatch int, result *schemas.Result) {
 	} else {
 		tx.miss(st, attempt)
 	}
+	return nil
 }
 
 // Abandon closes an open dispatch whose worker is gone, with the outcome lost or stopped.
@@ -124,7 +130,7 @@ func (tx *Tx) message(st *step, content, meta schemas.Blob) *schemas.Message {
 
 // judge checks a result against the call that it answers, and puts it in its
 // recorded form.
-func (s *State) judge(call *schemas.Call, r *schemas.Result) error {
+func (s *State) judge(ctx context.Context, call *schemas.Call, r *schemas.Result) error {
 	if err := schemas.CheckSize("the result", size(r.Content)+size(r.Meta)); err != nil {
 		return err
 	}
@@ -146,7 +152,9 @@ func (s *State) judge(call *schemas.Call, r *schemas.Result) error {
 		return errors.New("meta must be a JSON object")
 	}
 	if !call.Schema.IsZero() {
-		if err := validate.Validate(call.Schema.Text, meta); err != nil {
+		if err := validate.ValidateContext(ctx, call.Schema.Text, meta); errors.Is(err, validate.ErrUnfinished) {
+			return err
+		} else if err != nil {
 			return fmt.Errorf("meta does not fit its schema: %w", err)
 		}
 	}

@@ -1,6 +1,7 @@
 package thread_test
 
 import (
+	"context"
 	"math"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ func report(t *testing.T, call schemas.Call, result schemas.Result) schemas.Even
 		t.Fatal(err)
 	}
 	tx = tx.Begin(0)
-	tx.Report(1, &result)
+	_ = tx.Report(context.Background(), 1, &result)
 	return tx.Events()[0]
 }
 
@@ -90,7 +91,7 @@ func TestAProviderThatStaysBusyPausesTheThread(t *testing.T) {
 	tx, reports := begin(schemas.KindGo), 0
 	for ; tx.Active() && reports < 100; tx = tx.Begin(max(tx.Due(), tx.Now())) {
 		for _, dispatch := range tx.InFlight() {
-			tx.Report(dispatch, &schemas.Result{Attempt: schemas.Attempt{Outcome: schemas.OutcomeBusy}})
+			_ = tx.Report(context.Background(), dispatch, &schemas.Result{Attempt: schemas.Attempt{Outcome: schemas.OutcomeBusy}})
 			reports++
 		}
 		if _, err := tx.Advance(thread.Moderated(obedient{})); err != nil || tx.Due() > tx.Now()+60_000 {

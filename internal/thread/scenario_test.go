@@ -2,6 +2,7 @@ package thread_test
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -193,7 +194,7 @@ func (sc *scenario) do(tx *thread.Tx, c command) error {
 	case "advance":
 		sc.advance(tx)
 	case "report":
-		tx.Report(number(c.word(0)), &schemas.Result{Content: schemas.Inline(content), Meta: schemas.Inline(meta), Attempt: schemas.Attempt{
+		_ = tx.Report(context.Background(), number(c.word(0)), &schemas.Result{Content: schemas.Inline(content), Meta: schemas.Inline(meta), Attempt: schemas.Attempt{
 			Outcome: schemas.Outcome(c.word(1)), Error: c.pairs["error"], RetryAfterMs: int64(number(c.pairs["after"])),
 			Worker: "w", StillRunning: c.pairs["still"] != "",
 			Usage: schemas.Usage{OutputTokens: int64(number(c.pairs["tokens"])), CostUSD: float64(number(c.pairs["cost"]))},

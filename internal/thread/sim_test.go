@@ -1,6 +1,7 @@
 package thread_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -170,7 +171,7 @@ func (s *simulation) moderate(p *process) {
 	tx := p.cache.Begin(s.now - s.rand.Int64N(300)) // Clocks differ.
 	for _, m := range taken {
 		_, dispatch, _, _ := schemas.ParseResult(m.subject)
-		tx.Report(dispatch, decode(s.t, m.data, &schemas.Result{}))
+		_ = tx.Report(context.Background(), dispatch, decode(s.t, m.data, &schemas.Result{}))
 	}
 	for _, dispatch := range tx.Stranded() {
 		tx.Abandon(dispatch, schemas.OutcomeStopped, "stranded")

@@ -27,16 +27,17 @@ type linear struct {
 }
 
 func (l linear) MatchString(s string) bool {
-	return l.MatchReader(tickingReader{strings.NewReader(s), l.clock})
+	return l.MatchReader(tickingReader{strings.NewReader(s), l.clock, 1 + len(l.String())/16})
 }
 
 type tickingReader struct {
 	text  *strings.Reader
 	clock *clock
+	work  int // for each character; it grows with the pattern
 }
 
 func (r tickingReader) ReadRune() (rune, int, error) {
-	r.clock.tick(1)
+	r.clock.tick(r.work)
 	return r.text.ReadRune()
 }
 

@@ -33,7 +33,7 @@ func slowChecks() map[string][2]string {
 	return map[string][2]string{
 		"a lookahead on each item": {`{"items":{"pattern":"^(?!\\s)(\\w+\\s?)+$"}}`, "[" + strings.Repeat(prose+",", 200) + prose + "]"},
 		"a lookahead under not":    {`{"not":{"pattern":"^(?!\\s)(\\w+\\s?)+$"}}`, prose},
-		"a large linear pattern":   {`{"pattern":"` + strings.Repeat(`[ab]{0,999}`, 40) + `c"}`, `"` + strings.Repeat("a", 500_000) + `"`},
+		"a large linear pattern":   {`{"pattern":"` + strings.Repeat(`[ab]{0,999}`, 20) + `c"}`, `"` + strings.Repeat("a", 500_000) + `"`},
 		"alternatives that double": {`{"not":{"$ref":"#/$defs/d0"},"$defs":{` + defs.String() + `"d60":false}}`, `1`},
 	}
 }

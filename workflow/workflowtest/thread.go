@@ -163,8 +163,7 @@ func (t *Thread) work(ctx context.Context, tx *thread.Tx, dispatch int) error {
 			attempt.Outcome, attempt.RetryAfterMs = cmp.Or(marked.Outcome, attempt.Outcome), marked.RetryAfter.Milliseconds()
 		}
 	}
-	tx.Report(dispatch, &schemas.Result{Content: schemas.Inline(result.Content), Meta: schemas.Inline(string(result.Meta)), Attempt: attempt})
-	return nil
+	return tx.Report(ctx, dispatch, &schemas.Result{Content: schemas.Inline(result.Content), Meta: schemas.Inline(string(result.Meta)), Attempt: attempt})
 }
 
 // chain returns a copy, so that a role cannot change what the test asserts on.

@@ -200,7 +200,7 @@ func (w *world) report(dispatch int) {
 	call := w.callOf(dispatch)
 	result := w.agent(call)
 	w.paid = append(w.paid, call.Prompt.Text)
-	w.change(func(tx *thread.Tx) { tx.Report(dispatch, &result) })
+	w.change(func(tx *thread.Tx) { _ = tx.Report(context.Background(), dispatch, &result) })
 }
 
 // step lets the first agent finish that is not SLOW, else a timer fire, else a
