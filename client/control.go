@@ -17,6 +17,9 @@ type ResumeOptions struct {
 	Limits Limits
 	// Route is as in StartOptions.
 	Route schemas.Route
+	// Roles is the file from which the process on Route plays the roles. Where its prompts
+	// and commands are not the pinned ones, the thread is repinned to them.
+	Roles *Workflow
 }
 
 // Resume continues an interrupted, paused, failed or cancelled thread, and
@@ -35,6 +38,9 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) erro
 		case running:
 			return fmt.Errorf("thread %s: %w; follow it with: rondo watch %[1]s", id, ErrRunning)
 		}
+		if err := c.mendRoles(ctx, tx, opts.Roles); err != nil {
+			return err
+		}
 		tx.Resume(opts.Limits, routeFor(tx, opts.Route))
 		return nil
 	})
@@ -50,8 +56,9 @@ type Answer struct {
 	Step    int
 	Content string
 	Meta    json.RawMessage
-	// Route is as in StartOptions. It applies only if nothing runs the thread.
+	// Route and Roles are as in ResumeOptions. They apply only if nothing runs the thread.
 	Route schemas.Route
+	Roles *Workflow
 }
 
 // Answer gives a waiting step its result, and sets the thread going if that is
@@ -77,9 +84,10 @@ func (c *Client) Answer(ctx context.Context, id string, a Answer) error {
 			return err
 		}
 		if tx.Status == schemas.Waiting || tx.Status == schemas.Running || tx.Reason == schemas.ReasonInterrupted && a.Route.Private() {
+			err = c.mendRoles(ctx, tx, a.Roles)
 			tx.Resume(Limits{}, cmp.Or(a.Route, tx.Route))
 		}
-		return nil
+		return err
 	})
 }
 

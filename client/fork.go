@@ -34,6 +34,9 @@ type ForkOptions struct {
 	Key string
 	// Route is as in StartOptions.
 	Route schemas.Route
+	// Roles is the file from which the process on Route plays the roles. Without With,
+	// its commands must be those that the parent pinned.
+	Roles *Workflow
 }
 
 // Fork starts a new thread from the results of another, and returns its ID. A
@@ -42,6 +45,9 @@ type ForkOptions struct {
 // agent. Kept results cost nothing, and the fork needs nothing more of its parent.
 func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string, error) {
 	log, parent, err := c.wholeLog(ctx, id)
+	if err == nil && opts.With == nil {
+		err = c.checkRoles(ctx, parent, opts.Roles)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -245,6 +251,9 @@ func (f *fork) create(tx *thread.Tx) {
 		}
 		tx.Inherit(r.call, r.message.Content, r.message.Meta)
 		tx.Last.Timestamp = r.message.Timestamp
+	}
+	if f.With == nil {
+		_ = tx.Repin(nil, f.parent.Repinned()) // A new thread with no open step takes any.
 	}
 }
 

@@ -101,6 +101,9 @@ func (j *job) request() (*Request, error) {
 	if err := w.store.Fill(j.ctx, sig.Thread, &prompt, &schema, &options, &draft); err != nil {
 		return nil, err
 	}
+	if sig.Runs == "" { // The step was opened with no word of what plays it.
+		prompt.Text = cmp.Or(prompt.Text, w.handlers[j.at].prompt)
+	}
 	req := &Request{
 		Step: workflow.Step{
 			Thread: sig.Thread, Workflow: sig.Workflow, Role: sig.Role, Number: sig.Step, Attempt: sig.Attempt,

@@ -73,7 +73,9 @@ type address struct{ queue, role string }
 type served struct {
 	Handler
 	role string
-	runs schemas.Runs
+	// runs and prompt are those of the worker's own file.
+	runs   schemas.Runs
+	prompt string
 }
 
 type dispatchID struct {
@@ -97,14 +99,24 @@ func New(b *bus.Bus, opts Options) *Worker {
 }
 
 // Role has h play one role of a workflow. For a Go workflow, Handle does so with
-// types. If h has a method Runs() schemas.Runs, the worker leaves the steps of threads
-// that pinned other Runs to other workers.
-func (w *Worker) Role(workflow, role string, h Handler) { w.serve(schemas.Escape(workflow), role, h) }
+// types.
+func (w *Worker) Role(workflow, role string, h Handler) {
+	w.FileRole(workflow, schemas.Call{Role: role}, h)
+}
+
+// FileRole is Role for a role of this worker's own workflow file, which asks own of it.
+// The worker leaves the steps of threads that pinned other Runs to other workers.
+func (w *Worker) FileRole(workflow string, own schemas.Call, h Handler) {
+	w.serve(schemas.Escape(workflow), own, h)
+}
 
 // Agents has h answer the agent() calls of scripts.
-func (w *Worker) Agents(h Handler) { w.serve(schemas.ScriptQueue, schemas.AgentRole, h) }
+func (w *Worker) Agents(h Handler) {
+	w.serve(schemas.ScriptQueue, schemas.Call{Role: schemas.AgentRole}, h)
+}
 
-func (w *Worker) serve(queue, role string, h Handler) {
+func (w *Worker) serve(queue string, own schemas.Call, h Handler) {
+	role := own.Role
 	if w.opts.Route.Private() {
 		queue = w.opts.Route.Queue
 	}
@@ -112,11 +124,7 @@ func (w *Worker) serve(queue, role string, h Handler) {
 	if _, taken := w.handlers[at]; taken {
 		w.mistake = errors.Join(w.mistake, fmt.Errorf("role %q was given two handlers", role))
 	}
-	s := served{Handler: h, role: role}
-	if fromFile, ok := h.(interface{ Runs() schemas.Runs }); ok {
-		s.runs = fromFile.Runs()
-	}
-	w.handlers[at] = s
+	w.handlers[at] = served{h, role, own.Runs, own.Prompt.Text}
 }
 
 // Roles returns the names of the roles that have a handler, in order.

@@ -108,8 +108,8 @@ func (f *foreground) warnOfDrift(t *client.Thread) {
 	switch w, log := f.Workflow, f.app.options.Logger; {
 	case w.Source == "" || t.Start.Source.Text.Hash() == schemas.Inline(w.Source).Hash():
 	case w.File != nil:
-		log.Warn(w.Path + " differs from the file that the thread was started with: commands and prompts come from it, " +
-			"but routes, meta, attempts and timeouts stay as they were (rondo fork --with changes those)")
+		log.Warn(w.Path + " differs from the file that the thread pinned: a resume takes its prompts and commands, " +
+			"but routes, meta, attempts and timeouts change only with rondo repin or rondo fork --with")
 	default:
 		log.Warn(w.Path + " differs from the script that the thread was started with, which is the one that runs; " +
 			"to run the new one on the results so far: rondo fork " + t.ID + " --with " + w.Path)

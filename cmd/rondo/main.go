@@ -101,6 +101,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		a.moderatorCommand(),
 		a.workerCommand(),
 		a.startCommand(),
+		a.repinCommand(),
 		a.workersCommand(),
 		a.conformanceCommand(),
 	)

@@ -24,8 +24,7 @@ import (
 
 // A workload is what a worker serves: roles of one workflow, or the calls of scripts.
 type workload struct {
-	workflow string
-	source   string
+	workflow client.Workflow
 	roles    map[string]roleworkers.Handler
 	agent    roleworkers.Handler
 }
@@ -70,12 +69,12 @@ SIGTERM or Ctrl-C finishes the steps in hand, then exits. A second one hands the
 			}
 			w := roleworkers.New(a.bus, roleworkers.Options{Concurrency: concurrency, OnAttempt: s.monitor.Attempt})
 			for role, h := range load.roles {
-				w.Role(load.workflow, role, s.logged(h))
+				w.FileRole(load.workflow.Name, load.workflow.Call(role), s.logged(h))
 			}
 			if load.agent != nil {
 				w.Agents(s.logged(load.agent))
 			}
-			return s.run(cmd.Context(), signals, w, w.Abort, "workflow", load.workflow, "roles", w.Roles(), "concurrency", concurrency)
+			return s.run(cmd.Context(), signals, w, w.Abort, "workflow", load.workflow.Name, "roles", w.Roles(), "concurrency", concurrency)
 		},
 	}
 	cmd.Flags().StringArrayVar(&flags.roles, "role", nil, "serve the role of this `name`; may be repeated (default: all of FILE's)")
@@ -91,7 +90,7 @@ func (f *workerFlags) workload(files, argv []string) (s workload, err error) {
 		if f.workflow == "" || len(f.roles) == 0 || len(argv) == 0 || len(files) > 0 || f.setup.Agent != "" {
 			return s, errors.New("to serve a role with a program: rondo worker --workflow NAME --role NAME -- PROGRAM ARGS")
 		}
-		s.workflow, s.roles = f.workflow, map[string]roleworkers.Handler{}
+		s.workflow, s.roles = client.Named(f.workflow), map[string]roleworkers.Handler{}
 		for _, role := range f.roles {
 			s.roles[role] = program.Role(argv)
 		}
@@ -116,7 +115,7 @@ func (f *workerFlags) workload(files, argv []string) (s workload, err error) {
 			return s, err
 		}
 	}
-	s.workflow, s.source = w.File.Name, w.File.Source
+	s.workflow = w
 	if s.roles, err = roles.Handlers(&f.setup, w); err != nil {
 		return s, err
 	}

@@ -104,6 +104,16 @@ func (w Workflow) SeenFrom(cwd string) Workflow {
 	return w
 }
 
+// Call returns what w's file asks of a role, or if it has no such role, only the name.
+func (w Workflow) Call(role string) schemas.Call {
+	if w.File != nil {
+		if call, ok := w.File.Call(role); ok {
+			return call
+		}
+	}
+	return schemas.Call{Role: role}
+}
+
 // Graph returns the routes that w declares.
 func (w Workflow) Graph() ([]schemas.Edge, error) {
 	if w.File == nil {

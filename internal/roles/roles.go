@@ -4,7 +4,6 @@ package roles
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -50,22 +49,14 @@ func ScriptAgent(s *runner.Setup) (roleworkers.Handler, error) {
 func handler(s *runner.Setup, role file.Role) (roleworkers.Handler, error) {
 	switch role.Kind {
 	case schemas.RoleRun:
-		return prompted(role.Prompt, program.Role(role.Argv)), nil
+		return program.Role(role.Argv), nil
 	case schemas.RoleCheck:
 		return program.Check(role.Argv), nil
 	case schemas.RoleHTTP:
-		return prompted(role.Prompt, httprole.Role(role.HTTP.URL, role.HTTP.Headers)), nil
+		return httprole.Role(role.HTTP.URL, role.HTTP.Headers), nil
 	case schemas.RoleAgent:
-		return agent.New(role.Agent, agent.Options{Prompt: role.Prompt, Access: agent.Access(cmp.Or(role.Access, s.Access)), Models: s.Models})
+		return agent.New(role.Agent, agent.Options{Access: agent.Access(cmp.Or(role.Access, s.Access)), Models: s.Models})
 	default:
 		return nil, nil
 	}
-}
-
-// prompted gives h the prompt of this machine's file.
-func prompted(prompt string, h roleworkers.Handler) roleworkers.Handler {
-	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-		req.Prompt = prompt
-		return h.Handle(ctx, req)
-	})
 }

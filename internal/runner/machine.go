@@ -91,7 +91,7 @@ func (m *Machine) open(ctx context.Context, run *Run, s Setup, w client.Workflow
 	}
 	host := NewHost(m.Bus, nil, cmp.Or(concurrency, thread.DefaultConcurrency))
 	for role, h := range handlers {
-		host.Worker.Role("", role, h)
+		host.Worker.FileRole("", w.Call(role), h)
 	}
 	if err := host.Open(ctx); err != nil {
 		host.Close()

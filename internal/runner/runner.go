@@ -69,7 +69,7 @@ func (r Runner) Start(ctx context.Context, w client.Workflow, prompt string, opt
 	}
 	// A new thread may have failed by now, and a resume would pay for its step again.
 	if run.Existed = run.Existed || id != opts.ID; err == nil && run.Existed {
-		if err = r.Client.Resume(ctx, id, client.ResumeOptions{Limits: opts.Limits, Route: opts.Route}); errors.Is(err, client.ErrRunning) {
+		if err = r.Client.Resume(ctx, id, client.ResumeOptions{Limits: opts.Limits, Route: opts.Route, Roles: &run.Workflow}); errors.Is(err, client.ErrRunning) {
 			err = nil
 		}
 	}
@@ -86,7 +86,7 @@ func (r Runner) Resume(ctx context.Context, t *client.Thread, limits client.Limi
 			return nil, err
 		}
 	}
-	return run.began(t.ID, r.Client.Resume(ctx, t.ID, client.ResumeOptions{Limits: limits, Route: run.route()}))
+	return run.began(t.ID, r.Client.Resume(ctx, t.ID, client.ResumeOptions{Limits: limits, Route: run.route(), Roles: &run.Workflow}))
 }
 
 // Answer gives a waiting step of t its result. The thread then goes on as after
@@ -98,7 +98,7 @@ func (r Runner) Answer(ctx context.Context, t *client.Thread, answer client.Answ
 			return nil, err
 		}
 	}
-	answer.Route, run.Parked = run.route(), stopped && t.Route.Private() && !run.Here()
+	answer.Route, answer.Roles, run.Parked = run.route(), &run.Workflow, stopped && t.Route.Private() && !run.Here()
 	return run.began(t.ID, r.Client.Answer(ctx, t.ID, answer))
 }
 
@@ -109,7 +109,7 @@ func (r Runner) Fork(ctx context.Context, parent *client.Thread, opts client.For
 		if run, err = r.takeOver(ctx, parent, opts.Limits); err != nil {
 			return nil, err
 		}
-		opts.Route = run.route()
+		opts.Route, opts.Roles = run.route(), &run.Workflow
 	case parent.Route.Private():
 		opts.Route, run.Parked = parent.Route, true
 	}

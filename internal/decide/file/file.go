@@ -47,6 +47,8 @@ type Role struct {
 	// Access is "read", "write", "full", or empty for the worker's default.
 	Access string
 	HTTP   HTTP
+	// Runs stands for the keys that say what runs, as they are written.
+	Runs schemas.Runs
 	// Schema is the JSON Schema of the role's meta, or empty if it declares none.
 	Schema string
 	// Attempts is at least 1.

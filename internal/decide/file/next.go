@@ -36,20 +36,14 @@ func (f *File) Next(role string, meta json.RawMessage, round, maxRounds int) (sc
 	return schemas.Decision{}, fmt.Errorf("%s has no role %s", f.Path, quote(role))
 }
 
-// Call returns what a step of the role asks for, if there is such a role. It
-// carries the prompt for a person and for a worker elsewhere, who have no file;
-// any other worker takes the prompt from its own.
+// Call returns what a step of the role asks for, if there is such a role.
 func (f *File) Call(name string) (schemas.Call, bool) {
 	role, ok := f.Role(name)
 	if !ok {
 		return schemas.Call{}, false
 	}
-	call := schemas.Call{
-		Role: name, Kind: role.Kind, Schema: schemas.Inline(role.Schema),
+	return schemas.Call{
+		Role: name, Kind: role.Kind, Prompt: schemas.Inline(role.Prompt), Schema: schemas.Inline(role.Schema), Runs: role.Runs,
 		Attempts: role.Attempts, TimeoutMs: role.Timeout.Milliseconds(),
-	}
-	if role.Kind == schemas.RoleHuman || role.Kind == schemas.RoleRemote {
-		call.Prompt = schemas.Inline(role.Prompt)
-	}
-	return call, true
+	}, true
 }

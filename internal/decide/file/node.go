@@ -2,6 +2,7 @@ package file
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rondo/rondo/internal/text"
@@ -37,6 +38,19 @@ type pair struct {
 func (n *node) scalar() bool { return n.kind == boolean || n.kind == number || n.kind == str }
 
 func (n *node) isTrue() bool { return n.kind == boolean && strings.EqualFold(n.text, "true") }
+
+// canonical returns text that is the same for nodes that differ only in layout, quotes or the order of keys.
+func (n *node) canonical() string {
+	var items, pairs []string
+	for _, item := range n.items {
+		items = append(items, item.canonical())
+	}
+	for _, p := range n.pairs {
+		pairs = append(pairs, strconv.Quote(p.key)+p.value.canonical())
+	}
+	slices.Sort(pairs)
+	return strconv.Quote(n.text) + "[" + strings.Join(append(items, pairs...), ",") + "]"
+}
 
 func (n *node) describe() string {
 	switch n.kind {

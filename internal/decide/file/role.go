@@ -13,6 +13,8 @@ import (
 var (
 	kindKeys = []string{"run", "check", "agent", "http", "human"}
 	roleKeys = append(slices.Clip(kindKeys), "prompt", "access", "meta", "attempts", "timeout")
+	// runsKeys say what runs and with what rights. A worker takes them from its own file.
+	runsKeys = []string{"run", "check", "agent", "http", "access"}
 	accesses = []string{"read", "write", "full"}
 
 	// unsuited gives, for each kind, the keys that it would ignore, and why.
@@ -66,7 +68,11 @@ func (r *reader) role(name string, n *node) (role Role, badMeta bool) {
 			badMeta = true
 		}
 	}
+	runs := map[string]string{}
 	for _, p := range n.pairs {
+		if slices.Contains(runsKeys, p.key) {
+			runs[p.key] = p.value.canonical()
+		}
 		if why, ok := unsuited[role.Kind][p.key]; ok {
 			r.refuse(p.at, "%s cannot have %q, since %s; remove it", owner, p.key, why)
 			continue
@@ -91,6 +97,7 @@ func (r *reader) role(name string, n *node) (role Role, badMeta bool) {
 			role.Timeout = r.timeout(p.value)
 		}
 	}
+	role.Runs = schemas.NewRuns(runs)
 	return role, badMeta
 }
 

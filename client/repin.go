@@ -1,0 +1,129 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/rondo/rondo/internal/decide"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+// Repin moves a thread that has not completed to a mended workflow file, and records
+// that. Its next decisions and steps come from that file, and so does a step that no
+// worker has taken yet. It reports false if the thread had that file already.
+func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, err error) {
+	var stale []int
+	err = c.change(ctx, id, func(tx *thread.Tx) error {
+		moved, stale = false, nil
+		source := w.Pin().Source
+		if err := c.checkRepin(ctx, tx.State, w); err != nil {
+			return err
+		} else if source.Text.Hash() == tx.Start.Source.Text.Hash() && tx.Repinned() == nil {
+			return nil
+		}
+		var calls []schemas.Call
+		for _, role := range tx.OpenRoles() {
+			call, ok := w.File.Call(role)
+			if !ok {
+				return thread.Refuse("%s has no role %q, for which thread %s has a step open; put the role back, or fork the thread", w.Path, role, id)
+			}
+			// A minimal worker claims nothing, so it would be given its step a second time.
+			if calls = append(calls, call); call.Runs != "" {
+				stale = append(stale, slices.DeleteFunc(tx.InFlight(), func(dispatch int) bool { return tx.Role(dispatch) != role })...)
+			}
+		}
+		moved = true
+		return tx.Repin(&source, calls)
+	})
+	if err != nil {
+		return false, err
+	}
+	// The moderator publishes these again, as they now are, unless a worker has claimed them.
+	return moved, c.queue.Recall(ctx, id, stale)
+}
+
+func (c *Client) checkRepin(ctx context.Context, state *thread.State, w Workflow) error {
+	switch {
+	case w.File == nil || state.Kind != w.Kind():
+		return thread.Refuse("only a workflow file can be repinned to a thread of one; for a script, use: rondo fork %s --with FILE", state.ID)
+	case w.Name != state.Workflow:
+		return thread.Refuse("thread %s is of the workflow %q, and %s names %q; give the file that name, or fork the thread", state.ID, state.Workflow, w.Path, w.Name)
+	}
+	if running, err := c.running(ctx, &state.Summary, atOnce); err != nil {
+		return err
+	} else if running && state.Route.Private() {
+		return thread.Refuse("thread %s is being run by a process that has read its file; stop that first", state.ID)
+	}
+	if state.Unsettled() > 0 || state.Round == 0 {
+		return nil
+	}
+	// The new routes will read the last result.
+	call, ok := w.File.Call(state.Last.Role)
+	meta, err := c.store.Fetch(ctx, state.ID, state.Last.Meta)
+	if err != nil {
+		return err
+	}
+	if err = errors.New("there is no such role"); ok {
+		_, _, err = state.Judge(&call, "", meta)
+	}
+	if err != nil {
+		return thread.Refuse("%s has no route on from the last result of thread %s, by %q: %v; fork the thread at another round", w.Path, state.ID, state.Last.Role, err)
+	}
+	return nil
+}
+
+// eachRole calls do for each role that both w and the thread's pinned file have, with what
+// each asks of it.
+func (c *Client) eachRole(ctx context.Context, state *thread.State, w *Workflow, do func(pinned, now schemas.Call) error) error {
+	if w == nil || w.File == nil {
+		return nil
+	}
+	source, err := c.store.Fetch(ctx, state.ID, state.Start.Source.Text)
+	if err != nil {
+		return err
+	}
+	pinned, err := decide.Parse(state.Start.Source.Path, source)
+	if err != nil || pinned.File == nil {
+		return err
+	}
+	for _, role := range w.File.Roles {
+		now, _ := w.File.Call(role.Name)
+		if call, ok := pinned.File.Call(role.Name); ok {
+			if err := do(state.Pinned(call), now); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// mendRoles records that the thread goes on with the prompts and commands of w, where they
+// differ. Its routes, meta, attempts and timeouts stay as pinned.
+func (c *Client) mendRoles(ctx context.Context, tx *thread.Tx, w *Workflow) error {
+	var calls []schemas.Call
+	err := c.eachRole(ctx, tx.State, w, func(pinned, now schemas.Call) error {
+		if pinned.Runs != now.Runs || pinned.Prompt.Hash() != now.Prompt.Hash() {
+			pinned.Kind, pinned.Runs, pinned.Prompt = now.Kind, now.Runs, now.Prompt
+			calls = append(calls, pinned)
+		}
+		return nil
+	})
+	if err != nil || tx.Status == schemas.Completed {
+		return err
+	}
+	return tx.Repin(nil, calls)
+}
+
+// checkRoles refuses to run a fork of parent from a file whose commands are not the pinned ones.
+func (c *Client) checkRoles(ctx context.Context, parent *thread.State, w *Workflow) error {
+	return c.eachRole(ctx, parent, w, func(pinned, now schemas.Call) error {
+		if keys := pinned.Runs.Differences(now.Runs); keys != nil {
+			return thread.Refuse("role %q in %s differs in %s from what thread %s pinned; to run the file as it is now, add: --with %[2]s",
+				now.Role, w.Path, strings.Join(keys, ", "), parent.ID)
+		}
+		return nil
+	})
+}

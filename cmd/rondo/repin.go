@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/schemas"
+)
+
+func (a *app) repinCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "repin FILE ID... | FILE --all",
+		Short: "Move threads to a mended workflow file",
+		Long: `Record that threads go on with FILE: its routes, prompts and commands. A step that is
+running finishes as it began. A thread that has stopped stays so until "rondo resume".`,
+		Example: `  rondo repin review.yaml 01KD2M8Q4X7V3T9B5N6R1W0YZC
+  rondo repin review.yaml --all`,
+		Args:              takes(1, -1),
+		ValidArgsFunction: completeFiles,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, refs := cmd.Context(), args[1:]
+			if all == (len(refs) > 0) {
+				return badInput("name the threads to move, or give --all, but not both")
+			}
+			w, err := client.Load(args[0])
+			if err != nil {
+				return asInput(err)
+			} else if w.File == nil {
+				return badInput("%s is a script; to run one on a thread's results: rondo fork ID --with %[1]s", w.Path)
+			}
+			c, err := a.open(ctx)
+			if err != nil {
+				return err
+			}
+			var ids []string
+			for _, ref := range refs { // A slip in one ID moves none.
+				t, err := a.getThread(ctx, ref)
+				if err != nil {
+					return err
+				}
+				ids = append(ids, t.ID)
+			}
+			if all {
+				threads, err := c.List(ctx, client.Filter{Workflow: w.Name})
+				if err != nil {
+					return err
+				}
+				for _, t := range threads {
+					if t.Kind == w.Kind() && t.Status != schemas.Completed && !t.Route.Private() {
+						ids = append(ids, t.ID)
+					}
+				}
+			}
+			moved := []string{}
+			var failures error
+			for _, id := range ids {
+				ok, err := c.Repin(ctx, id, w)
+				if failures = errors.Join(failures, err); ok {
+					moved = append(moved, id)
+				}
+			}
+			return cmp.Or(a.print(map[string][]string{"repinned": moved}, func() {
+				for _, id := range moved {
+					fmt.Println(id)
+				}
+				note("moved %d of %d threads to %s", len(moved), len(ids), w.Path)
+			}), failures)
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "move every started thread of FILE's workflow that has not completed")
+	return cmd
+}
