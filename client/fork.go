@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rondo/rondo/bus"
@@ -89,13 +90,15 @@ type fork struct {
 	start   schemas.Start
 	prompt  schemas.Message
 	results []keptResult
+	// calls holds those that were made before the first result that is not kept, by step.
+	calls map[int]*schemas.Call
 }
 
 type keptResult struct {
 	decision *schemas.Decision // that chose the role
+	step     int
 	call     schemas.Call
 	message  schemas.Message
-	void     bool // a Rewind took it back, and offered it again
 }
 
 // plan works out what the fork holds, and refuses options that do not suit.
@@ -120,10 +123,10 @@ func (f *fork) plan(ctx context.Context) error {
 		if pin.Workflow == "" {
 			return thread.Refuse("the workflow has no name")
 		}
-		f.start.Workflow, f.start.Source = pin.Workflow, pin.Source
+		f.start.Workflow, f.start.Source, f.start.SavedOnly = pin.Workflow, pin.Source, f.start.SavedOnly || pin.SavedOnly
 	}
 	if f.start.Kind == schemas.KindScript {
-		f.start.Engine = script.Engine()
+		f.start.Engine, f.start.Dialect = script.Engine(), cmp.Or(f.start.Dialect, schemas.DialectPi)
 	}
 	f.start.Key, f.start.Parent, f.start.ParentRound = "", id, at
 	f.collect(at)
@@ -136,7 +139,7 @@ func (f *fork) plan(ctx context.Context) error {
 // collect finds the prompt and the first n results.
 func (f *fork) collect(n int) {
 	var decision *schemas.Decision
-	calls := map[int]*schemas.Call{}
+	f.calls = map[int]*schemas.Call{}
 	for e := range f.log.Events {
 		switch e.Type {
 		case schemas.ThreadStarted:
@@ -144,20 +147,12 @@ func (f *fork) collect(n int) {
 		case schemas.Decided:
 			decision = e.Decision
 		case schemas.StepOpened:
-			calls[e.Step] = e.Call
+			f.calls[e.Step] = e.Call
 		case schemas.StepFinished:
 			if len(f.results) == n {
 				return
 			}
-			f.results = append(f.results, keptResult{decision: decision, call: *calls[e.Step], message: *e.Message})
-		case schemas.ResultKept:
-			if !f.keepsAll(n) && len(f.results) == n {
-				return
-			}
-			// Without this the result would be kept twice.
-			if i := slices.IndexFunc(f.results, func(r keptResult) bool { return !r.void && r.offer() == *e.Kept }); i >= 0 {
-				f.results[i].void = true
-			}
+			f.results = append(f.results, keptResult{decision: decision, step: e.Step, call: *f.calls[e.Step], message: *e.Message})
 		}
 	}
 }
@@ -165,10 +160,6 @@ func (f *fork) collect(n int) {
 // keepsAll reports whether keeping n results leaves nothing out, not even what the
 // parent was offered and has not come to.
 func (f *fork) keepsAll(n int) bool { return f.At == nil || n > 0 && n == f.parent.Round }
-
-func (r *keptResult) offer() schemas.Kept {
-	return schemas.Kept{Key: thread.CallKey(&r.call), Content: r.message.Content, Meta: r.message.Meta}
-}
 
 func (f *fork) replacePrompt(ctx context.Context) error {
 	if f.Meta != nil {
@@ -228,7 +219,7 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 		meta.Text = string(f.Meta)
 	}
 	if f.Content != nil || f.Meta != nil {
-		r.message.Timestamp, r.void = f.now, false
+		r.message.Timestamp = f.now
 	}
 	var err error
 	if r.message.Content, r.message.Meta, err = f.parent.Judge(&call, content.Text, meta.Text); err != nil {
@@ -273,14 +264,19 @@ func (f *fork) offer(tx *thread.Tx) {
 			tx.Load(e.Text, *e.Source)
 		}
 	}
+	var offers []schemas.Kept
 	for _, r := range f.results {
-		if !r.void {
-			tx.Offer(r.offer())
-		}
+		offers = append(offers, schemas.Kept{Key: thread.CallKey(&r.call), Step: r.step, After: r.call.After, Content: r.message.Content, Meta: r.message.Meta})
 	}
 	if f.keepsAll(len(f.results)) {
-		for _, kept := range f.parent.Unused() {
-			tx.Offer(kept)
-		}
+		offers = append(offers, f.parent.Unused()...)
+	}
+	for _, kept := range offers {
+		delete(f.calls, kept.Step)
+		tx.Offer(kept)
+	}
+	// A call with no result keeps its place, so that it takes no equal call's.
+	for _, step := range slices.Sorted(maps.Keys(f.calls)) {
+		tx.Offer(schemas.Kept{Key: thread.CallKey(f.calls[step]), Step: step, After: f.calls[step].After, Missing: true})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -61,6 +62,8 @@ func (h *history) add(ctx context.Context, rec *schemas.Record) error {
 			if err != nil {
 				return err
 			}
+			// A long meta, and all that format 1 stored, is in the log as its role wrote it.
+			message.Meta = json.RawMessage(text.ValidJSON(string(message.Meta)))
 			h.messages = append(h.messages, message)
 		}
 		if err := h.addEvent(ctx, e, rec.Time); err != nil {
@@ -99,7 +102,7 @@ func (h *history) addEvent(ctx context.Context, e *schemas.Event, at int64) erro
 			if err != nil || value == "" {
 				return err
 			}
-			return h.result.UnmarshalJSON([]byte(value))
+			return h.result.UnmarshalJSON([]byte(text.ValidJSON(value)))
 		}
 	default:
 		if st := h.step(e.Step); st != nil {
@@ -133,7 +136,7 @@ func (h *history) open(ctx context.Context, e *schemas.Event, at int64) error {
 func (h *history) describe(ctx context.Context, call *schemas.Call, into *Step) error {
 	prompt, schema := call.Prompt, call.Schema
 	err := h.store.Fill(ctx, h.state.ID, &prompt, &schema)
-	into.Prompt, into.Schema = &prompt.Text, json.RawMessage(cmp.Or(schema.Text, "null"))
+	into.Prompt, into.Schema = &prompt.Text, json.RawMessage(cmp.Or(text.ValidJSON(schema.Text), "null"))
 	return err
 }
 
@@ -169,7 +172,7 @@ func (h *history) addToStep(st *stepHistory, e *schemas.Event, at int64) {
 	case schemas.StepFailed:
 		st.Status, st.Error, st.settled = StepFailed, e.Attempt.Error, h.state.Kind == schemas.KindScript
 	case schemas.StepCancelled:
-		st.Status, st.Error, st.settled = StepSkipped, "it was cancelled", true
+		st.Status, st.Error, st.settled = StepSkipped, cmp.Or(e.Text, "it was cancelled"), true
 	case schemas.StepRefused:
 		st.Status, st.Error, st.settled = StepSkipped, "it was refused: the budget is spent", true
 	}
@@ -194,7 +197,7 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 	} else {
 		i, st.attempts = len(st.attempts), append(st.attempts, *a)
 		st.ended[e.Dispatch] = i
-		if a.Outcome == schemas.OutcomeFailed || a.Outcome == schemas.OutcomePermanent {
+		if a.Outcome.UsesAttempt() {
 			st.failures++
 		}
 	}

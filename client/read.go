@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -79,13 +80,13 @@ func (c *Client) Step(ctx context.Context, id string, number int) (*StepDetail, 
 		blobs = append(blobs, &d.History[i].RefusedContent, &d.History[i].RefusedMeta)
 	}
 	for _, blob := range blobs {
-		text, err := c.store.Fetch(ctx, id, *blob)
+		whole, err := c.store.Fetch(ctx, id, *blob)
 		if err != nil && blob == &options { // A result may have been refused for being unreadable.
 			return nil, err
 		}
-		*blob = schemas.Inline(text)
+		*blob = schemas.Inline(whole)
 	}
-	d.Options = json.RawMessage(options.Text)
+	d.Options = json.RawMessage(text.ValidJSON(options.Text))
 	return d, h.describe(ctx, st.call, &d.Step)
 }
 
@@ -112,6 +113,7 @@ func (c *Client) Content(ctx context.Context, id string, blob schemas.Blob) (str
 
 // A Filter selects threads. A field that is zero selects all.
 type Filter struct {
+	// Status Waiting also selects a running or paused thread that has an open question.
 	Status   schemas.Status
 	Workflow string
 	// Before is the last ID of the previous page.
@@ -144,7 +146,7 @@ func (c *Client) List(ctx context.Context, f Filter) ([]Summary, error) {
 			running, err = c.running(ctx, sum, atOnce)
 			alive[sum.Route] = running
 		}
-		if s := summarize(sum, running && sum.Active()); f.Status == "" || s.Status == f.Status {
+		if s := summarize(sum, running && sum.Active()); f.Status == "" || s.Status == f.Status || f.Status == schemas.Waiting && len(s.Questions) > 0 {
 			list = append(list, s)
 		}
 		return f.Limit <= 0 || len(list) < f.Limit, err

@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/text"
@@ -30,6 +32,9 @@ type StartOptions struct {
 	Args json.RawMessage
 	// Cwd is a script's cwd; the default is this process's.
 	Cwd string
+	// Dialect is "claude" or "pi", for a script. The default is "pi" for one in a
+	// .pi/workflows folder, and otherwise "claude".
+	Dialect schemas.Dialect
 	// ID is the ULID to give the thread, for a caller that must note it first. The
 	// default is a new one.
 	ID string
@@ -70,12 +75,17 @@ func newStart(w Workflow, prompt string, opts StartOptions) (schemas.Start, erro
 		start.Cwd, _ = os.Getwd() // A folder that is gone has no name.
 	}
 	start.Cwd = text.Valid(start.Cwd)
+	if start.Dialect != "" { // Other kinds of workflow have none.
+		start.Dialect = cmp.Or(opts.Dialect, start.Dialect)
+	}
 	args := opts.Args
 	switch {
 	case start.Workflow == "":
 		return start, errors.New("the workflow has no name")
 	case len(start.Workflow)+len(start.Key)+len(start.Cwd) > schemas.MaxInline:
 		return start, errors.New("the workflow's name and the key are over the limit of 64 KiB together")
+	case !slices.Contains([]schemas.Dialect{"", schemas.DialectClaude, schemas.DialectPi}, opts.Dialect):
+		return start, fmt.Errorf("there is no dialect %.40q; choose claude or pi", opts.Dialect)
 	case args != nil && start.Kind != schemas.KindScript:
 		return start, errors.New("args are for scripts; give this workflow a prompt")
 	case args != nil:

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -24,6 +25,8 @@ type Summary struct {
 	MaxRounds int            `json:"maxRounds"`
 	Phases    []string       `json:"phases"`
 	Usage     workflow.Usage `json:"usage"`
+	// Questions are the steps that wait for a person. The thread may run meanwhile.
+	Questions []int `json:"questions,omitempty"`
 	// Parent is the thread that this one was forked from.
 	Parent    string `json:"parent,omitempty"`
 	CreatedAt int64  `json:"createdAt"`
@@ -39,6 +42,9 @@ func summarize(sum *thread.Summary, running bool) Summary {
 		ID: sum.ID, Workflow: sum.Workflow, Kind: sum.Kind, Status: sum.Status, Reason: sum.Reason, Error: sum.Error,
 		Round: sum.Round, MaxRounds: sum.Limits.MaxRounds, Phases: append([]string{}, sum.Phases...), Usage: sum.Usage,
 		Parent: sum.Parent, CreatedAt: sum.Created, UpdatedAt: sum.Updated, Route: sum.Route,
+	}
+	if !s.Status.Finished() {
+		s.Questions = slices.Clone(sum.Questions)
 	}
 	if s.Status == schemas.Running && !running {
 		s.Status, s.Reason = schemas.Paused, schemas.ReasonInterrupted

@@ -58,11 +58,11 @@ const (
 	// StepSkipped closes a dispatch that is no longer wanted; its step stays open.
 	// Step, Dispatch.
 	StepSkipped EventType = "step_skipped"
-	// StepCancelled ends one of a script's calls on request. Step, and
-	// Dispatch if one was open.
+	// StepCancelled ends one of a script's calls on request, or a question that is
+	// withdrawn. Step; Dispatch if one was open; Text says why, if nobody asked for it.
 	StepCancelled EventType = "step_cancelled"
-	// StepRefused ends one of a script's queued calls because the budget is
-	// spent. Step.
+	// StepRefused is only in log format 1, where a spent budget ended a script's
+	// queued calls. Step.
 	StepRefused EventType = "step_refused"
 	// StepNoted keeps what a worker reported of a dispatch after it was closed,
 	// unless that finished its step. Step, Dispatch, Attempt.
@@ -73,6 +73,9 @@ const (
 	// ScriptLoaded answers a script's workflow() call. Text is the reference as
 	// the script gave it; Source.
 	ScriptLoaded EventType = "script_loaded"
+	// ScriptUpgraded says that a script which began in log format 1 follows the
+	// rules of format 2 from here on.
+	ScriptUpgraded EventType = "script_upgraded"
 	// PhaseBegan is a script's phase() call. Text.
 	PhaseBegan EventType = "phase_began"
 	// Logged is one line of a script's log. Text.

@@ -23,6 +23,8 @@ type Call struct {
 	// Label and Phase place one of a script's calls in a view.
 	Label string `json:"label,omitempty"`
 	Phase string `json:"phase,omitempty"`
+	// After is the step whose end led a script to make this call, or 0.
+	After int `json:"after,omitempty"`
 	// Prompt is the prompt of a script's call or of a file's role, or the question to a person.
 	Prompt Blob `json:"prompt,omitempty,omitzero"`
 	// Schema is the JSON Schema that the result's meta must fit.
@@ -48,6 +50,9 @@ const (
 	OutcomeFailed Outcome = "failed"
 	// OutcomePermanent fails the step, whatever attempts it has left.
 	OutcomePermanent Outcome = "permanent"
+	// OutcomeInvalid is OutcomePermanent for a call whose own options are wrong, such
+	// as an unknown agent type. In Claude Code's dialect the script's call throws.
+	OutcomeInvalid Outcome = "invalid"
 	// OutcomeBusy is a passing rate limit or overload. It uses no attempt; the
 	// step goes again after a back-off.
 	OutcomeBusy Outcome = "busy"
@@ -62,6 +67,11 @@ const (
 	// OutcomeStopped says that the worker was told to stop. It uses no attempt.
 	OutcomeStopped Outcome = "stopped"
 )
+
+// UsesAttempt reports whether the outcome counts against a step's attempts.
+func (o Outcome) UsesAttempt() bool {
+	return o == OutcomeFailed || o == OutcomePermanent || o == OutcomeInvalid
+}
 
 // Usage is what a role consumed.
 type Usage struct {

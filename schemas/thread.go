@@ -10,6 +10,15 @@ const (
 	KindScript Kind = "script"
 )
 
+// A Dialect says whose rules a script follows, where Claude Code's and Pi's differ.
+type Dialect string
+
+// The dialects of a script.
+const (
+	DialectClaude Dialect = "claude"
+	DialectPi     Dialect = "pi"
+)
+
 // Start is what never changes about a thread.
 type Start struct {
 	Workflow string `json:"workflow"`
@@ -19,6 +28,10 @@ type Start struct {
 	// Engine names the version of the JavaScript engine that a script began
 	// on, since the engine's error texts can reach prompts.
 	Engine string `json:"engine,omitempty"`
+	// Dialect is set for a script, unless it began in log format 1, which had only Pi's.
+	Dialect Dialect `json:"dialect,omitempty"`
+	// SavedOnly keeps a script from calling another by its path.
+	SavedOnly bool `json:"savedOnly,omitempty"`
 	// Args is a script's args as JSON text; empty means undefined.
 	Args Blob `json:"args,omitempty,omitzero"`
 	// Cwd is the folder in which the thread was started.
@@ -138,8 +151,8 @@ type Stop struct {
 	// Result is a completed script's return value as JSON text; empty means
 	// undefined.
 	Result Blob `json:"result,omitempty,omitzero"`
-	// Rewind comes with the ThreadStopping event of a script that did not
-	// catch a refusal.
+	// Rewind is only in log format 1, where a spent budget made a script's calls throw.
+	// It comes with the ThreadStopping event of a script that did not catch that.
 	Rewind *Rewind `json:"rewind,omitempty"`
 }
 
@@ -155,10 +168,15 @@ type Rewind struct {
 	Steps []int `json:"steps,omitempty"`
 }
 
-// Kept is a result that a forked script may use in place of a call.
+// Kept is a call of a forked script's parent, whose result an equal call may use.
 type Kept struct {
 	// Key identifies the call by its role, prompt, schema and options.
-	Key     string `json:"key"`
-	Content Blob   `json:"content,omitempty,omitzero"`
-	Meta    Blob   `json:"meta,omitempty,omitzero"`
+	Key string `json:"key"`
+	// Step and After are the parent's, and tell equal calls apart.
+	Step  int `json:"step,omitempty"`
+	After int `json:"after,omitempty"`
+	// Missing says that the call has no result. The call that takes its place is run.
+	Missing bool `json:"missing,omitempty"`
+	Content Blob `json:"content,omitempty,omitzero"`
+	Meta    Blob `json:"meta,omitempty,omitzero"`
 }

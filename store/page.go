@@ -107,11 +107,11 @@ func (p *page) add(id string, first uint64, rec *schemas.Record) {
 		return
 	}
 	e.Add(rec)
-	size := len(e.Workflow) + len(e.Error)
+	size := len(e.Workflow) + len(e.Error) + 4*len(e.Questions)
 	for _, phase := range e.Phases {
 		size += len(phase) + 1
 	}
 	if size > maxEntryText {
-		e.Workflow, e.Error, e.Phases, e.Cut = text.Head(e.Workflow, maxEntryText/2), "", nil, true
+		e.Workflow, e.Error, e.Phases, e.Questions, e.Cut = text.Head(e.Workflow, maxEntryText/2), "", nil, nil, true
 	}
 }

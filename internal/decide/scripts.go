@@ -31,10 +31,12 @@ func (scriptKind) parse(path, source string) (Workflow, error) {
 	return Workflow{Name: s.Name, Path: s.Path, Source: s.Source, kind: schemas.KindScript, script: s}, nil
 }
 
-func (scriptKind) pin(_ Workflow, start *schemas.Start) { start.Engine = script.Engine() }
+func (scriptKind) pin(w Workflow, start *schemas.Start) {
+	start.Engine, start.Dialect, start.SavedOnly = script.Engine(), w.script.Dialect(), w.SavedOnly
+}
 
 func (scriptKind) include(w Workflow, tx *thread.Tx) {
-	includes := w.script.Includes(tx.Start.Cwd)
+	includes := w.script.Includes(tx.Start)
 	for _, reference := range slices.Sorted(maps.Keys(includes)) {
 		tx.Load(reference, includes[reference])
 	}

@@ -23,6 +23,9 @@ type Workflow struct {
 	// File has the roles that a worker can play. It is nil unless the workflow is
 	// a workflow file.
 	File *file.File
+	// SavedOnly keeps a script, and every fork of its thread, from calling another by
+	// its path. Set it for text from someone who may not read this machine's files.
+	SavedOnly bool
 
 	kind   schemas.Kind
 	script *script.Script

@@ -25,14 +25,12 @@ func (tx *Tx) Advance(d Decider) (again bool, err error) {
 			return false, err
 		}
 		// A script must be shown these too before the thread is taken to be idle.
-		if slices.ContainsFunc(tx.events, func(e schemas.Event) bool {
-			return tx.Kind == schemas.KindScript && (e.Type == schemas.ScriptLoaded || e.Type == schemas.ThreadResumed)
-		}) {
+		if slices.ContainsFunc(tx.events, func(e schemas.Event) bool { return e.Type == schemas.ScriptLoaded }) {
 			return true, nil
 		}
 	}
 	if tx.Active() && tx.stopping == nil {
-		if tx.useKept() || tx.refuse() {
+		if tx.useKept() {
 			return true, nil
 		}
 		tx.dispatch()
@@ -60,21 +58,14 @@ func (tx *Tx) fireTimers() {
 	}
 }
 
-// refuse ends a script's queued calls once the budget is spent. The script
-// decides what that means.
-func (tx *Tx) refuse() bool {
-	if tx.Kind != schemas.KindScript || len(tx.queue) == 0 || !tx.OverBudget() {
-		return false
-	}
-	for len(tx.queue) > 0 {
-		tx.emit(schemas.Event{Type: schemas.StepRefused, Step: tx.queue[0]})
-	}
-	return true
-}
-
 func (tx *Tx) dispatch() {
 	if len(tx.queue) > 0 && tx.OverBudget() {
-		tx.Stop(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonBudget})
+		pause := schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonBudget}
+		if len(tx.flights) > 0 {
+			tx.Drain(pause)
+		} else {
+			tx.Stop(pause)
+		}
 		return
 	}
 	for _, number := range slices.Clone(tx.window()) {

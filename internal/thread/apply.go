@@ -52,7 +52,7 @@ func (s *State) apply(e *schemas.Event) error {
 	case schemas.ThreadRepinned:
 		err = s.applyRepinned(e)
 	case schemas.ResultKept:
-		err = s.applyKept(e)
+		err = s.kept.add(e.Kept)
 	case schemas.TimerSet:
 		put(&s.timers, e.Timer, e.Due)
 	case schemas.TimerCleared, schemas.TimerFired:
@@ -61,7 +61,7 @@ func (s *State) apply(e *schemas.Event) error {
 		err = complete(e.Decision != nil)
 	case schemas.ScriptLoaded:
 		err = complete(e.Source != nil)
-	case schemas.ThreadDeleted, schemas.PhaseBegan, schemas.Logged:
+	case schemas.ThreadDeleted, schemas.ScriptUpgraded, schemas.PhaseBegan, schemas.Logged:
 	default:
 		err = errors.New("there is no such event")
 	}
@@ -133,9 +133,7 @@ func (s *State) applyOpened(e *schemas.Event) error {
 		return fmt.Errorf("step %d follows step %d", e.Step, s.steps)
 	}
 	st := &step{number: e.Step, round: s.Round, call: e.Call}
-	if len(s.kept) > 0 {
-		st.key = CallKey(e.Call)
-	}
+	s.kept.match(e.Step, e.Call)
 	s.steps++
 	s.open[st.number] = st
 	if !st.waiting() {
@@ -190,11 +188,9 @@ func (s *State) applyStep(e *schemas.Event) error {
 		return nil
 	}
 	delete(s.open, st.number)
-	switch {
-	case e.Type == schemas.StepRefused:
+	delete(s.kept.ready, st.number)
+	if e.Type == schemas.StepRefused {
 		put(&s.refused, st.number, st)
-	case e.Type == schemas.StepFinished && e.Dispatch == 0:
-		s.useUpKept(st)
 	}
 	return nil
 }
@@ -216,7 +212,7 @@ func (st *step) cutShort(a *schemas.Attempt) {
 func (st *step) count(a *schemas.Attempt) {
 	st.cutShort(a)
 	switch a.Outcome {
-	case schemas.OutcomeFailed, schemas.OutcomePermanent:
+	case schemas.OutcomeFailed, schemas.OutcomePermanent, schemas.OutcomeInvalid:
 		st.failures++
 		st.tries++
 		st.busy = 0

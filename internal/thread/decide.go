@@ -37,7 +37,7 @@ func (tx *Tx) stop(how schemas.Stop, skip func(*step) bool) {
 			tx.Withdraw(dispatch)
 		}
 	}
-	how.Error, how.Rewind = text.Ends(how.Error, schemas.MaxOutput), nil
+	how.Error, how.Rewind = text.Ends(how.Error, schemas.MaxOutput), nil // A log of format 1 may still be draining with one.
 	tx.emit(schemas.Event{Type: schemas.ThreadStopped, Stop: &how})
 }
 
@@ -74,6 +74,16 @@ func (tx *Tx) ClearTimer(timer int) {
 func (tx *Tx) Load(reference string, source schemas.Source) {
 	tx.emit(schemas.Event{Type: schemas.ScriptLoaded, Text: reference, Source: &source})
 }
+
+// WithdrawQuestions ends the steps that wait for a person, once a script has returned.
+func (tx *Tx) WithdrawQuestions() {
+	for _, number := range tx.Waiting() {
+		tx.emit(schemas.Event{Type: schemas.StepCancelled, Step: number, Text: "the script has returned"})
+	}
+}
+
+// Upgrade records that a script which began in log format 1 leaves its rules.
+func (tx *Tx) Upgrade() { tx.emit(schemas.Event{Type: schemas.ScriptUpgraded}) }
 
 // A Moderator is a Go workflow or a workflow file, with its types erased.
 type Moderator interface {

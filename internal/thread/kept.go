@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -9,8 +10,21 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-type keptResult struct {
-	*schemas.Kept
+// keptCalls matches a forked script's calls with those of its parent.
+//
+// Equal calls are told apart by the step that each follows, and then by their
+// order. Counting them would not do: a call that is run again ends later than it did
+// in the parent, which changes the order of the calls that follow it.
+type keptCalls struct {
+	count int
+	free  map[string][]keptCall // by key, in the order of the parent's steps
+	// parentStep and ready are by step of the fork.
+	parentStep map[int]int
+	ready      map[int]keptCall // the open steps that are to get a result
+}
+
+type keptCall struct {
+	schemas.Kept
 	order int // in which the parent's calls finished
 }
 
@@ -30,7 +44,7 @@ func CallKey(call *schemas.Call) string {
 }
 
 // Offer lets a forked script use a result of its parent in place of a call with
-// the same key. Offer them in the order in which they were recorded.
+// the same key. Offer results in the order in which they were recorded.
 func (tx *Tx) Offer(kept schemas.Kept) {
 	tx.emit(schemas.Event{Type: schemas.ResultKept, Kept: &kept})
 }
@@ -52,14 +66,25 @@ func (tx *Tx) InheritDecision(decision schemas.Decision) {
 // in their place.
 func (s *State) LimitsWith(changed schemas.Limits) schemas.Limits { return override(s.Limits, changed) }
 
-// Unused returns the results that were offered and that no call has taken, in
-// the order in which they were offered.
+// Unused returns what was offered and has answered no call, for a fork of this
+// fork. The steps of calls that were never made are numbered after the thread's own.
 func (s *State) Unused() []schemas.Kept {
-	all := slices.Concat(slices.Collect(maps.Values(s.kept))...)
-	slices.SortFunc(all, func(a, b keptResult) int { return a.order - b.order })
+	own := map[int]int{0: 0}
+	for step, parents := range s.kept.parentStep {
+		own[parents] = step
+	}
+	renumber := func(parents int) int {
+		if step, ok := own[parents]; ok {
+			return step
+		}
+		return s.steps + parents
+	}
+	all := slices.AppendSeq(slices.Concat(slices.Collect(maps.Values(s.kept.free))...), maps.Values(s.kept.ready))
+	slices.SortFunc(all, func(a, b keptCall) int { return a.order - b.order })
 	unused := make([]schemas.Kept, len(all))
-	for i, result := range all {
-		unused[i] = *result.Kept
+	for i, call := range all {
+		unused[i] = call.Kept
+		unused[i].Step, unused[i].After = renumber(call.Step), renumber(call.After)
 	}
 	return unused
 }
@@ -72,20 +97,36 @@ func (s *State) Judge(call *schemas.Call, content, meta string) (schemas.Blob, s
 	return r.Content, r.Meta, err
 }
 
-func (s *State) applyKept(e *schemas.Event) error {
-	if e.Kept == nil {
+func (k *keptCalls) add(kept *schemas.Kept) error {
+	if kept == nil {
 		return errIncomplete
 	}
-	s.keptSeen++
-	put(&s.kept, e.Kept.Key, append(s.kept[e.Kept.Key], keptResult{e.Kept, s.keptSeen}))
+	k.count++
+	call, calls := keptCall{*kept, k.count}, k.free[kept.Key]
+	call.Step = cmp.Or(call.Step, k.count) // Format 1 did not record it.
+	at, _ := slices.BinarySearchFunc(calls, call, func(a, b keptCall) int { return a.Step - b.Step })
+	put(&k.free, kept.Key, slices.Insert(calls, at, call))
 	return nil
 }
 
-func (s *State) useUpKept(st *step) {
-	if rest := s.kept[st.key]; len(rest) > 1 {
-		s.kept[st.key] = rest[1:]
-	} else {
-		delete(s.kept, st.key)
+// match gives a new step the first equal call of the parent that followed the same
+// step, or else the first equal call.
+func (k *keptCalls) match(step int, call *schemas.Call) {
+	if len(k.free) == 0 {
+		return
+	}
+	key := CallKey(call)
+	calls := k.free[key]
+	if len(calls) == 0 {
+		return
+	}
+	after, known := k.parentStep[call.After]
+	at := max(0, slices.IndexFunc(calls, func(c keptCall) bool { return c.After == after && (known || call.After == 0) }))
+	if put(&k.parentStep, step, calls[at].Step); !calls[at].Missing {
+		put(&k.ready, step, calls[at])
+	}
+	if k.free[key] = slices.Delete(calls, at, at+1); len(calls) == 1 {
+		delete(k.free, key)
 	}
 }
 
@@ -93,22 +134,15 @@ func (s *State) useUpKept(st *step) {
 // got first. The script reacts to each before the next, as it did in the parent,
 // since its later prompts may depend on that order.
 func (tx *Tx) useKept() bool {
-	if len(tx.kept) == 0 {
-		return false
-	}
-	var best *step
-	var result keptResult
-	for _, st := range tx.open {
-		offers := tx.kept[st.key]
-		if len(offers) == 0 || st.dispatch != 0 {
-			continue
-		}
-		if first := offers[0]; best == nil || first.order < result.order || first.order == result.order && st.number < best.number {
-			best, result = st, first
+	var first *step
+	for number, call := range tx.kept.ready {
+		if st := tx.open[number]; st.dispatch == 0 && (first == nil || call.order < tx.kept.ready[first.number].order) {
+			first = st
 		}
 	}
-	if best != nil {
-		tx.finish(best, result.Content, result.Meta)
+	if first != nil {
+		result := tx.kept.ready[first.number]
+		tx.finish(first, result.Content, result.Meta)
 	}
-	return best != nil
+	return first != nil
 }

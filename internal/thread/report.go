@@ -139,7 +139,7 @@ func (s *State) judge(ctx context.Context, call *schemas.Call, r *schemas.Result
 	}
 	// A script's schema may describe any JSON value; a moderator reads fields.
 	anyValue := s.Kind == schemas.KindScript && !call.Schema.IsZero()
-	meta := text.Valid(strings.TrimSpace(r.Meta.Text))
+	meta := text.ValidJSON(strings.TrimSpace(r.Meta.Text))
 	if meta == "" || meta == "{}" || meta == "null" && !anyValue {
 		r.Meta, meta = schemas.Blob{}, "{}"
 	} else if !r.Meta.Stored() {
@@ -176,7 +176,7 @@ func (tx *Tx) miss(st *step, a *schemas.Attempt) {
 		} else {
 			e.Type = schemas.StepFailed
 		}
-	case schemas.OutcomePermanent:
+	case schemas.OutcomePermanent, schemas.OutcomeInvalid:
 		e.Type = schemas.StepFailed
 	case schemas.OutcomeLost:
 		if st.deaths+1 >= schemas.MaxDeaths {
@@ -227,7 +227,7 @@ func (s *State) backOff(st *step, n int) int64 {
 // tidy bounds what a worker says of its attempt, since any program may be one.
 func tidy(a schemas.Attempt) *schemas.Attempt {
 	switch a.Outcome {
-	case schemas.OutcomeDone, schemas.OutcomeFailed, schemas.OutcomePermanent, schemas.OutcomeBusy,
+	case schemas.OutcomeDone, schemas.OutcomeFailed, schemas.OutcomePermanent, schemas.OutcomeInvalid, schemas.OutcomeBusy,
 		schemas.OutcomeQuota, schemas.OutcomeMisconfigured, schemas.OutcomeLost, schemas.OutcomeStopped:
 	default:
 		a.Outcome = schemas.OutcomeFailed

@@ -217,11 +217,13 @@ func (sc *scenario) do(tx *thread.Tx, c command) error {
 	case "delete":
 		tx.Delete()
 	case "offer":
-		tx.Offer(schemas.Kept{Key: thread.CallKey(new(agentCall(c.word(0)))), Content: schemas.Inline(content)})
+		tx.Offer(schemas.Kept{
+			Key: thread.CallKey(new(agentCall(c.word(0)))), Step: number(c.pairs["step"]), Missing: content == "", Content: schemas.Inline(content),
+		})
 	case "inherit":
 		call, _ := obedient{}.Call(c.word(0))
 		tx.Inherit(call, schemas.Inline(content), schemas.Inline(meta))
-	case "agent", "ask", "timer", "clear", "phase", "log", "return", "throw", "rewind":
+	case "agent", "ask", "timer", "clear", "phase", "log", "return", "throw":
 		sc.todo = append(sc.todo, c)
 	default:
 		return errors.New("there is no such command")
@@ -254,12 +256,6 @@ func (sc *scenario) script(tx *thread.Tx) error {
 			tx.Stop(schemas.Stop{Status: schemas.Completed, Result: schemas.Inline(c.word(0))})
 		case "throw":
 			tx.Stop(schemas.Stop{Status: schemas.Failed, Error: c.word(0)})
-		case "rewind":
-			rewind := &schemas.Rewind{Refusal: 1}
-			for _, step := range c.words {
-				rewind.Steps = append(rewind.Steps, number(step))
-			}
-			tx.Drain(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonBudget, Rewind: rewind})
 		}
 	}
 	sc.todo = nil

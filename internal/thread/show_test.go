@@ -56,9 +56,7 @@ func showEvent(e schemas.Event) string {
 	}
 	if s := e.Stop; s != nil {
 		line = show(line, "status", s.Status, "reason", s.Reason, "result", s.Result.Text)
-		if s.Rewind != nil {
-			line = show(line, "rewind", s.Rewind.Steps)
-		}
+
 	}
 	return line
 }

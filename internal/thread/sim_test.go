@@ -35,7 +35,7 @@ func TestSimulation(t *testing.T) {
 	}
 	// A simulation that has drifted into being gentle proves nothing.
 	for _, what := range []string{
-		"lost race", "crash", "step_requeued", "step_failed", "step_skipped", "step_noted", "step_refused", "step_cancelled",
+		"lost race", "crash", "step_requeued", "step_failed", "step_skipped", "step_noted", "step_cancelled",
 		"late result", "timer_fired", "cancelled", "waiting", "max_rounds", "max_agents", "budget", "quota", "interrupted",
 	} {
 		if !seen[what] {

@@ -3,8 +3,6 @@ package thread_test
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/rondo/rondo/internal/thread"
@@ -98,12 +96,11 @@ func (fanOut) plainRun() []string {
 type fanOutVM struct {
 	results map[string]string // by prompt
 	open    map[string]bool
-	refused map[int]bool
 	slept   bool
 }
 
 func (fanOut) decider(recorded []schemas.Event) thread.Decider {
-	vm := &fanOutVM{results: map[string]string{}, open: map[string]bool{}, refused: map[int]bool{}}
+	vm := &fanOutVM{results: map[string]string{}, open: map[string]bool{}}
 	calls := callsOf(recorded)
 	for _, e := range recorded {
 		switch e.Type {
@@ -113,12 +110,6 @@ func (fanOut) decider(recorded []schemas.Event) thread.Decider {
 			vm.results[calls[e.Step].Prompt.Text] = e.Message.Content.Text
 		case schemas.StepFailed, schemas.StepCancelled:
 			delete(vm.open, calls[e.Step].Prompt.Text)
-		case schemas.StepRefused:
-			vm.refused[e.Step] = true
-		case schemas.ThreadStopping:
-			if e.Stop.Rewind != nil {
-				clear(vm.refused)
-			}
 		case schemas.TimerFired:
 			vm.slept = true
 		}
@@ -129,13 +120,6 @@ func (fanOut) decider(recorded []schemas.Event) thread.Decider {
 func (vm *fanOutVM) Decide(tx *thread.Tx) error {
 	if len(tx.Events()) > 0 {
 		return fmt.Errorf("a script was asked about events that are not recorded: %v", showChange(tx))
-	}
-	if len(vm.refused) > 0 {
-		tx.Drain(schemas.Stop{
-			Status: schemas.Paused, Reason: schemas.ReasonBudget,
-			Rewind: &schemas.Rewind{Refusal: 1, Steps: slices.Sorted(maps.Keys(vm.refused))},
-		})
-		return nil
 	}
 	all, done := "", true
 	for item := range items {

@@ -24,11 +24,10 @@ type State struct {
 	queue      []int         // the queued steps, in order
 	flights    map[int]*step // by dispatch
 	unreported map[int]*step // by dispatch: those that were closed before their workers reported
-	refused    map[int]*step // by number, in case a Rewind takes the refusal back
+	refused    map[int]*step // by number, in case a Rewind of format 1 takes the refusal back
 	timers     map[int]int64 // due times
 
-	kept     map[string][]keptResult // by key
-	keptSeen int
+	kept keptCalls
 
 	repinned map[string]*schemas.Call // by role
 	stopping *schemas.Stop
@@ -38,7 +37,6 @@ type step struct {
 	number int
 	round  int
 	call   *schemas.Call
-	key    string // set in a fork that has kept results
 
 	dispatch int    // 0 unless in flight
 	queue    string // that the dispatch went to
@@ -97,16 +95,7 @@ func (s *State) Role(dispatch int) string {
 }
 
 // Waiting returns the steps that wait for a person, in order.
-func (s *State) Waiting() []int {
-	var numbers []int
-	for number, st := range s.open {
-		if st.waiting() {
-			numbers = append(numbers, number)
-		}
-	}
-	slices.Sort(numbers)
-	return numbers
-}
+func (s *State) Waiting() []int { return s.Questions }
 
 // Needs returns the stored Blobs whose text the caller must fetch before a Tx
 // can judge a result or ask a moderator.
@@ -128,10 +117,8 @@ func (s *State) Needs() []*schemas.Blob {
 			need(&st.call.Schema)
 		}
 	}
-	if len(s.open) > len(s.queue)+len(s.flights) {
-		for _, number := range s.Waiting() {
-			need(&s.open[number].call.Schema)
-		}
+	for _, number := range s.Questions {
+		need(&s.open[number].call.Schema)
 	}
 	return needs
 }

@@ -1,6 +1,8 @@
 package thread
 
 import (
+	"slices"
+
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -15,11 +17,13 @@ type Summary struct {
 	Reason   schemas.Reason `json:"reason,omitempty"`
 	Error    string         `json:"error,omitempty"`
 	// Round counts the results so far.
-	Round  int            `json:"round,omitempty"`
-	Phases []string       `json:"phases,omitempty"`
-	Usage  schemas.Usage  `json:"usage,omitempty,omitzero"`
-	Limits schemas.Limits `json:"limits"`
-	Route  schemas.Route  `json:"route"`
+	Round  int      `json:"round,omitempty"`
+	Phases []string `json:"phases,omitempty"`
+	// Questions are the open steps that wait for a person.
+	Questions []int          `json:"questions,omitempty"`
+	Usage     schemas.Usage  `json:"usage,omitempty,omitzero"`
+	Limits    schemas.Limits `json:"limits"`
+	Route     schemas.Route  `json:"route"`
 
 	// First and Seq are the places of the first and last record in the log
 	// stream, and Created and Updated their times.
@@ -81,8 +85,17 @@ func (s *Summary) addEvent(e *schemas.Event) {
 		}
 	case schemas.ThreadDeleted:
 		s.Deleted = true
+	case schemas.StepOpened:
+		if e.Call != nil && e.Call.Kind == schemas.RoleHuman {
+			s.Questions = append(s.Questions, e.Step)
+		}
 	case schemas.StepFinished:
 		s.Round++
+		fallthrough
+	case schemas.StepCancelled:
+		if at, found := slices.BinarySearch(s.Questions, e.Step); found {
+			s.Questions = slices.Concat(s.Questions[:at], s.Questions[at+1:]) // Copies of the summary share the old one.
+		}
 	case schemas.PhaseBegan:
 		s.Phases = append(s.Phases, e.Text)
 	}

@@ -148,7 +148,7 @@ func Step(w io.Writer, d *client.StepDetail) {
 	number := 1
 	for _, a := range d.History {
 		p.attempt(number, outcome(a.Outcome), &a)
-		if a.Outcome == schemas.OutcomeFailed || a.Outcome == schemas.OutcomePermanent { // Nothing else uses one up.
+		if a.Outcome.UsesAttempt() {
 			number++
 		}
 	}
@@ -166,6 +166,7 @@ func outcome(o schemas.Outcome) string {
 	return cmp.Or(map[schemas.Outcome]string{
 		schemas.OutcomeDone:          "done",
 		schemas.OutcomePermanent:     "failed for good",
+		schemas.OutcomeInvalid:       "failed on its options",
 		schemas.OutcomeBusy:          "the provider was busy",
 		schemas.OutcomeQuota:         "reached a usage limit",
 		schemas.OutcomeMisconfigured: "misconfigured",

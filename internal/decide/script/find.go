@@ -67,6 +67,15 @@ func find(name, cwd string, extensions []string) (string, error) {
 	return "", notFound(message)
 }
 
+// Dialect returns the dialect that the script's folder implies.
+func (s *Script) Dialect() schemas.Dialect {
+	path, _ := filepath.Abs(s.Path)
+	if strings.Contains(filepath.ToSlash(path), "/.pi/workflows/") {
+		return schemas.DialectPi
+	}
+	return schemas.DialectClaude
+}
+
 func roots(cwd string) []string {
 	var all []string
 	for dir, err := filepath.Abs(cwd); err == nil && !slices.Contains(all, dir); dir = filepath.Dir(dir) {
@@ -116,9 +125,22 @@ func isPath(reference string) bool {
 	return strings.ContainsAny(reference, `/\`) || slices.Contains(scriptExtensions, filepath.Ext(reference))
 }
 
+// allowed refuses a path in a thread that may call only saved workflows.
+func allowed(reference string, start *schemas.Start) error {
+	if start.SavedOnly && isPath(reference) {
+		return fmt.Errorf("%.200q is a path, but a script that was sent over HTTP can call only saved workflows; "+
+			"save it in .rondo/workflows, and call it by its name", reference)
+	}
+	return nil
+}
+
 // resolve returns the script that a workflow() call means, in a thread that was
-// started in cwd from the script at main.
-func resolve(reference, cwd, main string) (*Script, error) {
+// started from the script at main.
+func resolve(reference string, start *schemas.Start, main string) (*Script, error) {
+	if err := allowed(reference, start); err != nil {
+		return nil, err
+	}
+	cwd := start.Cwd
 	if isPath(reference) {
 		for _, dir := range []string{cwd, filepath.Dir(within(cwd, main))} {
 			if path := within(dir, reference); isFile(path) {
@@ -150,16 +172,16 @@ func (s *Script) pinned() schemas.Source {
 
 // Includes returns, by reference, the scripts that workflow() calls with a
 // literal name or path reach from this one, directly or not. Pinning them when
-// a thread starts in cwd lets it run on a moderator that lacks the files. One
+// a thread starts lets it run on a moderator that lacks the files. One
 // that is missing or has a mistake is left for the call to report.
-func (s *Script) Includes(cwd string) map[string]schemas.Source {
+func (s *Script) Includes(start *schemas.Start) map[string]schemas.Source {
 	found, tried := map[string]schemas.Source{}, map[string]bool{}
 	for todo := slices.Clone(s.references); len(todo) > 0 && len(found) < maxIncludes; todo = todo[1:] {
 		if tried[todo[0]] {
 			continue
 		}
 		tried[todo[0]] = true
-		if inner, err := resolve(todo[0], cwd, s.Path); err == nil {
+		if inner, err := resolve(todo[0], start, s.Path); err == nil {
 			found[todo[0]] = inner.pinned()
 			todo = append(todo, inner.references...)
 		}

@@ -107,7 +107,7 @@ func TestResults(t *testing.T) {
 			result: `[["a","A","b","é","Z"],1,0,"1,234,567.5","1/1/1970",-1]`,
 		},
 		"maps and sets in the result": {body: `return new Map([['a', new Set([1])]])`, result: `{"a":[1]}`},
-		"odd text":                    {body: `return [await agent('a\0b\ud800😀'), '\ud800']`, result: `["re: a\u0000b` + "\uFFFD" + `😀","\ud800"]`},
+		"odd text":                    {body: `return [await agent('a\0b\ud800😀'), '\ud800']`, result: `["re: a\u0000b` + "\uFFFD" + `😀","\ufffd"]`},
 		"spoilt built-ins": {
 			`JSON.stringify = JSON.parse = Reflect.apply = Promise.withResolvers = Function.prototype.call = Function.prototype.apply = () => 'spoilt'
 			for (const key of [1, 2, '', 'fire']) Object.defineProperty(Object.prototype, key, {set() { throw 1 }})
@@ -231,4 +231,57 @@ func TestACallThatDiffersFromTheLogFailsTheThread(t *testing.T) {
 	w.events(schemas.StepOpened)[0].Call.Prompt.Text = "b"
 	w.crash()
 	w.want(`failed s.js: the script is not deterministic: its log has step 1, agent("b"), where it now gives agent("a"); rondo fork goes on with the results that still match`)
+}
+
+func TestLoneSurrogatesDoNotLeaveAScript(t *testing.T) {
+	t.Parallel()
+	w := world{}.start(t, `const half = '🍊'.slice(0, 1)
+		const got = await agent('META={"a":"\\ud83c"}', {label: half, note: half, schema: {description: half}})
+		return {[half]: [got.a.charCodeAt(0), '\\ud83c']}`).want(`{"\ufffd":[65533,"\\ud83c"]}`)
+	call := w.events(schemas.StepOpened)[0].Call
+	same(t, "call", []string{call.Options.Text, call.Schema.Text}, "{\"label\":\"\ufffd\","+`"phase":"","note":"\ufffd"}`, `{"description":"\ufffd"}`)
+}
+
+func TestAScriptThatHasReturnedWithdrawsItsQuestions(t *testing.T) {
+	t.Parallel()
+	w := world{}.start(t, `
+		const reply = ask('Object?').then(answer => agent('heard ' + answer))
+		agent('SLOW').then(() => ask('Too late?'))
+		return await Promise.race([reply, new Promise(done => setTimeout(done, 5, 'no reply'))])`).advance()
+	w.step()
+	if w.advance(); len(w.state.Waiting()) > 0 || !w.state.Active() {
+		t.Fatalf("while the last agent runs: %s", w.trace())
+	}
+	w.crash()
+	w.want(`"no reply"`)
+	same(t, "paid", w.paid, "SLOW")
+	same(t, "logs", w.logs())
+	if d := w.replay(nil); d != nil || len(w.events(schemas.StepCancelled)) != 2 {
+		t.Fatalf("%+v: %s", d, w.trace())
+	}
+}
+
+func TestClaudeCodesDialect(t *testing.T) {
+	t.Parallel()
+	claude := world{dialect: schemas.DialectClaude}
+	w := claude.start(t, `return await pipeline(['a', 'FAIL', null, undefined, Promise.resolve('p')],
+		item => item && agent(item, {label: 'l'}), previous => 'saw ' + previous)`).want(`["saw re: a",null,null,"saw undefined","saw re: p"]`)
+	same(t, "logs", w.logs(),
+		"pipeline[2] stopped before stage 1: its value is null", "agent l failed: it broke", "pipeline[1] stopped before stage 2: its value is null")
+
+	w = claude.start(t, `
+		await agent('a', null); await agent(['b', 'c'], {label: 7}); phase(2)
+		await agent({d: 1}, {model: null, isolation: false, agentType: undefined, schema: false, effort: 3, disallowedTools: null, tier: 0})
+		const refused = await Promise.all([agent(null), agent(agent(5)), agent('e', {model: 4})].map(call => call.catch(e => e.name)))
+		return [refused, await Array.fromAsync([agent('f'), 'g'], (x, i) => x + i), await Array.fromAsync((async function* () { yield 1 })())]`,
+	).want(`[["TypeError","TypeError","TypeError"],["re: f0","g1"],[1]]`)
+	same(t, "paid", w.paid, "a", "b\nc", `{"d":1}`, "5", "f")
+	same(t, "labels", w.labels()[:3], "agent 1", "7", "2 agent 3")
+	same(t, "options", []string{w.events(schemas.StepOpened)[2].Call.Options.Text}, `{"label":"2 agent 3","phase":"2","tier":0}`)
+
+	claude.agent = func(*schemas.Call) schemas.Result {
+		return schemas.Result{Attempt: schemas.Attempt{Outcome: schemas.OutcomeInvalid, Error: "no such type"}}
+	}
+	claude.start(t, "\nreturn await agent('a', {agentType: 'x'})").want("failed s.js:3: Error: agent(): no such type")
+	world{agent: claude.agent}.start(t, "return await agent('a', {agentType: 'x'})").want("null")
 }

@@ -39,12 +39,14 @@ type failer interface {
 
 // A world is one thread on the real state machine, with its log in memory.
 type world struct {
-	t       failer
-	sandbox *Sandbox
-	limits  schemas.Limits
-	args    string
-	cwd     string
-	pins    map[string]schemas.Source
+	t         failer
+	sandbox   *Sandbox
+	limits    schemas.Limits
+	args      string
+	cwd       string
+	dialect   schemas.Dialect // the default is Pi's
+	savedOnly bool
+	pins      map[string]schemas.Source
 	// agent answers a call; the default echoes it.
 	agent func(*schemas.Call) schemas.Result
 	// lose says whether the next append of a decision fails.
@@ -94,6 +96,7 @@ func (w world) startSource(t failer, source string) *world {
 	w.crash()
 	w.change(func(tx *thread.Tx) {
 		start := schemas.Start{Workflow: s.Name, Kind: schemas.KindScript, Source: s.pinned(), Args: schemas.Inline(w.args), Cwd: w.cwd}
+		start.Dialect, start.SavedOnly = cmp.Or(w.dialect, schemas.DialectPi), w.savedOnly
 		tx.Create(start, "", w.limits, testRoute)
 		for reference, source := range w.pins {
 			tx.Load(reference, source)

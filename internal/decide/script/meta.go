@@ -36,29 +36,16 @@ func (s *Script) readMeta(body string, exported bool) []mistake {
 		return []mistake{{meta.line, "meta must be an object with a name and a description"}}
 	}
 
-	field := func(name string, required bool) string {
-		f, given := fields[name]
-		value, isText := f.value.(string)
-		if required && strings.TrimSpace(value) == "" {
-			r.note(max(f.line, meta.line), "meta.%s must be a non-empty string", name)
-		} else if given && !isText {
-			r.note(f.line, "meta.%s must be a string", name)
+	// The other fields only describe the script, and Claude Code takes any value for them.
+	required := func(name string) string {
+		value, _ := fields[name].value.(string)
+		if strings.TrimSpace(value) == "" {
+			r.note(max(fields[name].line, meta.line), "meta.%s must be a non-empty string", name)
 		}
 		return value
 	}
-	s.Name, s.Description, s.WhenToUse = field("name", true), field("description", true), field("whenToUse", false)
-	if phases, given := fields["phases"]; given {
-		list, ok := phases.value.([]literal)
-		if !ok {
-			r.note(phases.line, "meta.phases must be an array, such as [{ title: 'Review' }]")
-		}
-		for i, phase := range list {
-			fields, _ := phase.value.(map[string]literal)
-			if _, ok := fields["title"].value.(string); !ok {
-				r.note(phase.line, "meta.phases[%d] must have a title string, as in { title: 'Review' }", i)
-			}
-		}
-	}
+	s.Name, s.Description = required("name"), required("description")
+	s.WhenToUse, _ = fields["whenToUse"].value.(string)
 	return r.mistakes
 }
 

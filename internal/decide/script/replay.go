@@ -78,12 +78,16 @@ func (r *replay) observe(e *schemas.Event) {
 // of the scripts that it calls, where a thread's start would have pinned them.
 func (r *replay) substitute(with *Script) {
 	r.inputs[0].Path, r.inputs[0].source = with.Path, schemas.Inline(with.Source)
-	head := history{inputs: []input{r.inputs[0]}, now: vm.Input{Limits: r.inputs[0].Limits}}
-	includes := with.Includes(r.start.Cwd)
+	first := r.inputs[0]
+	head := history{start: r.start, inputs: []input{first}, limits: schemas.Limits{Budget: first.Budget, MaxAgents: first.MaxAgents}}
+	includes := with.Includes(r.start)
 	for _, reference := range slices.Sorted(maps.Keys(includes)) {
 		head.loaded(reference, includes[reference])
 	}
 	r.inputs = append(head.inputs, r.inputs[1:]...)
+	if r.format1Inputs > 0 {
+		r.format1Inputs += len(includes)
+	}
 	for i := range r.holds {
 		r.holds[i].After += len(includes)
 	}
@@ -95,7 +99,7 @@ func (r *replay) matchCalls(ctx context.Context) (bool, error) {
 			if r.checked == len(r.outputs) {
 				return false, nil
 			}
-			recorded := r.steps[r.outputs[r.checked].id].call
+			recorded := *r.calls[r.outputs[r.checked].id]
 			if !sameCall(now, &recorded) {
 				options, err := r.fetch.text(ctx, recorded.Options)
 				if recorded.Options = schemas.Inline(options); err != nil || !r.lenient || thread.CallKey(now) != thread.CallKey(&recorded) {
@@ -111,7 +115,7 @@ func (r *replay) matchCalls(ctx context.Context) (bool, error) {
 
 func (r *replay) atCall(ctx context.Context) (*Divergence, error) {
 	out := r.outputs[r.checked]
-	recorded := r.steps[out.id].call
+	recorded := *r.calls[out.id]
 	for _, b := range []*schemas.Blob{&recorded.Prompt, &recorded.Schema, &recorded.Options} {
 		whole, err := r.fetch.text(ctx, *b)
 		if err != nil {
@@ -211,7 +215,7 @@ func describe(out vm.Output) string {
 
 func (p *player) describeRecorded(out output) string {
 	if out.kind == schemas.StepOpened {
-		return fmt.Sprintf("step %d, %s,", out.id, describeCall(&p.steps[out.id].call, 0))
+		return fmt.Sprintf("step %d, %s,", out.id, describeCall(p.calls[out.id], 0))
 	}
 	return describe(vm.Output{Type: out.kind})
 }

@@ -41,9 +41,8 @@ func (r *Run) Observe(rec *schemas.Record) {
 	for i := range rec.Events {
 		e := &rec.Events[i]
 		p.add(e)
-		// A Rewind changes the script's past. And one that was stopped for its
-		// time may get further when it is resumed.
-		if e.Stop != nil && (e.Stop.Rewind != nil || e.Stop.Status.Finished()) {
+		// A script that was stopped for its time may get further when it is resumed.
+		if e.Stop != nil && e.Stop.Status.Finished() {
 			p.reset()
 		}
 	}
@@ -55,27 +54,33 @@ func (r *Run) Observe(rec *schemas.Record) {
 // asked; a fault of the script stops the thread.
 func (r *Run) Decide(ctx context.Context, tx *thread.Tx) error {
 	p := &r.player
-	err := p.play(ctx, func() (bool, error) { return p.match(), nil })
-	switch {
-	case err != nil:
+	if err := p.play(ctx, func() (bool, error) { return p.match(), nil }); err != nil {
 		return err
+	}
+	if p.format1 {
+		tx.Upgrade()
+	}
+	switch {
 	case p.end != nil && p.end.Runaway:
 		p.writeLastWords(tx)
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: p.end.Error})
-	case p.checked < len(p.outputs) && !p.pastRefusal():
+		return nil
+	case p.checked < len(p.outputs):
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: p.mismatch()})
-	case p.end != nil && p.end.Refusal != nil:
-		if write(tx, p.pending[:max(0, p.end.Refusal.Outputs-p.checked)]) {
-			p.takeBack(tx, p.end.Refusal)
-		} else {
-			pauseAtMaxAgents(tx)
-		}
+		return nil
+	}
+	wroteAll := write(tx, p.pending)
+	if p.returned {
+		tx.WithdrawQuestions()
+	}
+	switch {
 	case p.end != nil && p.end.Error != "":
-		write(tx, p.pending)
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: p.end.Error})
-	case !write(tx, p.pending):
-		pauseAtMaxAgents(tx)
-	case p.end != nil: // A script ends only when all its calls have.
+	case !wroteAll:
+		if !tx.Busy() {
+			tx.Drain(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonMaxAgents})
+		}
+	case p.end != nil: // A script ends only when all its agents have.
 		tx.Stop(schemas.Stop{Status: schemas.Completed, Result: schemas.Inline(p.end.Result)})
 	default:
 		p.load(tx)
@@ -88,18 +93,12 @@ func (r *Run) Decide(ctx context.Context, tx *thread.Tx) error {
 func (p *player) match() bool {
 	for ; len(p.pending) > 0 && p.checked < len(p.outputs); p.checked++ {
 		now, recorded := &p.pending[0], p.outputs[p.checked]
-		if now.Type != recorded.kind || now.ID != recorded.id || now.Call != nil && !sameCall(now.Call, &p.steps[now.ID].call) {
+		if now.Type != recorded.kind || now.ID != recorded.id || now.Call != nil && !sameCall(now.Call, p.calls[now.ID]) {
 			return false
 		}
 		p.pass()
 	}
 	return true
-}
-
-// pastRefusal reports whether the rest of the log is about to be void. It may
-// then hold the first part of an earlier try at taking the refusal back.
-func (p *player) pastRefusal() bool {
-	return p.end != nil && p.end.Refusal != nil && p.checked >= p.end.Refusal.Outputs
 }
 
 func (p *player) mismatch() string {
@@ -148,16 +147,10 @@ func (p *player) writeLastWords(tx *thread.Tx) {
 	}
 }
 
-func pauseAtMaxAgents(tx *thread.Tx) {
-	if !tx.Busy() {
-		tx.Drain(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonMaxAgents})
-	}
-}
-
 // load answers the workflow() calls whose scripts were not pinned at the start.
 func (p *player) load(tx *thread.Tx) {
 	for _, reference := range p.wants {
-		if s, err := resolve(reference, p.start.Cwd, p.start.Source.Path); err != nil {
+		if s, err := resolve(reference, p.start, p.start.Source.Path); err != nil {
 			tx.Load(reference, schemas.Source{Error: text.Head(err.Error(), schemas.MaxOutput)})
 		} else {
 			tx.Load(reference, s.pinned())

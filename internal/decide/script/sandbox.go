@@ -45,10 +45,11 @@ type playing struct {
 	fed     int
 	// checked counts the script's outputs that were found in the log, and
 	// pending holds those that follow.
-	checked int
-	pending []vm.Output
-	wants   []string
-	end     *vm.End
+	checked  int
+	pending  []vm.Output
+	wants    []string
+	returned bool
+	end      *vm.End
 }
 
 func (p *player) reset() {
@@ -92,6 +93,9 @@ func (p *player) nextBatch(ctx context.Context) ([]vm.Input, error) {
 		if err != nil {
 			return nil, err
 		}
+		if in.Format1 = at < p.format1Inputs; !in.Format1 {
+			in.Refusal = ""
+		}
 		batch = append(batch, in)
 		size += len(in.Text) + len(in.Body)
 	}
@@ -100,7 +104,7 @@ func (p *player) nextBatch(ctx context.Context) ([]vm.Input, error) {
 
 func (p *player) feed(ctx context.Context, batch []vm.Input, alone bool) (err error) {
 	if p.machine == nil {
-		setup := vm.Setup{Limits: p.sandbox.limits, Cwd: p.start.Cwd, Holds: p.holds}
+		setup := vm.Setup{Limits: p.sandbox.limits, Cwd: p.start.Cwd, Dialect: p.start.Dialect, Holds: p.holds}
 		if p.machine, err = p.sandbox.pool.Start(setup, alone); err != nil {
 			return err
 		}
@@ -110,7 +114,7 @@ func (p *player) feed(ctx context.Context, batch []vm.Input, alone bool) (err er
 		return err
 	}
 	p.fed += len(batch)
-	p.pending, p.wants, p.end = append(p.pending, reply.Outputs...), reply.Wants, reply.End
+	p.pending, p.wants, p.returned, p.end = append(p.pending, reply.Outputs...), reply.Wants, reply.Returned, reply.End
 	if p.end != nil {
 		p.machine.Close()
 		p.machine = nil

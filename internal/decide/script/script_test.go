@@ -2,6 +2,7 @@ package script
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -44,9 +45,6 @@ func TestMistakes(t *testing.T) {
 		withMeta("a: () => 1"):           `literal`,
 		withMeta("a: {constructor: 1}"):  `reserved key constructor`,
 		withMeta(`'__pro\x74o__': 1`):    `reserved key __proto__`,
-		withMeta("whenToUse: 1"):         `:3: meta.whenToUse`,
-		withMeta("phases: {}"):           `phases must be an array`,
-		withMeta("phases: [\n'Review']"): `:4: meta.phases\[0\] must have a title`,
 		withMeta("a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)): `limit of 200`,
 		header + "\n\nconst = 1":                                      `^s.js:4: SyntaxError`,
 		header + "const a = 1\nconst a = 2":                           `^s.js:3: SyntaxError`,
@@ -80,6 +78,7 @@ func TestAcceptedForms(t *testing.T) {
 		"\ufeff#!/usr/bin/env rondo\r\n/* export */ // Date.now()\r\n" + header + "return 1\r\n",
 		"```javascript\n" + header + "const s = `\n\\`\\`\\`\n`; return 1\n```",
 		"/// <reference path='x.d.ts' />\nexport\nconst meta = ({ 'name': `n`, description: \"d\", n: -1.5, 2: [null, true,], default: {} }); return 1",
+		withMeta("phases: ['a', { detail: 'b' }], whenToUse: null") + "; return 1",
 		header + "const s = 'Date.now()' + /Math.random()/ + `new Date()`; return new Date(1).getTime() + Date.parse('1970') + Date.UTC(1970)",
 		header + "const f = Date => Date.now(), Math = { random: () => 0 }; return f({ now: () => 1 }) + Math.random()",
 		header + "try { require('fs') } catch {}; try { await import('fs') } catch { return 1 }",
@@ -164,7 +163,7 @@ func TestWorkflowCalls(t *testing.T) {
 	}
 
 	literal := strings.Replace(body, "%s", `'inner'`, 1) + "; workflow('none'); workflow('self')"
-	pins := mustParse(t, literal).Includes(root)
+	pins := mustParse(t, literal).Includes(&schemas.Start{Cwd: root})
 	same(t, "includes", slices.Sorted(maps.Keys(pins)), "inner", "lib/leaf.js", "self")
 	if err := os.RemoveAll(root); err != nil {
 		t.Fatal(err)
@@ -186,4 +185,33 @@ func TestAScriptThatAnAgentWritesIsFound(t *testing.T) {
 	world{cwd: root, agent: writer}.start(t, `
 		const run = () => workflow({scriptPath: 'new.js'})
 		return await run().catch(() => agent('write it').then(run))`).want("7")
+}
+
+func TestASavedOnlyScriptCallsNoPath(t *testing.T) {
+	root := project(t, map[string]string{
+		".rondo/workflows/saved.js": header + "return 'saved'", ".rondo/workflows/relay.js": header + "return workflow(args)",
+		"private.js": header + "return 'secret'", "bare": header + "return 'secret'",
+	})
+	setup := world{cwd: root, savedOnly: true}
+	setup.start(t, `return [await workflow('saved'), await workflow({name: 'saved'})]`).want(`["saved","saved"]`)
+	for _, call := range []string{
+		`{scriptPath: 'private.js'}`, `{scriptPath: 'bare'}`, `'private.js'`, `{name: './private.js'}`, `cwd + '/private.js'`,
+		`'../../private.js'`, `'relay', 'private.js'`,
+	} {
+		body := "return await workflow(" + call + ")"
+		w := setup.start(t, body).finish()
+		if !strings.Contains(w.state.Error, "can call only saved workflows") {
+			t.Errorf("%s: %s", call, w.outcome())
+		}
+		read := fmt.Sprint(mustParse(t, body).Includes(w.state.Start))
+		for _, e := range w.events(schemas.ScriptLoaded) {
+			read += e.Source.Text.Text
+		}
+		if strings.Contains(read, "secret") {
+			t.Errorf("%s: the file was read", call)
+		}
+	}
+	// A fork is given the scripts that its parent loaded.
+	setup.pins = map[string]schemas.Source{"private.js": {Path: "private.js", Text: schemas.Inline(header + "return 'secret'")}}
+	setup.start(t, `return await workflow('private.js').catch(() => 'refused')`).want(`"refused"`)
 }

@@ -9,7 +9,7 @@ interface WorkflowMeta {
   description: string
   whenToUse?: string
   /** Documentation only: phases are found as the script runs. */
-  phases?: { title: string; detail?: string; [other: string]: unknown }[]
+  phases?: (string | { title: string; detail?: string; [other: string]: unknown })[]
   [other: string]: unknown
 }
 
@@ -41,7 +41,7 @@ interface AgentOptions extends AskOptions {
   [other: string]: unknown
 }
 
-/** Runs an isolated agent. Gives `null` if it fails, and throws once the budget is spent. */
+/** Runs an isolated agent. Gives `null` if it fails. Once the budget is spent, the thread pauses here. */
 declare function agent<T = WorkflowValue>(
   prompt: string,
   options: AgentOptions & { schema: WorkflowSchema },
@@ -62,7 +62,10 @@ declare function parallel<T extends readonly (() => unknown)[] | []>(
 
 type PipelineStage<Previous, Item, Next> = (previous: Awaited<Previous>, original: Item, index: number) => Next
 
-/** Takes each item through the stages without waiting for other items. A throw gives `null` for that item. */
+/**
+ * Takes each item through the stages without waiting for other items. A throw gives `null` for that item.
+ * In the `claude` dialect, an item stops at `null`.
+ */
 declare function pipeline<I, A>(items: readonly I[], a: PipelineStage<I, I, A>): Promise<(Awaited<A> | null)[]>
 declare function pipeline<I, A, B>(
   items: readonly I[],

@@ -9,7 +9,14 @@ import { change, go, link, param } from './route.js'
 import { prose } from './text.js'
 import { why } from './why.js'
 
-const OUTCOMES = { failed: 'failed', permanent: 'failed', misconfigured: 'failed', lost: 'failed', stopped: 'skipped' }
+const OUTCOMES = {
+  failed: 'failed',
+  permanent: 'failed',
+  invalid: 'failed',
+  misconfigured: 'failed',
+  lost: 'failed',
+  stopped: 'skipped',
+}
 
 const section = (title, ...children) =>
   children.flat().some(Boolean) && h('section', { class: 'stack' }, h('h3', null, title), children)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rondo/rondo/internal/text"
@@ -41,19 +40,6 @@ func (c *call) check() error {
 	return nil
 }
 
-// place opens a step for the call, unless the budget stands in the way.
-func (s *script) place(c *call) {
-	switch {
-	case c.global != "agent" || s.hold == nil && !s.now.OverBudget():
-		s.open(c)
-	case s.holding():
-		s.parked = append(s.parked, c)
-		s.checkOpen()
-	default:
-		s.refuse(c, s.inputs)
-	}
-}
-
 func (s *script) open(c *call) {
 	s.steps++
 	if c.label == "" {
@@ -65,14 +51,24 @@ func (s *script) open(c *call) {
 	}
 	out := &schemas.Call{
 		Role: schemas.AgentRole, Kind: schemas.RoleAgent, Label: c.label, Phase: c.phase,
-		Prompt: schemas.Inline(c.prompt), Schema: schemas.Inline(c.schema), Options: schemas.Inline(options + c.options[1:]),
+		Prompt: schemas.Inline(c.prompt), Schema: s.json(c.schema), Options: s.json(options + c.options[1:]), After: s.cause,
 	}
 	if c.global != "agent" {
 		out.Role, out.Kind = schemas.PersonRole, schemas.RoleHuman
 	}
-	c.prompt, c.schema, c.options = "", "", ""
+	if !s.now.Format1 { // Otherwise the step may be refused, and opened again.
+		c.prompt, c.schema, c.options = "", "", ""
+	}
 	s.calls[s.steps] = c
 	s.emit(Output{Type: schemas.StepOpened, ID: s.steps, Call: out})
+}
+
+// json returns JSON text as it may leave the script.
+func (s *script) json(value string) schemas.Blob {
+	if !s.now.Format1 {
+		value = text.ValidJSON(value)
+	}
+	return schemas.Inline(value)
 }
 
 func quote(s string) string {
@@ -81,43 +77,3 @@ func quote(s string) string {
 }
 
 func title(s string) string { return text.Head(s, maxTitle) }
-
-// holding is asked once for each refusal, and reports whether it must wait in
-// place of being thrown.
-func (s *script) holding() bool {
-	if s.hold != nil {
-		return true
-	}
-	s.met++
-	at := slices.IndexFunc(s.Holds, func(h Hold) bool { return h.Refusal == s.met })
-	if at < 0 {
-		return false
-	}
-	s.hold = &s.Holds[at]
-	s.steps, s.timers = max(s.steps, s.hold.Steps), max(s.timers, s.hold.Timers)
-	for _, phase := range s.hold.Phases {
-		s.phases[phase] = true
-	}
-	return true
-}
-
-// release puts the parked calls to the budget again, as a resume has left it.
-func (s *script) release() {
-	if s.hold == nil || s.inputs <= s.hold.After {
-		return
-	}
-	parked := s.parked
-	s.hold, s.parked = nil, nil
-	for _, c := range parked {
-		s.place(c)
-	}
-}
-
-func (s *script) refuse(c *call, inputs int) {
-	s.refusals = append(s.refusals, Refusal{Number: s.met, Inputs: inputs, Outputs: s.emitted, Steps: s.steps, Timers: s.timers})
-	message := fmt.Sprintf("the thread's budget of $%g is spent", s.now.Limits.MaxCost)
-	if s.now.overTokens() {
-		message = fmt.Sprintf("the thread's budget of %d output tokens is spent", s.now.Limits.Budget)
-	}
-	s.tell("refuse", c.ticket, message, len(s.refusals))
-}

@@ -52,11 +52,7 @@ func (s *script) checkFlood(out *Output) {
 	case f.bytes > s.Limits.Memory:
 		s.guard.outOfMemory()
 	}
-	s.checkOpen()
-}
-
-func (s *script) checkOpen() {
-	if limit := max(s.Limits.Open, s.now.Limits.MaxAgents); len(s.calls)+len(s.parked)+len(s.ticking) > limit {
+	if limit := max(s.Limits.Open, s.now.MaxAgents); len(s.calls)+len(s.ticking) > limit {
 		s.guard.trip(fmt.Sprintf("its unanswered calls and timers are over the limit of %d at once; is an await missing?", limit))
 	}
 }

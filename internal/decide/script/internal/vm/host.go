@@ -46,9 +46,11 @@ func (s *script) host(all []any) (any, error) {
 	case "copied":
 		s.guard.copies--
 	case "budget":
-		return float64(s.now.Limits.Budget), nil
+		return float64(s.now.Budget), nil
 	case "spent":
 		return float64(s.now.Spent), nil
+	case "dialect":
+		return string(s.Dialect), nil
 	case "url":
 		return parseURL(a), nil
 	case "compare":
@@ -87,9 +89,9 @@ func (s *script) act(op string, a arguments) any {
 	case "clearTimer":
 		s.clearTimer(a.number(0))
 	case "want":
-		s.wants[a.text(0)] = true
+		s.wants[a.text(0)] = s.cause
 	case "returned":
-		s.result = &End{Result: a.text(0)}
+		s.result = &End{Result: s.json(a.text(0)).Text}
 		if err := schemas.CheckJSON("the result", []byte(cmp.Or(a.text(0), "null"))); err != nil {
 			s.end = &End{Error: fmt.Sprintf("%s: %v", s.path(), err)}
 		}
@@ -99,7 +101,7 @@ func (s *script) act(op string, a arguments) any {
 	case "warn":
 		s.log("[warn] " + s.position(a.text(1)) + ": " + a.text(0))
 	case "fail":
-		s.fail(a.text(0), a.text(1), a.number(2))
+		s.fail(a.text(0), a.text(1))
 	case "failValue":
 		s.end = &End{Error: s.throwOf(a.text(0)) + ": uncaught " + text.Ends(a.text(0), schemas.MaxOutput)}
 	default:
@@ -108,7 +110,7 @@ func (s *script) act(op string, a arguments) any {
 	return nil
 }
 
-func (s *script) fail(message, stack string, refusal int) {
+func (s *script) fail(message, stack string) {
 	switch {
 	case strings.HasSuffix(message, "Error: stack overflow"): // from inside a built-in
 		message = "the script was stopped: " + tooDeep
@@ -116,9 +118,6 @@ func (s *script) fail(message, stack string, refusal int) {
 		message += ": it is over the limit of the script's memory"
 	}
 	s.end = &End{Error: s.position(stack) + ": " + text.Ends(message, schemas.MaxOutput)}
-	if refusal > 0 && refusal <= len(s.refusals) {
-		s.end.Refusal = &s.refusals[refusal-1]
-	}
 }
 
 // runaway is the End of a script whose guard has tripped. With no stack, any

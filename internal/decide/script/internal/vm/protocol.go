@@ -38,18 +38,10 @@ var DefaultLimits = Limits{
 
 // A Setup is what a Machine knows before its first input.
 type Setup struct {
-	Limits Limits
-	Cwd    string
-	Holds  []Hold
-}
-
-// A Hold takes back a refusal. That one and all later ones wait, until the first
-// Resumed input that has at least After inputs before it.
-type Hold struct {
-	Refusal, After int
-	// Steps, Timers and Phases are those in the log by then, void ones included.
-	Steps, Timers int
-	Phases        []string
+	Limits  Limits
+	Cwd     string
+	Dialect schemas.Dialect
+	Holds   []Hold
 }
 
 // An InputKind says what happened, and so which fields of an Input are set.
@@ -60,29 +52,27 @@ const (
 	Started  InputKind = iota // Path, Body; Text is args as JSON, or empty
 	Answered                  // ID of a step; Text is JSON if the call had a schema
 	Failed                    // ID of a step; Text says why
-	Refused                   // ID of a step
+	Invalid                   // ID of a step; Text says what is wrong with its options
+	Refused                   // ID of a step, in format 1
 	Fired                     // ID of a timer
 	Loaded                    // Reference, Path, and Body, or else Text says why not
 	Resumed
 )
 
-// An Input is one recorded event, with the thread's money as of that event.
+// An Input is one recorded event, with the thread's limits and spending as of that event.
 type Input struct {
 	Kind                        InputKind
 	ID                          int
 	Text, Reference, Path, Body string
 
-	Limits schemas.Limits
-	Spent  int64
-	Cost   float64
-}
+	Budget, Spent int64
+	MaxAgents     int
 
-// OverBudget reports whether the tokens or the cost have reached their limit.
-func (in *Input) OverBudget() bool {
-	return in.overTokens() || in.Limits.MaxCost > 0 && in.Cost >= in.Limits.MaxCost
+	// Format1 asks for the rules under which the script first reacted to this
+	// input; see format1.go. Refusal is then the error for a call, if the budget is spent.
+	Format1 bool
+	Refusal string
 }
-
-func (in *Input) overTokens() bool { return in.Limits.Budget > 0 && in.Spent >= in.Limits.Budget }
 
 // An Output is one thing that a script asks to be recorded.
 type Output struct {
@@ -102,16 +92,6 @@ type End struct {
 	Error  string
 	// Runaway says that Error names a limit, so the last outputs may be a flood.
 	Runaway bool
-	// Refusal is set if the script did not catch one.
-	Refusal *Refusal
-}
-
-// A Refusal is a call that the budget did not allow.
-type Refusal struct {
-	// Number counts from 1 among those that the script has met.
-	Number int
-	// Inputs, Outputs, Steps and Timers say how many came before it.
-	Inputs, Outputs, Steps, Timers int
 }
 
 // A Reply is what a batch of inputs led to.
@@ -119,7 +99,9 @@ type Reply struct {
 	Outputs []Output
 	// Wants are the references that workflow() calls are waiting for.
 	Wants []string
-	End   *End
+	// Returned says that the script has returned, and hears no more answers from people.
+	Returned bool
+	End      *End
 }
 
 type request struct {

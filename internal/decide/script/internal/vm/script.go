@@ -26,24 +26,21 @@ type script struct {
 	bodies map[string]string // by path
 
 	inputs int
-	now    Input // for its limits and money
+	now    Input // without its texts
+	cause  int   // the step whose end the script is reacting to
 
 	outputs []Output // of this batch
-	emitted int      // ever
 	steps   int
 	timers  int
 	phases  map[string]bool
 	flood   flood
 
-	calls   map[int]*call // by step
-	ticking map[int]bool  // by timer
-	wants   map[string]bool
+	calls   map[int]*call  // by step
+	ticking map[int]int    // by timer: the cause when it was set
+	wants   map[string]int // by reference: likewise
 	defined map[string]bool
 
-	refusals []Refusal
-	met      int   // refusals, the ones taken back included
-	hold     *Hold // in force
-	parked   []*call
+	refusals refusals
 
 	result *End // once the script has returned
 	end    *End
@@ -52,7 +49,7 @@ type script struct {
 func newScript(setup Setup) *script {
 	return &script{
 		Setup: setup, bodies: map[string]string{}, phases: map[string]bool{},
-		calls: map[int]*call{}, ticking: map[int]bool{}, wants: map[string]bool{}, defined: map[string]bool{},
+		calls: map[int]*call{}, ticking: map[int]int{}, wants: map[string]int{}, defined: map[string]bool{},
 	}
 }
 
@@ -74,26 +71,28 @@ func (s *script) feed(inputs []Input) Reply {
 	if s.guard.tripped() {
 		s.end = s.runaway(s.guard.trace)
 	}
-	reply := Reply{Outputs: s.outputs, Wants: slices.Sorted(maps.Keys(s.wants)), End: s.end}
+	reply := Reply{Outputs: s.outputs, Wants: slices.Sorted(maps.Keys(s.wants)), Returned: s.returned(), End: s.end}
 	s.outputs = nil
 	return reply
 }
 
 func (s *script) take(in *Input) {
 	s.inputs++
-	s.now = Input{Kind: in.Kind, Limits: in.Limits, Spent: in.Spent, Cost: in.Cost}
+	s.now = *in
+	s.now.Text, s.now.Body = "", ""
 	s.flood.turn()
 	switch in.Kind {
 	case Started:
 		s.start(in)
-	case Answered, Failed, Refused:
-		// A step that a Hold made void is not known here.
+	case Answered, Failed, Invalid, Refused:
+		// A step that was withdrawn, or that a Hold made void, is not known here.
 		if c := s.calls[in.ID]; c != nil {
-			s.flood = flood{}
+			s.flood, s.cause = flood{}, in.ID
 			s.settle(c, in)
 		}
 	case Fired:
-		if s.ticking[in.ID] {
+		if cause, ok := s.ticking[in.ID]; ok {
+			s.cause = cause
 			delete(s.ticking, in.ID)
 			s.run("fire", in.ID)
 		}
@@ -119,18 +118,18 @@ func (s *script) start(in *Input) {
 
 func (s *script) settle(c *call, in *Input) {
 	if in.Kind == Refused {
-		if !s.holding() {
-			delete(s.calls, in.ID)
-			s.refuse(c, s.inputs-1)
-		}
+		s.refused(in.ID, c)
 		return
 	}
 	delete(s.calls, in.ID)
-	if in.Kind == Failed {
+	switch {
+	case in.Kind == Answered:
+		s.tell("resolve", c.ticket, in.Text, c.structured)
+	case in.Kind == Invalid && s.Dialect == schemas.DialectClaude:
+		s.tell("reject", c.ticket, c.global+"(): "+in.Text)
+	default:
 		s.log(c.global + " " + c.label + " failed: " + in.Text)
 		s.tell("resolve", c.ticket, "null", true)
-	} else {
-		s.tell("resolve", c.ticket, in.Text, c.structured)
 	}
 }
 
@@ -140,6 +139,7 @@ func (s *script) load(in *Input) {
 	if s.defined[in.Reference] || in.Reference == "" {
 		return
 	}
+	s.cause = s.wants[in.Reference]
 	delete(s.wants, in.Reference)
 	problem := in.Text
 	if problem == "" {
@@ -152,10 +152,18 @@ func (s *script) load(in *Input) {
 	}
 }
 
-func (s *script) waiting() bool { return len(s.calls)+len(s.parked)+len(s.wants) > 0 }
+func (s *script) waiting() bool { return len(s.calls)+len(s.refusals.held)+len(s.wants) > 0 }
+
+// returned reports whether the script's questions are to be withdrawn. In format 1
+// it went on waiting for them.
+func (s *script) returned() bool { return s.result != nil && !s.now.Format1 }
 
 // conclude ends a script that nothing more can happen to.
 func (s *script) conclude() {
+	if s.returned() {
+		// Their promises never settle, so nothing acts on an answer that nobody gave.
+		maps.DeleteFunc(s.calls, func(_ int, c *call) bool { return c.global == "ask" })
+	}
 	if !s.going() || s.waiting() {
 		return
 	}
@@ -169,19 +177,18 @@ func (s *script) conclude() {
 
 func (s *script) emit(out Output) {
 	s.outputs = append(s.outputs, out)
-	s.emitted++
 	s.checkFlood(&out)
 }
 
 func (s *script) setTimer(delay int64) int {
 	s.timers++
-	s.ticking[s.timers] = true
+	s.ticking[s.timers] = s.cause
 	s.emit(Output{Type: schemas.TimerSet, ID: s.timers, Delay: delay})
 	return s.timers
 }
 
 func (s *script) clearTimer(timer int) {
-	if s.ticking[timer] {
+	if _, ok := s.ticking[timer]; ok {
 		delete(s.ticking, timer)
 		s.emit(Output{Type: schemas.TimerCleared, ID: timer})
 	}

@@ -1,4 +1,4 @@
-// How a script ends: with a result, an error, or a refusal that it did not catch.
+// How a script ends: with a result or an error.
 export function makeEnding(host, format) {
   const { stringify } = JSON
   const { apply } = Reflect
@@ -8,7 +8,6 @@ export function makeEnding(host, format) {
     delete: map.delete.bind(map),
     forEach: map.forEach?.bind(map),
   })
-  const refusals = bound(new WeakMap()) // error to number
   const unhandled = bound(new Map()) // promise to reason
   const sites = bound(new WeakMap()) // promise to the stack of its call
   let result // { value, early } once the script has returned
@@ -66,20 +65,8 @@ export function makeEnding(host, format) {
     }
   }
 
-  // Going back to the first of them lets every refused call run on resume.
-  function firstUncaughtRefusal(known) {
-    let first = known
-    unhandled.forEach((reason) => {
-      const number = refusals.get(reason)
-      if (number && (!first || number < first)) first = number
-    })
-    return first
-  }
-
   function fail(error) {
-    const refusal = refusals.get(error)
-    if (refusal) host('fail', show(error, true), '', firstUncaughtRefusal(refusal))
-    else if (stackOf(error) === '') host('failValue', show(error, true))
+    if (stackOf(error) === '') host('failValue', show(error, true))
     else host('fail', show(error, true), stackOf(error))
   }
 
@@ -91,8 +78,6 @@ export function makeEnding(host, format) {
   }
 
   function conclude() {
-    const refusal = firstUncaughtRefusal(0)
-    if (refusal) return host('fail', "the thread's budget is spent", '', refusal)
     unhandled.forEach((reason) => {
       host('warn', `nothing awaited a promise that failed with ${show(reason, true)}`, stackOf(reason))
     })
@@ -122,11 +107,6 @@ export function makeEnding(host, format) {
     returned,
     conclude,
     messageOf: (error) => show(error, false),
-    refusal(message, number) {
-      const error = new Error(message)
-      refusals.set(error, number)
-      return error
-    },
     onRejection(promise, ...reason) {
       if (reason.length === 0) unhandled.delete(promise)
       else unhandled.set(promise, reason[0])

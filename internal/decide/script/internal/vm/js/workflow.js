@@ -1,3 +1,5 @@
+import { makeClaudeDialect } from './claude.js'
+
 // The globals that make and combine calls.
 export function makeWorkflow(host, log, ending) {
   const { parse, stringify } = JSON
@@ -5,6 +7,7 @@ export function makeWorkflow(host, log, ending) {
   const all = Promise.all.bind(Promise)
   const deferred = Promise.withResolvers.bind(Promise)
   const { sited } = ending
+  const claude = host('dialect') === 'claude' ? makeClaudeDialect() : null
   const maxNesting = 32
   const textOptions = ['label', 'phase', 'model', 'effort', 'agentType', 'isolation', 'cwd']
 
@@ -25,7 +28,9 @@ export function makeWorkflow(host, log, ending) {
 
   const isObject = (value) => typeof value === 'object' && value !== null && !isArray(value)
 
-  function call(name, prompt, options, currentPhase) {
+  function call(name, givenPrompt, givenOptions, currentPhase) {
+    const prompt = claude ? claude.prompt(givenPrompt) : givenPrompt
+    const options = claude ? claude.options(givenOptions) : givenOptions
     need(typeof prompt === 'string', `${name}(): the prompt must be a string`, prompt)
     need(isObject(options), `${name}(): the options must be an object`, options)
     for (let i = 0; i < textOptions.length; i++) {
@@ -40,7 +45,8 @@ export function makeWorkflow(host, log, ending) {
 
     const ticket = ++tickets
     const answer = deferred()
-    calls[ticket] = answer
+    // The error is made now, while the caller's line is on the stack.
+    calls[ticket] = { __proto__: null, resolve: answer.resolve, reject: answer.reject, error: new Error('') }
     host('copying')
     const problem = host(name, ticket, prompt, schemaText, othersText, trimmed, phase)
     host('copied')
@@ -83,8 +89,15 @@ export function makeWorkflow(host, log, ending) {
       need(typeof stage === 'function', 'pipeline() stages must be functions, such as item => agent(...)', stage)
     }
     async function through(item, index) {
-      let value = item
-      for (const stage of stages) value = await stage(value, item, index)
+      let value = claude ? await item : item
+      for (let i = 0; i < stages.length; i++) {
+        if (claude && value === null) {
+          log(`pipeline[${index}] stopped before stage ${i + 1}: its value is null`)
+          break
+        }
+        const stage = stages[i]
+        value = await stage(value, item, index)
+      }
       return value
     }
     return await all([...items].map((item, index) => orNull('pipeline', index, () => through(item, index))))
@@ -122,7 +135,8 @@ export function makeWorkflow(host, log, ending) {
       args,
       agent: sited(async (prompt, options = {}) => await call('agent', prompt, options, current)),
       ask: sited(async (question, options = {}) => await call('ask', question, options, current)),
-      phase(title) {
+      phase(given) {
+        const title = claude ? String(given) : given
         need(typeof title === 'string', 'phase(): the title must be a string', title)
         current = title
         host('phase', title)
@@ -156,8 +170,10 @@ export function makeWorkflow(host, log, ending) {
     resolve(ticket, text, isJSON) {
       take(calls, ticket).resolve(isJSON ? parse(text) : text)
     },
-    refuse(ticket, message, number) {
-      take(calls, ticket).reject(ending.refusal(message, number))
+    reject(ticket, message) {
+      const { reject, error } = take(calls, ticket)
+      error.message = message
+      reject(error)
     },
     define(reference, script) {
       scripts[reference] = script

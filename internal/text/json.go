@@ -1,0 +1,23 @@
+package text
+
+import (
+	"regexp"
+	"strings"
+)
+
+// escapes matches a surrogate pair, a lone surrogate, or the start of any other escape.
+var escapes = regexp.MustCompile(`\\(u[dD][89abAB]..\\u[dD][c-fC-F]..|u[dD][89a-fA-F][[:xdigit:]]{2}|.)`)
+
+// ValidJSON returns JSON text whose strings are valid Unicode: besides what Valid
+// replaces, the escape of a lone surrogate becomes that of U+FFFD.
+func ValidJSON(s string) string {
+	if !strings.Contains(s, `\ud`) && !strings.Contains(s, `\uD`) {
+		return Valid(s)
+	}
+	return escapes.ReplaceAllStringFunc(Valid(s), func(escape string) string {
+		if len(escape) == len(`\ud800`) {
+			return `\ufffd`
+		}
+		return escape
+	})
+}
