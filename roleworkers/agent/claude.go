@@ -37,8 +37,8 @@ func startClaude(r *run) ([]string, func(gjson.Result)) {
 	if r.system != "" {
 		args, r.system = append(args, "--append-system-prompt-file", r.file("system.md", r.system)), ""
 	}
-	if r.Form != nil && !r.plain && fitsArgv(r.Form.Schema) {
-		args, r.schema = append(args, "--json-schema", r.Form.Schema), ""
+	if r.Format != nil && !r.plain && fitsArgv(r.Format.Schema) {
+		args, r.schema = append(args, "--json-schema", r.Format.Schema), ""
 	}
 	return args, (&claudeRun{run: r, calls: map[string]gjson.Result{}}).read
 }

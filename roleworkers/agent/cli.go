@@ -87,12 +87,12 @@ func (c *cli) asker(name string, access Access) task.Asker {
 		case t.NoCommands && access == Full:
 			base.access = Write
 		}
-		if t.Form != nil {
-			base.schema = t.Form.Instructions()
+		if t.Format != nil {
+			base.schema = t.Format.Instructions()
 		}
 		r := base
 		err := c.run(ctx, &r, prompt)
-		if err != nil && t.Form != nil && r.usage.IsZero() && schemaRefused.MatchString(err.Error()) {
+		if err != nil && t.Format != nil && r.usage.IsZero() && schemaRefused.MatchString(err.Error()) {
 			t.Output.Line("The schema was refused; asking again with it in the prompt only.")
 			r = base
 			r.plain = true

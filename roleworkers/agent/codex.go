@@ -40,8 +40,8 @@ func startCodex(r *run) ([]string, func(gjson.Result)) {
 	}
 	// Codex sends its schema as strict, so one that has no strict form stays in
 	// the prompt.
-	if r.Form != nil && !r.plain {
-		if strict := r.Form.Strict(); strict != "" {
+	if r.Format != nil && !r.plain {
+		if strict := r.Format.Strict(); strict != "" {
 			args, r.schema = append(args, "--output-schema", r.file("schema.json", strict)), ""
 		}
 	}

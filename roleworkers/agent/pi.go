@@ -41,8 +41,8 @@ func startPi(r *run) ([]string, func(gjson.Result)) {
 		args = append(args, "-e", r.file("confine.js", piConfine))
 	}
 	tools := piTools[r.access]
-	if r.Form != nil && !r.plain {
-		r.env, r.schema = []string{"RONDO_SCHEMA_FILE=" + r.file("schema.json", r.Form.Schema)}, ""
+	if r.Format != nil && !r.plain {
+		r.env, r.schema = []string{"RONDO_SCHEMA_FILE=" + r.file("schema.json", r.Format.Schema)}, ""
 		args = append(args, "-e", r.file("answer.js", piAnswer))
 		tools += "," + piAnswerTool
 	}
@@ -101,7 +101,7 @@ func (r *piRun) message(message gjson.Result) {
 
 func (r *piRun) toolEnded(tool string, args, event gjson.Result) {
 	if !event.Get("isError").Bool() {
-		if details := event.Get("result.details"); tool == piAnswerTool && r.Form != nil {
+		if details := event.Get("result.details"); tool == piAnswerTool && r.Format != nil {
 			r.answer, r.answered, r.finished = cmp.Or(details.Raw, args.Raw), true, true
 		}
 		return

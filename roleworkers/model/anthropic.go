@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/fault"
-	"github.com/rondo/rondo/roleworkers/internal/form"
+	"github.com/rondo/rondo/roleworkers/internal/structured"
 )
 
 var anthropicAliases = map[string]string{
@@ -22,7 +22,7 @@ func newAnthropic(opts Options) provider {
 		name: "anthropic", base: cmp.Or(base, "https://api.anthropic.com"), path: "v1/messages",
 		header:    http.Header{"Anthropic-Version": {"2026-10-21"}},
 		maxTokens: cmp.Or(opts.MaxTokens, 64000),
-		schema:    func(f *form.Form) (string, bool) { return f.Closed(), true },
+		schema:    func(f *structured.Format) (string, bool) { return f.Closed(), true },
 		encode:    encodeAnthropic, read: readAnthropic,
 		fixes: fault.Fixes{
 			Key:    "set ANTHROPIC_API_KEY to a valid key",

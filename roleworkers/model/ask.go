@@ -21,7 +21,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/fault"
-	"github.com/rondo/rondo/roleworkers/internal/form"
+	"github.com/rondo/rondo/roleworkers/internal/structured"
 	"github.com/rondo/rondo/roleworkers/internal/task"
 	"github.com/rondo/rondo/workflow"
 )
@@ -48,7 +48,7 @@ type provider struct {
 	// missing, if set, says what must be configured before any request.
 	missing string
 	// schema picks what to hold the model to, and whether that is strict.
-	schema func(*form.Form) (string, bool)
+	schema func(*structured.Format) (string, bool)
 	// encode returns a request's body, apart from the fields that both APIs share.
 	encode func(*query) object
 	// read takes in one event of a stream, or a whole plain reply.
@@ -77,10 +77,10 @@ func (q *query) messages(content func(string) any) (messages []object) {
 
 func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (task.Reply, error) {
 	q := &query{model: t.Model, system: t.System, effort: t.Effort, turns: []string{t.Prompt}, maxTokens: p.maxTokens}
-	if t.Form != nil {
+	if t.Format != nil {
 		// Local servers hold a model to a schema without ever showing it.
-		q.system = strings.TrimSpace(q.system + "\n\n" + t.Form.Instructions())
-		q.schema, q.strict = p.schema(t.Form)
+		q.system = strings.TrimSpace(q.system + "\n\n" + t.Format.Instructions())
+		q.schema, q.strict = p.schema(t.Format)
 	}
 	for _, miss := range misses {
 		q.turns = append(q.turns, miss.Text, miss.Complaint())

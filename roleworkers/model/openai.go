@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/fault"
-	"github.com/rondo/rondo/roleworkers/internal/form"
+	"github.com/rondo/rondo/roleworkers/internal/structured"
 )
 
 // newOpenAI returns the Chat Completions API.
@@ -18,7 +18,7 @@ func newOpenAI(opts Options) provider {
 		name: "openai", base: cmp.Or(base, "https://api.openai.com/v1"), path: "chat/completions",
 		header:    http.Header{},
 		maxTokens: opts.MaxTokens,
-		schema: func(f *form.Form) (string, bool) {
+		schema: func(f *structured.Format) (string, bool) {
 			strict := f.Strict()
 			return cmp.Or(strict, f.Schema), strict != ""
 		},

@@ -32,7 +32,7 @@ type Reply struct {
 	Usage workflow.Usage
 }
 
-// A Miss is a reply that did not fit the form.
+// A Miss is a reply that did not fit the format.
 type Miss struct {
 	Text    string
 	Problem error
@@ -96,10 +96,10 @@ func (r Role) converse(ctx context.Context, t *Task, ask Asker) (res roleworkers
 			return res, err
 		case strings.TrimSpace(reply.Text) == "":
 			return res, fmt.Errorf("%s ended with no final answer", r.Name)
-		case t.Form == nil:
+		case t.Format == nil:
 			return res, nil
 		}
-		content, meta, err := t.Form.Read(res.Content)
+		content, meta, err := t.Format.Read(res.Content)
 		if err == nil {
 			res.Content, res.Meta = content, json.RawMessage(meta)
 			return res, nil

@@ -17,8 +17,8 @@ import (
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/validate"
 	"github.com/rondo/rondo/roleworkers"
-	"github.com/rondo/rondo/roleworkers/internal/form"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
+	"github.com/rondo/rondo/roleworkers/internal/structured"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
@@ -50,8 +50,8 @@ type Task struct {
 	Dir           string
 	// NoEdits and NoCommands are what the call's agentType does without.
 	NoEdits, NoCommands bool
-	// Form is nil if the answer is plain text.
-	Form *form.Form
+	// Format is nil if the answer is plain text.
+	Format *structured.Format
 	// Output is the step's live output.
 	Output *secret.Writer
 
@@ -114,9 +114,9 @@ func (r Role) prepare(req *roleworkers.Request, keys secret.Keys) (*Task, error)
 	case validate.Check(schema) != nil:
 		return nil, workflow.Permanent(validate.Check(schema))
 	case len(req.Messages) == 0:
-		t.Form = form.ForValue(schema)
+		t.Format = structured.ForValue(schema)
 	case asksForMeta(schema):
-		t.Form = form.ForResult(schema)
+		t.Format = structured.ForResult(schema)
 	}
 	return t, nil
 }

@@ -1,4 +1,4 @@
-package form
+package structured
 
 import (
 	"slices"
@@ -10,13 +10,13 @@ import (
 // Strict returns the schema for OpenAI's strict mode, in which an optional
 // property is a required one that may be null. It returns "" if the mode cannot
 // express the schema, as with a map or a value of any type.
-func (f *Form) Strict() string {
+func (f *Format) Strict() string {
 	return dialect{allRequired: true, bounds: []string{"minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength"}}.of(f.Schema)
 }
 
 // Closed is Strict for Anthropic's structured outputs, which have optional
 // properties but no bounds.
-func (f *Form) Closed() string { return dialect{}.of(f.Schema) }
+func (f *Format) Closed() string { return dialect{}.of(f.Schema) }
 
 // A dialect is the part of JSON Schema that a provider holds a model to. Other
 // constraints become part of the description, and are checked afterwards.

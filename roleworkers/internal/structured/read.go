@@ -1,4 +1,4 @@
-package form
+package structured
 
 import (
 	"encoding/json"
@@ -18,7 +18,7 @@ const maxFalseStarts = 200
 
 // Read finds the answer in a reply, which may have prose or a Markdown fence
 // around its JSON. An error is worded for the model to act on.
-func (f *Form) Read(reply string) (content, meta string, err error) {
+func (f *Format) Read(reply string) (content, meta string, err error) {
 	value, err := f.find(reply)
 	if err != nil {
 		return "", "", err
@@ -52,7 +52,7 @@ func (f *Form) Read(reply string) (content, meta string, err error) {
 
 // find returns the last JSON object in reply, since earlier ones are drafts and
 // quotations. An array counts only where one could be the answer.
-func (f *Form) find(reply string) (string, error) {
+func (f *Format) find(reply string) (string, error) {
 	if json.Valid([]byte(reply)) {
 		return strings.TrimSpace(reply), nil
 	}

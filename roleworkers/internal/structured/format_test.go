@@ -1,4 +1,4 @@
-package form
+package structured
 
 import (
 	"fmt"
@@ -16,7 +16,7 @@ const (
 
 func TestRead(t *testing.T) {
 	for _, test := range []struct {
-		form                 *Form
+		form                 *Format
 		reply, content, meta string
 	}{
 		{ForValue(verdict), `{"z":12345678901234567890,"ok":true}`, "", `{"z":12345678901234567890,"ok":true}`},
@@ -42,7 +42,7 @@ func TestRead(t *testing.T) {
 
 func TestMisses(t *testing.T) {
 	for _, test := range []struct {
-		form        *Form
+		form        *Format
 		reply, want string
 	}{
 		{ForValue(verdict), "It is fine.", "no JSON object"},
@@ -98,7 +98,7 @@ func FuzzRead(f *testing.F) {
 		if validate.Check(schema) != nil {
 			return
 		}
-		for _, form := range []*Form{ForValue(schema), ForResult(schema)} {
+		for _, form := range []*Format{ForValue(schema), ForResult(schema)} {
 			_, _ = form.Strict(), form.Closed()
 			if _, meta, err := form.Read(reply); err == nil && validate.Validate(schema, meta) != nil {
 				t.Errorf("took %s", meta)

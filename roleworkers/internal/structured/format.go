@@ -1,9 +1,9 @@
-// Package form turns the schema of a role's meta into one that a model can
+// Package structured turns the schema of a role's meta into one that a model can
 // fill in, and the model's reply back into content and meta.
 //
 // JSON is handled as text throughout. A model writes properties in the order of
 // the schema, and a script sees them in the order of the reply.
-package form
+package structured
 
 import (
 	"encoding/json"
@@ -13,8 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// A Form asks for one JSON object, which is all that providers accept.
-type Form struct {
+// A Format asks for one JSON object, which is all that providers accept.
+type Format struct {
 	// Schema is the schema of that object.
 	Schema string
 
@@ -27,23 +27,23 @@ const (
 	valueKey = "value"
 )
 
-// ForValue returns the form of a script's call, which needs only a value.
-func ForValue(schema string) *Form {
+// ForValue returns the format of a script's call, which needs only a value.
+func ForValue(schema string) *Format {
 	root := gjson.Parse(schema)
 	plain := root.Get("type").Str == "object" &&
 		!slices.ContainsFunc([]string{"anyOf", "oneOf", "allOf", "$ref"}, func(k string) bool { return root.Get(k).Exists() })
 	if plain {
-		return &Form{Schema: rebase(root, "", "$schema", "$id"), meta: schema}
+		return &Format{Schema: rebase(root, "", "$schema", "$id"), meta: schema}
 	}
 	return wrap(schema, valueKey, nil)
 }
 
-// ForResult returns the form of a role that gives both content and meta.
-func ForResult(schema string) *Form {
+// ForResult returns the format of a role that gives both content and meta.
+func ForResult(schema string) *Format {
 	return wrap(schema, metaKey, object{{"content", `{"type":"string","description":"Your whole answer, for the others to read."}`}})
 }
 
-func wrap(schema, key string, properties object) *Form {
+func wrap(schema, key string, properties object) *Format {
 	root, base := gjson.Parse(schema), "/properties/"+key
 	properties = append(properties, member{key, rebase(root, base, "$schema", "$id", "$defs", "definitions")})
 	outer := object{
@@ -58,7 +58,7 @@ func wrap(schema, key string, properties object) *Form {
 			outer = append(outer, m)
 		}
 	}
-	return &Form{Schema: outer.String(), meta: schema, key: key}
+	return &Format{Schema: outer.String(), meta: schema, key: key}
 }
 
 // rebase returns schema as it must read once it is moved to the pointer base,
@@ -97,8 +97,8 @@ func isDefinition(ref string) bool {
 	return strings.HasPrefix(ref, "#/$defs/") || strings.HasPrefix(ref, "#/definitions/")
 }
 
-// Instructions ask for the form in words, for a model that is not held to it.
-func (f *Form) Instructions() string {
+// Instructions ask for the format in words, for a model that is not held to it.
+func (f *Format) Instructions() string {
 	return "Give your final answer as one JSON object that fits this JSON Schema, with no other text:\n" + f.Schema
 }
 
