@@ -156,7 +156,9 @@ func TestASpentBudgetTakesBackWhatNoWorkerHasTaken(t *testing.T) {
 		return roleworkers.Response{Content: "dear", Usage: workflow.Usage{OutputTokens: 9}}, nil
 	}))
 	s.must(w.Run(ctx))
-	s.expect(id, "1", 1)
+	if thread := s.wait(id); thread.Reason != schemas.ReasonBudget || thread.Round != 1 || s.calls.Load() != 1 {
+		t.Fatalf("got %+v after %d calls", thread.Summary, s.calls.Load())
+	}
 }
 
 func TestAPanicFailsOneThreadAndNewCodeGoesOn(t *testing.T) {

@@ -52,6 +52,7 @@ func parseSource(file, js string) (*client.Workflow, error) {
 		if err != nil {
 			return nil, badInput(`"script" must be the text of a script: %v`, err)
 		}
+		w.SavedOnly = true
 		return &w, nil
 	default:
 		return nil, nil
@@ -65,6 +66,7 @@ func (s *server) start(w http.ResponseWriter, r *http.Request) error {
 		Script   string          `json:"script"`
 		Prompt   string          `json:"prompt"`
 		Args     json.RawMessage `json:"args"`
+		Dialect  schemas.Dialect `json:"dialect"`
 		Key      string          `json:"key"`
 		Limits   client.Limits   `json:"limits"`
 	}
@@ -82,7 +84,7 @@ func (s *server) start(w http.ResponseWriter, r *http.Request) error {
 	case flow == nil:
 		flow = new(client.Named(body.Workflow))
 	}
-	id, err := s.client.Start(r.Context(), *flow, body.Prompt, client.StartOptions{Limits: body.Limits, Key: body.Key, Args: body.Args})
+	id, err := s.client.Start(r.Context(), *flow, body.Prompt, client.StartOptions{Limits: body.Limits, Key: body.Key, Args: body.Args, Dialect: body.Dialect})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,9 @@ package httpapi
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -76,6 +79,23 @@ func TestScriptsAndServices(t *testing.T) {
 		services := fetch[client.Services](s, "GET", "/api/services", nil)
 		return len(services.Moderators) == 1 && len(services.Queues) == 2
 	})
+}
+
+func TestAPostedScriptReadsNoFileOfTheServer(t *testing.T) {
+	t.Parallel()
+	const meta = "export const meta = { name: 'n', description: 'd' }\n"
+	s, path := newSite(t), filepath.Join(t.TempDir(), "private.js")
+	if err := os.WriteFile(path, []byte(meta+"return 'secret'"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	id := s.post("", object{"script": meta + fmt.Sprintf("return workflow({ scriptPath: %q })", path), "dialect": "pi"}).ID
+	s.stopped(id, schemas.Failed)
+	for _, id := range []string{id, s.post("/"+id+"/fork", object{}).ID} {
+		thread, log := s.stopped(id, schemas.Failed), string(must(json.Marshal(must(s.client.Records(t.Context(), id)))))
+		if !strings.Contains(thread.Error, "only saved workflows") || strings.Contains(log, "secret") || !strings.Contains(log, `"dialect":"pi"`) {
+			t.Errorf("%s\n%s", thread.Error, log)
+		}
+	}
 }
 
 func TestListIsFilteredAndPaged(t *testing.T) {
