@@ -57,10 +57,10 @@ func SharedRoute(kind Kind, workflow string) Route {
 	switch kind {
 	case KindScript:
 		return Route{Queue: ScriptQueue, Inbox: SharedInbox}
-	case KindFile:
-		return Route{Queue: Escape(workflow), Inbox: SharedInbox}
-	default:
+	case KindGo: // Only a program that has the code can moderate it.
 		return Route{Queue: Escape(workflow), Inbox: Escape(workflow)}
+	default:
+		return Route{Queue: Escape(workflow), Inbox: SharedInbox}
 	}
 }
 

@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -50,12 +49,12 @@ func asValidated(raw json.RawMessage, t reflect.Type) json.RawMessage {
 		for i, item := range items {
 			items[i] = asValidated(item, t.Elem())
 		}
-		return encode(items)
+		return []byte(text.JSON(items))
 	case kind == reflect.Map && json.Unmarshal(raw, &fields) == nil:
 		for key, value := range fields {
 			fields[key] = asValidated(value, t.Elem())
 		}
-		return encode(fields)
+		return []byte(text.JSON(fields))
 	case kind == reflect.Struct && json.Unmarshal(raw, &fields) == nil:
 		declared := fieldsOf(t)
 		for key, value := range fields {
@@ -65,7 +64,7 @@ func asValidated(raw json.RawMessage, t reflect.Type) json.RawMessage {
 				delete(fields, key)
 			}
 		}
-		return encode(fields)
+		return []byte(text.JSON(fields))
 	}
 	return raw
 }
@@ -79,15 +78,6 @@ func fieldsOf(t reflect.Type) []jsonField {
 	}
 	fields, _ := cached.([]jsonField)
 	return fields
-}
-
-// encode leaves <, > and & alone, for the sake of fields that keep their JSON text.
-func encode(decoded any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(decoded) // It was just read as JSON.
-	return out.Bytes()
 }
 
 // plainInteger writes a whole number without a fraction or an exponent.

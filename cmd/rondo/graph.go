@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
-	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -27,7 +27,7 @@ With --json it prints the edges.`,
 			if err != nil {
 				return err
 			}
-			return a.print(edges, func() { fmt.Print(routes.Mermaid(edges)) })
+			return a.print(edges, func() { fmt.Print(file.Mermaid(edges)) })
 		},
 	}
 }

@@ -12,9 +12,8 @@ import (
 	"unicode"
 
 	"github.com/oklog/ulid/v2"
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -56,9 +55,8 @@ func Read(from io.Reader) (*Log, error) {
 	if file, ok := from.(interface{ Name() string }); ok {
 		at.name = file.Name()
 	}
-	lines := bufio.NewScanner(decoded(from))
+	lines := bufio.NewScanner(text.AsUTF8(from))
 	lines.Buffer(nil, maxLine)
-	lines.Split(splitLines)
 	for number := 1; at.err == nil && lines.Scan(); number++ {
 		if line := bytes.Trim(lines.Bytes(), " \t\ufeff"); len(line) > 0 {
 			at.line, at.err = number, r.take(line)
@@ -78,28 +76,6 @@ func Read(from io.Reader) (*Log, error) {
 		return &Log{ID: r.state.ID, Records: r.records, Fetch: r.fetch}, nil
 	}
 	return nil, at
-}
-
-// decoded returns UTF-8, also of a file that a shell or an editor saved as UTF-16.
-func decoded(from io.Reader) io.Reader {
-	in := bufio.NewReader(from)
-	var fallback transform.Transformer = transform.Nop
-	switch head, _ := in.Peek(2); string(head) { // A read error comes again with the first line.
-	case "{\x00":
-		fallback = utf.UTF16(utf.LittleEndian, utf.IgnoreBOM).NewDecoder()
-	case "\x00{":
-		fallback = utf.UTF16(utf.BigEndian, utf.IgnoreBOM).NewDecoder()
-	}
-	return transform.NewReader(in, utf.BOMOverride(fallback))
-}
-
-// splitLines ends a line at LF, CRLF or CR.
-func splitLines(data []byte, atEOF bool) (int, []byte, error) {
-	cr := bytes.IndexByte(data, '\r')
-	if cr < 0 || cr == len(data)-1 || data[cr+1] == '\n' || bytes.IndexByte(data[:cr], '\n') >= 0 {
-		return bufio.ScanLines(data, atEOF)
-	}
-	return cr + 1, data[:cr], nil
 }
 
 type reader struct {
@@ -217,8 +193,8 @@ func (r *reader) vet(e *schemas.Event) error {
 	switch s := e.Start; {
 	case e.Type == schemas.ThreadDeleted:
 		return errors.New("the record deletes the thread")
-	case s != nil && (s.Workflow == "" || s.Kind != schemas.KindGo && s.Kind != schemas.KindFile && s.Kind != schemas.KindScript):
-		return errors.New("the workflow has no name, or is of no known kind")
+	case s != nil && (s.Workflow == "" || s.Kind == ""):
+		return errors.New("the workflow has no name, or no kind")
 	case e.Route != nil && (!isToken(e.Route.Queue) || !isToken(e.Route.Inbox)):
 		return errors.New("the thread's queue and inbox must be subject tokens")
 	case e.Message != nil && !e.Message.Meta.IsZero():

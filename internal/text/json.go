@@ -1,6 +1,7 @@
 package text
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 )
@@ -20,4 +21,14 @@ func ValidJSON(s string) string {
 		}
 		return escape
 	})
+}
+
+// JSON encodes a value that cannot fail to be encoded, such as one that was just
+// decoded. It is for people to read, so it leaves <, > and & alone.
+func JSON(value any) string {
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return strings.TrimSuffix(b.String(), "\n")
 }

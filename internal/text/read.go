@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/rondo/rondo/schemas"
 )
@@ -32,35 +33,20 @@ func ReadFile(path string, limit int) (string, error) {
 	return Decode(path, data)
 }
 
-// Decode returns a file's bytes as UTF-8 with "\n" line ends, however an editor
-// saved them: with a byte order mark, CRLF or CR, or as UTF-16.
+// AsUTF8 reads from, and converts it from UTF-16 if a byte order mark says so.
+func AsUTF8(from io.Reader) io.Reader {
+	return transform.NewReader(from, unicode.BOMOverride(transform.Nop))
+}
+
+// Decode returns a file's bytes as UTF-8 with "\n" line ends and no byte order mark.
 func Decode(path string, data []byte) (string, error) {
-	if order, ok := utf16Order(data); ok {
-		var err error
-		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
-			return "", fmt.Errorf("%s: %w; save the file as UTF-8", path, err)
-		}
-	}
+	data, _ = io.ReadAll(AsUTF8(bytes.NewReader(data))) // What is not UTF-16 becomes U+FFFD.
 	s := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(data), "\ufeff"))
-	if !utf8.ValidString(s) {
-		for i, line := range strings.Split(s, "\n") {
-			if !utf8.ValidString(line) {
-				return "", fmt.Errorf("%s:%d: this line is not UTF-8; save the file as UTF-8", path, i+1)
-			}
+	number := 0
+	for line := range strings.Lines(s) {
+		if number++; !utf8.ValidString(line) {
+			return "", fmt.Errorf("%s:%d: this line is not UTF-8; save the file as UTF-8", path, number)
 		}
 	}
 	return s, nil
-}
-
-// utf16Order recognises UTF-16 by its byte order mark, or else by the zero byte
-// of the ASCII character that every format here begins with.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
-	}
-	return unicode.BigEndian, false
 }

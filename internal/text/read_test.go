@@ -33,13 +33,11 @@ func FuzzDecode(f *testing.F) {
 		want := "n" + strings.NewReplacer("\r", "", "\x00", "").Replace(text.Valid(s))
 		crlf := strings.ReplaceAll(want, "\n", "\r\n")
 		for how, data := range map[string][]byte{
-			"plain":             []byte(want),
-			"CR":                []byte(strings.ReplaceAll(want, "\n", "\r")),
-			"mark and CRLF":     []byte("\ufeff" + crlf),
-			"UTF-16LE":          wide(binary.LittleEndian, "\ufeff"+crlf),
-			"UTF-16BE":          wide(binary.BigEndian, "\ufeff"+want),
-			"UTF-16LE, no mark": wide(binary.LittleEndian, want),
-			"UTF-16BE, no mark": wide(binary.BigEndian, want),
+			"plain":         []byte(want),
+			"CR":            []byte(strings.ReplaceAll(want, "\n", "\r")),
+			"mark and CRLF": []byte("\ufeff" + crlf),
+			"UTF-16LE":      wide(binary.LittleEndian, "\ufeff"+crlf),
+			"UTF-16BE":      wide(binary.BigEndian, "\ufeff"+want),
 		} {
 			if got, err := text.Decode("f", data); got != want || err != nil {
 				t.Errorf("%s: got %q, %v; want %q", how, got, err, want)

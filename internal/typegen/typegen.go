@@ -2,7 +2,6 @@
 package typegen
 
 import (
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/metatype"
+	"github.com/rondo/rondo/internal/text"
 )
 
 // Generate returns a source file in lang, which is "go", "python" or
@@ -88,13 +88,7 @@ func exported(name, prefix string) string {
 
 // quote writes a string literal that is valid in Python and TypeScript, and is
 // safe in a line comment of any of the three.
-func quote(s string) string {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // A string can always be encoded.
-	return strings.ReplaceAll(strings.TrimSuffix(b.String(), "\n"), "\ufeff", `\ufeff`)
-}
+func quote(s string) string { return strings.ReplaceAll(text.JSON(s), "\ufeff", `\ufeff`) }
 
 func quoteAll(values []string, separator string) string {
 	quoted := make([]string, len(values))
@@ -104,9 +98,9 @@ func quoteAll(values []string, separator string) string {
 	return strings.Join(quoted, separator)
 }
 
-// comment writes text, if there is any, on one line.
-func comment(b *strings.Builder, before, text, after string) {
-	words := strings.FieldsFunc(text, func(c rune) bool { return c == ' ' || !unicode.IsPrint(c) })
+// comment writes about, unless it is blank, on one line.
+func comment(b *strings.Builder, before, about, after string) {
+	words := strings.FieldsFunc(about, func(c rune) bool { return c == ' ' || !unicode.IsPrint(c) })
 	if len(words) > 0 {
 		b.WriteString(before + strings.ReplaceAll(strings.Join(words, " "), "*/", "* /") + after + "\n")
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	routes "github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/typegen"
 )
@@ -38,7 +38,7 @@ routes: {START: code-review, code-review: code_review, code_review: "审查 */",
 
 func generate(t *testing.T, source, lang string) (string, error) {
 	t.Helper()
-	f, err := routes.Parse("w.yaml", source)
+	f, err := file.Parse("w.yaml", source)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -51,7 +51,7 @@ func (r *reader) meta(n *node) string {
 	before := len(r.mistakes)
 	var properties, required []string
 	for _, field := range n.pairs {
-		name := jsonText(field.key)
+		name := text.JSON(field.key)
 		properties, required = append(properties, name+":"+r.field(field)), append(required, name)
 	}
 	schema := `{"type":"object","properties":{` + strings.Join(properties, ",") + `},"required":[` + strings.Join(required, ",") + `]}`
@@ -82,7 +82,7 @@ func (r *reader) field(p pair) string {
 	switch {
 	case n.kind == str:
 		r.typeName(n)
-		return `{"type":` + jsonText(n.text) + `}`
+		return `{"type":` + text.JSON(n.text) + `}`
 	case n.isTrue():
 		return "{}"
 	case n.kind == list:
@@ -172,7 +172,7 @@ func writeJSON(b *strings.Builder, n *node, keyword, root string) {
 		if keyword == "$ref" && (s == "#" || strings.HasPrefix(s, "#/")) {
 			s = root + s[1:]
 		}
-		b.WriteString(jsonText(s))
+		b.WriteString(text.JSON(s))
 	case list:
 		b.WriteByte('[')
 		for i, item := range n.items {
@@ -192,7 +192,7 @@ func writeJSON(b *strings.Builder, n *node, keyword, root string) {
 			if i > 0 {
 				b.WriteByte(',')
 			}
-			b.WriteString(jsonText(p.key) + ":")
+			b.WriteString(text.JSON(p.key) + ":")
 			switch {
 			case schema:
 				writeJSON(b, p.value, p.key, root)
@@ -222,13 +222,4 @@ func jsonNumber(s string) string {
 	}
 	f, _ := strconv.ParseFloat(s, 64) // Out of range it is ±Inf, which is refused as JSON.
 	return strconv.FormatFloat(f, 'g', -1, 64)
-}
-
-// jsonText is for people to read, so it leaves <, > and & alone.
-func jsonText(decoded any) string {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(decoded) // What was decoded from JSON can be encoded.
-	return strings.TrimSuffix(b.String(), "\n")
 }

@@ -128,7 +128,7 @@ func (s *signal) values() string {
 		}
 		if name := p.String(); found && !seen[name] {
 			seen[name] = true
-			fields = append(fields, jsonText(name)+":"+shortJSON(value))
+			fields = append(fields, text.JSON(name)+":"+shortJSON(value))
 		}
 	}
 	return "{" + strings.Join(fields, ",") + "}"
@@ -138,13 +138,13 @@ func (s *signal) values() string {
 func shortJSON(value any) string {
 	switch v := value.(type) {
 	case string:
-		return jsonText(text.Head(v, maxValue))
+		return text.JSON(text.Head(v, maxValue))
 	case int:
 		return strconv.Itoa(v)
 	}
-	whole := jsonText(value)
+	whole := text.JSON(value)
 	if len(whole) > maxValue {
-		return jsonText(text.Head(whole, maxValue))
+		return text.JSON(text.Head(whole, maxValue))
 	}
 	return whole
 }

@@ -9,6 +9,8 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
+
+	"github.com/rondo/rondo/internal/text"
 )
 
 // maxRewrites bounds how often one condition is checked again.
@@ -125,7 +127,7 @@ func (p path) String() string {
 		if identifier.MatchString(field) {
 			name += "." + field
 		} else {
-			name += "[" + jsonText(field) + "]"
+			name += "[" + text.JSON(field) + "]"
 		}
 	}
 	return name

@@ -27,15 +27,15 @@ var (
 // rest. JSON is read as the YAML that it also is.
 func (r *reader) document() *node {
 	source := r.file.Source
+	if i := strings.IndexFunc(source, func(c rune) bool { return c < ' ' && c != '\t' && c != '\n' }); i >= 0 {
+		r.refuse(r.positionAt(i), `control character %U; save the file as UTF-8, or write "\u%04[1]x" in double quotes`, source[i])
+		return nil
+	}
 	if strings.EqualFold(filepath.Ext(r.file.Path), ".json") && strings.TrimSpace(source) != "" {
 		if err, bad := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(source), new(json.RawMessage))); bad && !strings.Contains(err.Error(), "max depth") {
 			r.refuse(r.positionAt(int(err.Offset)-1), "not valid JSON: %v; JSON needs double quotes, and allows no comment and no comma before } or ]", err)
 			return nil
 		}
-	}
-	if i := strings.IndexFunc(source, func(c rune) bool { return c < ' ' && c != '\t' && c != '\n' }); i >= 0 {
-		r.refuse(r.positionAt(i), `not valid YAML: control character %U; save the file as UTF-8, or write "\x%02[1]x" in double quotes`, source[i])
-		return nil
 	}
 	docs, err := documents(source)
 	docs = slices.DeleteFunc(docs, func(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Value == "" })
