@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +19,7 @@ import (
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/reply"
-	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -57,41 +58,39 @@ func (r *role) Handle(ctx context.Context, req *roleworkers.Request) (roleworker
 	if err != nil {
 		return roleworkers.Response{}, err
 	}
-	exchange, giveUp := context.WithCancel(ctx)
+	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	var hidden secrets
-	post, err := r.request(exchange, req.Step, body, &hidden)
+	keys := secret.Known()
+	post, err := r.request(ctx, req.Step, body, &keys)
 	if err != nil {
 		return roleworkers.Response{}, workflow.Misconfigured(err)
 	}
-	answer, err := r.client.Do(post)
-	if err != nil {
-		return roleworkers.Response{}, r.broken(ctx, err, &hidden)
-	}
-	defer func() { _ = answer.Body.Close() }()
-	if answer.StatusCode/100 != 2 {
-		defer time.AfterFunc(errorBodyWait, giveUp).Stop()
-		return r.failed(answer, &hidden)
-	}
-
-	var output reply.Buffer
-	if _, err := io.Copy(&output, answer.Body); err != nil {
-		start := output.Bytes()[:min(len(output.Bytes()), errorBodySize)]
-		return roleworkers.Response{Content: hidden.hideCut(string(start))}, r.broken(ctx, err, &hidden)
-	}
-	// Hidden before it is read, because an error may quote a part of it.
-	res, err := reply.Result(req, hidden.hideKeys(output.Bytes()))
-	if err != nil {
-		res, err = reply.Result(req, []byte(hidden.hide(string(output.Bytes()))))
-	}
-	if err != nil {
-		err = fmt.Errorf("POST %s: %w", r.url, err)
-	}
-	return res, err
+	return keys.Run(req, func(*secret.Writer) (res roleworkers.Response, err error) {
+		defer func() {
+			if err != nil {
+				err = fmt.Errorf("POST %s: %w", r.url, err)
+			}
+		}()
+		answer, err := r.client.Do(post)
+		if err != nil {
+			return res, broken(ctx, err)
+		}
+		defer func() { _ = answer.Body.Close() }()
+		if answer.StatusCode/100 != 2 {
+			defer time.AfterFunc(errorBodyWait, giveUp).Stop()
+			return failed(req, answer, keys)
+		}
+		var output reply.Buffer
+		if _, err := io.Copy(&output, answer.Body); err != nil {
+			res.Content = cutShort(output.Bytes()[:min(len(output.Bytes()), errorBodySize)], keys)
+			return res, broken(ctx, err)
+		}
+		return reply.Result(req, output.Bytes(), keys)
+	})
 }
 
-func (r *role) request(ctx context.Context, step workflow.Step, body []byte, hidden *secrets) (*http.Request, error) {
-	address, err := hidden.expand("the url", r.url)
+func (r *role) request(ctx context.Context, step workflow.Step, body []byte, keys *secret.Keys) (*http.Request, error) {
+	address, err := expand(keys, "the url", r.url)
 	if err != nil {
 		return nil, err
 	}
@@ -100,17 +99,20 @@ func (r *role) request(ctx context.Context, step workflow.Step, body []byte, hid
 		// The parser's own error would quote the address.
 		return nil, fmt.Errorf("the url %q does not give a valid address; it must have the form https://HOST/PATH", r.url)
 	}
-	hidden.addUser(post.URL.User)
+	if password, _ := post.URL.User.Password(); post.URL.User != nil {
+		// This is the header that net/http makes of them.
+		keys.Add(base64.StdEncoding.EncodeToString([]byte(post.URL.User.Username()+":"+password)), secret.Unnamed, true)
+	}
 	post.Header.Set("Content-Type", "application/json")
 	post.Header.Set("Accept", "application/json, */*;q=0.5")
 	post.Header.Set("User-Agent", "rondo")
 	post.Header.Set("Idempotency-Key", fmt.Sprintf("%s-%d", step.Thread, step.Number))
 	for name, written := range r.headers {
-		value, err := hidden.expand("the header "+name, written)
+		value, err := expand(keys, "the header "+name, written)
 		if err != nil {
 			return nil, err
 		}
-		if !headerName.MatchString(name) || strings.ContainsFunc(value, isControl) {
+		if !headerName.MatchString(name) || control.MatchString(value) {
 			return nil, fmt.Errorf("the header %q is not valid; its name must be one word, and its value one line", name)
 		}
 		if post.Header.Set(name, value); strings.EqualFold(name, "Host") {
@@ -131,36 +133,37 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 }
 
 // broken returns the error of an exchange that did not finish.
-func (r *role) broken(ctx context.Context, err error, hidden *secrets) error {
+func broken(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return fmt.Errorf("POST %s: %w", r.url, context.Cause(ctx))
-	}
-	if errors.Is(err, schemas.ErrLimit) {
-		return fmt.Errorf("POST %s: %w", r.url, err)
+		return context.Cause(ctx)
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
 	}
-	// Not wrapped, so that no secret can be reached through it.
-	safe := fmt.Errorf("POST %s: %s", r.url, hidden.hide(err.Error()))
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return workflow.Misconfigured(fmt.Errorf("%w; correct the url, or make this worker trust the server's certificate", safe))
+		return workflow.Misconfigured(fmt.Errorf("%w; correct the url, or make this worker trust the server's certificate", err))
 	}
-	return safe
+	return err
+}
+
+// cutShort returns a body that broke off, perhaps in the middle of a secret.
+func cutShort(body []byte, keys secret.Keys) string {
+	s := keys.Hide(string(body))
+	if n := keys.Unfinished(s); n >= minSecret {
+		s = s[:len(s)-n]
+	}
+	return text.Valid(s) + "…"
 }
 
 // failed turns an answer other than 2xx into an outcome.
-func (r *role) failed(answer *http.Response, hidden *secrets) (roleworkers.Response, error) {
+func failed(req *roleworkers.Request, answer *http.Response, keys secret.Keys) (roleworkers.Response, error) {
 	body, err := io.ReadAll(io.LimitReader(answer.Body, errorBodySize))
-	said := hidden.hide(string(body))
 	if err != nil || len(body) == errorBodySize {
-		said = hidden.hideCut(string(body))
+		body = []byte(cutShort(body, keys))
 	}
-	res := reply.Refused([]byte(said))
-
 	code := answer.StatusCode
-	err = fmt.Errorf("POST %s: %s", r.url, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", code, http.StatusText(code))))
-	if said = strings.TrimSpace(said); said != "" && code/100 != 3 {
+	err = errors.New(strings.TrimSpace(fmt.Sprintf("HTTP %d %s", code, http.StatusText(code))))
+	if said := strings.TrimSpace(keys.Hide(string(body))); said != "" && code/100 != 3 {
 		err = fmt.Errorf("%w: %s", err, text.Head(said, 1000))
 	}
 	switch {
@@ -169,8 +172,8 @@ func (r *role) failed(answer *http.Response, hidden *secrets) (roleworkers.Respo
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
 		err = workflow.Misconfigured(fmt.Errorf("%w; check the role's headers, and the variables that they name on this worker", err))
 	case code/100 == 3:
-		to := text.Head(hidden.hide(answer.Header.Get("Location")), 200)
+		to := text.Head(keys.Hide(answer.Header.Get("Location")), 200)
 		err = workflow.Misconfigured(fmt.Errorf("%w to %q, which is not followed; give the final address as the role's url", err, to))
 	}
-	return res, err
+	return reply.Refused(req, body), err
 }

@@ -107,6 +107,9 @@ func TestSecretsStayOut(t *testing.T) {
 		if (err == nil) != (name == "result") {
 			t.Errorf("%s: %v", name, err)
 		}
+		if name == "result" && (res.Content != "${env.TEST_KEY}" || len(res.Logs) != 1) {
+			t.Errorf("%s: got %+v", name, res)
+		}
 		if seen := fmt.Sprintln(res.Content, string(res.Meta), err); strings.Contains(seen, "s3cr3t") {
 			t.Errorf("%s: %s", name, seen)
 		}

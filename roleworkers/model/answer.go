@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,8 +18,25 @@ import (
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers/internal/fault"
+	"github.com/rondo/rondo/roleworkers/internal/price"
+	"github.com/rondo/rondo/roleworkers/internal/task"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
+)
+
+const (
+	// A prompt of over minCutPrompt bytes has at least one token for each
+	// maxBytesPerToken of them, unless the server dropped a part of it.
+	minCutPrompt     = 32_000
+	maxBytesPerToken = 16
+)
+
+var (
+	// doneReasons are what servers say of a model that ended its reply by itself.
+	doneReasons = []string{"stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete"}
+	// errorLine is how llama.cpp and others end a stream that failed. It is no field of
+	// server-sent events, so their parser skips it.
+	errorLine = regexp.MustCompile(`(?m)^(?:error:(.*)|\{\s*"error"\s*:.*)`)
 )
 
 // An answer gathers the body of a 2xx response as it arrives.
@@ -24,7 +44,7 @@ type answer struct {
 	live     io.Writer
 	streamed bool
 	text     strings.Builder
-	usage    workflow.Usage
+	used     price.Tokens
 	// ended is set once the whole body is known to be there.
 	ended               bool
 	stopReason, refusal string
@@ -37,10 +57,39 @@ func (a *answer) add(s string) {
 	_, _ = io.WriteString(a.live, s)
 }
 
-// noteCost reads a usage object, whose figures are totals so far. Neither provider
-// reports a cost there, but gateways such as OpenRouter do.
-func (a *answer) noteCost(usage gjson.Result) {
-	a.usage.CostUSD = max(a.usage.CostUSD, usage.Get("cost").Num)
+// count takes in a usage object and its tokens. They are totals so far, and a later
+// object may leave some out.
+func (a *answer) count(usage gjson.Result, tokens price.Tokens) {
+	u := &a.used
+	if tokens.Input > 0 {
+		u.Input = tokens.Input // It shrinks when only the last object tells what was cached.
+	}
+	u.Output, u.CacheRead, u.CacheWrite = max(u.Output, tokens.Output), max(u.CacheRead, tokens.CacheRead), max(u.CacheWrite, tokens.CacheWrite)
+
+	// Neither provider reports a cost, but gateways such as OpenRouter do. With the
+	// user's own key for the model's provider, that cost is only the gateway's fee.
+	cost, upstream := usage.Get("cost"), usage.Get("cost_details.upstream_inference_cost").Num
+	switch ownKey := usage.Get("is_byok").Bool(); {
+	case cost.Type != gjson.Number || cost.Num < 0 || cost.Num+upstream > math.MaxInt32:
+	case !ownKey:
+		u.CostUSD, u.Free = max(u.CostUSD, cost.Num), true
+	case upstream > 0:
+		u.CostUSD = cost.Num + upstream
+	}
+}
+
+// tokens returns what the reply used, under the name by which it has a price.
+func (a *answer) tokens(t *task.Task) price.Tokens {
+	used := a.used
+	// A name that has none may be an alias for the model that the server names.
+	if t.Prices.Has(t.Model) || !t.Prices.Has(used.Model) {
+		used.Model = t.Model
+	}
+	// A stream that broke off has not given its last count.
+	if a.stopReason == "" && !a.ended && used.Input > 0 {
+		used.Output = max(used.Output, int64(a.text.Len()/task.BytesPerToken))
+	}
+	return used
 }
 
 // readBody passes each event of a stream to read, or the one object of a plain
@@ -72,8 +121,14 @@ func (a *answer) readBody(from io.Reader, read func(*answer, gjson.Result)) erro
 		a.ended = err == nil
 		return err
 	}
+	end := &text.Tail{Limit: maxErrorBody}
+	defer func() {
+		if line := errorLine.FindStringSubmatch(end.String()); line != nil {
+			a.problem = cmp.Or(a.problem, line[1], line[0])
+		}
+	}()
 	// The added blank line ends a last event that lacks its own.
-	for event, err := range sse.Read(io.MultiReader(body, strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: schemas.MaxContent}) {
+	for event, err := range sse.Read(io.MultiReader(io.TeeReader(body, end), strings.NewReader("\n\n")), &sse.ReadConfig{MaxEventSize: schemas.MaxContent}) {
 		switch data := strings.TrimSpace(event.Data); {
 		case data == "[DONE]":
 			a.ended = true
@@ -90,18 +145,22 @@ func (a *answer) readBody(from io.Reader, read func(*answer, gjson.Result)) erro
 }
 
 // judge says what was wrong with a reply, given the error of reading it.
-func (p provider) judge(a *answer, err error, contentType string) error {
+func (p provider) judge(a *answer, err error, contentType string, promptSize int) error {
+	promptTokens := a.used.Input + a.used.CacheRead + a.used.CacheWrite
 	switch {
 	case a.problem != "":
-		return fault.Fault{Message: "the reply broke off: " + describe(a.problem)}.Err(p.name, p.fixes)
+		return faultIn(0, "the reply broke off:", a.problem).Err(p.name, p.fixes)
 	case errors.Is(err, schemas.ErrLimit):
 		return workflow.Permanent(fmt.Errorf("%s: %w", p.name, err))
 	case a.refusal != "" || a.stopReason == "content_filter":
 		return fmt.Errorf("%s: the model refused: %s", p.name, text.Head(cmp.Or(a.refusal, "a content filter stopped the reply"), 1000))
 	case slices.Contains([]string{"length", "max_tokens", "model_context_window_exceeded", "pause_turn"}, a.stopReason):
 		return fmt.Errorf("%s: the reply was cut off at a limit (%s); ask for less in one call", p.name, a.stopReason)
-	case a.stopReason == "error" || a.stopReason == "abort":
-		return fmt.Errorf("%s: the reply broke off: the server ended it with %s", p.name, a.stopReason)
+	case a.stopReason != "" && !slices.Contains(doneReasons, strings.ToLower(a.stopReason)):
+		return fmt.Errorf("%s: the reply broke off: the server ended it with %.100q", p.name, a.stopReason)
+	case promptSize > minCutPrompt && promptTokens > 0 && promptTokens < int64(promptSize/maxBytesPerToken):
+		return fmt.Errorf("%s: the server cut the prompt, reading only %d tokens of its %d bytes; "+
+			"give the model a longer context (for Ollama, set OLLAMA_CONTEXT_LENGTH), or send less", p.name, promptTokens, promptSize)
 	case a.stopReason != "" || a.ended:
 		return nil
 	case strings.Contains(contentType, "html"):
@@ -119,8 +178,9 @@ func textOf(content gjson.Result) string {
 	return text
 }
 
-// describe returns an error body's message and codes.
-func describe(body string) string {
+// faultIn describes an error's body by its message and codes. Where the response has
+// no error status, the body may hold one.
+func faultIn(status int, lead, body string) fault.Fault {
 	problem := gjson.Parse(body)
 	if problem.IsArray() {
 		problem = problem.Get("0")
@@ -129,14 +189,20 @@ func describe(body string) string {
 		problem = inner
 	}
 	var codes []string
-	for _, path := range []string{"type", "code", "param", "details.error_code"} {
-		if code := problem.Get(path).String(); code != "" && !slices.Contains(codes, code) {
-			codes = append(codes, code)
+	for _, code := range problem.Get(`[type,code,status,status_code,param,details.error_code,details.#.violations.#.quotaId,metadata.raw]|@flatten:{"deep":true}`).Array() {
+		if n := int(code.Int()); status == 0 && n >= 400 && n < 600 {
+			status = n
+		}
+		if code.String() != "" && !slices.Contains(codes, code.String()) {
+			codes = append(codes, code.String())
 		}
 	}
-	message := strings.TrimSpace(cmp.Or(problem.Get("message").Str, problem.Str, body))
+	if delay := problem.Get("details.#(retryDelay).retryDelay").Str; delay != "" {
+		codes = append(codes, "retry in "+delay)
+	}
+	message := cmp.Or(problem.Get("message").Str, problem.Str, strings.TrimSpace(body), http.StatusText(status))
 	if len(codes) > 0 {
 		message += " (" + strings.Join(codes, ", ") + ")"
 	}
-	return message
+	return fault.Fault{Status: status, Message: lead + " " + message}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/fault"
+	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/roleworkers/internal/structured"
 )
 
@@ -63,12 +64,13 @@ func readAnthropic(a *answer, event gjson.Result) {
 	// A stream holds the fields of a plain reply, spread over these three.
 	for _, part := range []gjson.Result{event, event.Get("message"), event.Get("content_block"), event.Get("delta")} {
 		a.add(part.Get("text").Str + textOf(part.Get("content")))
-		// These counts are totals so far, and those of input may be absent.
 		u := part.Get("usage")
-		a.usage.InputTokens = max(a.usage.InputTokens, u.Get("input_tokens").Int()+u.Get("cache_creation_input_tokens").Int()+u.Get("cache_read_input_tokens").Int())
-		a.usage.OutputTokens = max(a.usage.OutputTokens, u.Get("output_tokens").Int())
-		a.noteCost(u)
-		a.stopReason = cmp.Or(part.Get("stop_reason").Str, a.stopReason)
+		a.count(u, price.Tokens{
+			Input: u.Get("input_tokens").Int(), Output: u.Get("output_tokens").Int(),
+			CacheRead: u.Get("cache_read_input_tokens").Int(), CacheWrite: u.Get("cache_creation_input_tokens").Int(),
+		})
+		a.used.Model = cmp.Or(part.Get("model").Str, a.used.Model)
+		a.stopReason = cmp.Or(a.stopReason, part.Get("stop_reason").Str)
 		if part.Get("stop_reason").Str == "refusal" {
 			a.refusal = cmp.Or(part.Get("stop_details.explanation").Str, a.text.String(), "it gave no reason")
 		}

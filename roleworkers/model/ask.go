@@ -21,6 +21,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/fault"
+	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/roleworkers/internal/structured"
 	"github.com/rondo/rondo/roleworkers/internal/task"
 	"github.com/rondo/rondo/workflow"
@@ -91,7 +92,8 @@ func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (ta
 			a := &answer{live: t.Output}
 			err := a.readBody(res.Body, p.read)
 			_ = res.Body.Close()
-			return task.Reply{Text: a.text.String(), Usage: a.usage}, p.judge(a, err, res.Header.Get("Content-Type"))
+			err = p.judge(a, err, res.Header.Get("Content-Type"), len(q.system)+len(strings.Join(q.turns, "")))
+			return task.Reply{Text: a.text.String(), Tokens: []price.Tokens{a.tokens(t)}}, err
 		}
 		if dropped := q.relax(f); dropped != "" {
 			t.Output.Line(fmt.Sprintf("%s; asking again %s.", f.Message, dropped))
@@ -138,11 +140,9 @@ func (p provider) post(ctx context.Context, q *query) (*http.Response, fault.Fau
 	}
 	defer func() { _ = res.Body.Close() }()
 	said, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorBody)) // The status tells enough without it.
-	return nil, fault.Fault{
-		Status:     res.StatusCode,
-		Message:    fmt.Sprintf("%d %s", res.StatusCode, cmp.Or(describe(string(said)), http.StatusText(res.StatusCode))),
-		RetryAfter: fault.RetryAfter(res.Header),
-	}
+	f := faultIn(res.StatusCode, strconv.Itoa(res.StatusCode), string(said))
+	f.RetryAfter = fault.RetryAfter(res.Header)
+	return nil, f
 }
 
 var (

@@ -37,7 +37,7 @@ type Options struct {
 // reported by the first call, so that its thread can be resumed.
 func New(spec string, opts Options) (roleworkers.Handler, error) {
 	name, model, _ := strings.Cut(spec, ":")
-	role := task.Role{Name: name, Prompt: opts.Prompt, Model: strings.TrimSpace(model), Models: opts.Models, Dir: opts.Dir, Key: opts.APIKey}
+	role := task.Role{Name: name, Prompt: opts.Prompt, Model: strings.TrimSpace(model), Models: opts.Models, Dir: opts.Dir, Key: opts.APIKey, NoTools: true}
 	var p provider
 	switch name {
 	case "anthropic":

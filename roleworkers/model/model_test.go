@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -244,31 +243,6 @@ func TestAServerThatIsDownStopsTheThread(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 	})
-}
-
-func TestCompatibleServers(t *testing.T) {
-	const choice = `data: {"choices":[{"delta":{"content":"hi"}%s}]}` + "\n\n"
-	for name, test := range map[string]struct{ provider, body, fails string }{
-		"plain JSON":        {"openai", "\n" + `{"choices":[{"message":{"content":"hi"}}]}`, ""},
-		"a plain message":   {"anthropic", `{"content":[{"type":"text","text":"hi"}],"stop_reason":"end_turn"}`, ""},
-		"no finish_reason":  {"openai", fmt.Sprintf(choice, "") + "data: [DONE]\n\n", ""},
-		"no end mark":       {"openai", ": ping\n\n" + fmt.Sprintf(choice, `,"finish_reason":"stop"`), ""},
-		"plain and cut off": {"openai", `{"choices":[{"message":{"content":"hi"},"finish_reason":"length"}]}`, "cut off"},
-		"a filter":          {"openai", fmt.Sprintf(choice, `,"finish_reason":"content_filter"`), "refused"},
-		"an error with 200": {"openai", `{"error":{"message":"out of memory"}}`, "out of memory"},
-		"half of the JSON":  {"openai", `{"choices":[{"mess`, "broke off"},
-		"nothing":           {"openai", "", "broke off"},
-		"a web page":        {"openai", "<html><body>Welcome</body></html>", "web page"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, test.body) }))
-			defer server.Close()
-			res, err := role(t, test.provider, server.URL).Handle(t.Context(), &roleworkers.Request{Prompt: "p"})
-			if test.fails == "" && (err != nil || res.Content != "hi") || test.fails != "" && !strings.Contains(fmt.Sprint(err), test.fails) {
-				t.Errorf("got %+v, %v", res, err)
-			}
-		})
-	}
 }
 
 func TestTheEnvironmentConfiguresALocalServerWithNoKey(t *testing.T) {

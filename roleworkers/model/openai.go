@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/fault"
+	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/roleworkers/internal/structured"
 )
 
@@ -65,9 +66,11 @@ func encodeOpenAI(q *query) object {
 
 func readOpenAI(a *answer, event gjson.Result) {
 	u := event.Get("usage")
-	a.usage.InputTokens = max(a.usage.InputTokens, u.Get("prompt_tokens").Int())
-	a.usage.OutputTokens = max(a.usage.OutputTokens, u.Get("completion_tokens").Int())
-	a.noteCost(u)
+	prompt, read, written := u.Get("prompt_tokens").Int(), u.Get("prompt_tokens_details.cached_tokens").Int(), u.Get("prompt_tokens_details.cache_write_tokens").Int()
+	// xAI and Google count reasoning in the total, but not in completion_tokens.
+	output := max(u.Get("completion_tokens").Int(), u.Get("total_tokens").Int()-prompt)
+	a.count(u, price.Tokens{Input: prompt - read - written, CacheRead: read, CacheWrite: written, Output: output})
+	a.used.Model = cmp.Or(event.Get("model").Str, a.used.Model)
 
 	choice := event.Get("choices.0")
 	// Some servers give both fields. In a stream the delta is what is new.
@@ -75,7 +78,10 @@ func readOpenAI(a *answer, event gjson.Result) {
 	if !a.streamed {
 		part = choice.Get("message")
 	}
+	if choice.Get("error").IsObject() {
+		a.problem = choice.Raw
+	}
 	a.add(textOf(part.Get("content")))
 	a.refusal += part.Get("refusal").Str
-	a.stopReason = cmp.Or(choice.Get("finish_reason").Str, a.stopReason)
+	a.stopReason = cmp.Or(a.stopReason, choice.Get("finish_reason").Str)
 }

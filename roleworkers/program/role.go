@@ -11,6 +11,7 @@ import (
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/reply"
+	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
@@ -26,27 +27,24 @@ const exitQuota = 75
 // A non-zero exit fails the attempt, but 75 reports a usage limit. The program
 // runs in the folder that the call's cwd option names, if any.
 func Role(argv []string) roleworkers.Handler {
-	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-		cmd, err := commandFor(argv, req)
-		if err != nil {
-			return roleworkers.Response{}, err
-		}
+	return handler(argv, func(ctx context.Context, req *roleworkers.Request, cmd Command, live *secret.Writer) (roleworkers.Response, error) {
 		input, err := reply.Request(req)
 		if err != nil {
 			return roleworkers.Response{}, err
 		}
 		var output reply.Buffer
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &output, liveOutput{req.Output}
-		exit, err := cmd.Run(workflow.WithStep(ctx, req.Step))
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &output, live
+		exit, err := cmd.Run(ctx)
 		if err == nil {
+			exit.Stderr = live.Keys.Hide(exit.Stderr) // Err may cut it in the middle of a key.
 			if err = exit.Err(argv[0]); exit.Code == exitQuota {
 				err = workflow.Quota(err)
 			}
 		}
 		if err != nil {
-			return reply.Refused(output.Bytes()), err
+			return reply.Refused(req, output.Bytes()), err
 		}
-		return reply.Result(req, output.Bytes())
+		return reply.Result(req, output.Bytes(), live.Keys)
 	})
 }
 
@@ -54,15 +52,11 @@ func Role(argv []string) roleworkers.Handler {
 // is the command's output and errors, and its meta is {"ok", "exitCode"}. A
 // non-zero exit is a result, not a failure.
 func Check(argv []string) roleworkers.Handler {
-	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-		cmd, err := commandFor(argv, req)
-		if err != nil {
-			return roleworkers.Response{}, err
-		}
+	return handler(argv, func(ctx context.Context, _ *roleworkers.Request, cmd Command, live *secret.Writer) (roleworkers.Response, error) {
 		var output reply.Buffer
-		both := io.MultiWriter(&output, liveOutput{req.Output})
+		both := io.MultiWriter(&output, live)
 		cmd.Stdout, cmd.Stderr, cmd.MaxOutput = both, both, schemas.MaxContent
-		exit, err := cmd.Run(workflow.WithStep(ctx, req.Step))
+		exit, err := cmd.Run(ctx)
 		if err != nil {
 			return roleworkers.Response{}, err
 		}
@@ -72,6 +66,19 @@ func Check(argv []string) roleworkers.Handler {
 		}
 		meta := fmt.Appendf(nil, `{"ok":%t,"exitCode":%d}`, exit.Code == 0, exit.Code)
 		return roleworkers.Response{Content: content, Meta: meta}, nil
+	})
+}
+
+// handler gives play the command for a request, and hides secrets in what comes of it.
+func handler(argv []string, play func(context.Context, *roleworkers.Request, Command, *secret.Writer) (roleworkers.Response, error)) roleworkers.Handler {
+	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+		cmd, err := commandFor(argv, req)
+		if err != nil {
+			return roleworkers.Response{}, err
+		}
+		return secret.Known().Run(req, func(live *secret.Writer) (roleworkers.Response, error) {
+			return play(workflow.WithStep(ctx, req.Step), req, cmd, live)
+		})
 	})
 }
 
@@ -89,14 +96,4 @@ func commandFor(argv []string, req *roleworkers.Request) (Command, error) {
 		cmd.Argv[0], err = filepath.Abs(argv[0])
 	}
 	return cmd, err
-}
-
-// liveOutput never fails, as paid work must not be stopped for its watchers.
-type liveOutput struct{ to io.Writer }
-
-func (l liveOutput) Write(p []byte) (int, error) {
-	if l.to != nil {
-		_, _ = l.to.Write(p)
-	}
-	return len(p), nil
 }

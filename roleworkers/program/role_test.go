@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -108,5 +109,24 @@ func TestCheck(t *testing.T) {
 	}
 	if _, err := program.Check([]string{"no-such-program"}).Handle(patient(t), &roleworkers.Request{}); outcome(err) != schemas.OutcomeMisconfigured {
 		t.Errorf("a missing command: %v", err)
+	}
+}
+
+func TestSecretsAreHiddenAndTheStepSaysSo(t *testing.T) {
+	t.Setenv("DEPLOY_TOKEN", "s3cr3t-value")
+	const hidden = "${env.DEPLOY_TOKEN}"
+	for name, role := range map[string]roleworkers.Handler{
+		"check":   program.Check(sh(`echo $DEPLOY_TOKEN`)),
+		"run":     program.Role(sh(`echo $DEPLOY_TOKEN >&2; echo '{"meta":{"k":"'$DEPLOY_TOKEN'"}}'`)),
+		"failure": program.Role(sh(`echo $DEPLOY_TOKEN; echo $DEPLOY_TOKEN >&2; exit 1`)),
+		"cut":     program.Role(sh(`echo $DEPLOY_TOKEN >&2; printf "$DEPLOY_TOKEN%0110d"`)),
+	} {
+		live := &text.Tail{Limit: 100}
+		res, err := role.Handle(patient(t), &roleworkers.Request{Step: workflow.Step{Output: live}, Schema: []byte(`{"type":"object"}`)})
+		result := res.Content + string(res.Meta)
+		if !strings.Contains(result, hidden) || live.String() != hidden+"\n" || len(res.Logs) != 1 || !strings.Contains(res.Logs[0], hidden) ||
+			strings.Contains(fmt.Sprint(result, err), "3t-value") {
+			t.Errorf("%s: got %q, live %q, logs %q, %v", name, result, live, res.Logs, err)
+		}
 	}
 }

@@ -17,6 +17,11 @@ import (
 	"github.com/rondo/rondo/workflow"
 )
 
+const (
+	shortWait = 5 * time.Minute
+	maxNotice = 500
+)
+
 // A Fault is an error as a provider, or an agent on its behalf, reported it.
 type Fault struct {
 	// Status is the HTTP status, or 0 if it is unknown.
@@ -35,17 +40,21 @@ func words(alternatives ...string) *regexp.Regexp {
 
 var (
 	statusIn = regexp.MustCompile(`(?i)(?:^|(?:status(?: code)?|"code"|API error|HTTP)"?[:= (]+)([45]\d\d)\b`)
-	waitIn   = regexp.MustCompile(`(?i)(?:retry|try again) (?:in|after) ((?:[\d.]+ ?(?:ms|h|m|s))+)`)
+	waitIn   = regexp.MustCompile(`(?i)(?:(?:retry|try again|reset) (?:in|after) |retryDelay\W+)((?:[\d.]+ ?(?:ms|h|m|s))+)`)
 
-	longLimit = words(`insufficient[_ ](quota|credits?|balance|funds)`, `credit balance`, `out of (credits|(extra )?usage)`,
+	longLimit = words(`insufficient[_ ](credits?|balance|funds)`, `credit balance`, `out of (credits|(extra )?usage)`,
 		`billing_(error|hard_limit|not_active)`, `spend(ing)?[_ ](limit|cap)`, `\bper[ _]?day`, `(Requests|Tokens)\w*PerDay`,
 		`(daily|weekly|monthly) (quota|limit)`, `TerminalQuotaError`)
-	notYours   = words(`not your usage limit`)
-	shortLimit = words(`per[ _]?min`, `(retry in|reset after) [\d.]+m?s`, `hit your rate limit`)
+	noQuota    = words(`insufficient[_ ]quota`)
+	shortLimit = words(`per[ _-]?(min|sec)`, `\b[RT]PM\b`, `hit your rate limit`, `not your usage limit`)
 	usageLimit = words(`usage[_ ]limit`, `hit your [\w -]{0,30}limit`, `\d+-hour limit`, `exhausted your`,
 		`exceeded your current quota`, `quota exceeded`)
 	tooLarge = words(`request too large`)
-	badKey   = words(`authentication[_ ](error|failed|required)`, `(invalid|incorrect|missing|no)[_ ](x-)?api[_ -]key`, `api[_ ]key[_ ](not valid|invalid|expired)`,
+	flagged  = words(`(input|prompt|content|message|request)s? (was|were|is|has been) flagged`, `(input|prompt|content) (was |is )?blocked`, `moderation`,
+		`content[_ ](policy|filter|management|violat)`, `guardrail`, `prompt[_ ]injection`, `safety[_ ](check|system|filter)`)
+	limitNotice = words(`^\W*(error\W+)?(you('|’| a| ha)[rv]e (hit|reached|exceeded|exhausted|out of) [\w -]{0,40}(limit|quota|usage|credits)` +
+		`|(claude (ai )?)?(usage|session|daily|weekly|monthly|\d+-hour|opus|sonnet)( weekly| usage)? limit reached|(your )?credit balance is too low)`)
+	badKey = words(`authentication[_ ](error|failed|required)`, `(invalid|incorrect|missing|no)[_ ](x-)?api[_ -]key`, `api[_ ]key[_ ](not valid|invalid|expired)`,
 		`not logged in`, `run /login`, `\bunauthorized\b`, `permission_error`, `token (has )?expired`, `set an auth method`,
 		`must specify the \w+ environment variable`, `missing environment variable`, `no (\w+ )?credentials`, `no models available`)
 	badModel = words(`model_not_found`, `ModelNotFound`, `(unknown|invalid|unsupported) model`, `issue with the selected model`, `cannot use this model`,
@@ -64,26 +73,38 @@ func (f Fault) Err(who string, fixes Fixes) error {
 	if m := statusIn.FindStringSubmatch(f.Message); status == 0 && m != nil {
 		status, _ = strconv.Atoi(m[1])
 	}
+	wait := cmp.Or(f.RetryAfter, f.wait())
+	// Providers speak of quota for a limit per minute too, and then say so or name a short wait.
+	usedUp := !says(shortLimit) && (says(noQuota) || says(usageLimit) && (wait == 0 || wait > shortWait))
 	switch {
-	case status == http.StatusPaymentRequired, says(longLimit), says(usageLimit) && !says(shortLimit) && !says(notYours):
+	case status == http.StatusPaymentRequired, says(longLimit), usedUp:
 		return workflow.Quota(err)
 	case says(tooLarge):
 		// This comes as a 429, but no wait makes the request fit.
 		return workflow.Permanent(err)
+	case status == http.StatusForbidden && says(flagged):
+		// The key is good, and other prompts will pass.
+		return workflow.Permanent(err)
 	case status == http.StatusUnauthorized:
 		return misconfigured(fixes.Key)
 	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable, status == 529:
-		return workflow.Busy(err, cmp.Or(f.RetryAfter, f.wait()))
+		return workflow.Busy(err, wait)
 	case says(badModel), status == http.StatusNotFound:
 		return misconfigured(fixes.Model)
 	case says(badKey), status == http.StatusForbidden:
 		return misconfigured(fixes.Key)
 	case status == 0 && says(noServer):
 		return misconfigured(fixes.Server)
-	case status != http.StatusBadRequest && (says(busy) || says(usageLimit)):
-		return workflow.Busy(err, cmp.Or(f.RetryAfter, f.wait()))
+	case status != http.StatusBadRequest && (says(busy) || says(usageLimit) || says(noQuota)):
+		return workflow.Busy(err, wait)
 	}
 	return err
+}
+
+// IsLimitNotice reports whether a reply is a notice of a usage limit. Some gateways
+// and agents give one in place of the answer, and as a success.
+func IsLimitNotice(reply string) bool {
+	return len(reply) < maxNotice && limitNotice.MatchString(reply)
 }
 
 func (f Fault) wait() time.Duration {

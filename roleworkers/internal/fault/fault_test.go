@@ -31,6 +31,8 @@ func TestOutcomes(t *testing.T) {
 			"API Error: Server is temporarily limiting requests (not your usage limit) · Rate limited",
 			"exceeded retry limit, last status: 429",
 			"API Error: 529 {}",
+			`{"error":{"message":"You exceeded your current quota.","details":[{"retryDelay": "7s"}]}}`,
+			"429 Quota exceeded for tokens per minute (insufficient_quota)",
 			"Selected model is at capacity.",
 		},
 		schemas.OutcomeMisconfigured: {
@@ -40,8 +42,9 @@ func TestOutcomes(t *testing.T) {
 			"No API key found for anthropic.",
 			`404 model "llama9" not found, try pulling it first`,
 			"Connection error.",
+			"403 Your account has been flagged",
 		},
-		schemas.OutcomePermanent: {"429 Request too large for gpt-5 on tokens per min (TPM)"},
+		schemas.OutcomePermanent: {"429 Request too large for gpt-5 on tokens per min (TPM)", "403 This model requires moderation, and your input was flagged"},
 		"": {
 			"500 Internal server error",
 			"400 prompt is too long: 401429 tokens > 200000 maximum",

@@ -9,8 +9,11 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
@@ -19,9 +22,20 @@ const shape = `{"content": "...", "meta": {...}}`
 
 // Result reads a role's whole output. With an error, the Response holds the
 // output that was refused and the usage that it reported.
-func Result(req *roleworkers.Request, output []byte) (roleworkers.Response, error) {
+func Result(req *roleworkers.Request, output []byte, keys secret.Keys) (roleworkers.Response, error) {
+	res, err := read(req, output)
+	if err != nil {
+		// The error may quote a part of the output, and half a key would not be known.
+		if _, hidden := read(req, []byte(keys.Hide(string(output)))); hidden != nil {
+			err = hidden
+		}
+	}
+	return res, err
+}
+
+func read(req *roleworkers.Request, output []byte) (roleworkers.Response, error) {
 	wantMeta := expectsMeta(req)
-	res, err := parse(output, wantMeta)
+	res, err := parse(req, output, wantMeta)
 	switch {
 	case err == nil:
 		if string(res.Meta) == "null" && (!wantMeta || len(req.Messages) > 0) {
@@ -41,16 +55,16 @@ func Result(req *roleworkers.Request, output []byte) (roleworkers.Response, erro
 		err = schemas.CheckSize("the result", len(res.Content))
 	}
 	if err != nil {
-		return roleworkers.Response{Content: kept(output), Usage: res.Usage}, err
+		return roleworkers.Response{Content: kept(output), Usage: res.Usage, Unpriced: res.Unpriced}, err
 	}
 	return res, nil
 }
 
 // Refused returns what stays with the step from the output of a role that
 // failed: the output, and the usage that it reported.
-func Refused(output []byte) roleworkers.Response {
-	res, _ := parse(output, false)
-	return roleworkers.Response{Content: kept(output), Usage: res.Usage}
+func Refused(req *roleworkers.Request, output []byte) roleworkers.Response {
+	res, _ := parse(req, output, false)
+	return roleworkers.Response{Content: kept(output), Usage: res.Usage, Unpriced: res.Unpriced}
 }
 
 // kept is the whole output or, of a flood, both ends.
@@ -86,7 +100,7 @@ func (f field) is(first byte) bool { return len(f) > 0 && f[0] == first }
 
 func (f field) short() string { return text.Head(string(f[:min(len(f), 64)]), 60) }
 
-func parse(output []byte, wantMeta bool) (res roleworkers.Response, err error) {
+func parse(req *roleworkers.Request, output []byte, wantMeta bool) (res roleworkers.Response, err error) {
 	fields, err := lastObject(output)
 	if err != nil {
 		return res, err
@@ -96,6 +110,10 @@ func parse(output []byte, wantMeta bool) (res roleworkers.Response, err error) {
 	}
 	if res.Usage, err = usage(fields["usage"]); err != nil {
 		res.Logs = []string{"[warn] " + err.Error()}
+	}
+	// A cost of 0 is trusted, but one that is left out or unsound is not known.
+	if cost := gjson.GetBytes(fields["usage"], "costUsd"); !res.Usage.IsZero() && (cost.Type != gjson.Number || cost.Num != res.Usage.CostUSD) {
+		res.Unpriced = "role " + req.Role
 	}
 	content, meta := fields["content"], fields["meta"]
 	if !absent(content) && json.Unmarshal(content, &res.Content) != nil {

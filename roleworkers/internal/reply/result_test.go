@@ -31,12 +31,12 @@ func TestResults(t *testing.T) {
 		{`{"content":"a","meta":{"k":1},"debug":true}`, "a", `{"k":1}`},
 	} {
 		for _, req := range []*roleworkers.Request{plain, typed} {
-			if res, err := Result(req, []byte(c.output)); err != nil || res.Content != c.content || string(res.Meta) != c.meta {
+			if res, err := read(req, []byte(c.output)); err != nil || res.Content != c.content || string(res.Meta) != c.meta {
 				t.Errorf("%q: got %q %s, %v", c.output, res.Content, res.Meta, err)
 			}
 		}
 	}
-	if res, err := Result(typed, []byte(`{"meta":[1, 2]}`)); err != nil || string(res.Meta) != "[1,2]" {
+	if res, err := read(typed, []byte(`{"meta":[1, 2]}`)); err != nil || string(res.Meta) != "[1,2]" {
 		t.Errorf("a script's schema may ask for an array: got %s, %v", res.Meta, err)
 	}
 }
@@ -54,15 +54,15 @@ func TestOtherOutputIsContentUnlessMetaIsExpected(t *testing.T) {
 		`{"meta":{"score":NaN}}`:      "not valid JSON",
 		"{\"content\":\"a\"}\nbye":    "not valid JSON",
 	} {
-		if res, err := Result(plain, []byte(output)); err != nil || res.Content != output || res.Meta != nil {
+		if res, err := read(plain, []byte(output)); err != nil || res.Content != output || res.Meta != nil {
 			t.Errorf("%q: got %+v, %v", output, res, err)
 		}
-		if res, err := Result(typed, []byte(output)); err == nil || !strings.Contains(err.Error(), refusal) || res.Content != output {
+		if res, err := read(typed, []byte(output)); err == nil || !strings.Contains(err.Error(), refusal) || res.Content != output {
 			t.Errorf("%q with a schema: kept %q, %v", output, res.Content, err)
 		}
 	}
 	const near = `{"content":"a","meta":5}`
-	if res, err := Result(plain, []byte(near)); err != nil || res.Content != near || len(res.Logs) != 1 {
+	if res, err := read(plain, []byte(near)); err != nil || res.Content != near || len(res.Logs) != 1 {
 		t.Errorf("a near miss must be kept, with a warning: got %+v, %v", res, err)
 	}
 }
@@ -78,9 +78,25 @@ func TestUsage(t *testing.T) {
 		{`{"inputTokens":"1","outputTokens":1e30}`, workflow.Usage{}, 1},
 		{`7`, workflow.Usage{}, 1},
 	} {
-		res, err := Result(plain, []byte(`{"content":"a","usage":`+c.usage+`}`))
+		res, err := read(plain, []byte(`{"content":"a","usage":`+c.usage+`}`))
 		if err != nil || res.Content != "a" || res.Usage != c.want || len(res.Logs) != c.warnings {
 			t.Errorf("%s: got %+v, %v", c.usage, res, err)
+		}
+	}
+}
+
+func TestTokensWithNoCostAreUnpriced(t *testing.T) {
+	req := &roleworkers.Request{Step: workflow.Step{Role: "coder"}}
+	for usage, want := range map[string]string{
+		`{"outputTokens":2}`:              "role coder",
+		`{"outputTokens":2,"costUsd":-1}`: "role coder",
+		`{"outputTokens":2,"costUsd":0}`:  "",
+		`{"outputTokens":2,"costUsd":1}`:  "",
+		`{}`:                              "",
+	} {
+		output := []byte(`{"usage":` + usage + `}`)
+		if res, _ := read(req, output); res.Unpriced != want || Refused(req, output).Unpriced != want {
+			t.Errorf("%s: got %q", usage, res.Unpriced)
 		}
 	}
 }
@@ -88,7 +104,7 @@ func TestUsage(t *testing.T) {
 func TestDeepMetaNamesTheLimit(t *testing.T) {
 	for _, depth := range []int{schemas.MaxDepth, 100_000} {
 		output := `{"meta":{"a":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + "}}"
-		if _, err := Result(plain, []byte(output)); !errors.Is(err, schemas.ErrLimit) {
+		if _, err := read(plain, []byte(output)); !errors.Is(err, schemas.ErrLimit) {
 			t.Errorf("depth %d: %v", depth, err)
 		}
 	}
@@ -108,10 +124,10 @@ func TestTheLimitIsOnWhatTheOutputMeans(t *testing.T) {
 	if want := n * (len(escaped) - len(meaning)); buffer.saved != want {
 		t.Errorf("escapes account for %d bytes, want %d", buffer.saved, want)
 	}
-	if res, err := Result(plain, buffer.Bytes()); err != nil || len(res.Content) != schemas.MaxContent {
+	if res, err := read(plain, buffer.Bytes()); err != nil || len(res.Content) != schemas.MaxContent {
 		t.Errorf("got %d bytes, %v", len(res.Content), err)
 	}
-	if _, err := Result(plain, output[1:schemas.MaxContent+2]); !errors.Is(err, schemas.ErrLimit) {
+	if _, err := read(plain, output[1:schemas.MaxContent+2]); !errors.Is(err, schemas.ErrLimit) {
 		t.Errorf("one byte too many: %v", err)
 	}
 }
@@ -120,7 +136,7 @@ func FuzzResult(f *testing.F) {
 	f.Add([]byte("log\n" + `{"content":"a","meta":{"k":[1]},"usage":{"outputTokens":1}}`))
 	f.Fuzz(func(t *testing.T, output []byte) {
 		for _, req := range []*roleworkers.Request{plain, typed} {
-			res, _ := Result(req, output)
+			res, _ := read(req, output)
 			if !utf8.ValidString(res.Content) || !utf8.Valid(res.Meta) || res.Meta != nil && !json.Valid(res.Meta) || res.Usage.OutputTokens < 0 {
 				t.Errorf("got %+v", res)
 			}

@@ -1,112 +1,108 @@
-// Package secret keeps providers' keys out of what a thread records.
+// Package secret keeps the secrets in a worker's environment out of what a thread
+// records, by one rule for every kind of role: a value becomes ${env.NAME}.
 package secret
 
 import (
-	"bytes"
 	"cmp"
-	"io"
+	"encoding/json"
+	"net/url"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
 )
 
 const (
-	mask = "[redacted]"
-	// Local servers take words such as "ollama" for a key. Hiding those would
-	// garble messages, and above all answers.
-	minInMessage = 8
-	minInAnswer  = 16
-	maxHeld      = 16 << 10
+	// MinLength is that of the shortest value that is unlikely to turn up by chance.
+	MinLength = 8
+	// A value shorter than maxWord that has no digit may be a plain word, such as
+	// "postgres" or "not-needed". Hiding that would garble results.
+	maxWord = 16
+	// Unnamed stands in for a secret that is in no variable.
+	Unnamed = "[redacted]"
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)(API_?KEY|_TOKEN|_SECRET|_ACCESS_KEY|_ADMIN_KEY)$`)
+	secretName = regexp.MustCompile(`(?i)(API_?KEY|_(ACCESS|ADMIN|PRIVATE|SECRET)_KEY|(^|_)(TOKEN|SECRET)|PASSWORD)$`)
 	// An agent may have read its key from a file of its own, so that only the
 	// key's look, or the words before it, give it away.
 	keyLike  = regexp.MustCompile(`\b(sk-[\w*.-]{12,}[\w*]|AIza[\w-]{20,})`)
 	afterKey = regexp.MustCompile(`(?i)(key provided:? |\bBearer )[\w*.~+/=-]{7,}[\w*=]`)
 )
 
-// Keys are the values to hide, longest first.
-type Keys []string
+// Keys are the values to hide, in each spelling in which a server or a program
+// may give them back. The longest comes first.
+type Keys []spelling
 
-// Known returns the keys in the environment, and the given ones.
-func Known(more ...string) Keys {
-	keys := slices.Clone(more)
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); secretName.MatchString(name) {
-			keys = append(keys, strings.TrimSpace(value))
+type spelling struct {
+	text, standIn string
+	inResults     bool
+}
+
+// Known returns the secrets in the environment, and the given ones.
+func Known(more ...string) (keys Keys) {
+	add := func(value, standIn string) {
+		if value = strings.TrimSpace(value); len(value) >= MinLength {
+			keys.Add(value, standIn, len(value) >= maxWord || strings.ContainsAny(value, "0123456789"))
 		}
 	}
-	slices.SortFunc(keys, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); secretName.MatchString(name) {
+			add(value, "${env."+name+"}")
+		}
+	}
+	for _, value := range more {
+		add(value, Unnamed)
+	}
 	return keys
+}
+
+// Add hides value in errors, logs and live output, and in results too if inResults
+// is set. Of two names for one value, the first that was added is shown.
+func (k *Keys) Add(value, standIn string, inResults bool) {
+	inJSON, _ := json.Marshal(value) // Strings always encode.
+	quoted := strconv.QuoteToASCII(value)
+	quoted = quoted[1 : len(quoted)-1]
+	unescaped, _ := url.QueryUnescape(value)
+	for _, text := range []string{
+		value, unescaped, url.QueryEscape(value), url.PathEscape(value), (&url.URL{Path: value}).EscapedPath(),
+		string(inJSON[1 : len(inJSON)-1]), quoted, strings.ReplaceAll(quoted, "/", `\/`),
+	} {
+		if next := (spelling{text, standIn, inResults}); text != "" && !slices.Contains(*k, next) {
+			*k = append(*k, next)
+		}
+	}
+	slices.SortStableFunc(*k, func(a, b spelling) int { return cmp.Compare(len(b.text), len(a.text)) })
 }
 
 // Message hides the keys, and whatever looks like one, in an error or a log.
 func (k Keys) Message(s string) string {
-	return afterKey.ReplaceAllString(keyLike.ReplaceAllString(k.hide(s, minInMessage), mask), "${1}"+mask)
+	return afterKey.ReplaceAllString(keyLike.ReplaceAllString(k.Hide(s), Unnamed), "${1}"+Unnamed)
 }
 
-// Answer hides only what is certainly a key, since other roles work with it.
-func (k Keys) Answer(s string) string { return k.hide(s, minInAnswer) }
-
-func (k Keys) hide(s string, shortest int) string {
+// Hide replaces each key in s.
+func (k Keys) Hide(s string) string {
+	var pairs []string
 	for _, key := range k {
-		if len(key) >= shortest {
-			s = strings.ReplaceAll(s, key, mask)
+		if strings.Contains(s, key.text) {
+			pairs = append(pairs, key.text, key.standIn)
 		}
 	}
-	return s
-}
-
-// A Writer hides keys in a stream. It holds back the last word, which may be
-// the first part of a key. It is safe for concurrent use.
-type Writer struct {
-	Keys Keys
-	To   io.Writer
-
-	mu      sync.Mutex
-	held    []byte
-	midLine bool
-}
-
-func (w *Writer) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.held = append(w.held, p...)
-	end := bytes.LastIndexFunc(w.held, func(r rune) bool { return r == ' ' || r == '\n' }) + 1
-	if len(w.held)-end > maxHeld {
-		end = len(w.held)
+	if pairs == nil {
+		return s
 	}
-	w.release(end)
-	return len(p), nil
+	return strings.NewReplacer(pairs...).Replace(s)
 }
 
-// EndLine writes what is held back, and ends the line if one was begun.
-func (w *Writer) EndLine() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.midLine || len(w.held) > 0 {
-		w.held = append(w.held, '\n')
+// Unfinished returns the length of the longest end of s that begins a key.
+func (k Keys) Unfinished(s string) (n int) {
+	for _, key := range k {
+		for i := min(len(key.text), len(s)); i > n; i-- {
+			if strings.HasSuffix(s, key.text[:i]) {
+				n = i
+			}
+		}
 	}
-	w.release(len(w.held))
-}
-
-// Line writes s on a line of its own.
-func (w *Writer) Line(s string) {
-	w.EndLine()
-	_, _ = io.WriteString(w, strings.TrimRight(s, "\n"))
-	w.EndLine()
-}
-
-func (w *Writer) release(n int) {
-	if n == 0 {
-		return
-	}
-	// Live output is a courtesy: failing to show it must not fail a paid call.
-	_, _ = io.WriteString(w.To, w.Keys.Message(string(w.held[:n])))
-	w.midLine = w.held[n-1] != '\n'
-	w.held = append(w.held[:0], w.held[n:]...)
+	return n
 }

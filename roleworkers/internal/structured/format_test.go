@@ -10,6 +10,7 @@ import (
 
 const (
 	verdict = `{"type":"object","properties":{"ok":{"type":"boolean"},"note":{"type":"string"}},"required":["ok"]}`
+	counted = `{"type":"object","properties":{"n":{"type":"number"}}}`
 	numbers = `{"type":"array","items":{"type":"integer"}}`
 	tree    = `{"$id":"urn:tree","type":"object","required":["n"],"properties":{"n":{"$ref":"#/$defs/n"},"below":{"type":"array","items":{"$ref":"#"}}},"$defs":{"n":{"type":"integer"}}}`
 )
@@ -24,6 +25,10 @@ func TestRead(t *testing.T) {
 		{ForValue(verdict), `<think>{"ok":false}?</think> {"ok":true,"note":"a } in text"}`, "", `{"ok":true,"note":"a } in text"}`},
 		{ForValue(verdict), "```js\n{\"draft\": oops}\n```\n{\"ok\":true}", "", `{"ok":true}`},
 		{ForValue(verdict), `Not {"ok": maybe} but {"ok":true}`, "", `{"ok":true}`},
+		{ForValue(counted), "```json\n{\"n\":4}\n```\nWith no files it would be {}.", "", `{"n":4}`},
+		{ForValue(counted), "{\"n\":4}\n\nWith no files it would be {\"n\":0}, or {\"n\": ...}", "", `{"n":4}`},
+		{ForValue(counted), `It is {"n":4}. With no files it would be {}`, "", `{"n":4}`},
+		{ForValue(counted), "Not {\"n\":4}, as there are none:\n{}", "", `{}`},
 		{ForValue(verdict), `{"note":null,"ok":true}`, "", `{"ok":true}`},
 		{ForValue(`{"type":"object","properties":{"a":{"type":["string","null"]}}}`), `{"a":null}`, "", `{"a":null}`},
 		{ForValue(tree), `{"n":1,"below":[{"n":2,"below":null}]}`, "", `{"n":1,"below":[{"n":2}]}`},
@@ -46,6 +51,7 @@ func TestMisses(t *testing.T) {
 		reply, want string
 	}{
 		{ForValue(verdict), "It is fine.", "no JSON object"},
+		{ForValue(verdict), "As in {\"ok\":false} before:\n{\"ok\":1}", "at ok: got number"},
 		{ForValue(verdict), `{"ok":null}`, "at ok: got null"},
 		{ForValue(verdict), `{"parts":[{"ok":true},`, "not valid"},
 		{ForValue(verdict), `{"a":1,,"part":{"ok":true}}`, "not valid"},

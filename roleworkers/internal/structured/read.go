@@ -50,44 +50,56 @@ func (f *Format) Read(reply string) (content, meta string, err error) {
 	return content, gjson.Get(meta, "@ugly").Raw, nil
 }
 
-// find returns the last JSON object in reply, since earlier ones are drafts and
-// quotations. An array counts only where one could be the answer.
-func (f *Format) find(reply string) (string, error) {
+// find returns the JSON in reply that is most likely the answer. Of equally likely
+// ones it is the last, since earlier ones are drafts and quotations.
+func (f *Format) find(reply string) (found string, problem error) {
 	if json.Valid([]byte(reply)) {
 		return strings.TrimSpace(reply), nil
 	}
-	var found string
-	problem := errors.New("it holds no JSON object")
-	for at, falseStarts := 0, 0; falseStarts < maxFalseStarts; {
+	problem = errors.New("it holds no JSON object")
+	for at, best, falseStarts := 0, 0, 0; falseStarts < maxFalseStarts; {
 		next := strings.IndexAny(reply[at:], "{[")
 		if next < 0 {
 			break
 		}
 		at += next
-		decoder := json.NewDecoder(strings.NewReader(reply[at:]))
 		var value json.RawMessage
-		err := decoder.Decode(&value)
-		if err == nil {
-			// In prose, "[1]" is a footnote; an answer begins its line.
-			if value[0] == '{' || f.key == valueKey && (at == 0 || reply[at-1] == '\n') {
-				found = string(value)
+		err := json.NewDecoder(strings.NewReader(reply[at:])).Decode(&value)
+		end := at + len(value)
+		if err != nil {
+			if falseStarts++; !strings.HasPrefix(strings.TrimLeft(reply[at:], "{[ \t\r\n"), `"`) {
+				at++
+				continue
 			}
-			at += len(value)
-			continue
+			// A piece from inside broken JSON must not pass for the whole answer.
+			end, err = at+extent(reply[at:]), fmt.Errorf("its JSON is not valid: %w", err)
 		}
-		falseStarts++
-		if !strings.HasPrefix(strings.TrimLeft(reply[at:], "{[ \t\r\n"), `"`) {
-			at++
-			continue
+		// In prose, "[1]" is a footnote. An array that is the answer begins its line.
+		counts := err != nil || reply[at] == '{' || f.key == valueKey && (at == 0 || reply[at-1] == '\n')
+		if rank := likelihood(reply[:at], reply[at:end], reply[end:]); counts && rank >= best {
+			best, found, problem = rank, string(value), err
 		}
-		// A piece from inside broken JSON must not pass for the whole answer.
-		found, problem = "", fmt.Errorf("its JSON is not valid: %w", err)
-		at += extent(reply[at:])
+		at = end
 	}
-	if found == "" {
-		return "", problem
+	return found, problem
+}
+
+// likelihood ranks a piece of JSON by its place. An answer has lines of its own, and
+// is seldom empty, where a remark such as "else it would be {}" is part of a sentence.
+func likelihood(before, value, after string) (rank int) {
+	before, after = strings.TrimRight(before, " \t"), strings.TrimLeft(after, " \t\r")
+	begins := before == "" || strings.HasSuffix(before, "\n") || strings.HasSuffix(before, "```json")
+	ends := after == "" || after[0] == '\n' || strings.HasPrefix(after, "```")
+	switch {
+	case begins && ends:
+		rank = 4
+	case begins || ends:
+		rank = 1
 	}
-	return found, nil
+	if strings.Trim(value, "{}[] \t\r\n") != "" {
+		rank += 2
+	}
+	return rank
 }
 
 // extent returns how far the broken JSON that s begins with reaches: to its

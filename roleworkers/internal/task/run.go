@@ -1,34 +1,39 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/internal/fault"
+	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
 const (
-	// Repairs is how often an answer that misses its schema is sent back.
-	Repairs  = 2
-	maxWaits = 6
-	maxError = 4000
-	// The moderator takes a longer wait for a usage limit, and pauses the thread.
-	longestWait = time.Hour
+	// Repairs is how often one attempt sends back an answer that misses its schema.
+	Repairs = 2
+	// BytesPerToken estimates the tokens that nobody counted.
+	BytesPerToken = 4
 )
 
 // A Reply is what one run of an agent, or one request to a model, gave. It
 // counts even when it comes with an error.
 type Reply struct {
-	Text  string
+	Text string
+	// Tokens with no Model are those of the task's.
+	Tokens []price.Tokens
+	// Usage is counted as one more entry of Tokens.
 	Usage workflow.Usage
 }
 
@@ -43,81 +48,156 @@ func (m Miss) Complaint() string {
 	return fmt.Sprintf("That answer does not fit the JSON Schema: %v\nGive the whole answer again, corrected.", m.Problem)
 }
 
-// An Asker gets one reply. With misses, it asks for the last to be repaired.
+// An Asker gets one reply. With misses, it asks only for a repair. The first miss
+// is the answer of the run that did the work.
 type Asker func(ctx context.Context, t *Task, misses []Miss) (Reply, error)
+
+// A draft is what a run that gave no result leaves to the step's next run.
+type draft struct {
+	// Answer is there once the work is done: the answer that fits, or else the first.
+	Answer string
+	// Unpriced are tokens that the thread's cost limit has yet to count.
+	Unpriced []price.Tokens
+}
+
+// A conversation is one attempt at a task: the work, and the repairs of its answer.
+type conversation struct {
+	*Task
+	role Role
+	req  *roleworkers.Request
+	res  roleworkers.Response
+	draft
+}
 
 // Handler returns the handler that plays the role by asking ask.
 func (r Role) Handler(ask Asker) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-		keys := secret.Known(r.Key)
-		t, err := r.prepare(req, keys)
-		if err != nil {
-			return roleworkers.Response{}, err
-		}
-		res, err := r.converse(ctx, t, ask)
-		res.Logs, res.Content = t.logs, keys.Answer(res.Content)
-		if res.Meta != nil {
-			res.Meta = json.RawMessage(keys.Answer(string(res.Meta)))
-		}
-		switch {
-		case err == nil:
-			return res, nil
-		case ctx.Err() != nil:
-			return res, ctx.Err()
-		}
-		return res, withoutKeys(err, keys)
+		return secret.Known(r.Key).Run(req, func(live *secret.Writer) (roleworkers.Response, error) {
+			c := &conversation{role: r, req: req}
+			_ = json.Unmarshal([]byte(req.Draft), &c.draft) // With no draft of ours, the work is done afresh.
+			err := c.run(ctx, live, ask)
+			if err != nil && (c.Answer != "" || c.Unpriced != nil || req.Draft != "") {
+				kept, _ := json.Marshal(c.draft) // It holds only strings and finite numbers.
+				c.res.Draft = string(kept)
+			}
+			if c.Task != nil {
+				c.res.Logs = c.logs
+			}
+			if err != nil {
+				err = cmp.Or(ctx.Err(), err)
+			}
+			return c.res, err
+		})
 	})
 }
 
-func (r Role) converse(ctx context.Context, t *Task, ask Asker) (res roleworkers.Response, _ error) {
+func (c *conversation) run(ctx context.Context, live *secret.Writer, ask Asker) (err error) {
+	if c.Task, err = c.role.prepare(c.req, live, c.Answer != ""); err != nil {
+		return err
+	}
+	if c.Prices, err = price.Parse(os.Getenv("RONDO_PRICES")); err != nil {
+		return workflow.Misconfigured(err)
+	}
+	earlier := c.Unpriced
+	c.Unpriced = nil
+	for _, used := range earlier {
+		c.charge(used)
+	}
+	if c.Unpriced == nil {
+		err = c.converse(ctx, ask)
+	}
+	// The answer waits in the draft until it has a price. So a resume counts all that
+	// was spent, and without a price it spends nothing more.
+	if err == nil && c.Unpriced != nil {
+		return &workflow.Error{Outcome: schemas.OutcomeStopped, Err: fmt.Errorf("%s: there is no price for %q", c.role.Name, c.res.Unpriced)}
+	}
+	return err
+}
+
+func (c *conversation) converse(ctx context.Context, ask Asker) (err error) {
+	if c.Answer == "" {
+		if c.Answer, err = c.next(ctx, ask, nil); err != nil {
+			return err
+		}
+	}
+	if c.res.Content = c.Answer; c.Format == nil {
+		return nil
+	}
 	var misses []Miss
-	for waits := 0; ; {
-		reply, err := ask(ctx, t, misses)
-		t.Output.EndLine()
-		res.Usage = res.Usage.Plus(reply.Usage)
-		if reply.Text != "" {
-			res.Content = text.Valid(reply.Text)
-		}
-		// A busy outcome would run the step from its start, and pay for the work
-		// again, so a repair waits here.
-		if e, ok := errors.AsType[*workflow.Error](err); ok && e.Outcome == schemas.OutcomeBusy && len(misses) > 0 &&
-			waits < maxWaits && e.RetryAfter <= longestWait {
-			t.Output.Line(fmt.Sprintf("%v; waiting to ask for the repair again.", err))
-			select {
-			case <-ctx.Done():
-				return res, ctx.Err()
-			case <-time.After(max(e.RetryAfter, time.Second<<waits) + rand.N(time.Second/2)):
-			}
-			waits++
-			continue
-		}
-		switch {
-		case err != nil:
-			return res, err
-		case strings.TrimSpace(reply.Text) == "":
-			return res, fmt.Errorf("%s ended with no final answer", r.Name)
-		case t.Format == nil:
-			return res, nil
-		}
-		content, meta, err := t.Format.Read(res.Content)
-		if err == nil {
-			res.Content, res.Meta = content, json.RawMessage(meta)
-			return res, nil
+	for answer := c.Answer; ; {
+		content, meta, problem := c.Format.Read(answer)
+		if problem == nil {
+			c.Answer, c.res.Content, c.res.Meta = answer, content, json.RawMessage(meta)
+			return nil
 		}
 		if len(misses) == Repairs {
-			return res, fmt.Errorf("%s: the answer does not fit the schema after %d repairs: %w", r.Name, Repairs, err)
+			return fmt.Errorf("%s: the answer does not fit the schema after %d repairs: %w", c.role.Name, Repairs, problem)
 		}
-		misses = append(misses, Miss{res.Content, err})
-		t.Output.Line(fmt.Sprintf("The answer does not fit the schema (%v); asking for a repair.", err))
+		misses = append(misses, Miss{answer, problem})
+		c.Output.Line(fmt.Sprintf("The answer does not fit the schema (%v); asking for a repair.", problem))
+		if answer, err = c.next(ctx, ask, misses); err != nil {
+			return err
+		}
 	}
 }
 
-// withoutKeys keeps only the error's words and outcome, since what it wraps may
-// hold a whole request.
-func withoutKeys(err error, keys secret.Keys) error {
-	clean := errors.New(text.Ends(keys.Message(err.Error()), maxError))
-	if e, ok := errors.AsType[*workflow.Error](err); ok {
-		return &workflow.Error{Outcome: e.Outcome, RetryAfter: e.RetryAfter, Err: clean}
+// next gets one reply, counts what it used, and returns it if it is an answer.
+func (c *conversation) next(ctx context.Context, ask Asker, misses []Miss) (string, error) {
+	reply, err := ask(ctx, c.Task, misses)
+	c.Output.EndLine()
+	c.res.Content = cmp.Or(c.res.Content, text.Valid(reply.Text))
+	tokens := append(slices.Clone(reply.Tokens), price.Tokens{Input: reply.Usage.InputTokens, Output: reply.Usage.OutputTokens, CostUSD: reply.Usage.CostUSD})
+	tokens = slices.DeleteFunc(tokens, func(used price.Tokens) bool { return used == price.Tokens{Model: used.Model} })
+	written := c.res.Usage.OutputTokens
+	for _, used := range tokens {
+		c.res.Usage.InputTokens += used.Input + used.CacheRead + used.CacheWrite
+		c.res.Usage.OutputTokens += used.Output
+		c.charge(used)
 	}
-	return clean
+	if c.res.Usage.OutputTokens == written && fault.IsLimitNotice(reply.Text) {
+		return "", cmp.Or(err, workflow.Quota(errors.New(c.role.Name+": "+strings.TrimSpace(reply.Text))))
+	}
+	if len(tokens) == 0 && reply.Text != "" && c.req.CostLimited {
+		c.Log("[warn] step %d: %s reported no usage, so its cost is estimated from the length of the prompt and the reply", c.req.Number, c.role.Name)
+		c.charge(price.Tokens{Input: int64(len(c.System)+len(c.Prompt)) / BytesPerToken, Output: int64(len(reply.Text))/BytesPerToken + 1})
+	}
+	if err != nil {
+		return "", err
+	}
+	answer := withoutReasoning(text.Valid(reply.Text))
+	if strings.TrimSpace(answer) == "" {
+		return "", fmt.Errorf("%s ended with no final answer", c.role.Name)
+	}
+	return answer, nil
+}
+
+// charge adds the cost of tokens to the response, or notes that it is not known.
+func (c *conversation) charge(used price.Tokens) {
+	used.Model = cmp.Or(used.Model, c.Model, c.role.Name)
+	dollars, known := c.Prices.Cost(used)
+	if c.res.Usage.CostUSD += dollars; known {
+		return
+	}
+	if c.res.Unpriced = used.Model; c.req.CostLimited {
+		c.Unpriced = append(c.Unpriced, used)
+	}
+}
+
+var (
+	reasoningStart = regexp.MustCompile(`^\s*<(think|thinking|thought|reasoning)>`)
+	reasoningEnd   = regexp.MustCompile(`</think>\r?\n`)
+)
+
+// withoutReasoning removes the reasoning that some servers leave before the answer.
+func withoutReasoning(reply string) string {
+	if start := reasoningStart.FindStringSubmatch(reply); start != nil {
+		_, answer, _ := strings.Cut(reply, "</"+start[1]+">")
+		return withoutReasoning(strings.TrimLeft(answer, " \t\r\n"))
+	}
+	// Some chat templates put the opening tag in the prompt. An answer that only
+	// speaks of the tags has both, or has them in a code block.
+	if end := reasoningEnd.FindStringIndex(reply); end != nil && !strings.Contains(reply[:end[0]], "<think>") && strings.Count(reply[:end[0]], "```")%2 == 0 {
+		return strings.TrimLeft(reply[end[1]:], "\r\n")
+	}
+	return reply
 }

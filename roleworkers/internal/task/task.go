@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,9 +16,9 @@ import (
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/validate"
 	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/roleworkers/internal/structured"
-	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -38,6 +37,8 @@ type Role struct {
 	Dir             string
 	// Key is hidden along with the keys in the environment.
 	Key string
+	// NoTools is set for a model, of which a run that was cut short leaves nothing.
+	NoTools bool
 }
 
 // A Task is one call, ready to be put to a coding agent or a model.
@@ -54,6 +55,8 @@ type Task struct {
 	Format *structured.Format
 	// Output is the step's live output.
 	Output *secret.Writer
+	// Prices are the user's, and the public ones behind them.
+	Prices price.Table
 
 	logs []string
 }
@@ -78,14 +81,14 @@ func (t *Task) Log(format string, args ...any) {
 	}
 }
 
-func (r Role) prepare(req *roleworkers.Request, keys secret.Keys) (*Task, error) {
+func (r Role) prepare(req *roleworkers.Request, live *secret.Writer, workDone bool) (*Task, error) {
 	var opts options
 	if len(req.Options) > 0 {
 		if err := json.Unmarshal(req.Options, &opts); err != nil {
 			return nil, workflow.Permanent(fmt.Errorf("the options model, effort, agentType and cwd must be strings: %w", err))
 		}
 	}
-	t := &Task{Prompt: r.prompt(req), Dir: r.Dir, Output: &secret.Writer{Keys: keys, To: cmp.Or[io.Writer](req.Output, io.Discard)}}
+	t := &Task{Prompt: r.prompt(req, workDone), Dir: r.Dir, Output: live}
 	if opts.Cwd != "" {
 		if t.Dir = opts.Cwd; !filepath.IsAbs(t.Dir) {
 			t.Dir = filepath.Join(r.Dir, t.Dir)
@@ -132,25 +135,4 @@ func (r Role) model(name string) string {
 		return cmp.Or(r.Models[name], name)
 	}
 	return cmp.Or(r.Models[name], r.Aliases[name], r.Models[r.Model], r.Aliases[r.Model], r.Model)
-}
-
-func (r Role) prompt(req *roleworkers.Request) string {
-	var b strings.Builder
-	if len(req.Messages) == 0 {
-		b.WriteString(req.Prompt)
-	} else {
-		fmt.Fprintf(&b, "You are the role %q in a workflow. Its messages so far follow, oldest first; the first is what the workflow was asked.\n", req.Role)
-		for _, m := range req.Messages {
-			fmt.Fprintf(&b, "\n<message role=%q>\n%s\n", m.Role, m.Content)
-			if meta := string(m.Meta); m.Role != schemas.START && meta != "" && meta != "{}" {
-				fmt.Fprintf(&b, "<meta>%s</meta>\n", meta)
-			}
-			b.WriteString("</message>\n")
-		}
-		b.WriteString("\n" + cmp.Or(r.Prompt, req.Prompt, "Play your role, and answer with the next message."))
-	}
-	if req.LastError != "" {
-		b.WriteString("\n\nAn earlier attempt at this failed, and may have left part of its work behind. The error was:\n" + req.LastError)
-	}
-	return b.String()
 }
