@@ -29,3 +29,14 @@ func TestAThreadThatLostItsContentCanBeCancelled(t *testing.T) {
 		t.Errorf("it is %s", thread.Status)
 	}
 }
+
+func TestAThreadThatLostItsContentFails(t *testing.T) {
+	s := newSite(t)
+	id, err := s.client.Start(s.Context(), s.script("return 1 //"+strings.Repeat("x", schemas.MaxInline)), "", client.StartOptions{})
+	s.must(err)
+	s.must(s.bus.Purge(s.Context(), s.bus.Prefix().ContentStream(), "", 0))
+	testbus.Run(s, moderator.New(s.bus, moderator.Options{}).Run)
+	if thread := s.wait(id); thread.Status != schemas.Failed || !strings.Contains(thread.Error, "missing") {
+		t.Errorf("it is %s: %s", thread.Status, thread.Error)
+	}
+}

@@ -1,0 +1,122 @@
+package moderator_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/queue"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/moderator"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
+)
+
+func (s *site) state(id string) *thread.State {
+	state, err := store.New(s.bus).Load(s.Context(), id)
+	s.must(err)
+	return state
+}
+
+// freeze does what a worker does that takes a thread's first step, runs it for so long, and then falls silent.
+func (s *site) freeze(ran time.Duration) (id string) {
+	id, q := s.start(""), queue.New(s.bus)
+	signal := s.bus.Prefix().Signal("*", "*", id, 1)
+	testenv.Until(s, "the signal", func() bool {
+		there, _ := q.Signalled(s.Context(), signal)
+		return there
+	})
+	s.must(q.Renew(s.Context(), id, 1, &schemas.Holder{Worker: "frozen", RanMs: ran.Milliseconds()}))
+	s.must(q.Remove(s.Context(), signal))
+	return id
+}
+
+func TestPatienceGrowsWithTheStepAndALateResultWins(t *testing.T) {
+	s := newSite(t)
+	s.moderate("none")
+	long, short := s.freeze(time.Hour), s.freeze(0)
+	testenv.Until(t, "the short step's worker to be lost", func() bool { return s.state(short).Role(2) != "" })
+	if open := s.state(long).InFlight(); len(open) != 1 || open[0] != 1 {
+		t.Fatalf("the long step has the dispatches %v", open)
+	}
+
+	result, err := schemas.Encode(&schemas.Result{
+		Content: schemas.Inline("late"), Meta: schemas.Inline(`{"prompt":""}`), Attempt: schemas.Attempt{Usage: schemas.Usage{CostUSD: 2}},
+	})
+	s.must(err)
+	s.must(s.bus.Put(t.Context(), s.bus.Prefix().Result(s.state(short).Route.Inbox, short, 1), result))
+	testenv.Until(t, "the late result", func() bool { return s.state(short).Round == 1 })
+	s.work()
+	s.expect(short, "late2345", 4)
+	if cost := s.state(short).Usage.CostUSD; cost != 2 {
+		t.Errorf("it cost %v", cost)
+	}
+}
+
+func TestASignalThatTheQueueLostIsNoDeath(t *testing.T) {
+	s := newSite(t)
+	s.moderate("none")
+	id := s.freeze(0)
+	s.must(s.bus.Purge(t.Context(), s.bus.Prefix().ClaimStream(), "", 0))
+	s.work()
+	s.expect(id, "12345", 5)
+	if step, err := s.client.Step(t.Context(), id, 1); err != nil || len(step.History) != 1 {
+		t.Errorf("got %+v, %v", step, err)
+	}
+}
+
+func (s *site) script(body string) client.Workflow {
+	w, err := client.Parse("s.js", "export const meta = {name: 's', description: 'd'}\n"+body)
+	s.must(err)
+	return w
+}
+
+func TestATimerDoesNotFollowTheClockOfAClient(t *testing.T) {
+	s := newSite(t)
+	tx := thread.New(store.NewID()).Begin(time.Now().Add(time.Hour).UnixMilli())
+	tx.Create(s.script("await new Promise(done => setTimeout(done, 500)); return 'woke'").Pin(), "", schemas.Limits{}, schemas.SharedRoute(schemas.KindScript, "s"))
+	_, err := store.New(s.bus).Append(t.Context(), tx)
+	s.must(err)
+	testbus.Run(t, moderator.New(s.bus, moderator.Options{}).Run)
+	s.expect(tx.ID, "woke", 0)
+}
+
+func TestAThreadThatOnlyWaitsIsNotHeld(t *testing.T) {
+	s := newSite(t)
+	m := moderator.New(s.bus, moderator.Options{})
+	testbus.Run(t, m.Run)
+	id, err := s.client.Start(t.Context(), s.script("await new Promise(done => setTimeout(done, 3600e3))"), "", client.StartOptions{})
+	s.must(err)
+	testenv.Until(t, "the thread to sleep, and be let go", func() bool { return s.state(id).Timers() == 1 && m.Held() == 0 })
+
+	id, err = s.client.Start(t.Context(), s.script("await new Promise(done => setTimeout(done, 1500)); return 'woke'"), "", client.StartOptions{})
+	s.must(err)
+	s.expect(id, "woke", 0)
+}
+
+func TestModeratorsDivideTheThreadsAndTakeOverThoseOfOneThatLeaves(t *testing.T) {
+	const threads = 300
+	s := newSite(t)
+	a, b := moderator.New(s.bus, moderator.Options{}), moderator.New(s.bus, moderator.Options{})
+	testbus.Run(t, a.Run)
+	stop, w := testbus.Run(t, b.Run), s.script("return await agent('done')")
+	ids := make([]string, threads)
+	for i := range ids {
+		var err error
+		ids[i], err = s.client.Start(t.Context(), w, "", client.StartOptions{})
+		s.must(err)
+	}
+	testenv.Until(t, "each thread to be held once", func() bool {
+		return a.Held()+b.Held() == threads && max(a.Held(), b.Held()) <= threads*65/100
+	})
+	stop()
+	s.work()
+	for _, id := range ids {
+		s.expect(id, "done", 0)
+	}
+	if got := s.calls.Load(); got != threads {
+		t.Errorf("%d steps took %d calls", threads, got)
+	}
+}
