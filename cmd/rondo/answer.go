@@ -38,7 +38,7 @@ A CONTENT of - is standard input.`,
 				return err
 			}
 			here := over.with != nil || over.namesAgent(t)
-			return a.act(ctx, over, here, func(r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })
+			return a.act(ctx, t, over, here, func(r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })
 		},
 	}
 	cmd.Flags().StringVar(&meta, "meta", "", "the answer's meta, as `JSON` or @FILE")

@@ -115,8 +115,10 @@ func (a *app) printID(ctx context.Context, id string) error {
 	if err != nil {
 		return fmt.Errorf("thread %s: %w", id, err)
 	}
-	for _, hint := range t.Hints {
-		a.options.Logger.Warn(hint)
+	if isTerminal(os.Stdout) { // A program that takes the ID may be starting the services too.
+		for _, hint := range t.Hints {
+			a.options.Logger.Warn(hint)
+		}
 	}
 	return a.print(t, func() { fmt.Println(id) })
 }

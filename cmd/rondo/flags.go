@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/roles"
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers/agent"
@@ -87,7 +90,7 @@ func limitFlags(cmd *cobra.Command, l *client.Limits) {
 
 // warnOfIdleFlags names the flags that were given but mean nothing to this kind of workflow.
 func (a *app) warnOfIdleFlags(cmd *cobra.Command, kind schemas.Kind) {
-	idle, why := []string{"max-agents", "concurrency", "attempts", "timeout", "agent"}, "it is for scripts; this workflow's roles have their own settings"
+	idle, why := []string{"max-agents", "concurrency", "attempts", "timeout", "agent", "dialect"}, "it is for scripts; this workflow's roles have their own settings"
 	if kind == schemas.KindScript {
 		idle, why = []string{"max-rounds"}, "a script is bounded by --max-agents"
 	}
@@ -102,15 +105,27 @@ func (a *app) warnOfIdleFlags(cmd *cobra.Command, kind schemas.Kind) {
 func agentFlags(cmd *cobra.Command, s *runner.Setup) {
 	f := cmd.Flags()
 	f.StringVar(&s.Agent, "agent", "", "who answers a script's agent() calls (default $RONDO_AGENT); `SPEC` is "+agent.Choices)
-	f.Var(parsed(func(level string) error {
-		if s.Access = level; level != "read" && level != "write" && level != "full" {
-			return errors.New("choose read, write or full")
-		}
-		return nil
-	}), "access", "what a coding agent may do: read, write (also edit its folder; the default) or full (also run any command)")
+	choiceFlag(cmd, &s.Access, "access", "the highest `level` for a coding agent: read, write (also edit its folder) or full (also run any command) "+
+		"(default: as its role says, or write)", roles.Accesses...)
 	f.StringToStringVar(&s.Models, "model-alias", nil, "the agent's model for a name that scripts use, as `haiku=MODEL`")
 	complete(cmd, "agent", "claude", "codex", "gemini", "pi", "cursor", "anthropic:", "openai:", "exec:")
-	complete(cmd, "access", "read", "write", "full")
+}
+
+func dialectFlag(cmd *cobra.Command, into *schemas.Dialect) {
+	choiceFlag(cmd, (*string)(into), "dialect", "follow the rules of this `assistant` where a script's differ: claude, or pi (the default in .pi/workflows)",
+		string(schemas.DialectClaude), string(schemas.DialectPi))
+}
+
+// choiceFlag adds a flag that takes one of a few words.
+func choiceFlag(cmd *cobra.Command, into *string, name, usage string, choices ...string) {
+	cmd.Flags().Var(parsed(func(word string) error {
+		if *into = word; !slices.Contains(choices, word) {
+			last := len(choices) - 1
+			return fmt.Errorf("choose %s or %s", strings.Join(choices[:last], ", "), choices[last])
+		}
+		return nil
+	}), name, usage)
+	complete(cmd, name, choices...)
 }
 
 // takeOverFlags override what this machine remembers of a thread.
@@ -154,6 +169,7 @@ type startFlags struct {
 
 func (s *startFlags) add(cmd *cobra.Command) {
 	limitFlags(cmd, &s.Limits)
+	dialectFlag(cmd, &s.Dialect)
 	cmd.Flags().StringVar(&s.Key, "key", "", "give one thread however often the workflow is started with this `text`")
 	cmd.Flags().StringVar(&s.args, "args", "", "a script's args, as `JSON` or @FILE")
 }

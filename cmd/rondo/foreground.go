@@ -21,9 +21,10 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// act has do start or continue a thread. If that runs in this process, act follows
-// it and prints its outcome. Otherwise it prints its ID.
-func (a *app) act(ctx context.Context, flags takeOverFlags, here bool, do func(runner.Runner) (*runner.Run, error)) error {
+// act calls do, which continues or forks t, or if that is nil, starts a thread. If
+// the thread runs in this process, act follows it and prints its outcome. Otherwise
+// it prints its ID.
+func (a *app) act(ctx context.Context, t *client.Thread, flags takeOverFlags, here bool, do func(runner.Runner) (*runner.Run, error)) error {
 	c, err := a.open(ctx)
 	if err != nil {
 		return err
@@ -38,7 +39,12 @@ func (a *app) act(ctx context.Context, flags takeOverFlags, here bool, do func(r
 	f.ctx, f.cancel, release = onSignals(ctx)
 	defer release()
 	machine := &runner.Machine{Bus: a.bus, Setups: setups, Given: flags.setup, With: flags.with, Handlers: handlersInFolder}
-	if f.Run, err = do(runner.Runner{Client: c, Machine: machine, Here: here}); err != nil {
+	r := runner.Runner{Client: c, Machine: machine, Here: here}
+	if t != nil && flags.setup.Access != "" && !r.LeavesServices(t) {
+		return badInput("thread %s goes on with the services, which --access cannot limit from here; "+
+			"give it to rondo worker, or run the thread here", t.ID)
+	}
+	if f.Run, err = do(r); err != nil {
 		return err
 	}
 	defer f.Close()

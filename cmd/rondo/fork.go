@@ -47,7 +47,7 @@ the services.`,
 			if err != nil {
 				return err
 			}
-			return a.act(cmd.Context(), flags.takeOverFlags, here, func(r runner.Runner) (*runner.Run, error) {
+			return a.act(cmd.Context(), t, flags.takeOverFlags, here, func(r runner.Runner) (*runner.Run, error) {
 				return r.Fork(cmd.Context(), t, opts)
 			})
 		},

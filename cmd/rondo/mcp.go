@@ -4,12 +4,14 @@ import (
 	"cmp"
 	_ "embed"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/mcp"
 	"github.com/rondo/rondo/internal/roles"
+	"github.com/rondo/rondo/roleworkers/program"
 )
 
 // The Pi extension reads the same two files, so both offer the same tool.
@@ -47,7 +49,11 @@ The flags hold for every thread that it starts, and no tool can raise them.`,
 			}
 			ctx, _, release := onSignals(cmd.Context())
 			defer release()
-			opts.Within = os.Getenv("RONDO_THREAD")
+			if id := os.Getenv("RONDO_THREAD"); id != "" {
+				opts.Within = "thread " + id + " (RONDO_THREAD is set)"
+			} else if program.InRole() { // Some agents start their MCP servers with few variables.
+				opts.Within = "a running thread"
+			}
 			opts.Open = func() (*bus.Bus, error) {
 				_, err := a.open(ctx)
 				return a.bus, err
@@ -60,5 +66,9 @@ The flags hold for every thread that it starts, and no tool can raise them.`,
 	}
 	limitFlags(cmd, &opts.Limits)
 	agentFlags(cmd, &opts.Setup)
+	dialectFlag(cmd, &opts.Dialect)
+	// The Pi extension starts a server for each call.
+	cmd.Flags().TextVar(&opts.Since, "since", time.Now(), "the `time` at which the assistant started")
+	_ = cmd.Flags().MarkHidden("since") // The flag is there.
 	return cmd
 }

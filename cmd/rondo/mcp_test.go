@@ -17,6 +17,7 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/schemas"
@@ -71,6 +72,7 @@ type toolResult struct {
 	Waiting            []struct{ Step int }
 
 	said    string
+	size    int // encoded
 	isError bool
 	err     error
 }
@@ -89,6 +91,8 @@ func (a *assistant) begin(ctx context.Context, tool string, arguments input) <-c
 			for _, part := range res.Content {
 				r.said += part.(*sdk.TextContent).Text
 			}
+			encoded, _ := json.Marshal(res)
+			r.size = len(encoded)
 			structured, _ := json.Marshal(res.StructuredContent)
 			r.isError, r.err = res.IsError, json.Unmarshal(structured, &r)
 		}
@@ -133,6 +137,11 @@ func TestMCPRunsTheScriptThatItTeaches(t *testing.T) {
 	for _, tool := range tools.Tools {
 		if names = append(names, tool.Name); tool.Name == "workflow" {
 			taught = regexp.MustCompile("(?s)```js\n.*\n```").FindString(tool.Description)
+			a.contains(tool.Description[:2000], "deterministic", "The user sets the limits", taught) // Some clients cut it there.
+		}
+		schema, _ := json.Marshal(tool.InputSchema)
+		for name, parameter := range gjson.GetBytes(schema, "properties").Map() {
+			a.equal([]any{name, parameter.Get("type").Exists()}, []any{name, true})
 		}
 	}
 	a.equal(names, "[answer_thread cancel_thread fork_thread list_threads show_thread workflow]")
@@ -162,6 +171,16 @@ func TestMCPArgs(t *testing.T) {
 	}
 	a.ok("workflow", input{"name": "line", "args": "a prompt"}, "Result:\na prompt")
 	a.ok("workflow", input{"name": s.script("return 7")}, "Result:\n7")
+}
+
+func TestTheDialectFlag(t *testing.T) {
+	s := newSandbox(t)
+	const body = "return (await pipeline([1], () => null, () => 'went on'))[0] ?? 'stopped'"
+	file := s.script(body)
+	s.equal(s.text("run", file, "--agent", testAgent), "stopped")
+	s.equal(s.text("run", file, "--agent", testAgent, "--dialect", "pi"), "went on")
+	s.assistant("--agent", testAgent, "--dialect", "pi").ok("workflow", input{"script": source(body)}, "Result:\nwent on")
+	s.rondo(2, "start", file, "--dialect", "klingon").says("claude or pi")
 }
 
 func TestMCPRefusals(t *testing.T) {
@@ -200,9 +219,9 @@ func TestMCPCancelStopsOnlyItsOwnThread(t *testing.T) {
 	defer cancel()
 	first := a.begin(ctx, "workflow", input{"script": holding})
 	s.awaitCalls(2)
-	second := a.begin(t.Context(), "workflow", input{"script": holding})
+	second := a.begin(t.Context(), "workflow", input{"script": holding, "args": 2})
 	s.awaitCalls(4)
-	third := a.begin(t.Context(), "workflow", input{"script": holding})
+	third := a.begin(t.Context(), "workflow", input{"script": holding, "args": 3})
 	s.awaitCalls(6)
 	calls := s.calls()
 	a.fails("workflow", input{"resume": calls[0].Thread}, "running it")
@@ -219,6 +238,47 @@ func TestMCPCancelStopsOnlyItsOwnThread(t *testing.T) {
 	a.ok("workflow", input{"resume": calls[0].Thread, "args": 1}, "re: hold=hold", "args were ignored")
 	a.ok("workflow", input{"resume": calls[0].Thread}, "re: hold=hold")
 	s.equal(len(s.calls()), 7)
+}
+
+func TestMCPTheSameCallJoinsItsThread(t *testing.T) {
+	s := newSandbox(t)
+	s.write("hold", "")
+	a := s.assistant("--agent", testAgent)
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	script := source("return await agent('hold=hold')")
+	first := a.begin(ctx, "workflow", input{"script": script, "args": json.RawMessage(`{"a": 1, "b": 2}`)})
+	s.awaitCalls(1)
+	retry := a.begin(t.Context(), "workflow", input{"script": script, "args": `{"b":2,"a":1}`, "name": ""})
+	s.until("the retry to join", func() bool { return strings.Contains(a.progress.String(), "joined") })
+	giveUp() // Only the newest call cancels the thread.
+	<-first
+	s.remove("hold")
+	r := <-retry
+	s.equal([]any{r.Status, r.ID, s.called()}, []any{schemas.Completed, s.onlyThread(), "hold=hold"})
+
+	again := a.ok("workflow", input{"script": script, "args": input{"a": 1, "b": 2}})
+	s.equal(again.ID != r.ID, true)
+}
+
+func TestMCPGivesACancelledCallNoResponse(t *testing.T) {
+	s := newSandbox(t)
+	s.write("hold", "")
+	cmd := s.command("mcp", "--agent", testAgent)
+	in, err := cmd.StdinPipe()
+	s.must(err)
+	server := s.start(cmd)
+	send := func(id any, method string, params input) {
+		s.must(json.NewEncoder(in).Encode(input{"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
+	}
+	send("hello", "initialize", input{"protocolVersion": "2025-06-18", "capabilities": input{}, "clientInfo": input{"name": "test", "version": "1"}})
+	send(nil, "notifications/initialized", input{})
+	send(7, "tools/call", input{"name": "workflow", "arguments": input{"script": holding}})
+	s.awaitCalls(2)
+	send(nil, "notifications/cancelled", input{"requestId": 7})
+	s.must(in.Close()) // This must not overtake the cancellation.
+	s.equal(gjson.Get(server.finish(0).stdout.String(), "..#.id"), `["hello"]`)
+	s.equal(s.list()[0].Status, schemas.Cancelled)
 }
 
 func TestMCPLeavesItsThreadResumable(t *testing.T) {
@@ -262,20 +322,6 @@ func TestMCPKeepsTheUsersLimits(t *testing.T) {
 	s.equal(s.text("resume", r.ID, "--max-agents", "2"), "re: hold=hold")
 }
 
-func TestMCPNeverRaisesAccess(t *testing.T) {
-	s := newSandbox(t)
-	// This Pi fails, with its arguments as the reason.
-	s.must(syscall.Chmod(s.write("bin/pi", "#!/bin/sh\necho \"called with $* and no more\" >&2; exit 1"), 0o755))
-	s.env = append(s.env, "PATH="+s.path("bin")+":"+strings.TrimPrefix(s.env[0], "PATH="))
-	s.write(".rondo/workflows/bold.yaml", "name: bold\nroles: {a: {agent: pi, access: full}}\nroutes: {START: a, a: END}")
-	const reads, anything = "--tools read,grep,find,ls --no-mcp and no more", "--no-session and no more"
-	modest, bold := s.assistant("--access", "read"), s.assistant("--access", "full")
-	modest.fails("workflow", input{"name": "bold"}, reads)
-	bold.fails("workflow", input{"name": "bold"}, anything)
-	bold.fails("workflow", input{"resume": s.thread(1, "run", s.line("agent: pi"), "--access", "read").ID}, reads)
-	modest.fails("workflow", input{"resume": s.thread(1, "run", s.line("agent: pi"), "--access", "full").ID}, reads)
-}
-
 func TestMCPKeepsAgentsInItsFolder(t *testing.T) {
 	outer := newSandbox(t)
 	s := outer.in("project")
@@ -290,7 +336,7 @@ func TestMCPKeepsAgentsInItsFolder(t *testing.T) {
 
 func TestMCPMendsAFailedScript(t *testing.T) {
 	a := newSandbox(t).assistant("--agent", testAgent)
-	failed := a.fails("workflow", input{"script": source("const a = await agent('a')\nreturn a.b.c")}, "script.js:3", "mended script")
+	failed := a.fails("workflow", input{"script": source("const a = await agent('a')\nreturn a.b.c")}, "script.js:3", "corrected script")
 	a.fails("fork_thread", input{"id": failed.ID, "script": "return 1"}, "export const meta")
 	mended := source("return [await agent('a'), await agent('fail')]")
 	r := a.ok("fork_thread", input{"id": failed.ID, "script": mended}, "1 agent failed", "it went wrong")
@@ -309,6 +355,22 @@ func TestMCPAnswer(t *testing.T) {
 	a.fails("answer_thread", input{"id": r.ID}, "no step waits")
 }
 
+func TestMCPReadsAStringAsJSONWhereTheSchemaWantsThat(t *testing.T) {
+	a := newSandbox(t).assistant("--agent", testAgent)
+	for _, c := range []struct{ schema, meta, want string }{
+		{`{type: 'boolean'}`, `"false"`, `[false]`},
+		{`{type: 'boolean'}`, `true`, `[true]`},
+		{`{type: 'integer'}`, `"3"`, `[3]`},
+		{`{type: 'string'}`, `"3"`, `["3"]`},
+		{`{type: 'string'}`, `"[1]"`, `["[1]"]`},
+		{`{properties: {ok: {type: 'boolean'}, n: {type: 'string'}}}`, `"{\"ok\": \"true\", \"n\": \"1\"}"`, `[{"ok":true,"n":"1"}]`},
+	} {
+		id := a.ok("workflow", input{"script": source("return [await ask('Well?', {schema: " + c.schema + "})]")}).ID
+		r := a.ok("answer_thread", input{"id": id, "step": "1", "meta": json.RawMessage(c.meta)})
+		a.contains(r.said, "Result:\n"+c.want)
+	}
+}
+
 func TestMCPHandsAStartedThreadToTheServices(t *testing.T) {
 	s := newSandbox(t)
 	s.serve()
@@ -316,20 +378,33 @@ func TestMCPHandsAStartedThreadToTheServices(t *testing.T) {
 	id := s.text("start", file)
 	a := s.assistant()
 	a.ok("cancel_thread", input{"id": id})
+	s.assistant("--access", "read").fails("workflow", input{"resume": id}, "--access read")
+	s.rondo(2, "resume", id, "--access", "read").says("rondo worker")
 	s.spawn("worker", file).awaitReady()
 	a.ok("workflow", input{"resume": id}, "Result:\na 0")
 }
 
-func TestMCPPagesALargeResult(t *testing.T) {
+func TestMCPKeepsEachResultWithinOneBudget(t *testing.T) {
 	a := newSandbox(t).assistant("--agent", testAgent)
-	r := a.ok("workflow", input{"script": source("for (let i = 0; i < 5000; i++) log('x'.repeat(500)); return '€'.repeat(30000)")}, "show_thread")
-	if shown := a.ok("show_thread", input{"id": r.ID}); !r.Truncated || len(r.said) > 40_000 || len(shown.said) > 40_000 {
-		t.Fatalf("truncated is %v, with %d and %d bytes", r.Truncated, len(r.said), len(shown.said))
+	within := func(limit int, r toolResult) toolResult {
+		t.Helper()
+		if r.size > limit {
+			t.Fatalf("a result has %d bytes: %.300s", r.size, r.said)
+		}
+		return r
 	}
+	const budget = 32 << 10
+	r := within(budget, a.ok("workflow", input{"script": source(
+		`await agent('a'); for (let i = 0; i < 500; i++) log('<'.repeat(500)); return '€"\x01'.repeat(20000)`)}, "show_thread"))
+	a.equal(r.Truncated, true)
+	within(budget, a.ok("show_thread", input{"id": r.ID}))
+	within(2000, a.ok("show_thread", input{"id": r.ID, "step": 1}, "re: a"))
 	whole := ""
 	for page := (toolResult{}); whole == "" || page.NextOffset > 0; whole += page.Text {
-		page = a.ok("show_thread", input{"id": r.ID, "offset": page.NextOffset})
+		page = within(budget, a.ok("show_thread", input{"id": r.ID, "offset": page.NextOffset}))
 	}
-	a.equal(whole, strings.Repeat("€", 30000))
-	a.fails("show_thread", input{"id": r.ID, "offset": -1}, "90000 bytes")
+	a.equal(whole, strings.Repeat("€\"\x01", 20000))
+	a.fails("show_thread", input{"id": r.ID, "offset": -1}, "100000 bytes")
+	asking := source("await parallel([...'abcdefg'].map((c) => () => ask((c + '<').repeat(9000))))")
+	a.equal(len(within(budget, a.ok("workflow", input{"script": asking})).Waiting), 5)
 }

@@ -65,6 +65,10 @@ func (u *piUser) reply(r mock.Request) mock.Reply {
 	case strings.Contains(said, "USE-WORKFLOW"):
 		args, _ := json.Marshal(input{"script": u.script.Load(), "args": `{"who": "AGENT-TWO"}`})
 		return mock.Reply{Tool: "workflow", Args: string(args)}
+	case strings.Contains(said, "USE-SAVED"):
+		return mock.Reply{Tool: "workflow", Args: fmt.Sprintf(`{"name": %q}`, u.script.Load())}
+	case strings.Contains(said, "USE-ARGS"):
+		return mock.Reply{Tool: "workflow", Args: fmt.Sprintf(`{"name": "echo", "args": %s}`, u.script.Load())}
 	case strings.Contains(said, "AGENT-SLOW") && u.hang.Load():
 		u.hanging.Store(true)
 		return mock.Reply{Text: "so", End: mock.Hangs}
@@ -187,6 +191,25 @@ func TestPiExtension(t *testing.T) {
 	p = u.session("--tools", "read,workflow")
 	p.prompt("USE-WORKFLOW")
 	p.toolEnd(true, "with [read grep find ls]", "limit of 1 agent")
+
+	t.Log("Args keep their type, and scripts follow Pi's rules.")
+	u.write(".rondo/workflows/echo.js", source("return [args, ...(await pipeline([1], () => null, () => 'on'))]"))
+	for _, args := range []string{`"1"`, `0`, `false`, `[1]`} {
+		u.script.Store(args)
+		p.prompt("USE-ARGS")
+		p.toolEnd(false, "Result:\n["+args+`,"on"]`)
+	}
+
+	t.Log("Without a shell, only a file that is older than Pi runs its commands.")
+	u.save("older", "check: [touch, older]")
+	p = u.session("--tools", "read,write,workflow")
+	u.script.Store("older")
+	p.prompt("USE-SAVED")
+	p.toolEnd(false, "completed")
+	u.save("newer", "check: [touch, newer]")
+	u.script.Store("newer")
+	p.prompt("USE-SAVED")
+	p.toolEnd(true, "changed after")
 
 	t.Log("Without rondo, both say how to get it.")
 	u.env = append(u.env, "PATH="+filepath.Dir(testenv.Need(t, "node")))

@@ -36,7 +36,7 @@ machine remembers for it. A started thread goes back to the services.`,
 					return a.printOutcome(t)
 				}
 			}
-			return a.act(ctx, over, here, func(r runner.Runner) (*runner.Run, error) { return r.Resume(ctx, t, limits) })
+			return a.act(ctx, t, over, here, func(r runner.Runner) (*runner.Run, error) { return r.Resume(ctx, t, limits) })
 		},
 	}
 	limitFlags(cmd, &limits)

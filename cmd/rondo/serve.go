@@ -2,14 +2,11 @@ package main
 
 import (
 	"cmp"
-	"crypto/rand"
 	"net"
-	"net/url"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/httpapi"
 )
 
@@ -25,8 +22,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the embedded bus, a moderator and the web page",
 		Long: `Run the embedded bus, a moderator and the web page, until stopped. With --nats, run the
-last two on an existing server. The bus and the page always need a token: "rondo url"
-prints their addresses with it.`,
+last two on an existing server. The bus and the page each need a token: "rondo url"
+prints their addresses with them.`,
 		Example: `  rondo serve
   rondo serve --listen 0.0.0.0:4222 --http 0.0.0.0:7420 --retain 30d`,
 		Args:              takes(0, 0),
@@ -53,15 +50,19 @@ prints their addresses with it.`,
 			if err := s.open(cmd.Context(), a); err != nil {
 				return err
 			}
-			token, attrs, err := a.webToken()
+			token, err := page.token()
 			if err != nil {
 				return err
+			}
+			attrs := []any{"sign_in", "rondo url --web"}
+			if a.bus.Embedded() {
+				attrs = append(attrs, "bus", a.bus.Conn().ConnectedAddr())
 			}
 			s.mux.Handle("/", httpapi.Handler(a.client, httpapi.Options{Token: token, Hosts: append(hosts, hostOf(s.address)), Logger: s.log}))
 			if err := page.publish(s.listener.Addr(), token); err != nil {
 				return err
 			}
-			return s.moderate(cmd.Context(), a, signals, append(attrs, "sign_in", "rondo url --web")...)
+			return s.moderate(cmd.Context(), a, signals, attrs...)
 		},
 	}
 	cmd.Flags().StringVar(&a.options.Listen, "listen", "", "the bus's `HOST:PORT`; port 0 picks a free one (default 127.0.0.1:0)")
@@ -69,22 +70,6 @@ prints their addresses with it.`,
 	cmd.Flags().StringArrayVar(&hosts, "http-host", nil, "also answer to this host `name`, as behind a proxy; may be repeated")
 	s.flags(cmd, defaultWeb, "serve the web page, its API, health and metrics on `HOST:PORT`; port 0 picks a free one")
 	return cmd
-}
-
-// webToken returns $RONDO_WEB_TOKEN, or else the embedded bus's token, or else a
-// new one; and what the log may say of the bus.
-func (a *app) webToken() (token string, attrs []any, err error) {
-	token = rand.Text()
-	if a.bus.Embedded() {
-		raw, err := bus.EmbeddedURL(a.options.Data)
-		if err != nil {
-			return "", nil, err
-		}
-		if u, err := url.Parse(raw); err == nil {
-			token, attrs = u.User.Username(), []any{"bus", u.Host}
-		}
-	}
-	return cmp.Or(os.Getenv("RONDO_WEB_TOKEN"), token), attrs, nil
 }
 
 func hostOf(address string) string {

@@ -18,9 +18,9 @@ import (
 // A service is what serve, moderator and worker share: a structured log, an HTTP
 // listener for health and metrics, and a life that a signal ends.
 type service struct {
-	address  string
-	level    slog.Level
-	jsonLogs bool
+	address string
+	level   slog.Level
+	format  string
 
 	log      *slog.Logger
 	listener net.Listener // nil without an address
@@ -32,14 +32,8 @@ func (s *service) flags(cmd *cobra.Command, address, usage string) {
 	f := cmd.Flags()
 	f.StringVar(&s.address, "http", address, usage)
 	f.TextVar(&s.level, "log-level", slog.LevelInfo, "log at this `level` and above: debug, info, warn or error")
-	f.Var(parsed(func(format string) error {
-		if s.jsonLogs = format == "json"; !s.jsonLogs && format != "text" {
-			return errors.New("choose text or json")
-		}
-		return nil
-	}), "log-format", "write the log in this `format`: text (the default) or json")
+	choiceFlag(cmd, &s.format, "log-format", "write the log in this `format`: text (the default) or json", "text", "json")
 	complete(cmd, "log-level", "debug", "info", "warn", "error")
-	complete(cmd, "log-format", "text", "json")
 }
 
 const healthUsage = "serve /healthz, /readyz and /metrics on `HOST:PORT`; port 0 picks a free one"
@@ -61,7 +55,7 @@ func (s *service) listen() (err error) {
 // open connects to the bus.
 func (s *service) open(ctx context.Context, a *app) error {
 	opts := &slog.HandlerOptions{Level: s.level}
-	if s.log = slog.New(slog.NewTextHandler(os.Stderr, opts)); s.jsonLogs {
+	if s.log = slog.New(slog.NewTextHandler(os.Stderr, opts)); s.format == "json" {
 		s.log = slog.New(slog.NewJSONHandler(os.Stderr, opts))
 	}
 	a.options.Logger = s.log

@@ -17,7 +17,9 @@ import (
 func TestAThreadSaysWhatItLacks(t *testing.T) {
 	s := newSandbox(t)
 	file := s.line("run: [role]", "")
-	id := s.text("start", file)
+	start := s.rondo(0, "start", file)
+	s.equal(start.stderr.String(), "") // The services may be starting too.
+	id := strings.TrimSpace(start.stdout.String())
 	s.contains(s.text("show", id), "no moderator")
 	s.serve()
 	watch := s.spawn("watch", id)
@@ -31,6 +33,21 @@ func TestAThreadSaysWhatItLacks(t *testing.T) {
 	s.equal(watch.finish(0).stdout.String(), "a 0\n")
 	s.rondo(0, "workers", "--json").decode(&services)
 	s.equal(len(services.Workers), 2)
+}
+
+func TestThePageHasATokenOfItsOwn(t *testing.T) {
+	s := newSandbox(t)
+	token := func() string { _, token, _ := strings.Cut(s.text("url", "--web"), "token="); return token }
+	server, busURL := s.serve()
+	first := token()
+	s.equal(strings.Contains(busURL, first), false)
+	server.kill()
+	server, _ = s.serve()
+	s.equal(token(), first) // So a browser stays signed in.
+	server.kill()
+	s.env = append(s.env, "RONDO_WEB_TOKEN=chosen-by-the-user")
+	s.serve()
+	s.equal(token(), "chosen-by-the-user")
 }
 
 func TestConcurrencyCountsAllRoles(t *testing.T) {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"net/url"
@@ -73,6 +75,18 @@ func claimPage(data string) (page, error) {
 	}
 	_ = os.Remove(p.path) // That of a serve that crashed.
 	return p, nil
+}
+
+// token returns $RONDO_WEB_TOKEN, or else the folder's own, which it makes the first
+// time. It is not the bus's, since every worker has that.
+func (p page) token() (string, error) {
+	path := p.path + ".token"
+	kept, _ := os.ReadFile(path) // One that cannot be read is replaced.
+	if token := cmp.Or(os.Getenv("RONDO_WEB_TOKEN"), strings.TrimSpace(string(kept))); token != "" {
+		return token, nil
+	}
+	token := rand.Text()
+	return token, os.WriteFile(path, []byte(token+"\n"), 0o600)
 }
 
 func (p page) publish(addr net.Addr, token string) error {

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -20,9 +19,6 @@ const (
 	heartbeat = 15 * time.Second
 	// burst is how many lines of one change are sent; the first and the last stay.
 	burst = 50
-	// standingKey, in a notification's _meta, has one line on the whole thread, for
-	// a client that shows more than the last message.
-	standingKey = "rondo/standing"
 )
 
 // A progress sends the lines that "rondo run" would print, as notifications.
@@ -30,20 +26,11 @@ type progress struct {
 	notify func(*sdk.ProgressNotificationParams)
 	lines  *tui.Progress
 
-	mu       sync.Mutex
-	sent     int
-	standing string
-	beat     *time.Timer
-	closed   bool
-}
-
-// notifier returns what sends a call's progress, if its caller asked for that.
-func notifier(ctx context.Context, req *sdk.CallToolRequest) func(*sdk.ProgressNotificationParams) {
-	return func(params *sdk.ProgressNotificationParams) {
-		if params.ProgressToken = req.Params.GetProgressToken(); params.ProgressToken != nil && ctx.Err() == nil {
-			_ = req.Session.NotifyProgress(ctx, params) // A broken connection ends the call by itself.
-		}
-	}
+	mu     sync.Mutex
+	thread string
+	status string
+	beat   *time.Timer
+	closed bool
 }
 
 func startProgress(notify func(*sdk.ProgressNotificationParams)) *progress {
@@ -57,7 +44,7 @@ func startProgress(notify func(*sdk.ProgressNotificationParams)) *progress {
 
 func (p *progress) update(t *client.Thread) {
 	p.mu.Lock()
-	p.standing = standing(t)
+	p.thread, p.status = t.ID, statusLine(t)
 	p.mu.Unlock()
 	p.lines.Update(t)
 }
@@ -74,7 +61,7 @@ func (p *progress) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// send sends a line, or with none, how the thread stands.
+// send sends a line, or with none, the status line.
 func (p *progress) send(line string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -82,12 +69,11 @@ func (p *progress) send(line string) {
 		return
 	}
 	if line == "" {
-		line = p.standing
+		line = p.status
 	}
-	// A script's total is not known ahead, and the protocol wants a number that grows.
-	p.sent++
 	p.notify(&sdk.ProgressNotificationParams{
-		Progress: float64(p.sent), Message: text.Head(line, maxLine), Meta: sdk.Meta{standingKey: p.standing},
+		Message: text.Head(line, maxLine),
+		Meta:    sdk.Meta{"rondo/thread": p.thread, "rondo/status": p.status}, // For the Pi extension.
 	})
 	p.beat.Reset(heartbeat)
 }
@@ -100,7 +86,7 @@ func (p *progress) close() {
 	p.beat.Stop()
 }
 
-func standing(t *client.Thread) string {
+func statusLine(t *client.Thread) string {
 	parts := []string{text.Head(t.Workflow, 60)}
 	if len(t.Phases) > 0 {
 		parts = append(parts, text.Head(t.Phases[len(t.Phases)-1], 60))

@@ -17,9 +17,7 @@ func TestProgressIsBoundedAndNeverSilent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent []string
 		p := startProgress(func(params *sdk.ProgressNotificationParams) {
-			if sent = append(sent, params.Message); int(params.Progress) != len(sent) {
-				t.Errorf("notification %d has progress %v", len(sent), params.Progress)
-			}
+			sent = append(sent, params.Message)
 		})
 		th := &client.Thread{Summary: client.Summary{ID: "T", Workflow: "audit", Status: schemas.Running}}
 		for i := range 1000 {

@@ -15,14 +15,26 @@ import (
 	"github.com/rondo/rondo/workflow"
 )
 
-// What a model is given at most. Clients refuse or cut a result of some 25,000 tokens.
 const (
-	maxPage      = 32 << 10 // bytes of a result or a view
-	maxNote      = 4 << 10  // bytes of an error or a question
-	maxLine      = 400      // bytes of a line of log or progress
+	// maxResult bounds a whole encoded result, with its text and its structured
+	// content. Clients refuse or cut one of some 10,000 to 25,000 tokens.
+	maxResult    = 32_000
+	maxLine      = 400 // bytes of a line of log or progress
 	maxLogs      = 10
 	maxQuestions = 5
 )
+
+// fit returns the fullest result of build that is within maxResult. Build cuts each
+// text of unknown length to room, or to a fraction of it. Escapes can make a text
+// six times as long, so only the encoded result tells.
+func fit(build func(room int) *sdk.CallToolResult) *sdk.CallToolResult {
+	for room := maxResult / 2; ; room = room * 7 / 8 {
+		res := build(room)
+		if encoded, _ := json.Marshal(res); len(encoded) <= maxResult || room < 100 {
+			return res
+		}
+	}
+}
 
 // An outcome is a thread for a model. Its fields are named as in "rondo show --json".
 // It holds all that the text does, because some clients show only one of the two.
@@ -55,9 +67,19 @@ func result(message string, structured any) *sdk.CallToolResult {
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: message}}, StructuredContent: structured}
 }
 
+func errorResult(err error) *sdk.CallToolResult {
+	res := result(text.Ends(err.Error(), maxResult/8), nil)
+	res.IsError = true
+	return res
+}
+
 // report is the result of a call that was to take a thread to its end.
 func report(t *client.Thread) *sdk.CallToolResult {
-	o := outcomeOf(t)
+	return fit(func(room int) *sdk.CallToolResult { return reportIn(t, room) })
+}
+
+func reportIn(t *client.Thread, room int) *sdk.CallToolResult {
+	o := outcomeOf(t, room)
 	parts := []string{o.Ending}
 	if len(o.Logs) > 0 {
 		parts = append(parts, "The end of its log:\n"+strings.Join(o.Logs, "\n"))
@@ -65,7 +87,7 @@ func report(t *client.Thread) *sdk.CallToolResult {
 	if o.Next != "" {
 		parts = append(parts, o.Next)
 	}
-	if shown, _ := page(t.Result.Text, 0); t.Status == schemas.Completed {
+	if shown, _ := page(t.Result.Text, 0, room); t.Status == schemas.Completed {
 		parts = append(parts, "Result:\n"+shown)
 	}
 	res := result(strings.Join(parts, "\n\n"), o)
@@ -73,23 +95,28 @@ func report(t *client.Thread) *sdk.CallToolResult {
 	return res
 }
 
-func outcomeOf(t *client.Thread) outcome {
-	var ending strings.Builder
-	tui.Follow(&ending, tui.FollowOptions{}).Close(t)
+// ending returns the last lines that "rondo run" would print.
+func ending(t *client.Thread) string {
+	var lines strings.Builder
+	tui.Follow(&lines, tui.FollowOptions{}).Close(t)
+	return strings.TrimSpace(lines.String())
+}
+
+func outcomeOf(t *client.Thread, room int) outcome {
 	o := outcome{
 		ID: t.ID, Workflow: text.Head(t.Workflow, maxLine), Kind: t.Kind, Status: t.Status, Reason: t.Reason,
-		Error: text.Ends(t.Error, maxNote), Usage: t.Usage, Ending: text.Ends(strings.TrimSpace(ending.String()), 2*maxNote), Next: next(t),
+		Error: text.Ends(t.Error, room/4), Usage: t.Usage, Ending: text.Ends(ending(t), room/2), Next: next(t),
 	}
 	if t.Status == schemas.Completed {
 		o.Result = t.Result
-		if shown, end := page(t.Result.Text, 0); end < len(t.Result.Text) {
+		if shown, end := page(t.Result.Text, 0, room); end < len(t.Result.Text) {
 			o.Result, o.Truncated = shown, true
 			o.Next = strings.TrimSpace(fmt.Sprintf(`%s The result is cut after %d of its %d bytes. For more, call show_thread with `+
 				`{"id": %q, "offset": %[2]d}, or run: rondo show %[4]s --json`, o.Next, end, len(t.Result.Text), t.ID))
 		}
 	}
 	for _, line := range t.Logs[max(len(t.Logs)-maxLogs, 0):] {
-		o.Logs = append(o.Logs, text.Head(line, maxLine))
+		o.Logs = append(o.Logs, text.Head(line, min(maxLine, room/10)))
 	}
 	for _, step := range t.Steps {
 		if step.Status != client.StepWaiting || len(o.Waiting) == maxQuestions {
@@ -97,9 +124,9 @@ func outcomeOf(t *client.Thread) outcome {
 		}
 		q := question{Step: step.Number}
 		if step.Prompt != nil {
-			q.Prompt = text.Ends(*step.Prompt, maxNote)
+			q.Prompt = text.Ends(*step.Prompt, room/4)
 		}
-		if len(step.Schema) <= maxNote {
+		if len(step.Schema) <= room/4 {
 			q.Schema = step.Schema
 		}
 		o.Waiting = append(o.Waiting, q)
@@ -116,13 +143,13 @@ func next(t *client.Thread) string {
 	case schemas.Running:
 		return "Another call or process is running it, and will take it to its end."
 	case schemas.Waiting:
-		return "Put the question to the user, and pass their answer to answer_thread. Never answer in their place."
+		return "Put the question to the user, and pass their answer to answer_thread, with the number of the step. Never answer in their place."
 	case schemas.Cancelled:
 		return "If the user wants it to go on, " + resume
 	case schemas.Failed:
-		advice := "Once the cause is mended, " + resume
+		advice := "Once the cause is fixed, " + resume
 		if t.Kind == schemas.KindScript {
-			advice += " If the mistake is in the script, resuming repeats it: fork the thread with a mended script, " +
+			advice += " If the mistake is in the script, resuming repeats it: fork the thread with a corrected script, " +
 				"which keeps the results that were paid for."
 		}
 		return advice
@@ -137,9 +164,9 @@ func next(t *client.Thread) string {
 		"and do not start another thread to get around the limit."
 }
 
-// page returns as much of s from offset as a model is given, in whole characters,
-// and the offset of the rest.
-func page(s string, offset int) (shown string, end int) {
+// page returns up to size bytes of s from offset, in whole characters, and the
+// offset of the rest.
+func page(s string, offset, size int) (shown string, end int) {
 	back := func(i int) int {
 		for i > 0 && i < len(s) && !utf8.RuneStart(s[i]) {
 			i--
@@ -147,6 +174,6 @@ func page(s string, offset int) (shown string, end int) {
 		return i
 	}
 	offset = back(min(offset, len(s)))
-	end = back(min(offset+maxPage, len(s)))
+	end = back(min(offset+size, len(s)))
 	return s[offset:end], end
 }

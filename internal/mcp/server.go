@@ -6,20 +6,20 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"sync"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/runner"
-	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -32,13 +32,17 @@ type Options struct {
 	Version string
 	// Description and Parameters, a JSON Schema, are those of the workflow tool.
 	Description, Parameters string
-	// Setup and Limits hold for new threads. Setup.Dir is the current folder.
-	Setup  runner.Setup
-	Limits client.Limits
-	Setups runner.Setups
-	// Within is the thread whose role this process is a part of, if any. Then the
+	// Setup, Limits and Dialect hold for new threads. Setup.Dir is the current folder.
+	Setup   runner.Setup
+	Limits  client.Limits
+	Dialect schemas.Dialect
+	Setups  runner.Setups
+	// Within names the thread whose role this process is a part of, if any. Then the
 	// tools only read.
 	Within string
+	// Since is when the assistant started. A workflow file that was changed later
+	// may be the model's work.
+	Since time.Time
 	// Open returns the bus. Calls do not overlap, and none comes before a tool
 	// needs it: assistants start their servers whether they will use them or not.
 	Open func() (*bus.Bus, error)
@@ -47,14 +51,17 @@ type Options struct {
 type server struct {
 	Options
 	*sdk.Server
-	life    context.Context
-	opening sync.Mutex
+	life         context.Context
+	opening      sync.Mutex
+	calls        sync.Map // of *call
+	savedFolders map[string]fs.FileInfo
 }
 
 // Serve answers on standard input and output until the client leaves or ctx ends.
 // Either stops the roles that still run, and pauses their threads as interrupted.
 func Serve(ctx context.Context, opts Options) error {
-	s := &server{Options: opts, life: ctx}
+	s := &server{Options: opts, life: ctx, savedFolders: savedFolders(opts.Setup.Dir)}
+	time.Sleep(time.Until(opts.Since.Add(fileClockStep))) // Then any change from now on has a later time.
 	s.Server = sdk.NewServer(&sdk.Implementation{Name: "rondo", Title: "Rondo", Version: opts.Version},
 		&sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}})
 	add(s, &sdk.Tool{
@@ -65,7 +72,7 @@ func Serve(ctx context.Context, opts Options) error {
 	add(s, answerTool, s.answer)
 	add(s, forkTool, s.fork)
 	add(s, cancelTool, s.cancel)
-	if err := s.Run(ctx, &sdk.StdioTransport{MaxLineLength: maxRequest}); ctx.Err() == nil {
+	if err := s.Run(ctx, &transport{Transport: &sdk.StdioTransport{MaxLineLength: maxRequest}}); ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -73,60 +80,29 @@ func Serve(ctx context.Context, opts Options) error {
 
 // add offers a tool. The SDK's typed tools would pass the arguments through a map,
 // and so lose the order of keys and the digits of large numbers.
-func add[In any](s *server, tool *sdk.Tool, handle func(context.Context, *sdk.CallToolRequest, In) (*sdk.CallToolResult, error)) {
-	call := func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		if s.Within != "" && (tool.Annotations == nil || !tool.Annotations.ReadOnlyHint) {
-			return nil, fmt.Errorf("refused: you are an agent of thread %s (RONDO_THREAD is set), and may not start, resume or change "+
-				"a thread, which would escape its limits; do the work yourself", s.Within)
+func add[In any](s *server, tool *sdk.Tool, handle func(*call, In) (*sdk.CallToolResult, error)) {
+	readOnly := tool.Annotations != nil && tool.Annotations.ReadOnlyHint
+	s.AddTool(tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		if s.Within != "" && !readOnly {
+			return errorResult(fmt.Errorf("refused: you are an agent of %s, and may not start, resume or change a thread, "+
+				"which would escape its limits; do the work yourself", s.Within)), nil
 		}
 		var in In
-		if err := decode(req.Params.Arguments, &in); err != nil {
-			return nil, fmt.Errorf("%w; see the parameters of %s", err, tool.Name)
+		if err := decode(tool.InputSchema.(json.RawMessage), req.Params.Arguments, &in); err != nil {
+			return errorResult(fmt.Errorf("%w; see the parameters of %s", err, tool.Name)), nil
 		}
-		ctx, release := s.during(ctx)
-		defer release()
-		return handle(ctx, req, in)
-	}
-	s.AddTool(tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		res, err := call(ctx, req)
-		if err != nil {
-			res = result(text.Ends(err.Error(), maxNote), nil)
-			res.IsError = true
+		var key any = req
+		if !readOnly {
+			key = tool.Name + canonical(in)
 		}
-		return res, nil
+		return s.share(ctx, req, key, func(c *call) *sdk.CallToolResult {
+			res, err := handle(c, in)
+			if err != nil {
+				return errorResult(err)
+			}
+			return res
+		}), nil
 	})
-}
-
-func decode(arguments json.RawMessage, into any) error {
-	if len(arguments) == 0 {
-		return nil
-	}
-	dec := json.NewDecoder(bytes.NewReader(arguments))
-	dec.DisallowUnknownFields()
-	err := dec.Decode(into)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("%s cannot be this %s", wrong.Field, wrong.Value)
-	}
-	if err != nil {
-		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
-	}
-	return nil
-}
-
-var errLeft = errors.New("the client has left")
-
-// during returns a context for a call, whose cause is runner.ErrCancel only if the
-// caller cancelled it. The SDK gives any other end the connection's error as cause.
-func (s *server) during(request context.Context) (ctx context.Context, release func()) {
-	ctx, end := context.WithCancelCause(context.WithoutCancel(request))
-	stopRequest := context.AfterFunc(request, func() {
-		if errors.Is(context.Cause(request), context.Canceled) && s.life.Err() == nil {
-			end(runner.ErrCancel)
-		}
-		end(errLeft)
-	})
-	stopLife := context.AfterFunc(s.life, func() { end(errLeft) })
-	return ctx, func() { stopRequest(); stopLife(); end(nil) }
 }
 
 func (s *server) bus() (*bus.Bus, error) {

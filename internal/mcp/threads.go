@@ -47,24 +47,32 @@ type listed struct {
 	CreatedAt int64  `json:"createdAt"`
 }
 
-func (s *server) list(ctx context.Context, _ *sdk.CallToolRequest, filter client.Filter) (*sdk.CallToolResult, error) {
-	c, err := s.client()
+func (s *server) list(c *call, filter client.Filter) (*sdk.CallToolResult, error) {
+	threads, err := s.client()
 	if err != nil {
 		return nil, err
 	}
 	filter.Limit = min(cmp.Or(max(filter.Limit, 0), defaultListed), maxListed)
-	threads, err := c.List(ctx, filter)
+	found, err := threads.List(c.ctx, filter)
 	if err != nil {
 		return nil, err
 	}
-	rows := make([]listed, len(threads))
-	for i, t := range threads {
+	rows := make([]listed, len(found))
+	for i, t := range found {
 		remembered, _ := s.Setups.Load(t.ID, t.Parent) // Resuming it would say what is wrong.
 		rows[i] = listed{t.ID, text.Head(t.Workflow, 100), t.Status, t.Reason, t.Usage, remembered.Dir, t.CreatedAt}
 	}
-	var table strings.Builder
-	tui.List(&table, threads)
-	return result(cmp.Or(text.Head(table.String(), maxPage), "There are no such threads."), map[string]any{"threads": rows}), nil
+	return fit(func(room int) *sdk.CallToolResult {
+		var table strings.Builder
+		shown := min(len(found), 1+room*maxListed/(maxResult/2))
+		tui.List(&table, found[:shown])
+		said, structured := cmp.Or(text.Head(table.String(), room), "There are no such threads."), map[string]any{"threads": rows[:shown]}
+		if shown < len(found) {
+			structured["before"] = found[shown-1].ID
+			said += fmt.Sprintf("\nFor more, call again with {\"before\": %q}.", found[shown-1].ID)
+		}
+		return result(said, structured)
+	}), nil
 }
 
 var showTool = &sdk.Tool{
@@ -81,8 +89,8 @@ type showInput struct {
 	Offset *int   `json:"offset"`
 }
 
-func (s *server) show(ctx context.Context, _ *sdk.CallToolRequest, in showInput) (*sdk.CallToolResult, error) {
-	c, t, err := s.thread(ctx, in.ID)
+func (s *server) show(c *call, in showInput) (*sdk.CallToolResult, error) {
+	threads, t, err := s.thread(c.ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +99,7 @@ func (s *server) show(ctx context.Context, _ *sdk.CallToolRequest, in showInput)
 	if in.Step == 0 {
 		tui.Thread(&shown, t)
 	} else {
-		step, err := c.Step(ctx, t.ID, in.Step)
+		step, err := threads.Step(c.ctx, t.ID, in.Step)
 		if err != nil {
 			return nil, err
 		}
@@ -100,32 +108,42 @@ func (s *server) show(ctx context.Context, _ *sdk.CallToolRequest, in showInput)
 			whole = cmp.Or(step.Result.Content, string(step.Result.Meta))
 		}
 	}
-	if in.Offset == nil {
-		details := text.Ends(shown.String(), maxPage)
-		return result(details, struct {
-			outcome
-			Details string `json:"details"`
-		}{outcomeOf(t), details}), nil
-	}
-	if *in.Offset < 0 || *in.Offset > len(whole) {
+	if in.Offset != nil && (*in.Offset < 0 || *in.Offset > len(whole)) {
 		return nil, fmt.Errorf("offset %d is outside the result, which has %d bytes", *in.Offset, len(whole))
 	}
-	part, end := page(whole, *in.Offset)
-	structured := map[string]any{"id": t.ID, "text": part, "bytes": len(whole)}
+	return fit(func(room int) *sdk.CallToolResult {
+		switch details := text.Ends(shown.String(), room); {
+		case in.Offset != nil:
+			return pageResult(t.ID, whole, *in.Offset, room)
+		case in.Step != 0:
+			return result(details, map[string]any{"id": t.ID, "status": t.Status, "step": in.Step, "details": details})
+		default:
+			return result(details, struct {
+				outcome
+				Details string `json:"details"`
+			}{outcomeOf(t, room), details})
+		}
+	}), nil
+}
+
+func pageResult(id, whole string, offset, size int) *sdk.CallToolResult {
+	part, end := page(whole, offset, size)
+	structured := map[string]any{"id": id, "text": part, "bytes": len(whole)}
 	if end < len(whole) {
 		structured["nextOffset"] = end
 		part += fmt.Sprintf("\n\n[Of %d bytes. The next offset is %d.]", len(whole), end)
 	}
-	return result(part, structured), nil
+	return result(part, structured)
 }
 
 var answerTool = &sdk.Tool{
 	Name: "answer_thread", Title: "Answer a waiting step",
-	Description: "Gives the user's answer to a step that waits for a person, and goes on with the thread as workflow does. " +
-		"Pass only what the user said: never answer in their place.",
+	Description: "Pass only what the user said: never answer in their place. " +
+		"Gives the user's answer to a step that waits for a person, and goes on with the thread as workflow does.",
 	InputSchema: withID(`
 		"content": {"type": "string", "description": "The answer's text."},
-		"meta": {"description": "The JSON value that the step's schema asks for, if it has one."},
+		"meta": {"type": ["object", "array", "string", "number", "boolean", "null"], "items": {},
+			"description": "The JSON value that the step's schema asks for, if it has one."},
 		"step": {"type": "integer", "minimum": 1, "description": "Needed when several steps wait."}`),
 }
 
@@ -136,20 +154,26 @@ type answerInput struct {
 	Step    int             `json:"step"`
 }
 
-func (s *server) answer(ctx context.Context, req *sdk.CallToolRequest, in answerInput) (*sdk.CallToolResult, error) {
-	_, t, err := s.thread(ctx, in.ID)
+func (s *server) answer(c *call, in answerInput) (*sdk.CallToolResult, error) {
+	_, t, err := s.thread(c.ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	answer := client.Answer{Step: in.Step, Content: in.Content, Meta: unwrap(in.Meta)}
-	return s.run(ctx, req, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })
+	var schema json.RawMessage
+	for _, step := range t.Steps {
+		if step.Status == client.StepWaiting && (in.Step == 0 || in.Step == step.Number) {
+			schema = step.Schema
+		}
+	}
+	answer := client.Answer{Step: in.Step, Content: in.Content, Meta: metaFor(schema, in.Meta)}
+	return s.run(c, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })
 }
 
 var forkTool = &sdk.Tool{
 	Name: "fork_thread", Title: "Fork a script's thread",
 	Description: "Runs a script's thread again as a new one, with the same args, as workflow does. Each agent() call whose prompt " +
-		"and options are unchanged gets its recorded result at no cost. Use it to mend a script, or to retry only the agents that failed.",
-	InputSchema: withID(`"script": {"type": "string", "description": "The whole mended source. Without it the script stays the same."}`),
+		"and options are unchanged gets its recorded result at no cost. Use it to fix a script, or to retry only the agents that failed.",
+	InputSchema: withID(`"script": {"type": "string", "description": "The whole corrected source. Without it the script stays the same."}`),
 }
 
 type forkInput struct {
@@ -157,19 +181,19 @@ type forkInput struct {
 	Script string `json:"script"`
 }
 
-func (s *server) fork(ctx context.Context, req *sdk.CallToolRequest, in forkInput) (*sdk.CallToolResult, error) {
-	_, t, err := s.thread(ctx, in.ID)
+func (s *server) fork(c *call, in forkInput) (*sdk.CallToolResult, error) {
+	_, t, err := s.thread(c.ctx, in.ID)
 	switch {
 	case err != nil:
 		return nil, err
-	case t.Kind != schemas.KindScript || !(runner.Runner{}).LeavesServices(t):
+	case t.Kind != schemas.KindScript || onServices(t):
 		// The agents of the services are not bound by this server's access.
 		return nil, fmt.Errorf("thread %s is not that of a script run here; the user can fork it with: rondo fork %[1]s", t.ID)
 	case t.Status == schemas.Running:
 		return nil, fmt.Errorf("thread %s is running, and a fork would pay again for its open steps; wait for it, or cancel it", t.ID)
 	case t.Status == schemas.Paused && t.Reason != schemas.ReasonInterrupted && t.Reason != schemas.ReasonQuota:
 		// A fork's kept results count against no limit.
-		return nil, errors.New(outcomeOf(t).Ending + "\n" + next(t))
+		return nil, errors.New(ending(t) + "\n" + next(t))
 	}
 	opts := client.ForkOptions{Limits: lowered(t.Limits, s.Limits)}
 	if in.Script != "" {
@@ -179,7 +203,7 @@ func (s *server) fork(ctx context.Context, req *sdk.CallToolRequest, in forkInpu
 		}
 		opts.With = &w
 	}
-	return s.run(ctx, req, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Fork(ctx, t, opts) })
+	return s.run(c, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Fork(ctx, t, opts) })
 }
 
 // lowered returns the lower of each two limits.
@@ -205,18 +229,18 @@ type cancelInput struct {
 	Step int    `json:"step"`
 }
 
-func (s *server) cancel(ctx context.Context, _ *sdk.CallToolRequest, in cancelInput) (*sdk.CallToolResult, error) {
-	c, t, err := s.thread(ctx, in.ID)
+func (s *server) cancel(c *call, in cancelInput) (*sdk.CallToolResult, error) {
+	threads, t, err := s.thread(c.ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
 	if in.Step != 0 {
-		err = c.CancelStep(ctx, t.ID, in.Step)
+		err = threads.CancelStep(c.ctx, t.ID, in.Step)
 	} else {
-		err = c.Cancel(ctx, t.ID)
+		err = threads.Cancel(c.ctx, t.ID)
 	}
 	if err == nil {
-		t, err = c.Get(ctx, t.ID)
+		t, err = threads.Get(c.ctx, t.ID)
 	}
 	if err != nil {
 		return nil, err

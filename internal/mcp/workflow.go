@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/decide"
+	"github.com/rondo/rondo/internal/roles"
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/schemas"
 )
@@ -25,7 +25,7 @@ type workflowInput struct {
 	Args   json.RawMessage `json:"args"`
 }
 
-func (s *server) workflow(ctx context.Context, req *sdk.CallToolRequest, in workflowInput) (*sdk.CallToolResult, error) {
+func (s *server) workflow(c *call, in workflowInput) (*sdk.CallToolResult, error) {
 	var w client.Workflow
 	var err error
 	// Some models fill in every parameter, so an empty one is none.
@@ -35,7 +35,7 @@ func (s *server) workflow(ctx context.Context, req *sdk.CallToolRequest, in work
 	case name && !source && !resume:
 		w, err = s.load(in.Name)
 	case resume && !source && !name:
-		return s.resume(ctx, req, in)
+		return s.resume(c, in)
 	default:
 		err = errors.New("give exactly one of script (source), name (a saved workflow) and resume (a thread's ID)")
 	}
@@ -43,19 +43,19 @@ func (s *server) workflow(ctx context.Context, req *sdk.CallToolRequest, in work
 		return nil, err
 	}
 
-	prompt, opts := "", client.StartOptions{Limits: s.Limits}
+	prompt, opts := "", client.StartOptions{Limits: s.Limits, Dialect: s.Dialect}
 	if w.File == nil {
 		opts.Args = unwrap(in.Args)
 	} else if json.Unmarshal(in.Args, &prompt) != nil {
 		prompt = string(in.Args)
 	}
-	return s.run(ctx, req, nil, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Start(ctx, w, prompt, opts) })
+	return s.run(c, nil, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Start(ctx, w, prompt, opts) })
 }
 
 func parse(source string) (client.Workflow, error) {
 	w, err := client.Parse(inlinePath, source)
 	if err != nil {
-		return client.Workflow{}, fmt.Errorf("%w\nNothing was started. Mend the script, and call again", err)
+		return client.Workflow{}, fmt.Errorf("%w\nNothing was started. Fix the script, and call again", err)
 	}
 	return w, nil
 }
@@ -68,38 +68,25 @@ func (s *server) load(name string) (client.Workflow, error) {
 		return client.Load(path)
 	case kind == schemas.KindGo:
 		return client.Workflow{}, err
-	case kind == schemas.KindFile && s.Setup.Access != "full":
+	case kind == schemas.KindFile && s.Setup.Access != roles.Full:
 		return client.Workflow{}, fmt.Errorf("%s is not a saved workflow, and a workflow file can run any command, which takes "+
 			"--access full; ask the user to save it in .rondo/workflows, or to run it with: rondo run %[1]s", name)
 	}
 	return client.Load(name)
 }
 
-// unwrap returns the object or array that a string spells, since models often send
-// one as text. Other strings stay: "1.10" may well be meant as it stands.
-func unwrap(value json.RawMessage) json.RawMessage {
-	var spelled string
-	if json.Unmarshal(value, &spelled) != nil {
-		return value
-	}
-	if spelled = strings.TrimSpace(spelled); strings.IndexAny(spelled, "{[") == 0 && json.Valid([]byte(spelled)) {
-		return json.RawMessage(spelled)
-	}
-	return value
-}
-
-func (s *server) resume(ctx context.Context, req *sdk.CallToolRequest, in workflowInput) (res *sdk.CallToolResult, err error) {
+func (s *server) resume(c *call, in workflowInput) (res *sdk.CallToolResult, err error) {
 	defer func() {
 		if args := string(in.Args); err == nil && args != "" && args != "null" && args != `""` {
 			res.Content = append(res.Content, &sdk.TextContent{Text: "args were ignored: a thread keeps those that it began with."})
 		}
 	}()
-	_, t, err := s.thread(ctx, in.Resume)
+	_, t, err := s.thread(c.ctx, in.Resume)
 	if err != nil {
 		return nil, err
 	}
 	// With no limits here the thread keeps its own, which the server's might exceed.
-	return s.run(ctx, req, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) {
+	return s.run(c, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) {
 		return r.Resume(ctx, t, client.Limits{})
 	})
 }

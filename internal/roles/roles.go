@@ -55,7 +55,7 @@ func handler(s *runner.Setup, role file.Role) (roleworkers.Handler, error) {
 	case schemas.RoleHTTP:
 		return httprole.Role(role.HTTP.URL, role.HTTP.Headers), nil
 	case schemas.RoleAgent:
-		return agent.New(role.Agent, agent.Options{Access: agent.Access(cmp.Or(role.Access, s.Access)), Models: s.Models})
+		return agent.New(role.Agent, agent.Options{Access: agent.Access(LowerAccess(role.Access, s.Access)), Models: s.Models})
 	default:
 		return nil, nil
 	}

@@ -3,9 +3,6 @@
 import { spawn } from 'node:child_process'
 import type { Readable } from 'node:stream'
 
-/** How long a cancelled call may take to stop its agents and say so. */
-const cancelWait = 20_000
-
 const missing =
   'The rondo program is not on PATH. In the checkout that this extension is in, run `go install ./cmd/rondo`, ' +
   'put `$(go env GOPATH)/bin` on PATH, and start Pi again.'
@@ -21,7 +18,7 @@ export interface Call {
   /** Ends the call, and leaves the thread interrupted. */
   leave?: AbortSignal
   /** Is given each line of progress, and one on the whole thread. */
-  onProgress?: (line: string, standing: string) => void
+  onProgress?: (line: string, status: string) => void
 }
 
 export interface Result<T> {
@@ -34,7 +31,7 @@ export interface Result<T> {
 interface Message<T> {
   id?: string
   method?: string
-  params?: { message?: string; _meta?: { 'rondo/standing'?: string } }
+  params?: { message?: string; _meta?: { 'rondo/thread'?: string; 'rondo/status'?: string } }
   result?: { content: { text?: string }[]; isError?: boolean; structuredContent?: T }
   error?: { message: string }
 }
@@ -46,7 +43,7 @@ export async function callRondo<T>(call: Call): Promise<Result<T>> {
   let failure: NodeJS.ErrnoException | undefined
   let stderr = ''
   let reply: Message<T> | undefined
-  let timer: NodeJS.Timeout | undefined
+  let thread: string | undefined
   let called = false
 
   const closed = new Promise<string>((resolve) =>
@@ -66,9 +63,8 @@ export async function callRondo<T>(call: Call): Promise<Result<T>> {
     child.stdin.end()
   }
   const cancel = (): void => {
-    // Leaving at once could overtake the cancel, and the thread would count as interrupted.
     if (called) send({ method: 'notifications/cancelled', params: { requestId: 'call' } })
-    timer = setTimeout(leave, called ? cancelWait : 0)
+    leave()
   }
 
   eachLine(child.stdout, (line) => {
@@ -80,7 +76,8 @@ export async function callRondo<T>(call: Call): Promise<Result<T>> {
       return
     }
     if (message.method === 'notifications/progress') {
-      call.onProgress?.(message.params?.message ?? '', message.params?._meta?.['rondo/standing'] ?? '')
+      thread = message.params?._meta?.['rondo/thread']
+      call.onProgress?.(message.params?.message ?? '', message.params?._meta?.['rondo/status'] ?? '')
     } else if (message.id === 'call' || message.error) {
       reply = message
       leave()
@@ -99,7 +96,6 @@ export async function callRondo<T>(call: Call): Promise<Result<T>> {
   call.signal?.addEventListener('abort', cancel)
   call.leave?.addEventListener('abort', leave)
   const how = await closed
-  clearTimeout(timer)
   call.signal?.removeEventListener('abort', cancel)
   call.leave?.removeEventListener('abort', leave)
 
@@ -108,6 +104,11 @@ export async function callRondo<T>(call: Call): Promise<Result<T>> {
     return { text: content.map((part) => part.text).join('\n\n'), isError, value }
   }
   if (failure) throw new Error(failure.code === 'ENOENT' ? missing : `Cannot run rondo: ${failure.message}`)
+  if (call.signal?.aborted && thread) {
+    // A cancelled call gets no response, and the model needs to know how the thread ended.
+    const { cwd, flags, env } = call
+    return { ...(await callRondo<T>({ tool: 'cancel_thread', input: { id: thread }, cwd, flags, env })), isError: true }
+  }
   call.signal?.throwIfAborted()
   const advice = called ? '\nIf a thread was started, /workflows can resume it.' : ''
   throw new Error(`rondo ended with ${how}. ${reply?.error?.message ?? stderr.trim()}${advice}`)

@@ -46,13 +46,16 @@ export function runner(pi: ExtensionAPI): Runner {
   return async (ctx, { tool, input, cwd = ctx.cwd, signal, show }) => {
     const agent = ctx.model ? `pi:${ctx.model.provider}/${ctx.model.id}` : 'pi'
     const own = process.env.RONDO_PI_FLAGS?.match(/\S+/g) ?? []
-    const flags = ['--agent', agent, '--access', access(pi.getActiveTools()), ...own]
+    // Each call has a server of its own, which must distrust the files that were changed since Pi started.
+    const since = new Date(performance.timeOrigin).toISOString()
+    const level = access(pi.getActiveTools())
+    const flags = ['--agent', agent, '--access', level, '--dialect', 'pi', '--since', since, ...own]
     const lines: string[] = []
     const leave = new AbortController()
-    const onProgress = (line: string, standing: string): void => {
-      if (line !== standing) lines.push(line)
+    const onProgress = (line: string, status: string): void => {
+      if (line !== status) lines.push(line)
       if (lines.length > 1 + shownLines) lines.splice(1, 1) // The first has the thread's ID.
-      if (!leave.signal.aborted) show([standing, ...lines])
+      if (!leave.signal.aborted) show([status, ...lines])
     }
     const bin = launcher()
     try {

@@ -16,4 +16,4 @@ func lowestPID(int, time.Time) int { return 0 }
 
 func (mark) stamp(int) {}
 
-func (mark) stampedOn(int) bool { return false }
+func stampOf(int) mark { return mark{} }

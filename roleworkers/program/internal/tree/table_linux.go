@@ -31,10 +31,13 @@ func (m mark) stamp(pid int) {
 	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, &limit, nil)
 }
 
-func (m mark) stampedOn(pid int) bool {
+// stampOf returns the zero mark for a process that has none.
+func stampOf(pid int) mark {
 	var limit unix.Rlimit
-	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil &&
-		uint32(limit.Cur>>32) == m.worker && (m.tree == 0 || uint32(limit.Cur) == m.tree)
+	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil || limit.Cur>>63 != 0 { // Unlimited has all bits set.
+		return mark{}
+	}
+	return mark{uint32(limit.Cur >> 32), uint32(limit.Cur)}
 }
 
 // lowestPID spares a short step from reading about every process of the

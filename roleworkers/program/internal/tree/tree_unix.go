@@ -38,7 +38,23 @@ func (m mark) String() string {
 }
 
 func (m mark) carriedBy(pid int) bool {
-	return m.stampedOn(pid) || strings.Contains(environment(pid), m.String())
+	stamp := stampOf(pid)
+	return stamp == m || m.tree == 0 && stamp.worker == m.worker || strings.Contains(environment(pid), m.String())
+}
+
+// Inside reports whether this process or an ancestor carries any worker's mark.
+func Inside() bool {
+	table, _ := processes(0)
+	parents := map[int]int{}
+	for _, p := range table {
+		parents[p.pid] = p.parent
+	}
+	for pid := os.Getpid(); pid > 1; pid = parents[pid] {
+		if stampOf(pid).worker != 0 || strings.Contains(environment(pid), markVar+"=w") {
+			return true
+		}
+	}
+	return false
 }
 
 // A Tree is a program with all that it has started.

@@ -78,6 +78,9 @@ func resume(pid uint32) error {
 	return err
 }
 
+// Inside cannot tell a worker's job from any other.
+func Inside() bool { return false }
+
 // Guard has nothing to do on Windows.
 func (t *Tree) Guard() {}
 

@@ -1,0 +1,117 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/roles"
+	"github.com/rondo/rondo/internal/runner"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/agent"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+// checkPlace refuses, at read access, a thread whose roles would run in a process
+// that this server cannot hold to that.
+func (s *server) checkPlace(t *client.Thread) error {
+	if s.Setup.Access == roles.Read && t.Status != schemas.Completed && (onServices(t) || t.Kind == schemas.KindGo) {
+		return fmt.Errorf("this server has --access read, which it cannot enforce on the workers of thread %s; "+
+			"the user can go on with it from a terminal", t.ID)
+	}
+	return nil
+}
+
+func onServices(t *client.Thread) bool { return !(runner.Runner{}).LeavesServices(t) }
+
+// handlers returns the handlers of w, within the server's access and folder. Every
+// tool that runs a role gets it from here.
+func (s *server) handlers(setup *runner.Setup, w client.Workflow) (map[string]roleworkers.Handler, error) {
+	if !sameFile(setup.Dir, s.Setup.Dir) { // Roles run in this process's folder, which all calls share.
+		return nil, fmt.Errorf("the thread runs in %s, and this server in %s; the user can go on with it from a terminal, "+
+			"with rondo resume", setup.Dir, s.Setup.Dir)
+	}
+	// Only a file that the model cannot have written may ask for more than the default.
+	most, usersOwn := s.Setup.Access, w.File != nil && !s.changed(setup.File)
+	if !usersOwn {
+		most = cmp.Or(most, roles.Write)
+	}
+	if most != roles.Full {
+		setup.Access = roles.LowerAccess(setup.Access, most)
+	}
+	if w.File == nil {
+		return scriptHandlers(setup)
+	}
+	switch i := slices.IndexFunc(w.File.Roles, func(r file.Role) bool { return !roles.ObeysAccess(r) }); {
+	case i >= 0 && most == roles.Read:
+		return nil, fmt.Errorf("role %q of %s runs a command or calls a service, and this server has --access read; "+
+			"the user can run the workflow from a terminal", w.File.Roles[i].Name, w.Path)
+	case i >= 0 && most == roles.Write && !usersOwn:
+		return nil, fmt.Errorf("role %q of %s runs a command or calls a service, and that file was changed after this server started; "+
+			"the user can check it, and then run it from a terminal or start the assistant again", w.File.Roles[i].Name, w.Path)
+	}
+	return roles.Handlers(setup, w)
+}
+
+func scriptHandlers(setup *runner.Setup) (map[string]roleworkers.Handler, error) {
+	if setup.Agent == "" {
+		return nil, errors.New("nobody answers a script's agent() calls; ask the user to start this server as: rondo mcp --agent SPEC, " +
+			"where SPEC is " + agent.Choices)
+	}
+	h, err := roles.ScriptAgent(setup)
+	if setup.Access != roles.Full {
+		h = confined(setup.Dir, h)
+	}
+	return map[string]roleworkers.Handler{schemas.AgentRole: h}, err
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// confined fails the calls whose cwd option leads out of dir. An agent may edit its
+// own folder, so a script that could choose any would have more access than was given.
+func confined(dir string, next roleworkers.Handler) roleworkers.Handler {
+	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+		for name, cwd := range gjson.ParseBytes(req.Options).Map() {
+			// A JSON decoder takes the name in any case.
+			if strings.EqualFold(name, "cwd") && leadsOut(dir, cwd.Str) {
+				return roleworkers.Response{}, workflow.Permanent(fmt.Errorf(
+					"cwd %.200q is not a folder within %s; for any other, the user must give --access full", cwd.Str, dir))
+			}
+		}
+		return next.Handle(ctx, req)
+	})
+}
+
+func leadsOut(dir, path string) bool {
+	if !filepath.IsAbs(path) {
+		path = dir + string(filepath.Separator) + path
+	}
+	root, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return true
+	}
+	// The two differ where ".." follows a link.
+	for _, path := range []string{path, filepath.Clean(path)} {
+		if path, err = filepath.EvalSymlinks(path); err == nil {
+			path, err = filepath.Rel(root, path)
+		}
+		if err != nil || !filepath.IsLocal(path) {
+			return true
+		}
+	}
+	return false
+}

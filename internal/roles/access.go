@@ -1,0 +1,34 @@
+package roles
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/schemas"
+)
+
+// The levels of access, as flags and files name them.
+const (
+	Read  = "read"
+	Write = "write"
+	Full  = "full"
+)
+
+// Accesses lists the levels from the lowest up.
+var Accesses = []string{Read, Write, Full}
+
+// LowerAccess returns the lower of two levels, or if one is empty, the other.
+func LowerAccess(a, b string) string {
+	if a == "" || b != "" && slices.Index(Accesses, b) < slices.Index(Accesses, a) {
+		return b
+	}
+	return a
+}
+
+// ObeysAccess reports whether an access level bounds what a role can do. It does
+// not bound a program, a URL or another worker, nor a kind that is added later.
+func ObeysAccess(role file.Role) bool {
+	program := strings.HasPrefix(strings.TrimSpace(role.Agent), "exec:")
+	return role.Kind == schemas.RoleHuman || role.Kind == schemas.RoleAgent && !program
+}
