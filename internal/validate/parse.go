@@ -13,14 +13,19 @@ import (
 // them exactly: it spends long on 1e999999, and panics on 1e9999999.
 const maxDigits = 4000
 
+// maxSubschemas bounds the objects and booleans in a schema. The library takes
+// quadratic time to list them, before it calls any hook.
+const maxSubschemas = 20_000
+
 // A parser turns JSON text into what the library validates.
 type parser struct {
 	*json.Decoder
 	clock *clock
 	what  string
-	// uniqueKeys refuses an object that repeats a key. Readers differ in which of
+	// Unless isSchema, an object may not repeat a key. Readers differ in which of
 	// the two values they take, and only one of them would be validated.
-	uniqueKeys bool
+	isSchema   bool
+	subschemas int
 }
 
 func (p parser) parse(text string) (any, error) {
@@ -40,6 +45,11 @@ func (p *parser) value() (any, error) {
 		exponent, _ := strconv.Atoi(power) // With none it is 0, and on overflow the nearest int.
 		if len(number) > maxDigits || exponent > maxDigits || exponent < -maxDigits {
 			return nil, fmt.Errorf("the number %.40s in %s is out of range; send it as a string", number, p.what)
+		}
+	}
+	if _, isBool := token.(bool); p.isSchema && (isBool || token == json.Delim('{')) {
+		if p.subschemas++; p.subschemas > maxSubschemas {
+			return nil, fmt.Errorf("the schema is %w of %d subschemas", schemas.ErrLimit, maxSubschemas)
 		}
 	}
 	switch token {
@@ -72,7 +82,7 @@ func (p *parser) object() (any, error) {
 			return nil, err
 		}
 		key, _ := token.(string)
-		if _, repeated := fields[key]; repeated && p.uniqueKeys {
+		if _, repeated := fields[key]; repeated && !p.isSchema {
 			return nil, fmt.Errorf("an object in %s has the key %.80q twice; give each key once", p.what, key)
 		}
 		if fields[key], err = p.value(); err != nil {

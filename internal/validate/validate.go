@@ -51,7 +51,7 @@ func Validate(schema, value string) error {
 // ValidateContext is Validate, but returns ctx's error if ctx ends during a long check.
 func ValidateContext(ctx context.Context, schema, value string) error {
 	return withChecker(ctx, schema, len(value), func(c *checker) error {
-		doc, err := parser{clock: &c.clock, what: "the value", uniqueKeys: true}.parse(value)
+		doc, err := parser{clock: &c.clock, what: "the value"}.parse(value)
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (c *checker) compile(schema string) error {
 	if c.schema != nil {
 		return nil
 	}
-	doc, err := parser{clock: &c.clock, what: "the schema"}.parse(schema)
+	doc, err := parser{clock: &c.clock, what: "the schema", isSchema: true}.parse(schema)
 	if err != nil {
 		return err
 	}

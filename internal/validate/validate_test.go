@@ -31,6 +31,7 @@ var cases = []struct{ schema, value, want string }{
 	{verdict, `{"ok":true,"n":9007199254740993}`, "at n: maximum"},
 	{verdict, `{"ok":`, "the value is not JSON"},
 	{`{}`, strings.Repeat("[", 201) + strings.Repeat("]", 201), "200 levels"},
+	{`{"allOf":[` + strings.Repeat("true,", 20_000) + `{}]}`, `1`, "20000 subschemas"},
 	{`{"minimum":0}`, `1.5e308`, ""},
 	{`{"minimum":0}`, `"1e99999999"`, ""},
 	{`{"minimum":0}`, `1e99999999`, "out of range"},

@@ -20,6 +20,9 @@ const (
 	// maxCost is in CEL's own units, about one per operation. Unlike a timeout,
 	// it gives the same answer in a replay.
 	maxCost = 5_000_000
+	// Each map with a computed key can double the size of a type, and so the time
+	// that CEL's checker takes.
+	maxComputedKeys = 10
 )
 
 var (
@@ -103,6 +106,9 @@ func (r *reader) compile(c *condition, checker *checker, owner string) error {
 		return fmt.Errorf("%s%s", issues.Errors()[0].Message, syntaxFix(c.source))
 	}
 	tree := newTree(parsed)
+	if tree.computedKeys() > maxComputedKeys {
+		return fmt.Errorf("it is %w of %d computed map keys; let the role work it out, and put the answer in meta", schemas.ErrLimit, maxComputedKeys)
+	}
 	tree.selectLiteralKeys()
 	c.reads = tree.paths()
 	checked, issues := checker.env.Check(parsed)

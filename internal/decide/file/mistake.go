@@ -63,8 +63,11 @@ func (r *reader) hint(word string, choices []string) string {
 	if r.full() || len(choices) == 0 {
 		return ""
 	}
-	if meant := text.Suggest(word, choices); meant != "" {
-		return fmt.Sprintf(" (did you mean %s?)", quote(meant))
+	// Comparing is slow, so a file with very many names and mistakes gets fewer guesses.
+	if len(choices)*(len(r.mistakes)+1) <= 5000 {
+		if meant := text.Suggest(word, choices); meant != "" {
+			return fmt.Sprintf(" (did you mean %s?)", quote(meant))
+		}
 	}
 	const most = 12
 	shown := make([]string, 0, most+1)

@@ -108,8 +108,9 @@ func TestBadConditions(t *testing.T) {
 		"${meta.ok}":                       "bare",
 		"meta.n / maxRounds > 0.5":         "drops the fraction",
 		"meta.note.matches('(')":           "matches",
-		strings.Repeat("(", 5000) + "true": "limit",
-		strings.Repeat("true || ", 1e4):    "limit",
+		"[1]" + strings.Repeat(".map(x, {x: x})", 40) + " == []": "computed map keys",
+		strings.Repeat("(", 5000) + "true":                       "limit",
+		strings.Repeat("true || ", 1e4):                          "limit",
 	} {
 		_, err := file.Parse("w.yaml", withCondition(condition))
 		if err == nil || !strings.HasPrefix(err.Error(), "w.yaml:22:11: ") || !strings.Contains(err.Error(), want) {

@@ -43,6 +43,17 @@ func newTree(parsed *cel.Ast) *tree {
 // visit calls f for each expression after those inside it.
 func visit(root ast.Expr, f func(ast.Expr)) { ast.PostOrderVisit(root, ast.NewExprVisitor(f)) }
 
+// computedKeys counts the maps whose keys are not all literals.
+func (t *tree) computedKeys() (n int) {
+	computed := func(e ast.EntryExpr) bool { return e.AsMapEntry().Key().Kind() != ast.LiteralKind }
+	for _, e := range t.byID {
+		if slices.ContainsFunc(e.AsMap().Entries(), computed) {
+			n++
+		}
+	}
+	return n
+}
+
 // selectLiteralKeys makes meta["exit code"] a field selection, to be checked
 // like any other.
 func (t *tree) selectLiteralKeys() {
