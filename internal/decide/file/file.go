@@ -22,7 +22,7 @@ var ErrNotMapping = errors.New("a workflow file is a mapping")
 type File struct {
 	Name        string
 	Description string
-	// Path is the path that was given to Load or Parse.
+	// Path is the path that was given to Parse.
 	Path string
 	// Source is the file as UTF-8 with "\n" line ends: the text to pin.
 	Source string
@@ -62,15 +62,6 @@ type Role struct {
 type HTTP struct {
 	URL     string
 	Headers map[string]string
-}
-
-// Load reads a workflow file, however an editor saved it, and parses it.
-func Load(path string) (*File, error) {
-	source, err := text.ReadFile(path, schemas.MaxSource)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, source)
 }
 
 // Parse checks and compiles the text of a workflow file. It reads no file: path

@@ -28,12 +28,10 @@ func read(t testing.TB, path string) string {
 	return string(data)
 }
 
-func load(t *testing.T, path, source string) (*file.File, error) {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return file.Load(path)
+// sameRole compares all but Runs, which is a hash of the other fields.
+func sameRole(got, want file.Role) bool {
+	want.Runs = got.Runs
+	return reflect.DeepEqual(got, want)
 }
 
 // withRole puts the value of role a at 3:6.
@@ -72,11 +70,11 @@ func TestEveryKindHoweverItIsSaved(t *testing.T) {
 		clean := strings.ReplaceAll(read(t, "testdata/"+name), "\r\n", "\n")
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 		for _, saved := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), utf16} {
-			f, err := load(t, filepath.Join(dir, name), saved)
+			f, err := file.Parse(filepath.Join(dir, name), saved)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if f.Name != "Release notes / 发布 🍊" || f.Source != clean || !reflect.DeepEqual(f.Roles, want) || !slices.Equal(f.Graph(), graph) {
+			if f.Name != "Release notes / 发布 🍊" || f.Source != clean || !slices.EqualFunc(f.Roles, want, sameRole) || !slices.Equal(f.Graph(), graph) {
 				t.Errorf("%s reads as %q with roles\n%+v\nwant\n%+v", name, f.Name, f.Roles, want)
 			}
 		}
@@ -163,7 +161,7 @@ routes: {START: a, a: b, b: c, c: END}
 ...
 `)
 	want := file.Role{Name: "c", Kind: schemas.RoleRun, Argv: []string{"x"}, Prompt: "hello", Attempts: 5, Timeout: time.Second}
-	if f.Name != "2.0" || !reflect.DeepEqual(f.Roles[2], want) {
+	if f.Name != "2.0" || !sameRole(f.Roles[2], want) {
 		t.Errorf("got %q with %+v", f.Name, f.Roles[2])
 	}
 }
@@ -207,7 +205,7 @@ func TestLimits(t *testing.T) {
 		"201.json":         nested(201),
 		"201.yaml":         nested(201) + " # not JSON",
 	} {
-		if _, err := load(t, filepath.Join(dir, name), source); !errors.Is(err, schemas.ErrLimit) || !strings.Contains(err.Error(), name+":") {
+		if _, err := file.Parse(filepath.Join(dir, name), source); !errors.Is(err, schemas.ErrLimit) || !strings.Contains(err.Error(), name+":") {
 			t.Errorf("%s: got %.200v, want a limit", name, err)
 		}
 	}
@@ -219,7 +217,7 @@ func TestLimits(t *testing.T) {
 		"tabs.yaml":  withRole("{}") + "description: \"\n" + repeat(" a,\t") + "\"",
 		"roles.yaml": "name: w\nroles:\n" + numbered("  r%[2]d:\n    run: [x]\n", 2000) + "routes:\n  START: r0\n  r1999: END\n" + numbered("  r%[2]d: r%[1]d\n", 1999),
 	} {
-		if _, err := load(t, filepath.Join(dir, name), source); err != nil {
+		if _, err := file.Parse(filepath.Join(dir, name), source); err != nil {
 			t.Errorf("%s: %.200v", name, err)
 		}
 	}
