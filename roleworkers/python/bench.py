@@ -14,7 +14,6 @@ import subprocess
 import sys
 import threading
 import time
-from signal import SIGCONT, SIGSTOP
 
 import msgpack
 import nats
@@ -71,10 +70,10 @@ async def fill(nc: Client, queue: str, steps: int) -> None:
         threads, sent = ["0" + secrets.token_hex(13)[1:].upper() for _ in range(10)], []
         # A worker takes a thread that has no log for one that was removed.
         record = msgpack.packb({"v": 1, "time": 1, "events": []})
-        await asyncio.gather(*(js.publish("rondo.log." + thread, record) for thread in threads))
+        logged = await asyncio.gather(*(js.publish("rondo.log." + thread, record) for thread in threads))
         for n in range(1, ROUNDS + 1):
-            for thread in threads:
-                signal: dict[str, object] = {"v": 1, "thread": thread, "workflow": queue, "role": "noop", "seq": 1}
+            for thread, ack in zip(threads, logged, strict=True):
+                signal: dict[str, object] = {"v": 1, "thread": thread, "workflow": queue, "role": "noop", "seq": ack.seq}
                 signal.update(step=n, dispatch=n, attempt=1, round=n - 1, reply=f"rondo.result.{queue}.{thread}.{n}")
                 signal["last"] = {"role": "noop", "content": CONTENT, "timestamp": time.time_ns() // 10**6}
                 sent.append(js.publish(f"rondo.signal.{queue}.noop.{thread}.{n}", msgpack.packb(signal)))
@@ -98,18 +97,11 @@ async def measure(nc: Client, kind: str, steps: int) -> tuple[float, float]:
         if seen == steps or "error" in attempt:
             done.set()
 
+    await fill(nc, queue, steps)
     await nc.subscribe(f"rondo.result.{queue}.>", cb=on_result)
     await nc.flush()
     command, pipe = [sys.executable, __file__, kind, queue], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as worker:
-        # A worker looks twice at signals that are older than its connection, so it connects first and is held back.
-        while not any(consumer.name == f"noop@{queue}" for consumer in await nc.jsm().consumers_info(STREAM)):
-            await asyncio.sleep(0.05)
-        worker.send_signal(SIGSTOP)
-        try:
-            await fill(nc, queue, steps)
-        finally:
-            worker.send_signal(SIGCONT)
         await asyncio.wait_for(done.wait(), 600)
         cpu = [float(line) for line in worker.communicate()[0].split()]
     await nc.jsm().delete_consumer(STREAM, f"noop@{queue}")

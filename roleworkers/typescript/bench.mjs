@@ -7,7 +7,6 @@
 import { fork } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { decode, encode } from '@msgpack/msgpack'
 import { jetstream, jetstreamManager } from '@nats-io/jetstream'
 import { connect } from '@nats-io/transport-node'
@@ -45,13 +44,13 @@ async function fill(js, queue, steps) {
   for (let first = 0; first < steps; first += 10 * ROUNDS) {
     const threads = Array.from({ length: 10 }, () => `0${randomBytes(13).toString('hex').slice(1).toUpperCase()}`)
     // A worker takes a thread that has no log for one that was removed.
-    await Promise.all(threads.map((thread) => js.publish(`rondo.log.${thread}`, encode({ v: 1, time: 1, events: [] }))))
+    const logged = await Promise.all(threads.map((thread) => js.publish(`rondo.log.${thread}`, encode({ v: 1, time: 1, events: [] }))))
     for (let round = 0; round < ROUNDS; round++) {
       const [dispatch, last] = [round + 1, { role: 'noop', content, timestamp: Date.now() }]
-      const signal = { v: 1, workflow: queue, role: 'noop', step: dispatch, dispatch, attempt: 1, round, seq: 1, last }
-      const publish = (thread) => {
+      const signal = { v: 1, workflow: queue, role: 'noop', step: dispatch, dispatch, attempt: 1, round, last }
+      const publish = (thread, i) => {
         const reply = `rondo.result.${queue}.${thread}.${dispatch}`
-        return js.publish(`rondo.signal.${queue}.noop.${thread}.${dispatch}`, encode({ ...signal, thread, reply }))
+        return js.publish(`rondo.signal.${queue}.noop.${thread}.${dispatch}`, encode({ ...signal, thread, reply, seq: logged[i].seq }))
       }
       await Promise.all(threads.map(publish))
     }
@@ -61,16 +60,12 @@ async function fill(js, queue, steps) {
 async function measure(nc, kind, steps) {
   const queue = `bench-${randomBytes(4).toString('hex')}`
   const manager = await jetstreamManager(nc)
+  await fill(jetstream(nc), queue, steps)
+  const results = nc.subscribe(`rondo.result.${queue}.>`, { max: steps, timeout: 60_000 })
+  await nc.flush()
   const child = fork(new URL(import.meta.url), [kind, queue])
   const cpu = () => child.send('cpu') && once(child, 'message')
   try {
-    // A worker looks twice at signals that are older than its connection, so it connects first and is held back.
-    while (!(await manager.consumers.info(STREAM, `noop@${queue}`).catch(() => false))) await sleep(50)
-    child.kill('SIGSTOP')
-    await fill(jetstream(nc), queue, steps)
-    const results = nc.subscribe(`rondo.result.${queue}.>`, { max: steps, timeout: 60_000 })
-    await nc.flush()
-    child.kill('SIGCONT')
     const warm = steps / 10
     let began
     let cpuBefore

@@ -13,7 +13,7 @@ from typing import Any
 import pydantic
 
 from rondo_worker import Result, Usage, Worker, _wire
-from rondo_worker._meta import encode_result
+from rondo_worker._result import encode_result
 from rondo_worker._store import Store
 
 VECTORS = json.loads((Path(__file__).parents[3] / "schemas" / "vectors.json").read_text("utf-8"))
@@ -38,7 +38,7 @@ class Vectors(unittest.TestCase):
 
     def test_reading(self):
         for case, data in vectors("envelopes tolerated", "signal"):
-            self.assertEqual(tidy(vars(_wire.Signal(data))), tidy(case["value"] | {"v": 0, "source": ""}))
+            self.assertEqual(tidy(vars(_wire.Signal(data))), tidy(case["value"] | {"v": 0}))
         for case, data in vectors("envelopes", "record"):
             used = [tidy({key: e.get(key) for key in _wire.Event._fields}) for e in case["value"]["events"]]
             self.assertEqual([tidy(event) for event in _wire.events(data)], used)

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util'
-import type { Ending, Fetched, Report, Start } from './channel.js'
+import type { Ending, Report, Start } from './channel.js'
 import { describe, kindOf, parse, stringify } from './json.js'
 import { ends, head, MAX_CONTENT, MAX_LOG_LINES, MAX_OUTPUT } from './limits.js'
 import { Busy, type Handler, Misconfigured, Permanent, Quota, type Step, type Usage } from './role.js'
@@ -15,62 +15,49 @@ const OUTCOMES = [
 
 /** One call of a role, on the main thread. */
 export class Call {
-  private controller: AbortController | undefined
+  private readonly controller = new AbortController()
   private lines = 0
 
   constructor(
     readonly start: Start,
-    private readonly role: { name: string; handler: Handler },
-    private readonly chain: Fetched[],
+    private readonly handler: Handler,
     private readonly send: (report: Report) => void,
   ) {}
 
   cancel(reason: string, timedOut: boolean): void {
-    this.controller ??= new AbortController()
     this.controller.abort(new DOMException(reason, timedOut ? 'TimeoutError' : 'AbortError'))
   }
 
   async run(): Promise<void> {
-    const { call, timed } = this.start
+    const { handler, start } = this
     let ending: Ending
     try {
-      this.controller?.signal.throwIfAborted()
-      if (timed) this.send({ type: 'started', call })
-      const messages = this.chain.map(([role, content, meta, timestamp]) => ({
+      this.controller.signal.throwIfAborted()
+      this.send({ type: 'started', call: start.call })
+      const messages = start.input.chain.map(([role, content, meta, timestamp]) => ({
         role,
         content,
         meta: fields(meta),
         timestamp,
       }))
-      const { handler } = this.role
       ending = this.accept(await handler(messages, this.step()))
     } catch (error) {
-      ending = blame(error)
+      ending = failure(error)
     }
-    this.send({ type: 'end', call, ending })
+    this.send({ type: 'end', call: start.call, ending })
   }
 
   private step(): Step {
-    const { call, thread, workflow, step, attempt, round, maxRounds, prompt, schema, options, lastError } = this.start
-    const role = this.role.name
-    const data = { thread, workflow, role, step, attempt, round, maxRounds, prompt, lastError }
+    const { call, input } = this.start
+    const schema = input.schema ? fields(input.schema) : null
+    const data = { ...this.start.fields, prompt: input.prompt, schema, options: fields(input.options) }
     // The rest is not enumerable, so that a step can be logged or copied as plain data.
-    return Object.defineProperties(
-      Object.assign(data, { schema: schema ? fields(schema) : null, options: fields(options) }),
-      {
-        signal: { get: () => this.signal() },
-        write: {
-          value: (text: string) => this.send({ type: 'write', call, text: String(text).slice(-MAX_OUTPUT - 1) }),
-        },
-        log: { value: (line: string) => this.log(String(line)) },
-        spend: { value: (usage: Usage) => this.spend(usage) },
-      },
-    ) as Step
-  }
-
-  private signal(): AbortSignal {
-    this.controller ??= new AbortController()
-    return this.controller.signal
+    return Object.defineProperties(data, {
+      signal: { value: this.controller.signal },
+      write: { value: (text: string) => this.send({ type: 'write', call, text: String(text).slice(-MAX_OUTPUT - 1) }) },
+      log: { value: (line: string) => this.log(String(line)) },
+      spend: { value: (usage: Usage) => this.spend(usage) },
+    }) as Step
   }
 
   private log(line: string): void {
@@ -92,7 +79,9 @@ export class Call {
 
   private accept(result: unknown): Ending {
     if (kindOf(result) !== 'Object') {
-      throw new TypeError(`role "${this.role.name}" returned ${describe(result)}; it must return { content, meta }`)
+      throw new TypeError(
+        `role "${this.start.fields.role}" returned ${describe(result)}; it must return { content, meta }`,
+      )
     }
     const { content = '', meta: value, usage, ...others } = result as Fields
     if (usage !== undefined && usage !== null) this.spend(usage)
@@ -124,7 +113,7 @@ function fields(json: string): Fields {
   return json ? (parse(json) as Fields) : {}
 }
 
-function blame(error: unknown): Ending {
+function failure(error: unknown): Ending {
   try {
     const outcome = OUTCOMES.find(([kind]) => error instanceof kind)?.[1] ?? 'failed'
     const retryAfterMs = error instanceof Busy ? Math.ceil(Math.min(Math.max(error.retryAfterMs, 0), 1e12)) || 0 : 0

@@ -2,37 +2,36 @@
 import type { Step, Usage } from './role.js'
 import type { Settings } from './settings.js'
 
-/** A role on a queue. Queue and token are subject tokens. */
-export interface Post {
+/** Queue and token are subject tokens. */
+export interface ServedRole {
   queue: string
   token: string
-  role: string
+  name: string
 }
 
 export interface Setup {
   settings: Settings
-  posts: Post[]
+  roles: ServedRole[]
 }
 
 /** Role, content, meta as JSON, timestamp. Each step parses the meta anew, so no role sees another's changes to it. */
 export type Fetched = [string, string, string, number]
 
-/** The main thread keeps each chain, so that a message crosses once. */
-export interface ChainUpdate {
-  id: number
-  added: Fetched[]
-}
-
-export interface Start extends Pick<Step, 'thread' | 'workflow' | 'step' | 'attempt' | 'round' | 'maxRounds'> {
-  type: 'start'
-  call: number
-  post: number
-  lastError: string
+/** What a signal refers to, as text. */
+export interface Input {
+  chain: Fetched[]
   prompt: string
   schema: string
   options: string
-  chain: ChainUpdate | undefined
-  timed: boolean
+}
+
+export interface Start {
+  type: 'start'
+  call: number
+  /** The role's place in Setup.roles. */
+  handler: number
+  input: Input
+  fields: Omit<Step, keyof Input | 'signal' | 'write' | 'log' | 'spend'>
 }
 
 /** How a call ended: with a result, or with an outcome and an error. */
@@ -47,7 +46,6 @@ export interface Ending {
 export type ToRoles =
   | Start
   | { type: 'cancel'; call: number; reason: string; timedOut: boolean }
-  | { type: 'forget'; chain: number }
   | { type: 'warn'; message: string }
   | { type: 'over'; error?: string }
 

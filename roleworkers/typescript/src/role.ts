@@ -32,7 +32,7 @@ export interface Step {
   /** What the moderator saw when it chose this role. */
   readonly round: number
   readonly maxRounds: number
-  /** The prompt of a script's call. */
+  /** The prompt of a script's call, or of the role in its workflow file. */
   readonly prompt: string
   /** The JSON Schema that the meta must fit. */
   readonly schema: Record<string, unknown> | null
@@ -40,6 +40,8 @@ export interface Step {
   readonly options: Record<string, unknown>
   /** Why the attempt before this one failed. */
   readonly lastError: string
+  /** Why an earlier run of this step was cut short. It may have left work half done. */
+  readonly interrupted: string
   /** Aborts on a cancel or a timeout. */
   readonly signal: AbortSignal
   /** Adds to the step's live output. */

@@ -1,6 +1,6 @@
 import { Worker as Thread } from 'node:worker_threads'
 import { Call } from './call.js'
-import type { Fetched, Post, Setup, Start, ToEngine, ToRoles } from './channel.js'
+import type { ServedRole, Setup, Start, ToEngine, ToRoles } from './channel.js'
 import { escapeName } from './limits.js'
 import type { Handler } from './role.js'
 import { complete, type Settings, type WorkerOptions } from './settings.js'
@@ -11,16 +11,14 @@ const EXIT_GRACE_MS = 2000
 /**
  * Serves roles of one workflow. Give it those, then `run` it.
  *
- * Roles run on the caller's thread. The bus is served from another, so that a role that blocks cannot starve the
- * keep-alive.
+ * Roles run on the caller's thread. The bus is served from another, so that a role that blocks keeps its claim.
  */
 export class Worker {
   readonly #workflow: string | undefined
   readonly #options: WorkerOptions
   readonly #settings: Settings
-  readonly #posts: Post[] = []
-  readonly #roles: { name: string; handler: Handler }[] = []
-  readonly #chains = new Map<number, Fetched[]>()
+  readonly #roles: ServedRole[] = []
+  readonly #handlers: Handler[] = []
   readonly #calls = new Map<number, Call>()
   readonly #waiting: Call[] = []
   #thread: Thread | undefined
@@ -51,19 +49,19 @@ export class Worker {
   #add(queue: string, name: string, handler: Handler): this {
     if (typeof handler !== 'function') throw new TypeError(`role "${name}" must be a function of (messages, step)`)
     if (this.#thread) throw new Error(`role "${name}" comes too late: give a worker its roles before it runs`)
-    if (this.#posts.some((post) => post.queue === queue && post.role === name)) {
+    if (this.#roles.some((role) => role.queue === queue && role.name === name)) {
       throw new Error(`role "${name}" was given two handlers`)
     }
-    this.#posts.push({ queue, token: escapeName(name), role: name })
-    this.#roles.push({ name, handler })
+    this.#roles.push({ queue, token: escapeName(name), name })
+    this.#handlers.push(handler)
     return this
   }
 
   /** Serves until SIGTERM, Ctrl-C or `stop`, finishes the steps in hand, and resolves. A second signal aborts. */
   async run(): Promise<void> {
-    if (!this.#posts.length) throw new Error('the worker has no roles; give it one with .role or .agents')
+    if (!this.#roles.length) throw new Error('the worker has no roles; give it one with .role or .agents')
     if (this.#thread) throw new Error('a worker runs once; make another')
-    const workerData: Setup = { settings: this.#settings, posts: this.#posts }
+    const workerData: Setup = { settings: this.#settings, roles: this.#roles }
     // The program's own flags, such as --input-type and its loaders, are not for the engine.
     const thread = new Thread(new URL('./engine/main.js', import.meta.url), { workerData, execArgv: [] })
     this.#thread = thread
@@ -78,7 +76,7 @@ export class Worker {
     try {
       await new Promise<void>((resolve, reject) => {
         thread.on('error', reject)
-        thread.on('exit', () => reject(new Error("the worker's engine ended unasked")))
+        thread.on('exit', () => reject(new Error("the worker's engine ended unexpectedly")))
         thread.on('message', (message: ToRoles) => {
           if (message.type !== 'over') this.#take(message)
           else if (message.error) reject(new Error(message.error))
@@ -110,20 +108,12 @@ export class Worker {
   #take(message: Exclude<ToRoles, { type: 'over' }>): void {
     if (message.type === 'start') this.#start(message)
     else if (message.type === 'cancel') this.#calls.get(message.call)?.cancel(message.reason, message.timedOut)
-    else if (message.type === 'forget') this.#chains.delete(message.chain)
     else if (this.#options.warn) this.#options.warn(message.message)
     else console.error(`rondo-worker: ${message.message}`)
   }
 
   #start(start: Start): void {
-    const role = this.#roles[start.post]
-    if (!role) return
-    let chain: Fetched[] = []
-    if (start.chain) {
-      chain = (this.#chains.get(start.chain.id) ?? []).concat(start.chain.added)
-      this.#chains.set(start.chain.id, chain)
-    }
-    const call = new Call(start, role, chain, this.#send)
+    const call = new Call(start, this.#handlers[start.handler] as Handler, this.#send)
     this.#calls.set(start.call, call)
     if (this.#waiting.push(call) === 1) setImmediate(this.#next)
   }

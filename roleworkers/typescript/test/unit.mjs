@@ -18,7 +18,7 @@ test('names are escaped as in the vectors', () => {
 
 test('signals and records are read as in the vectors', () => {
   for (const vector of ofType([...vectors.envelopes, ...vectors.tolerated], 'signal')) {
-    const { v, source, ...used } = vector.value
+    const { v, ...used } = vector.value
     assert.deepEqual(withoutEmpty(decodeSignal(bytes(vector))), withoutEmpty(used), vector.name)
   }
   for (const vector of ofType(vectors.envelopes, 'record')) {

@@ -7,7 +7,6 @@ import os
 import random
 import re
 import ssl
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -55,14 +54,14 @@ class Dialer:
             raise ValueError("a TLS certificate and its key go together; give both")
         self._tls()
 
-    async def dial(self, closed: Callable[[], Awaitable[None]]) -> Client:
+    async def dial(self) -> Client:
         """Tries each server once."""
         servers = list({*self._servers, *self._discovered}) or [self._hosted()]
         random.shuffle(servers)
         failures = []
         for server in servers:
             try:
-                return await self._dial(server, closed)
+                return await self._dial(server)
             except ConnectionError as error:
                 failures.append(error)
         raise max(failures, key=lambda error: isinstance(error, Refused))
@@ -91,7 +90,7 @@ class Dialer:
             raise ValueError(f"cannot use the TLS files: {error}; they must be PEM") from None
         return context
 
-    async def _dial(self, server: _Server, closed: Callable[[], Awaitable[None]]) -> Client:
+    async def _dial(self, server: _Server) -> Client:
         client, seen = Client(), list[Exception]()
 
         async def on_error(error: Exception) -> None:
@@ -112,10 +111,9 @@ class Dialer:
                 max_reconnect_attempts=1,
                 reconnect_time_wait=0,
                 connect_timeout=4,
-                ping_interval=2,  # A server that freezes is noticed well within the ack wait.
+                ping_interval=2,  # A frozen server is noticed well within the 15 s that a holder may be silent.
                 max_outstanding_pings=3,
                 error_cb=on_error,
-                closed_cb=closed,
                 tls=self._tls(),
                 tls_hostname=server.name,
                 user_credentials=self._files.get("creds"),

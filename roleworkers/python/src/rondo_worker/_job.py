@@ -1,268 +1,171 @@
 """One dispatch, from its signal until its result is in the log."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple
 
 from nats.aio.msg import Msg
 
-from ._bus import BusError, Unavailable
+from ._bus import Bus, BusError
+from ._call import Call, Ending, Input
 from ._connect import log
-from ._pull import Delivery
-from ._role import Account
-from ._runner import Call, Ending, Role
-from ._store import LogWatch, Missing
-from ._wire import KEEP_ALIVE, MAX_OUTPUT, Fields, Newer, Signal, encode, ends
+from ._store import Missing, Store
+from ._threads import ThreadCache
+from ._wire import MAX_OUTPUT, Fields, Signal, encode, ends
 
-if TYPE_CHECKING:
-    from ._engine import Engine
+# A role that ends sooner needs no subscription, and no further read of the log.
+_WATCH_AFTER = 0.01
+# A role that was told to stop keeps its slot for this long. It is short because a thread cannot be interrupted.
+_STOP_GRACE = 1
 
-# After the bus comes back, every holder has reconnected within this time.
-_RECONNECT_TIME = 4
-# A holder that was busy or briefly cut off has this long to speak up.
-_ASK_TIME = 2
-_START_TIME = 0.4  # A new worker waits less, since it rarely starts just as the bus comes back.
-_MAX_DELAY = 1  # A signal that took longer from its record to the queue may have been overtaken by a repeat.
-_ASK_EVERY = 0.2
-# A step that is over in a moment needs none of a holder's duties, so they begin only after a delay.
-_ANNOUNCE_RUNNING = 0.01
-_ANNOUNCE_WORKING = 1
-# A role that ignores its cancel is left behind after this. It is short because a thread cannot be interrupted.
-_RETURN_GRACE = 1
+
+class Shared(NamedTuple):
+    """What all jobs of a worker use."""
+
+    worker: str
+    bus: Bus
+    store: Store
+    threads: ThreadCache
+    spawn: Callable[[Coroutine[Any, Any, None]], object]
 
 
 class Job:
-    def __init__(self, engine: Engine, role: Role, signal: Signal, ack: str) -> None:
-        self.signal = signal
-        self.due = 0.0  # When a holder's duties begin; 0 while it is still asking who holds the dispatch.
-        self.holding: asyncio.Task[None] | None = None
-        self._engine, self._role = engine, role
-        self._ack = ack  # Of the latest delivery; empty once it is acked.
-        self._taken = time.monotonic()
-        self._account = Account()
-        self._call: Call | None = None
-        self._halted: Ending | None = None  # Why the role was told to stop.
-        self._timer: asyncio.TimerHandle | None = None
+    def __init__(self, shared: Shared, signal: Signal, call: Call) -> None:
+        self._worker, self._bus, self._store, self._threads, self._spawn = shared
+        self._signal, self._call = signal, call
+        self._holder_subject = f"{self._bus.prefix}.holder.{signal.thread}.{signal.dispatch}"
+        self._loop = asyncio.get_running_loop()
+        self._held_since: float | None = None
         self._started_at = 0
-        self._result = b""  # Set once the role is over.
-        self._stored = False  # The result has been in the queue.
-        self._settled = False  # The log has closed the dispatch.
-        self._dropped = False
-        self._hint: asyncio.Event | None = None
+        self._timers: list[asyncio.TimerHandle] = []
+        self._stop_reason: Ending | None = None
+        self._left_running = False
+        self._grace_over: asyncio.Future[Ending] = self._loop.create_future()
+        self._result = b""
+        self._closed = asyncio.Event()
 
-    async def run(self, delivery: Delivery) -> None:
-        link = self._engine.bus.link
-        # A server that was killed forgets its last deliveries, so an old signal may be a repeat and not look like one.
-        # A worker that started after that cannot know of it, but meets those signals first.
-        old = link is None or (
-            delivery.published < link.since and (link.reconnected or time.monotonic() - link.began < _RECONNECT_TIME)
-        )
-        overtaken = 0 < self.signal.issued_at / 1000 < delivery.published - _MAX_DELAY
-        if delivery.redelivered or delivery.late or self.signal.again or overtaken or old:
-            found = await self._look(delivery)
-            if found == "answered":
-                await self._acknowledge()
-            if found != "nobody's":  # Unacked, it comes round again, and by then the holder may have died.
-                self.drop()
-                return
-            if delivery.redelivered:
-                log.warning("the worker of step %d of thread %s is gone", self.signal.step, self.signal.thread)
-                self._settled = True  # No receipt comes for a death.
-                await self._deliver(Ending(), {"outcome": "lost", "error": "its worker died"})
-                return
-        started_at = _now()
-        ending = await self._play()
-        await self._deliver(ending, self._attempt(ending, self._started_at or started_at))
-
-    async def _look(self, delivery: Delivery) -> str:
-        """Finds out what has become of a dispatch that may have been delivered before.
-
-        A result goes from its holder to the queue to the log, so looking in that order misses none.
-        """
-        engine, began, first = self._engine, time.monotonic(), self._engine.bus.link
-        while not self._halted:
-            link, now = engine.bus.link, time.monotonic()
-            if link is not first:  # Another may have the signal by now, and two who look at once both find nobody.
-                break
-            try:
-                if await engine.store.held(self.signal):
-                    break
-                if await engine.store.pending(self.signal) or await engine.watch(self.signal).closed(self.signal):
-                    return "answered"
-                asked_enough = not delivery.redelivered or now - began > _ASK_TIME
-                wary = delivery.redelivered or self.signal.again or (link and link.reconnected)
-                settling = _RECONNECT_TIME if wary else _START_TIME
-                if link and link is engine.bus.link and now - link.began > settling and asked_enough:
-                    return "nobody's"
-            except Newer:
-                break
-            except BusError as error:
-                engine.bus.complain(f"cannot tell whether a step has run; trying again: {error}")
-            await asyncio.sleep(_ASK_EVERY)
-        return "held"
-
-    async def _play(self) -> Ending:
-        engine, signal = self._engine, self.signal
-        engine.announce(self, _ANNOUNCE_WORKING)
-        call = None
-        while not call and not self._halted:
-            try:
-                fetch, thread = engine.store.fetch, signal.thread
-                prompt = await fetch(thread, signal.prompt)
-                texts = prompt, await fetch(thread, signal.schema), await fetch(thread, signal.options)
-                call = Call(self._role, signal, await engine.chains.of(signal), texts, self._account)
-            except Unavailable:  # An outage is no fault of the role's, so it is waited out.
-                pass
-            except (BusError, Missing, Newer) as error:
-                return self._halted or Ending(outcome="failed", error=str(error))
-        if time.monotonic() - self._taken > KEEP_ALIVE:  # We may have been frozen, and the step given to another.
-            await self._check(engine.watch(signal))
-        if self._halted or not call:
-            return self._halted or Ending()
-        self._call, self._started_at = call, _now()
-        engine.announce(self, _ANNOUNCE_RUNNING)
-        if signal.timeout_ms > 0:
-            call.on_start = self._start_timer
-        engine.runner.start(call)
-        ending = await call.ended
-        self._call = None
-        if self._timer:
-            self._timer.cancel()
-        engine.announce(self, _ANNOUNCE_WORKING)
-        return (self._halted or ending) if ending.outcome else ending  # A result that came late is paid for, and kept.
-
-    def _start_timer(self) -> None:
-        seconds = self.signal.timeout_ms / 1000
-        error = f"timed out after {seconds:g}s; raise the timeout if it needs longer"
-        self._timer = self._engine.loop.call_later(seconds, self.halt, "failed", error)
-
-    def halt(self, outcome: str, error: str) -> None:
-        """Tells the role to stop."""
-        if self._halted:
+    async def run(self, ack: str) -> None:
+        """Does all that takes a slot: claims the dispatch, runs the role and stores the result."""
+        won = await self._bus.retry("claim a step", lambda: self._store.claim(self._signal, self._worker))
+        await self._bus.send(ack, b"+ACK")
+        if not won:
+            self._closed.set()
             return
-        ending = self._halted = Ending(outcome=outcome, error=error)
-
-        def leave_behind() -> None:
-            if self._call:
-                log.warning("role %r ignores its cancel, and is left running", self.signal.role)
-                self._call.end(ending)
-
-        if self._call:
-            self._engine.runner.cancel(self._call)
-            asyncio.get_running_loop().call_later(_RETURN_GRACE, leave_behind)
-
-    def _attempt(self, ending: Ending, started_at: int) -> Fields:
-        account = self._account
-        attempt: Fields = {"worker": self._engine.name, "startedAt": started_at, "endedAt": _now()}
-        if ending.outcome:
-            attempt.update(outcome=ending.outcome, error=ends(ending.error, MAX_OUTPUT))
-        if ending.retry_after_ms:
-            attempt["retryAfterMs"] = ending.retry_after_ms
-        if account.spent:
-            attempt["usage"] = {
-                "inputTokens": sum(usage.input_tokens for usage in account.spent),
-                "outputTokens": sum(usage.output_tokens for usage in account.spent),
-                "costUsd": float(sum(usage.cost_usd for usage in account.spent)),
-            }
-        if output := account.output():
-            attempt["output"] = output
-        if account.logs:
-            attempt["logs"] = account.logs.copy()
-        return attempt
-
-    async def _deliver(self, ending: Ending, attempt: Fields) -> None:
-        """Puts the result into the queue, however long that takes, and acks."""
-        engine, thread = self._engine, self.signal.thread
-        while True:
-            try:
-                fields: Fields = {}
-                if ending.content:
-                    fields["content"] = await engine.store.put(thread, ending.content)
-                if ending.meta:
-                    fields["meta"] = await engine.store.put(thread, ending.meta)
-                fields["attempt"] = attempt
-                self._result = encode(fields)
-                await engine.bus.put(self.signal.reply, self._result)
-                break
-            except BusError as error:
-                engine.bus.complain(f"cannot store a result; trying again: {error}")
-                await asyncio.sleep(0 if isinstance(error, Unavailable) else 1)
-        self._stored = True
-        await self._acknowledge()
-        if self._settled:
-            self.drop()
-        else:
-            engine.announce(self, KEEP_ALIVE)
-
-    async def adopt(self, ack: str) -> None:
-        """Takes over another delivery of the job's signal."""
-        self._ack = ack
-        if self._stored:
-            await self._acknowledge()
-
-    async def _acknowledge(self) -> None:
-        ack, self._ack = self._ack, ""
-        if ack:
-            await self._engine.bus.send(ack, b"+ACK")  # A lost ack is a redelivery, which finds the result.
-
-    async def keep_alive(self) -> None:
-        if self._ack:
-            await self._engine.bus.send(self._ack, b"+WPI")
-
-    def recorded(self) -> None:
-        """Takes a receipt, which can overtake the queue's own acknowledgement."""
-        if self._result:
-            self._settle()
-
-    def _settle(self) -> None:
-        """Notes that the log has closed the dispatch. What a stopped role has to report is delivered all the same."""
-        self._settled = True
-        if self._stored:
-            self.drop()
-        elif not self._result:
-            self.halt("stopped", "the step was cancelled")
-
-    def drop(self) -> None:
-        if not self._dropped:
-            self._dropped = True
-            self.prompt()
-            self._engine.forget(self)
-
-    def prompt(self) -> None:
-        """Has a holder check the log now."""
-        if self._hint:
-            self._hint.set()
+        self._held_since = time.monotonic()
+        given = await self._bus.retry("read a step's input", self._read_input)
+        if self._closed.is_set():
+            return
+        ending = self._stop_reason or (given if isinstance(given, Ending) else await self._run_role(given))
+        if self._left_running and self._closed.is_set():
+            return  # Nobody waits for a report, so the late one gives all.
+        self._result = await self._encode(ending, still_running=self._left_running)
+        await self._bus.retry("store a result", lambda: self._bus.put(self._signal.reply, self._result))
 
     async def hold(self) -> None:
-        """Answers for the dispatch, watches the log, and sees that the queue keeps the result."""
-        engine, signal = self._engine, self.signal
-        subject, watch = f"{engine.bus.prefix}.holder.{signal.thread}.{signal.dispatch}", engine.watch(signal)
-        hint = self._hint = asyncio.Event()
-        await engine.bus.listen(subject, self._on_question)
-        while not self._dropped:  # At first too: a cancel may have come before we listened.
-            hint.clear()
-            await self._check(watch)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(KEEP_ALIVE):
-                    await hint.wait()
-        await engine.bus.forget(subject, self._on_question)
+        """Returns when the log has closed the dispatch."""
+        await self._closed.wait()
+        self._held_since = None
+        await self._bus.forget(self._holder_subject)
 
-    async def _check(self, watch: LogWatch) -> None:
-        with contextlib.suppress(BusError, Newer):
-            if await watch.closed(self.signal):
-                self._settle()
-            elif self._stored and not self._dropped:  # It changes nothing unless the queue lost it.
-                await self._engine.bus.put(self.signal.reply, self._result)
+    async def report_late(self) -> None:
+        """Waits for a role that was left running, and reports its result or its further usage, which were paid for."""
+        if self._left_running:
+            await asyncio.wait([self._call.ended])
+            result = await self._encode(self._ending())
+            # The subject holds one message, which may still be the first report.
+            while not await self._bus.retry("store a result", lambda: self._bus.put(self._signal.reply, result)):
+                await asyncio.sleep(0.25)
 
-    async def _on_question(self, msg: Msg) -> None:
+    def abandon(self) -> None:
+        """Stops waiting for a role that was left running, so that what it has spent so far is reported."""
+        if self._left_running:
+            self._call.end(self._grace_over.result())
+
+    async def _read_input(self) -> Input | Ending:
+        signal = self._signal
+        try:
+            texts = [await self._store.fetch(signal.thread, b) for b in (signal.prompt, signal.schema, signal.options)]
+            given: Input | Ending = Input(await self._threads.get(signal.thread).chain(signal), *texts)
+        except Missing as error:
+            given = Ending(outcome="failed", error=str(error))
+        await self._check_log()
+        return given
+
+    async def _run_role(self, given: Input) -> Ending:
+        self._started_at = _now()
+        self._timers.append(self._loop.call_later(_WATCH_AFTER, lambda: self._spawn(self.watch())))
+        self._call.start(given, self._start_timeout)
+        await asyncio.wait([self._call.ended, self._grace_over], return_when=asyncio.FIRST_COMPLETED)
+        for timer in self._timers:
+            timer.cancel()
+        if self._call.ended.done():
+            return self._ending()
+        log.warning("role %r ignores its cancel, and is left running", self._signal.role)
+        self._left_running = True
+        return self._grace_over.result()
+
+    def _ending(self) -> Ending:
+        """Gives the reason for a stop in place of the error that it caused. A result is kept."""
+        ending = self._call.ended.result()
+        return self._stop_reason if self._stop_reason and ending.outcome else ending
+
+    def _start_timeout(self) -> None:
+        if (seconds := self._signal.timeout_ms / 1000) > 0:
+            error = f"timed out after {seconds:g}s; raise the timeout if it needs longer"
+            self._timers.append(self._loop.call_later(seconds, self.stop, "failed", error))
+
+    def stop(self, outcome: str, error: str) -> None:
+        """Tells the role to stop, or not to start."""
+        if not self._stop_reason and not self._call.ended.done():
+            self._stop_reason = Ending(outcome=outcome, error=error)
+            self._call.cancel()
+            self._timers.append(self._loop.call_later(_STOP_GRACE, self._grace_over.set_result, self._stop_reason))
+
+    async def _encode(self, ending: Ending, still_running: bool = False) -> bytes:
+        """Returns a Result, after storing its large content."""
+        attempt: Fields = {"worker": self._worker, "startedAt": self._started_at or _now(), "endedAt": _now()}
+        attempt.update(outcome=ending.outcome, error=ends(ending.error, MAX_OUTPUT), retryAfterMs=ending.retry_after_ms)
+        attempt.update(self._call.account.take(), stillRunning=still_running)
+        thread = self._signal.thread
+        content = await self._bus.retry("store a result", lambda: self._store.put(thread, ending.content))
+        meta = await self._bus.retry("store a result", lambda: self._store.put(thread, ending.meta))
+        return encode({"content": content, "meta": meta, "attempt": {name: v for name, v in attempt.items() if v}})
+
+    def on_receipt(self) -> None:
+        if self._result:
+            self._closed.set()
+
+    async def renew(self) -> None:
+        if self._held_since:
+            await self._store.renew(self._signal, self._holder())
+
+    async def watch(self) -> None:
+        """Answers for the dispatch from now on, reads the log, and stores the result again if the queue lost it."""
+        if not self._held_since:
+            return
+        await self._bus.listen(self._holder_subject, self._on_holder_message)
+        with contextlib.suppress(BusError):  # The next renewal tries again.
+            result = self._result
+            await self._check_log()
+            if result and not self._closed.is_set():
+                await self._bus.put(self._signal.reply, result)
+
+    async def _check_log(self) -> None:
+        if await self._threads.get(self._signal.thread).closed(self._signal):
+            self._closed.set()
+            self.stop("stopped", "the step was cancelled")
+
+    def _holder(self) -> Fields:
+        return {"worker": self._worker, "ranMs": int((time.monotonic() - (self._held_since or 0)) * 1000)}
+
+    async def _on_holder_message(self, msg: Msg) -> None:
         if not msg.reply:
-            self.prompt()
-        elif not self._dropped:
-            holder = {"worker": self._engine.name, "startedAt": self._started_at, "output": self._account.output()}
-            await self._engine.respond(msg, holder)
+            self._spawn(self.watch())
+        elif self._held_since:
+            live = {"startedAt": self._started_at, "output": self._call.account.output()}
+            await self._bus.respond(msg, self._holder() | live)
 
 
 def _now() -> int:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, overload
 
-from ._wire import MAX_OUTPUT, head, tail
+from ._wire import MAX_OUTPUT, Fields, head, tail
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -79,9 +79,7 @@ class Result(Generic[Meta_co]):
 
 
 class Account:
-    """What a role has said of itself so far. Its threads write here while the worker's reads."""
-
-    __slots__ = ("_lock", "_output", "cancelled", "logs", "spent")
+    """A role's output, log lines and usage so far. Its threads write here while the worker's reads."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -98,6 +96,17 @@ class Account:
     def output(self) -> str:
         return self._output and tail(self._output, MAX_OUTPUT)
 
+    def take(self) -> Fields:
+        """Returns the fields of an attempt. A later call leaves out the lines and the usage that this one gave."""
+        logs, spent = self.logs.copy(), self.spent.copy()
+        del self.logs[: len(logs)], self.spent[: len(spent)]
+        usage = {
+            "inputTokens": sum(each.input_tokens for each in spent),
+            "outputTokens": sum(each.output_tokens for each in spent),
+            "costUsd": float(sum(each.cost_usd for each in spent)),
+        }
+        return {"usage": usage if spent else None, "output": self.output(), "logs": logs}
+
 
 @dataclass(slots=True)
 class Step:
@@ -112,13 +121,15 @@ class Step:
     """What the moderator saw when it chose this role."""
     max_rounds: int = 0
     prompt: str = ""
-    """The prompt of a script's call."""
+    """The prompt of a script's call, or of the role in its workflow file."""
     schema: dict[str, Any] | None = None
     """The JSON Schema that the meta must fit."""
     options: dict[str, Any] = field(default_factory=dict)
     """The other options of a script's call."""
     last_error: str = ""
     """Why the attempt before this one failed."""
+    interrupted: str = ""
+    """Why an earlier run of this step was cut short. It may have left work half done."""
     _account: Account = field(default_factory=Account, repr=False, compare=False)
 
     @property

@@ -1,18 +1,18 @@
-"""Reads and writes what the streams hold: logs, large content, and results on their way."""
+"""Reads and writes what the streams hold: claims, logs and large content."""
 
 import asyncio
 import base64
 import hashlib
 import json
-import time
 from collections.abc import AsyncIterator
 
 from nats.aio.msg import Msg
 
-from ._bus import Bus, BusError, Unavailable, retry, status
-from ._wire import CHUNK_SIZE, MAX_CONTENT, MAX_INLINE, Blob, Event, Fields, Malformed, Newer, Signal, decode, events
+from ._bus import Bus, BusError
+from ._wire import CHUNK_SIZE, MAX_CONTENT, MAX_INLINE, Blob, Event, Fields, Signal, encode, events, holder_name
 
 _NO_MESSAGE = 10037
+_WRONG_LAST_SEQUENCE = 10071
 
 
 class Missing(Exception):
@@ -23,58 +23,64 @@ class Store:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
 
-    async def _last(self, stream: str, subject: str, tries: int = 5) -> tuple[int, bytes] | None:
-        # This asks the leader. A direct get on a replica can miss an acknowledged write.
-        try:
-            answer = await self._bus.api("STREAM.MSG.GET." + self._bus.stream(stream), {"last_by_subj": subject})
-        except BusError as error:
-            if error.code != _NO_MESSAGE:
-                raise
-            if stream == "QUEUE" or tries == 1:
-                return None
-            # It should be there, and a leader that was frozen answers until it learns that it is deposed.
-            await asyncio.sleep(0.4)
-            return await self._last(stream, subject, tries - 1)
-        return answer["message"]["seq"], base64.b64decode(answer["message"].get("data", ""))
-
-    async def _batch(self, subject: str, after: int) -> tuple[list[tuple[int, bytes]], bool]:
-        request = {"seq": after + 1, "next_by_subj": subject, "batch": 512, "max_bytes": 2 << 20}
-        batch: list[Msg] = []
-        api = "$JS.API.DIRECT.GET." + self._bus.stream("LOG")
-        end = await self._bus.request(api, json.dumps(request).encode(), batch=batch)
-        if end is None or status(end) not in ("204", "404"):
-            raise Unavailable("the log does not answer")
-        found, before = [], "0"
-        for msg in batch:
-            # Each message names the one before, which shows up any that a route dropped.
-            if not msg.headers or msg.headers.get("Nats-Last-Sequence") != before:
-                raise Unavailable("part of a read from the log was lost")
-            before = msg.headers["Nats-Sequence"]
-            found.append((int(before), msg.data))
-        return found, bool(found) and (end.headers or {}).get("Nats-Num-Pending") != "0"
-
-    async def read(self, thread: str, after: int, until: int = 0) -> AsyncIterator[tuple[int, list[Event]]]:
-        """Yields the records that follow after, at least up to until or else to the last one acknowledged."""
-        subject, doubts = f"{self._bus.prefix}.log.{thread}", 1
-        while True:
-            batch, more = await retry(self._batch, subject, after)
-            for after, data in batch:
-                yield after, events(data)
-            if until and after >= until:
-                return
-            if more:
-                continue
-            last = await self._last("LOG", subject)
-            if last is None:
-                raise Missing(f"thread {thread} is gone")
-            if last[0] <= after:
-                if not until or doubts == 5:
-                    return
-                doubts += 1  # The record at until should be there; see _last.
+    async def _last(self, stream: str, subject: str, tries: int = 5, at_least: int = 0) -> tuple[int, bytes] | None:
+        """Asks the stream's leader for a subject's newest message. A replica can miss an acknowledged write."""
+        api, request = "$JS.API.STREAM.MSG.GET." + self._bus.stream(stream), {"last_by_subj": subject}
+        for tried in range(tries):
+            if tried:  # It should be there, and a leader that was frozen answers until it learns that it is deposed.
                 await asyncio.sleep(0.4)
-                continue
-            until = last[0]
-            await asyncio.sleep(0.01)  # The replica that answered is behind.
+            try:
+                message = (await self._bus.call(api, json.dumps(request).encode()))["message"]
+                if message["seq"] >= at_least:
+                    return message["seq"], base64.b64decode(message.get("data", ""))
+            except BusError as error:
+                if error.code != _NO_MESSAGE:
+                    raise
+        return None
+
+    def _claim_subject(self, signal: Signal) -> str:
+        return f"{self._bus.prefix}.claim.{signal.thread}.{signal.dispatch}"
+
+    async def claim(self, signal: Signal, worker: str) -> bool:
+        """Claims a dispatch, and says whether the claim is this worker's."""
+        await self._bus.until_claims_begin()
+        subject, headers = self._claim_subject(signal), {"Nats-Expected-Last-Subject-Sequence": "0", "Nats-TTL": "15s"}
+        try:
+            await self._bus.call(subject, encode({"worker": worker}), headers)
+        except BusError as error:
+            # The claim that is there can be our own, from a try whose answer was lost.
+            if error.code == _WRONG_LAST_SEQUENCE and (found := await self._last("CLAIMS", subject, tries=1)):
+                return holder_name(found[1]) == worker
+            raise
+        return True
+
+    async def renew(self, signal: Signal, holder: Fields) -> None:
+        await self._bus.send(self._claim_subject(signal), encode(holder), {"Nats-TTL": "10m"})
+
+    async def last_seq(self, thread: str, at_least: int = 0) -> int:
+        """Returns the sequence of a thread's newest record."""
+        if found := await self._last("LOG", f"{self._bus.prefix}.log.{thread}", at_least=at_least):
+            return found[0]
+        raise Missing(f"the log of thread {thread} is missing or cut short")
+
+    async def read(self, thread: str, after: int, until: int) -> AsyncIterator[tuple[int, list[Event]]]:
+        """Yields the sequence and the events of each record in (after, until]."""
+        api, subject = "$JS.API.DIRECT.GET." + self._bus.stream("LOG"), f"{self._bus.prefix}.log.{thread}"
+        while after < until:
+            batch, previous = list[Msg](), "0"
+            request = {"seq": after + 1, "next_by_subj": subject, "batch": 512, "max_bytes": 2 << 20}
+            await self._bus.call_batch(api, request, batch.append)
+            if not batch:
+                await self.last_seq(thread, until)
+                raise BusError("the server that answered is behind on the log")
+            for msg in batch:
+                # Each message names the one before, which shows up any that a route dropped.
+                if not msg.headers or msg.headers.get("Nats-Last-Sequence") != previous:
+                    raise BusError("part of a read from the log was lost")
+                previous = msg.headers["Nats-Sequence"]
+                if (after := int(previous)) > until:
+                    return
+                yield after, events(msg.data)
 
     async def put(self, thread: str, data: bytes) -> str | Fields:
         """Returns text as an envelope holds it, after storing it apart if it is long."""
@@ -102,54 +108,3 @@ class Store:
         if hashlib.sha256(data).hexdigest() != blob.sha256:
             raise Missing(f"thread {thread}: stored content is missing or damaged: {blob.sha256}")
         return data.decode(errors="replace")
-
-    async def held(self, signal: Signal) -> bool:
-        """Asks whether a worker holds the dispatch."""
-        answer = await self._bus.request(f"{self._bus.prefix}.holder.{signal.thread}.{signal.dispatch}", timeout=2)
-        return answer is not None and _is_envelope(answer.data)
-
-    async def pending(self, signal: Signal) -> bool:
-        """Says whether the dispatch's result waits in any inbox."""
-        found = await self._last("QUEUE", f"{self._bus.prefix}.result.*.{signal.thread}.{signal.dispatch}")
-        return found is not None and _is_envelope(found[1])
-
-
-def _is_envelope(data: bytes) -> bool:
-    try:
-        decode(data)
-    except Newer:
-        return True
-    except Malformed:
-        return False
-    return True
-
-
-class LogWatch:
-    """Follows one thread's log for all of a worker's jobs of it, so that a wide fan-out reads each record once."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._lock = asyncio.Lock()
-        self._from: int | None = None  # The records in (from, to] have been read.
-        self._to = 0
-        self._read_at = 0.0
-        self._ended: set[int] = set()
-
-    async def closed(self, signal: Signal) -> bool:
-        """Says whether the log has closed the signal's dispatch, or is gone."""
-        asked = time.monotonic()
-        async with self._lock:
-            if self._from is None or signal.seq < self._from:
-                self._from, self._to, self._read_at = signal.seq, signal.seq, 0.0
-            if signal.dispatch not in self._ended and self._read_at <= asked:  # A later read serves us too.
-                began = time.monotonic()
-                try:
-                    async for seq, record in self._store.read(signal.thread, self._to):
-                        if any(event.type == "thread_deleted" for event in record):
-                            return True
-                        self._ended.update(event.dispatch for event in record if event.type != "step_dispatched")
-                        self._to = seq
-                except Missing:
-                    return True
-                self._read_at = began
-            return signal.dispatch in self._ended

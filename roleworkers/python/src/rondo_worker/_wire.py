@@ -13,7 +13,7 @@ CHUNK_SIZE = 512 << 10
 MAX_OUTPUT = 8 << 10
 MAX_DEPTH = 200
 ACK_WAIT = 15
-KEEP_ALIVE = 5
+RENEW_EVERY = 5
 SCRIPT_QUEUE = "~scripts"
 AGENT_ROLE = "agent"
 
@@ -63,16 +63,21 @@ def encode(fields: Fields) -> bytes:
     return data
 
 
-def decode(data: bytes) -> Fields:
+def _unpack(data: bytes) -> Fields:
     try:
         fields = msgpack.unpackb(data, unicode_errors="replace", strict_map_key=False)
     except (ValueError, TypeError, MemoryError) as error:
         raise Malformed(f"it is not MessagePack: {error!r:.200}") from None
     if type(fields) is not dict:
         raise Malformed("it is not a MessagePack map")
+    return fields
+
+
+def decode(data: bytes) -> Fields:
+    fields = _unpack(data)
     version = integer(fields, "v")
     if version > VERSION:
-        raise Newer(f"format version {version}: written by a newer version of Rondo; upgrade rondo-worker")
+        raise Newer(f"protocol version {version}: written by a newer version of Rondo; upgrade rondo-worker")
     if version < 1:
         raise Malformed('it has no format version "v"')
     return fields
@@ -97,9 +102,7 @@ def text(fields: Fields, name: str) -> str:
 
 
 def blob(fields: Fields, name: str) -> Blob:
-    if name not in fields:
-        return ""
-    value = fields[name]
+    value = fields.get(name)
     if type(value) is not dict:
         return text(fields, name)
     stored = Stored(text(value, "sha256"), integer(value, "size"))
@@ -137,9 +140,8 @@ class Signal:
         self.schema = blob(fields, "schema")
         self.options = blob(fields, "options")
         self.last_error = text(fields, "lastError")
+        self.interrupted = text(fields, "interrupted")
         self.timeout_ms = integer(fields, "timeoutMs")
-        self.issued_at = integer(fields, "issuedAt")
-        self.again = fields.get("again") is True
 
     def check(self, subject: str, prefix: str, role: str) -> None:
         """Refuses a signal that disagrees with its subject, since it could have this worker publish anywhere."""
@@ -168,14 +170,21 @@ class Event(NamedTuple):
 
 
 def events(data: bytes) -> list[Event]:
-    """Returns the events of a record. Garbage has none, so that it cannot block its thread."""
+    """Returns the events of a record of any version. Garbage has none, so that it cannot block its thread."""
     try:
-        listed = decode(data).get("events")
+        listed = _unpack(data).get("events")
         if type(listed) is not list or any(type(e) is not dict for e in listed):
             return []
         return [Event(text(e, "type"), integer(e, "dispatch"), message(e, "message")) for e in listed]
     except Malformed:
         return []
+
+
+def holder_name(claim: bytes) -> str:
+    try:
+        return text(_unpack(claim), "worker")
+    except Malformed:
+        return ""
 
 
 def head(words: str, limit: int) -> str:

@@ -2,17 +2,16 @@
 
 import asyncio
 import contextlib
-import inspect
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from ._call import Role
 from ._connect import Dialer, StrPath, log
-from ._engine import Engine, Post
+from ._engine import Engine, RoleKey
 from ._role import Handler
-from ._runner import Role
 from ._wire import AGENT_ROLE, SCRIPT_QUEUE, escape
 
 H = TypeVar("H", bound=Handler)
@@ -44,7 +43,7 @@ class Worker:
             raise ValueError(f"concurrency must be a whole number that is 1 or more, not {concurrency!r}")
         self._workflow, self._concurrency = workflow, concurrency
         self._dialer = Dialer(nats, data, prefix, creds=creds, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key)
-        self._roles: dict[Post, Role] = {}
+        self._roles: dict[RoleKey, Role] = {}
         self._engine: Engine | None = None
         self._began = self._stopped = self._aborted = False
 
@@ -68,7 +67,7 @@ class Worker:
             raise RuntimeError(f"role {name!r} comes too late: give a worker its roles before it runs")
         if (queue, escape(name)) in self._roles:
             raise ValueError(f"role {name!r} was given two handlers")
-        self._roles[queue, escape(name)] = Role(name, handler, inspect.iscoroutinefunction(handler))
+        self._roles[queue, escape(name)] = Role(name, handler)
         return handler
 
     def run(self) -> None:
@@ -80,7 +79,7 @@ class Worker:
         else:
             raise RuntimeError("an event loop is already running; use: await worker.serve()")
         role_loop, over = asyncio.new_event_loop(), threading.Event()
-        threading.Thread(target=_turn, args=(role_loop, over), name="rondo-roles", daemon=True).start()
+        threading.Thread(target=_run_role_loop, args=(role_loop, over), name="rondo-roles", daemon=True).start()
         try:
             with self._signals():
                 asyncio.run(self._work(role_loop))
@@ -150,7 +149,7 @@ class Worker:
             yield
 
 
-def _turn(loop: asyncio.AbstractEventLoop, over: threading.Event) -> None:
+def _run_role_loop(loop: asyncio.AbstractEventLoop, over: threading.Event) -> None:
     asyncio.set_event_loop(loop)
     while not over.is_set():
         with contextlib.suppress(SystemExit, KeyboardInterrupt):  # Raised in a task that a role started.

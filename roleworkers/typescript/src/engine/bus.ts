@@ -1,16 +1,19 @@
-// A connection that is made again for ever, and requests that ride out the gaps.
+// A connection to the bus that is made again whenever it breaks, and the requests that go over it.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { createInbox, type Msg, type NatsConnection, type Subscription } from '@nats-io/transport-node'
+import { createInbox, type Msg, MsgHdrsImpl, type NatsConnection, type Subscription } from '@nats-io/transport-node'
 import { type Dialer, Refused } from './dialer.js'
-import type { Fields } from './wire.js'
+import { encode, type Fields } from './wire.js'
 
-const TRY_TIMEOUT_MS = 4000
-const PATIENCE_MS = 5000
-const POLL_MS = 100
-// No such stream, JetStream is unavailable, not enabled yet, and another write is in flight.
-const PASSING_CODES = [10059, 10008, 10076, 10164]
+const TIMEOUT_MS = 4000
+// A failure that ends sooner, such as a hand-over of the embedded bus, is not worth a warning.
+const WARN_AFTER_MS = 3000
+// A server that was killed can lose its newest claims. Their holders have this long to renew them.
+const CLAIM_DELAY_AT_START_MS = 400
+const CLAIM_DELAY_AT_RECONNECT_MS = 3000
 
-/** The bus refused a request. */
+type Headers = Record<string, string[]>
+
+/** The bus refused a request, or gave no answer. Without an answer, a write may have happened all the same. */
 export class BusError extends Error {
   constructor(
     message: string,
@@ -20,167 +23,139 @@ export class BusError extends Error {
   }
 }
 
-/** The bus gave no answer. A write may have happened all the same. */
-export class Unavailable extends BusError {}
-
-/** One unbroken stretch of a connection. */
-export interface Link {
-  nc: NatsConnection
-  reconnected: boolean
-  /** When it began, by the wall clock and by performance.now. */
-  since: number
-  began: number
-  subscriptions: Map<string, Subscription>
-}
-
-interface Waiting {
-  resolve: (msg: Msg | undefined) => void
-  deadline: number
-  batch: Msg[] | undefined
-}
-
 export class Bus {
-  link: Link | undefined
-  private readonly inbox = `${createInbox()}.`
-  private requests = 0
+  private nc: NatsConnection | undefined
+  private claimsBegin = 0
   private readonly listeners = new Map<string, (msg: Msg) => void>()
-  private readonly waiting = new Map<string, Waiting>()
-  private readonly complained = new Set<string>()
+  private readonly subscriptions = new Map<string, Subscription>()
+  private readonly warned = new Set<string>()
 
   constructor(
     readonly prefix: string,
     private readonly dialer: Dialer,
-    readonly warn: (message: string) => void,
-  ) {
-    this.listen(`${this.inbox}*`, (msg) => {
-      const batch = this.waiting.get(msg.subject)?.batch
-      if (batch && !status(msg)) batch.push(msg)
-      else this.resolve(msg.subject, msg)
-    })
-  }
+    private readonly onWarning: (message: string) => void,
+  ) {}
 
   stream(name: string): string {
     return `${this.prefix.toUpperCase()}_${name}`
   }
 
-  /** Warns of what keeps the worker from its work, but not at every try. */
-  complain(message: string): void {
-    if (this.complained.has(message)) return
-    this.complained.add(message)
-    setTimeout(() => this.complained.delete(message), 60_000)
-    this.warn(message)
+  /** Passes a message on at most once a minute. */
+  warn(message: string): void {
+    if (this.warned.has(message)) return
+    this.warned.add(message)
+    setTimeout(() => this.warned.delete(message), 60_000)
+    this.onWarning(message)
   }
 
   /** Ends only if the first connection is refused. */
-  async stayConnected(onLink: () => void): Promise<never> {
-    // One sweep for all requests costs far less than a timer for each.
-    setInterval(() => this.expire(performance.now()), POLL_MS)
-    for (let lost: number | undefined; ; ) {
-      let nc: NatsConnection
+  async stayConnected(onConnect: () => void): Promise<never> {
+    for (let lost = 0; ; ) {
       try {
-        nc = await this.dialer.dial()
+        this.nc = await this.dialer.dial()
       } catch (error) {
-        if (error instanceof Refused && lost === undefined && !this.dialer.embedded) throw error
-        // A hand-over of the bus is routine.
-        if (lost === undefined || performance.now() - lost > 2000) this.complain(`waiting for the bus: ${said(error)}`)
-        await sleep(this.dialer.embedded ? POLL_MS : 250)
+        if (error instanceof Refused && !lost && !this.dialer.embedded) throw error
+        if (!lost || performance.now() - lost > WARN_AFTER_MS) this.warn(`waiting for the bus: ${messageOf(error)}`)
+        await sleep(250)
         continue
       }
-      const reconnected = lost !== undefined
-      this.link = { nc, reconnected, since: Date.now(), began: performance.now(), subscriptions: new Map() }
+      this.claimsBegin = performance.now() + (lost ? CLAIM_DELAY_AT_RECONNECT_MS : CLAIM_DELAY_AT_START_MS)
       for (const [subject, listener] of this.listeners) this.listen(subject, listener)
-      onLink()
-      void this.follow(nc)
-      await nc.closed()
-      this.link = undefined
-      this.expire(Number.POSITIVE_INFINITY)
+      onConnect()
+      void this.followStatus(this.nc)
+      await this.nc.closed()
+      this.nc = undefined
+      this.subscriptions.clear()
       lost = performance.now()
     }
   }
 
-  private async follow(nc: NatsConnection): Promise<void> {
+  private async followStatus(nc: NatsConnection): Promise<void> {
     this.dialer.noteCluster(nc.info?.connect_urls)
-    for await (const news of nc.status()) {
-      if (news.type === 'update') this.dialer.noteCluster(nc.info?.connect_urls)
-      if (news.type === 'error') this.complain(`the bus reported an error: ${said(news.error)}`)
+    for await (const status of nc.status()) {
+      if (status.type === 'update') this.dialer.noteCluster(nc.info?.connect_urls)
+      if (status.type === 'error') this.warn(`the bus reported an error: ${messageOf(status.error)}`)
     }
   }
 
-  /** Sends what is still buffered. Acks that are lost only cause a redelivery. */
-  async flush(): Promise<void> {
-    await Promise.race([this.link?.nc.flush().catch(() => {}), sleep(1000)])
+  async untilClaimsBegin(): Promise<void> {
+    while (!this.nc || performance.now() < this.claimsBegin) await sleep(100)
   }
 
-  /** Subscribes on this connection and on every later one. */
+  /** Sends what is still buffered. */
+  async flush(): Promise<void> {
+    await Promise.race([this.nc?.flush().catch(() => {}), sleep(1000)])
+  }
+
+  /** Subscribes on this connection and on every later one. A second call for a subject changes nothing. */
   listen(subject: string, listener: (msg: Msg) => void): void {
     this.listeners.set(subject, listener)
-    if (!this.link || this.link.nc.isClosed()) return
+    if (!this.nc || this.nc.isClosed() || this.subscriptions.has(subject)) return
     const callback = (error: Error | null, msg: Msg): void => {
       if (!error) listener(msg)
     }
-    this.link.subscriptions.set(subject, this.link.nc.subscribe(subject, { callback }))
+    this.subscriptions.set(subject, this.nc.subscribe(subject, { callback }))
   }
 
   forget(subject: string): void {
     this.listeners.delete(subject)
-    this.link?.subscriptions.get(subject)?.unsubscribe()
-    this.link?.subscriptions.delete(subject)
+    this.subscriptions.get(subject)?.unsubscribe()
+    this.subscriptions.delete(subject)
   }
 
-  /** Publishes now or never, and says which. */
-  send(subject: string, data: Uint8Array | string, reply?: string): boolean {
+  /** Publishes now or never. */
+  send(subject: string, data: Uint8Array | string, headers?: Headers): void {
     try {
-      this.link?.nc.publish(subject, data, { reply })
-      return this.link !== undefined
+      this.nc?.publish(subject, data, { headers: headers && MsgHdrsImpl.fromRecord(headers) })
     } catch (error) {
-      if (!this.link?.nc.isClosed()) this.complain(`cannot publish: ${said(error)}`)
-      return false
+      if (!this.nc?.isClosed()) this.warn(`cannot publish: ${messageOf(error)}`)
     }
   }
 
-  /** Sends a request. Its answer is what resolve is given, or undefined after the timeout or if the link breaks. */
-  ask(subject: string, data: Uint8Array | string, reply: string, ms: number, batch?: Msg[]): Promise<Msg | undefined> {
-    if (!this.send(subject, data, reply)) return Promise.reject(new Unavailable('the bus is not connected'))
-    return new Promise((resolve) => this.waiting.set(reply, { resolve, deadline: performance.now() + ms, batch }))
+  /** Answers only into an inbox, so that a request cannot make this process write where its sender may not. */
+  respond(request: Msg, answer: Fields): void {
+    if (request.reply?.startsWith('_')) this.send(request.reply, encode(answer))
   }
 
-  resolve(reply: string, msg: Msg | undefined): void {
-    this.waiting.get(reply)?.resolve(msg)
-    this.waiting.delete(reply)
+  private async use<T>(request: (nc: NatsConnection) => Promise<T>): Promise<T> {
+    if (!this.nc) throw new BusError('the bus is not connected')
+    try {
+      return await request(this.nc)
+    } catch (error) {
+      throw new BusError(`JetStream does not answer (${messageOf(error)})`)
+    }
   }
 
-  private expire(now: number): void {
-    for (const [reply, { deadline }] of this.waiting) if (deadline <= now) this.resolve(reply, undefined)
+  /** Makes one request that JetStream answers. */
+  async call<Answer = Fields>(subject: string, data: Uint8Array | string, headers?: Headers): Promise<Answer> {
+    type Refusal = { error?: { err_code?: number; description?: string } }
+    const options = { timeout: TIMEOUT_MS, headers: headers && MsgHdrsImpl.fromRecord(headers) }
+    const answer = await this.use(async (nc) => (await nc.request(subject, data, options)).json<Answer & Refusal>())
+    if (answer.error) throw new BusError(answer.error.description ?? '', answer.error.err_code)
+    return answer
   }
 
-  /** Returns the answer, if one comes in time. With a batch, that is the status that ends it. */
-  async request(
-    subject: string,
-    data: Uint8Array | string,
-    ms = TRY_TIMEOUT_MS,
-    batch?: Msg[],
-  ): Promise<Msg | undefined> {
-    const { link } = this
-    const msg = await this.ask(subject, data, this.inbox + this.requests++, ms, batch)
-    if (!msg && this.link !== link) throw new Unavailable('the connection to the bus broke')
-    return msg
-  }
-
-  /** Makes a request that JetStream answers. */
-  call<Answer = Fields>(subject: string, data: Uint8Array | string): Promise<Answer> {
-    return retry(async () => {
-      const msg = await this.request(subject, data)
-      if (!msg || status(msg)) throw new Unavailable('JetStream does not answer')
-      let answer: Answer & { error?: { code?: number; err_code?: number; description?: string } }
+  /**
+   * Gives take each message of a batch. Returns the status that ended it, such as "408 Request Timeout", which is
+   * empty if the batch was full.
+   */
+  callBatch(subject: string, request: Fields & { batch: number }, take: (msg: Msg) => void): Promise<string> {
+    return this.use(async (nc) => {
+      const answers = nc.subscribe(createInbox())
+      const timer = setTimeout(() => answers.unsubscribe(), TIMEOUT_MS)
+      nc.publish(subject, JSON.stringify(request), { reply: answers.getSubject() })
+      let left = request.batch
       try {
-        answer = msg.json()
-        if (!answer.error) return answer
-      } catch {
-        throw new Unavailable(`the answer on ${subject} was not from JetStream`)
+        for await (const msg of answers) {
+          if (msg.headers?.code && !msg.data.length && !msg.reply)
+            return `${msg.headers.code} ${msg.headers.description}`
+          take(msg)
+          if (--left === 0) return ''
+        }
+      } finally {
+        clearTimeout(timer)
       }
-      const { code, err_code: detail = 0, description = '' } = answer.error
-      const passing = PASSING_CODES.includes(detail) || code === 429 || /offline|closed/.test(description)
-      throw new (passing ? Unavailable : BusError)(description, detail)
+      throw new Error('the batch did not end')
     })
   }
 
@@ -190,31 +165,30 @@ export class Bus {
       await this.call(subject, data)
       return true
     } catch (error) {
-      const full = error instanceof BusError && error.code === 10077
-      if (!full || !error.message.includes('maximum messages per subject exceeded')) throw error
-      return false
+      if (hasCode(error, 10077) && messageOf(error).includes('maximum messages per subject exceeded')) return false
+      throw error
+    }
+  }
+
+  /** Repeats an operation for as long as the bus fails it. */
+  async retry<T>(what: string, operation: () => Promise<T>): Promise<T> {
+    const began = performance.now()
+    for (let wait = 2; ; wait = Math.min(2 * wait, 500)) {
+      try {
+        return await operation()
+      } catch (error) {
+        if (!(error instanceof BusError)) throw error
+        if (performance.now() - began > WARN_AFTER_MS) this.warn(`cannot ${what}; trying again: ${error.message}`)
+      }
+      await sleep(wait)
     }
   }
 }
 
-/** Repeats an operation for a few seconds while the bus is unavailable. */
-export async function retry<T>(operation: () => Promise<T>): Promise<T> {
-  const began = performance.now()
-  for (let wait = 2; ; wait = Math.min(2 * wait, 250)) {
-    try {
-      return await operation()
-    } catch (error) {
-      if (!(error instanceof Unavailable) || performance.now() - began > PATIENCE_MS) throw error
-    }
-    await sleep(wait)
-  }
+export function hasCode(error: unknown, code: number): boolean {
+  return error instanceof BusError && error.code === code
 }
 
-/** Returns the code of a message that the server made up, or 0. */
-export function status(msg: Msg): number {
-  return msg.data.length ? 0 : (msg.headers?.code ?? 0)
-}
-
-export function said(error: unknown): string {
+export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }

@@ -56,7 +56,8 @@ export class Dialer {
       name: 'rondo-worker',
       reconnect: false, // The client would go back to the old URL, and send stale acks and pulls there.
       timeout: 4000,
-      pingInterval: 2000, // A server that freezes is noticed well within the ack wait.
+      noAsyncTraces: true, // Or each request would make an Error.
+      pingInterval: 2000, // A frozen server is noticed well within the 15 s that a holder may be silent.
       maxPingOut: 3,
       ...server.login,
       ...(creds && { authenticator: credsAuthenticator(readFileSync(creds)) }),

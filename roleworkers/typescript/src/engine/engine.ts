@@ -2,80 +2,67 @@ import { randomBytes } from 'node:crypto'
 import { hostname } from 'node:os'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Msg } from '@nats-io/transport-node'
-import type { Post, Setup, ToEngine, ToRoles } from '../channel.js'
+import type { Ending, ServedRole, Setup, ToEngine, ToRoles } from '../channel.js'
 import { escapeName } from '../limits.js'
-import { Bus, said } from './bus.js'
-import { Chains } from './chain.js'
+import { Bus, messageOf } from './bus.js'
 import { Dialer } from './dialer.js'
-import { Job } from './job.js'
-import type { Play } from './play.js'
-import { type Delivery, Puller, Slots } from './pull.js'
-import { LogWatch, Store } from './store.js'
-import {
-  checkSignal,
-  decode,
-  decodeSignal,
-  encode,
-  type Fields,
-  KEEP_ALIVE_MS,
-  Newer,
-  type Signal,
-  text,
-} from './wire.js'
+import { Job, type Shared } from './job.js'
+import { Puller, Slots } from './pull.js'
+import { Store } from './store.js'
+import { ThreadCache } from './threads.js'
+import { checkSignal, decode, decodeSignal, Newer, type Signal, text } from './wire.js'
 
-const TICK_MS = 20
-// The last results are in the queue. A moderator has this long to make them safe.
+const RENEW_EVERY_MS = 5000
+const POLL_MS = 20
+// At the end the last results are in the queue. A moderator has this long to record them.
 const RECEIPT_WAIT_MS = 2000
 // After an abort, what was stopped has this long to be reported.
 const ABORT_GRACE_MS = 5000
+const ABORTED: Ending = { outcome: 'stopped', error: 'the worker was stopped' }
 
 /** The worker's loop: it makes a job of each signal, and sees them all to their end. */
 export class Engine {
-  readonly name = `${hostname().split('.')[0]}-${process.pid}-${randomBytes(3).toString('hex')}`.toLowerCase()
-  readonly bus: Bus
-  readonly store: Store
-  readonly chains: Chains
-  readonly calls = new Map<number, Play>()
+  private readonly name = `${hostname().split('.')[0]}-${process.pid}-${randomBytes(3).toString('hex')}`.toLowerCase()
+  private readonly bus: Bus
+  private readonly shared: Shared
   private readonly slots: Slots
   private readonly pullers: Puller[]
+  /** By thread and dispatch. */
   private readonly jobs = new Map<string, Job>()
-  private readonly watches = new Map<string, LogWatch>()
+  /** By id. A job stays here while its role runs, even after its dispatch has closed. */
+  private readonly calls = new Map<number, Job>()
+  /** The jobs that take a slot, and their roles. */
+  private readonly running = new Map<Job, ServedRole>()
   private lastCall = 0
-  private busy = 0
-  private ticking = false
   private stopping = false
   private aborted = false
 
   constructor(
     private readonly setup: Setup,
-    readonly send: (message: ToRoles) => void,
+    private readonly toRoles: (message: ToRoles) => void,
   ) {
-    const { settings, posts } = setup
-    this.bus = new Bus(settings.prefix, new Dialer(settings), (message) => send({ type: 'warn', message }))
-    this.store = new Store(this.bus)
-    this.chains = new Chains(this.store, (chain) => send({ type: 'forget', chain }))
+    const { settings, roles } = setup
+    this.bus = new Bus(settings.prefix, new Dialer(settings), (message) => toRoles({ type: 'warn', message }))
+    const store = new Store(this.bus)
+    this.shared = { worker: this.name, bus: this.bus, store, threads: new ThreadCache(store), toRoles }
     this.slots = new Slots(settings.concurrency)
-    this.pullers = posts.map(
-      (post, i) => new Puller(this.bus, this.slots, post, posts.length === 1, (d) => this.take(post, i, d)),
-    )
+    const only = roles.length === 1
+    this.pullers = roles.map((role) => new Puller(this.bus, this.slots, role, only, (msg) => this.take(role, msg)))
   }
 
   /** Serves until it sends "over". The main thread then ends this one, with all its timers. */
   start(): void {
-    const { bus } = this
-    const queues = new Set(this.setup.posts.map((post) => post.queue))
+    const { bus, setup } = this
     bus.listen(`${bus.prefix}.receipt.${escapeName(this.name)}`, (msg) => this.onReceipt(msg))
     bus.listen(`${bus.prefix}.rollcall`, (msg) => {
-      for (const queue of queues) this.attend(msg, queue)
+      for (const queue of new Set(setup.roles.map((role) => role.queue))) this.sendPresence(msg, queue)
     })
-    for (const { queue, token } of this.setup.posts) {
-      bus.listen(`${bus.prefix}.worker.${queue}.${token}`, (msg) => this.attend(msg, queue))
+    for (const { queue, token } of setup.roles) {
+      bus.listen(`${bus.prefix}.worker.${queue}.${token}`, (msg) => this.sendPresence(msg, queue))
     }
     for (const puller of this.pullers) void puller.run()
-    setInterval(() => {
-      for (const job of this.jobs.values()) job.keepAlive()
-    }, KEEP_ALIVE_MS)
-    bus.stayConnected(() => this.onLink()).catch((error) => this.send({ type: 'over', error: said(error) }))
+    setInterval(() => this.renew(), RENEW_EVERY_MS)
+    bus.stayConnected(() => this.renew()).catch((error) => this.toRoles({ type: 'over', error: messageOf(error) }))
   }
 
   receive(message: ToEngine): void {
@@ -87,102 +74,67 @@ export class Engine {
   private async stop(): Promise<void> {
     if (this.stopping) return
     this.stopping = true
-    for (const puller of this.pullers) puller.stop()
-    while (this.busy || this.pullers.some((puller) => puller.reply)) await sleep(TICK_MS)
+    for (const puller of this.pullers) puller.stopped = true
+    // An open pull is waited for, because a signal that is delivered to nobody is stuck until its ack wait ends.
+    while (this.running.size || this.pullers.some((puller) => puller.reserved)) await sleep(POLL_MS)
+    for (const job of this.calls.values()) job.abandon()
     const deadline = performance.now() + RECEIPT_WAIT_MS
-    while (this.busy || (this.jobs.size && performance.now() < deadline)) await sleep(TICK_MS)
+    while (this.calls.size && performance.now() < deadline) await sleep(POLL_MS)
+    for (const job of this.jobs.values()) job.renew()
     await this.bus.flush()
-    this.send({ type: 'over' })
+    this.toRoles({ type: 'over' })
   }
 
   private abort(): void {
     this.aborted = true
-    for (const job of this.jobs.values()) job.play.halt('stopped', 'the worker was stopped')
-    setTimeout(() => this.send({ type: 'over' }), ABORT_GRACE_MS)
+    for (const job of this.jobs.values()) job.stop(ABORTED)
+    setTimeout(() => this.toRoles({ type: 'over' }), ABORT_GRACE_MS)
     void this.stop()
   }
 
-  private take(post: Post, index: number, delivery: Delivery): void {
-    const signal = this.read(post, delivery)
-    const holder = signal && this.jobs.get(key(signal.thread, signal.dispatch))
-    if (!signal || holder) {
-      holder?.adopt(delivery.ack)
-      this.slots.release()
-      return
-    }
-    const job = new Job(this, signal, index, delivery.ack)
-    this.jobs.set(key(signal.thread, signal.dispatch), job)
-    if (this.aborted) job.play.halt('stopped', 'the worker was stopped')
-    this.busy++
-    void job.run(delivery).then(() => {
-      this.busy--
-      this.slots.release()
-    })
-  }
-
-  private read(post: Post, { subject, data, ack }: Delivery): Signal | undefined {
+  private take(role: ServedRole, { subject, data, reply = '' }: Msg): void {
+    let signal: Signal
     try {
-      const signal = decodeSignal(data)
-      checkSignal(signal, subject, this.bus.prefix, post.role)
-      return signal
+      signal = decodeSignal(data)
+      checkSignal(signal, subject, this.bus.prefix, role.name)
     } catch (error) {
       if (error instanceof Newer) {
         this.bus.warn(`leaving ${subject} for a newer process: ${error.message}`)
       } else {
-        this.bus.warn(`dropping ${subject}, which cannot be read: ${said(error)}`)
-        this.bus.send(ack, '+TERM')
+        this.bus.warn(`dropping ${subject}, which cannot be read: ${messageOf(error)}`)
+        this.bus.send(reply, '+TERM')
       }
-      return undefined
+      this.slots.release()
+      return
     }
+    void this.runJob(role, signal, reply)
   }
 
-  /** Returns the number by which the main thread will speak of a call. */
-  register(play: Play): number {
-    this.calls.set(++this.lastCall, play)
-    return this.lastCall
-  }
-
-  forget({ signal }: Job): void {
-    this.jobs.delete(key(signal.thread, signal.dispatch))
-  }
-
-  /** Lends the watch of a thread's log, which lasts while anybody uses it. */
-  async watching<T>(thread: string, use: (watch: LogWatch) => Promise<T>): Promise<T> {
-    const watch = this.watches.get(thread) ?? new LogWatch(this.store)
-    this.watches.set(thread, watch)
-    watch.users++
-    try {
-      return await use(watch)
-    } finally {
-      if (--watch.users === 0) this.watches.delete(thread)
+  private async runJob(role: ServedRole, signal: Signal, ack: string): Promise<void> {
+    const key = `${signal.thread}.${signal.dispatch}`
+    if (this.jobs.has(key)) {
+      this.bus.send(ack, '+ACK')
+      return this.slots.release()
     }
+    const id = ++this.lastCall
+    const job = new Job(this.shared, id, signal, this.setup.roles.indexOf(role))
+    if (this.aborted) job.stop(ABORTED)
+    this.jobs.set(key, job)
+    this.calls.set(id, job)
+    this.running.set(job, role)
+    await job.run(ack)
+    this.running.delete(job)
+    this.slots.release()
+    await job.hold()
+    this.jobs.delete(key)
+    await job.reportLate()
+    this.calls.delete(id)
   }
 
-  /** Sets when a job's duties as a holder begin, unless they have. */
-  announce(job: Job, delayMs: number): void {
-    job.due = performance.now() + delayMs
-    // One timer for all jobs costs far less than one for each.
-    if (!this.ticking) setTimeout(() => this.tick(), TICK_MS)
-    this.ticking = true
-  }
-
-  private tick(): void {
-    const now = performance.now()
-    this.ticking = false
+  private renew(): void {
     for (const job of this.jobs.values()) {
-      if (!job.due || job.holding) continue
-      if (job.due <= now) void this.watching(job.signal.thread, (watch) => job.hold(watch))
-      else this.ticking = true
-    }
-    if (this.ticking) setTimeout(() => this.tick(), TICK_MS)
-  }
-
-  /** Has every job answer for its dispatch as soon as the bus is back, since that is when others ask. */
-  private onLink(): void {
-    for (const job of this.jobs.values()) {
-      if (job.due) this.announce(job, 0)
-      job.prompt()
-      job.keepAlive()
+      job.renew()
+      void job.watch()
     }
   }
 
@@ -190,24 +142,18 @@ export class Engine {
     try {
       const receipt = decode(msg.data)
       const thread = text(receipt, 'thread')
-      for (const dispatch of receipt.dispatches as number[]) this.jobs.get(key(thread, dispatch))?.recorded()
+      for (const dispatch of receipt.dispatches as number[]) this.jobs.get(`${thread}.${dispatch}`)?.onReceipt()
     } catch {
       // A receipt only saves reading the log.
     }
   }
 
-  private attend(request: Msg, queue: string): void {
-    const { posts, settings } = this.setup
-    const roles = posts.flatMap((post) => (post.queue === queue ? [post.role] : [])).sort()
-    this.respond(request, { id: this.name, queue, roles, concurrency: settings.concurrency, busy: this.busy })
+  private sendPresence(request: Msg, queue: string): void {
+    const { concurrency } = this.setup.settings
+    const roles = this.setup.roles.flatMap((role) => (role.queue === queue ? [role.name] : [])).sort()
+    const running: Record<string, number> = Object.create(null)
+    for (const role of this.running.values())
+      if (role.queue === queue) running[role.name] = (running[role.name] ?? 0) + 1
+    this.bus.respond(request, { id: this.name, queue, roles, concurrency, busy: this.running.size, running })
   }
-
-  /** Answers only into an inbox, so that a request cannot make this process write where its sender may not. */
-  respond(request: Msg, answer: Fields): void {
-    if (request.reply?.startsWith('_')) this.bus.send(request.reply, encode(answer))
-  }
-}
-
-function key(thread: string, dispatch: number): string {
-  return `${thread}.${dispatch}`
 }

@@ -1,192 +1,208 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Ending } from '../channel.js'
-import { said, Unavailable } from './bus.js'
-import type { Engine } from './engine.js'
-import { Play } from './play.js'
-import type { Delivery } from './pull.js'
-import type { LogWatch } from './store.js'
-import { encode, type Fields, KEEP_ALIVE_MS, Newer, type Signal } from './wire.js'
+import type { Ending, Input, Report, ToRoles } from '../channel.js'
+import { MAX_OUTPUT, tail } from '../limits.js'
+import type { Usage } from '../role.js'
+import { type Bus, BusError } from './bus.js'
+import { Missing, type Store } from './store.js'
+import type { ThreadCache } from './threads.js'
+import { encode, type Fields, type Signal } from './wire.js'
 
-// After the bus comes back, every holder has reconnected within this time.
-const RECONNECT_MS = 4000
-// A holder that was busy or briefly cut off has this long to speak up.
-const ASK_MS = 2000
-const START_MS = 400 // A new worker waits less, since it rarely starts just as the bus comes back.
-const MAX_DELAY_MS = 1000 // A signal that took longer to reach the queue may have been overtaken by a repeat.
-const ASK_EVERY_MS = 200
-// A step that is over in a moment needs none of a holder's duties, so they begin only after a delay.
-const ANNOUNCE_RUNNING_MS = 10
-const ANNOUNCE_WORKING_MS = 1000
+// A role that ends sooner needs no subscription, and no further read of the log.
+const WATCH_AFTER_MS = 10
+// A role that was told to stop keeps its slot for this long.
+const STOP_GRACE_MS = 1000
+const LONGEST_TIMER_MS = 2 ** 31 - 1
 
-const ACK = Buffer.from('+ACK')
+/** What all jobs of a worker use. */
+export interface Shared {
+  worker: string
+  bus: Bus
+  store: Store
+  threads: ThreadCache
+  toRoles: (message: ToRoles) => void
+}
 
-/** One dispatch, from its signal until its result is in the log. */
+/** A promise that is resolved from outside. */
+class Latch<T> {
+  value: T | undefined
+  private resolve: (value: T) => void = () => {}
+  readonly promise = new Promise<T>((resolve) => {
+    this.resolve = resolve
+  })
+
+  set(value: T): void {
+    this.value ??= value
+    this.resolve(value)
+  }
+}
+
+/** One dispatch, from its signal until its result is in the log. The main thread knows its role's call by id. */
 export class Job {
-  readonly play: Play
-  /** When a holder's duties begin; 0 while it is still asking who holds the dispatch. */
-  due = 0
-  holding = false
-  /** Set once the role is over. */
+  private readonly holderSubject: string
+  private heldSince = 0
+  private startedAt = 0
+  private readonly timers: NodeJS.Timeout[] = []
+  private stopReason: Ending | undefined
+  private leftRunning = false
+  private readonly ended = new Latch<Ending>()
+  private readonly graceOver = new Latch<Ending>()
+  private readonly closed = new Latch<true>()
   private result: Uint8Array | undefined
-  /** The result has been in the queue. */
-  private stored = false
-  /** The log has closed the dispatch. */
-  private settled = false
-  private dropped = false
-  private hinted = false
-  private wake: (() => void) | undefined
+  private output = ''
+  /** The lines and the usage that no result has given yet. */
+  private unreported: { logs?: string[]; usage?: Required<Usage> } = {}
 
   constructor(
-    private readonly engine: Engine,
-    readonly signal: Signal,
-    post: number,
-    /** Of the latest delivery; empty once it is acked. */
-    private ack: string,
+    private readonly shared: Shared,
+    private readonly id: number,
+    private readonly signal: Signal,
+    private readonly role: number,
   ) {
-    this.play = new Play(engine, signal, post, () => engine.watching(signal.thread, (watch) => this.check(watch)))
+    this.holderSubject = `${shared.bus.prefix}.holder.${signal.thread}.${signal.dispatch}`
   }
 
-  async run(delivery: Delivery): Promise<void> {
-    const { engine, signal } = this
-    const { link } = engine.bus
-    // A server that was killed forgets its last deliveries, so an old signal may be a repeat and not look like one.
-    // A worker that started after that cannot know of it, but meets those signals first.
-    const old =
-      !link || (delivery.published < link.since && (link.reconnected || performance.now() - link.began < RECONNECT_MS))
-    const overtaken = signal.issuedAt > 0 && delivery.published - signal.issuedAt > MAX_DELAY_MS
-    if (delivery.redelivered || delivery.late || signal.again || overtaken || old) {
-      const found = await engine.watching(signal.thread, (watch) => this.look(delivery, watch))
-      if (found === 'answered') this.acknowledge()
-      // Unacked, it comes round again, and by then the holder may have died.
-      if (found !== "nobody's") return this.drop()
-      if (delivery.redelivered) {
-        engine.bus.warn(`the worker of step ${signal.step} of thread ${signal.thread} is gone`)
-        this.settled = true // No receipt comes for a death.
-        return this.deliver({}, { outcome: 'lost', error: 'its worker died' })
-      }
-    }
-    engine.announce(this, ANNOUNCE_WORKING_MS)
-    const ending = await this.play.run(() => engine.announce(this, ANNOUNCE_RUNNING_MS))
-    engine.announce(this, ANNOUNCE_WORKING_MS)
-    await this.deliver(ending, this.play.attempt(ending))
+  /** Does all that takes a slot: claims the dispatch, runs the role and stores the result. */
+  async run(ack: string): Promise<void> {
+    const { bus, store, worker } = this.shared
+    const won = await bus.retry('claim a step', () => store.claim(this.signal, worker))
+    bus.send(ack, '+ACK')
+    if (!won) return this.closed.set(true)
+    this.heldSince = performance.now()
+    const input = await bus.retry("read a step's input", () => this.readInput())
+    if (this.closed.value) return
+    const ending = this.stopReason ?? ('chain' in input ? await this.runRole(input) : input)
+    if (this.leftRunning && this.closed.value) return // Nobody waits for a report, so the late one gives all.
+    const result = await this.encode(ending, this.leftRunning)
+    this.result = result
+    await bus.retry('store a result', () => bus.put(this.signal.reply, result))
   }
 
-  /**
-   * Finds out what has become of a dispatch that may have been delivered before. A result goes from its holder to
-   * the queue to the log, so looking in that order misses none.
-   */
-  private async look(delivery: Delivery, watch: LogWatch): Promise<'held' | 'answered' | "nobody's"> {
-    const { bus, store } = this.engine
-    const first = bus.link
-    for (const began = performance.now(); !this.play.halted; await sleep(ASK_EVERY_MS)) {
-      const [link, now] = [bus.link, performance.now()]
-      if (link !== first) break // Another may have the signal by now, and two who look at once both find nobody.
-      try {
-        if (await store.held(this.signal)) break
-        if ((await store.pending(this.signal)) || (await watch.closed(this.signal))) return 'answered'
-        const askedEnough = !delivery.redelivered || now - began > ASK_MS
-        const settling = delivery.redelivered || this.signal.again || link?.reconnected ? RECONNECT_MS : START_MS
-        if (link && link === bus.link && now - link.began > settling && askedEnough) return "nobody's"
-      } catch (error) {
-        if (error instanceof Newer) break
-        bus.complain(`cannot tell whether a step has run; trying again: ${said(error)}`)
-      }
-    }
-    return 'held'
+  /** Resolves when the log has closed the dispatch. */
+  async hold(): Promise<void> {
+    await this.closed.promise
+    this.heldSince = 0
+    this.shared.bus.forget(this.holderSubject)
   }
 
-  /** Puts the result into the queue, however long that takes, and acks. */
-  private async deliver(ending: Ending, attempt: Fields): Promise<void> {
-    const { bus, store } = this.engine
-    while (!this.stored) {
-      try {
-        const content = ending.content ? await store.put(this.signal.thread, ending.content) : undefined
-        const meta = ending.meta ? await store.put(this.signal.thread, ending.meta) : undefined
-        this.result = encode({ content, meta, attempt })
-        await bus.put(this.signal.reply, this.result)
-        this.stored = true
-      } catch (error) {
-        bus.complain(`cannot store a result; trying again: ${said(error)}`)
-        if (!(error instanceof Unavailable)) await sleep(1000)
-      }
-    }
-    this.acknowledge()
-    if (this.settled) this.drop()
-    else this.engine.announce(this, KEEP_ALIVE_MS)
+  /** Waits for a role that was left running, and reports its result or its further usage, which were paid for. */
+  async reportLate(): Promise<void> {
+    const { bus } = this.shared
+    if (!this.leftRunning) return
+    const result = await this.encode(this.unlessStopped(await this.ended.promise), false)
+    // The subject holds one message, which may still be the first report.
+    while (!(await bus.retry('store a result', () => bus.put(this.signal.reply, result)))) await sleep(250)
   }
 
-  /** Takes over another delivery of the job's signal. */
-  adopt(ack: string): void {
-    this.ack = ack
-    if (this.stored) this.acknowledge()
+  /** Stops waiting for a role that was left running, so that what it has spent so far is reported. */
+  abandon(): void {
+    if (this.leftRunning && this.stopReason) this.ended.set(this.stopReason)
   }
 
-  private acknowledge(): void {
-    if (this.ack) this.engine.bus.send(this.ack, ACK) // A lost ack is a redelivery, which finds the result.
-    this.ack = ''
-  }
-
-  keepAlive(): void {
-    if (this.ack) this.engine.bus.send(this.ack, '+WPI')
-  }
-
-  /** Takes a receipt, which can overtake the queue's own acknowledgement. */
-  recorded(): void {
-    if (this.result) this.settle()
-  }
-
-  /** Notes that the log has closed the dispatch. What a stopped role has to report is delivered all the same. */
-  private settle(): void {
-    this.settled = true
-    if (this.stored) this.drop()
-    else this.play.halt('stopped', 'the step was cancelled')
-  }
-
-  private drop(): void {
-    if (this.dropped) return
-    this.dropped = true
-    if (this.holding) this.engine.bus.forget(this.holderSubject())
-    this.prompt()
-    this.engine.forget(this)
-  }
-
-  /** Has a holder check the log now. */
-  prompt(): void {
-    this.hinted = true
-    this.wake?.()
-  }
-
-  private holderSubject(): string {
-    return `${this.engine.bus.prefix}.holder.${this.signal.thread}.${this.signal.dispatch}`
-  }
-
-  /** Answers for the dispatch, watches the log, and sees that the queue keeps the result. */
-  async hold(watch: LogWatch): Promise<void> {
-    const { engine, play } = this
-    this.holding = true
-    engine.bus.listen(this.holderSubject(), (msg) => {
-      if (!msg.reply) this.prompt()
-      else engine.respond(msg, { worker: engine.name, startedAt: play.startedAt, output: play.output() })
-    })
-    while (!this.dropped) {
-      this.hinted = false
-      await this.check(watch) // At first too: a cancel may have come before we listened.
-      if (this.hinted) continue
-      const timer = setTimeout(() => this.prompt(), KEEP_ALIVE_MS)
-      await new Promise<void>((resolve) => {
-        this.wake = resolve
-      })
-      clearTimeout(timer)
-    }
-  }
-
-  private async check(watch: LogWatch): Promise<void> {
+  private async readInput(): Promise<Input | Ending> {
+    const { signal, shared } = this
+    const fetch = (name: 'prompt' | 'schema' | 'options') => shared.store.fetch(signal.thread, signal[name])
+    let input: Input | Ending
     try {
-      if (await watch.closed(this.signal)) this.settle()
-      // It changes nothing unless the queue lost it.
-      else if (this.result && this.stored && !this.dropped) await this.engine.bus.put(this.signal.reply, this.result)
-    } catch {
-      // The next keep-alive looks again.
+      const chain = await shared.threads.get(signal.thread).chain(signal)
+      input = { chain, prompt: await fetch('prompt'), schema: await fetch('schema'), options: await fetch('options') }
+    } catch (error) {
+      if (!(error instanceof Missing)) throw error
+      input = { outcome: 'failed', error: error.message }
     }
+    await this.checkLog()
+    return input
+  }
+
+  private async runRole(input: Input): Promise<Ending> {
+    const { thread, workflow, role, step, attempt, round, maxRounds, lastError, interrupted } = this.signal
+    const fields = { thread, workflow, role, step, attempt, round, maxRounds, lastError, interrupted }
+    this.startedAt = Date.now()
+    this.timers.push(setTimeout(() => this.watch(), WATCH_AFTER_MS))
+    this.shared.toRoles({ type: 'start', call: this.id, handler: this.role, input, fields })
+    const ending = await Promise.race([this.ended.promise, this.graceOver.promise])
+    for (const timer of this.timers) clearTimeout(timer)
+    this.leftRunning = ending === this.stopReason
+    if (this.leftRunning) this.shared.bus.warn(`role "${role}" ignores its abort signal, and is left running`)
+    return this.unlessStopped(ending)
+  }
+
+  /** Gives the reason for a stop in place of the error that it caused. A result is kept. */
+  private unlessStopped(ending: Ending): Ending {
+    return ending.outcome ? (this.stopReason ?? ending) : ending
+  }
+
+  take(report: Report): void {
+    if (report.type === 'end') this.ended.set(report.ending)
+    else if (report.type === 'write') this.output = (this.output + report.text).slice(-MAX_OUTPUT - 1)
+    else if (report.type === 'log') this.unreported.logs = [...(this.unreported.logs ?? []), report.text]
+    else if (report.type === 'spend') this.spend(report.usage)
+    // It may have waited its turn behind a role that blocks, so its time runs from here.
+    else if (this.signal.timeoutMs > 0) this.timeOutAfter(this.signal.timeoutMs)
+  }
+
+  private spend(more: Required<Usage>): void {
+    const usage = this.unreported.usage ?? { inputTokens: 0, outputTokens: 0, costUsd: 0 }
+    for (const name of ['inputTokens', 'outputTokens', 'costUsd'] as const) usage[name] += more[name]
+    this.unreported.usage = usage
+  }
+
+  private timeOutAfter(ms: number): void {
+    const error = `timed out after ${this.signal.timeoutMs / 1000}s; raise the timeout if it needs longer`
+    const wait = Math.min(ms, LONGEST_TIMER_MS)
+    const then = () => (ms > wait ? this.timeOutAfter(ms - wait) : this.stop({ outcome: 'failed', error }, true))
+    this.timers.push(setTimeout(then, wait))
+  }
+
+  /** Tells the role to stop, or not to start. */
+  stop(reason: Ending, timedOut = false): void {
+    if (this.stopReason || this.ended.value) return
+    this.stopReason = reason
+    this.shared.toRoles({ type: 'cancel', call: this.id, reason: reason.error ?? '', timedOut })
+    this.timers.push(setTimeout(() => this.graceOver.set(reason), STOP_GRACE_MS))
+  }
+
+  /** Returns a Result, after storing its large content. */
+  private async encode({ content, meta, ...how }: Ending, stillRunning: boolean): Promise<Uint8Array> {
+    const { bus, store, worker } = this.shared
+    const times = { startedAt: this.startedAt || Date.now(), endedAt: Date.now() }
+    const attempt = { ...how, stillRunning, worker, ...times, output: tail(this.output, MAX_OUTPUT), ...this.unreported }
+    this.unreported = {}
+    const put = (text = '') => bus.retry('store a result', () => store.put(this.signal.thread, text))
+    return encode({ content: await put(content), meta: await put(meta), attempt })
+  }
+
+  onReceipt(): void {
+    if (this.result) this.closed.set(true)
+  }
+
+  renew(): void {
+    if (this.heldSince) this.shared.store.renew(this.signal, this.holder())
+  }
+
+  /** Answers for the dispatch from now on, reads the log, and stores the result again if the queue lost it. */
+  async watch(): Promise<void> {
+    const { result, shared } = this
+    if (!this.heldSince) return
+    shared.bus.listen(this.holderSubject, (msg) => {
+      if (!msg.reply) void this.watch()
+      else
+        shared.bus.respond(msg, { ...this.holder(), startedAt: this.startedAt, output: tail(this.output, MAX_OUTPUT) })
+    })
+    try {
+      await this.checkLog()
+      if (result && !this.closed.value) await shared.bus.put(this.signal.reply, result)
+    } catch (error) {
+      if (!(error instanceof BusError)) throw error // The next renewal tries again.
+    }
+  }
+
+  private async checkLog(): Promise<void> {
+    if (!(await this.shared.threads.get(this.signal.thread).closed(this.signal))) return
+    this.closed.set(true)
+    this.stop({ outcome: 'stopped', error: 'the step was cancelled' })
+  }
+
+  private holder(): Fields {
+    return { worker: this.shared.worker, ranMs: Math.floor(performance.now() - this.heldSince) }
   }
 }

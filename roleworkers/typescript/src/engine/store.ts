@@ -1,13 +1,14 @@
-// Reads and writes what the streams hold: logs, large content, and results on their way.
+// Reads and writes what the streams hold: claims, logs and large content.
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Msg } from '@nats-io/transport-node'
 import { MAX_CONTENT, sha256 } from '../limits.js'
-import { type Bus, BusError, retry, status, Unavailable } from './bus.js'
-import { type Blob, decode, decodeEvents, type Event, Newer, type Signal } from './wire.js'
+import { type Bus, BusError, hasCode } from './bus.js'
+import { type Blob, decodeEvents, type Event, encode, type Fields, holderName, type Signal } from './wire.js'
 
 const MAX_INLINE = 64 << 10
 const CHUNK_SIZE = 512 << 10
 const NO_MESSAGE = 10037
+const WRONG_LAST_SEQUENCE = 10071
 
 interface Stored {
   seq: number
@@ -20,58 +21,74 @@ export class Missing extends Error {}
 export class Store {
   constructor(private readonly bus: Bus) {}
 
-  // This asks the leader. A direct get on a replica can miss an acknowledged write.
-  private async last(stream: string, subject: string, tries = 5): Promise<Stored | undefined> {
-    try {
-      const api = `$JS.API.STREAM.MSG.GET.${this.bus.stream(stream)}`
-      const request = JSON.stringify({ last_by_subj: subject })
-      const { message } = await this.bus.call<{ message: { seq: number; data?: string } }>(api, request)
-      return { seq: message.seq, data: Buffer.from(message.data ?? '', 'base64') }
-    } catch (error) {
-      if (!(error instanceof BusError && error.code === NO_MESSAGE)) throw error
-      if (stream === 'QUEUE' || tries === 1) return undefined
+  /** Asks the stream's leader for a subject's newest message. A replica can miss an acknowledged write. */
+  private async last(stream: string, subject: string, { tries = 5, atLeast = 0 } = {}): Promise<Stored | undefined> {
+    const api = `$JS.API.STREAM.MSG.GET.${this.bus.stream(stream)}`
+    const request = JSON.stringify({ last_by_subj: subject })
+    for (let tried = 0; tried < tries; tried++) {
       // It should be there, and a leader that was frozen answers until it learns that it is deposed.
-      await sleep(400)
-      return this.last(stream, subject, tries - 1)
-    }
-  }
-
-  private async batch(subject: string, after: number): Promise<{ found: Stored[]; more: boolean }> {
-    const request = JSON.stringify({ seq: after + 1, next_by_subj: subject, batch: 512, max_bytes: 2 << 20 })
-    const batch: Msg[] = []
-    const end = await this.bus.request(`$JS.API.DIRECT.GET.${this.bus.stream('LOG')}`, request, undefined, batch)
-    if (!end || ![204, 404].includes(status(end))) throw new Unavailable('the log does not answer')
-    const found: Stored[] = []
-    for (const { headers, data } of batch) {
-      // Each message names the one before, which shows up any that a route dropped.
-      if (headers?.get('Nats-Last-Sequence') !== String(found.at(-1)?.seq ?? 0)) {
-        throw new Unavailable('part of a read from the log was lost')
+      if (tried) await sleep(400)
+      try {
+        const { message } = await this.bus.call<{ message: { seq: number; data?: string } }>(api, request)
+        if (message.seq >= atLeast) return { seq: message.seq, data: Buffer.from(message.data ?? '', 'base64') }
+      } catch (error) {
+        if (!hasCode(error, NO_MESSAGE)) throw error
       }
-      found.push({ seq: Number(headers.get('Nats-Sequence')), data })
     }
-    return { found, more: found.length > 0 && end.headers?.get('Nats-Num-Pending') !== '0' }
+    return undefined
   }
 
-  /** Yields the records that follow after, at least up to until or else to the last one acknowledged. */
-  async *read(thread: string, after: number, until = 0): AsyncGenerator<{ seq: number; events: Event[] }> {
+  private claimSubject({ thread, dispatch }: Signal): string {
+    return `${this.bus.prefix}.claim.${thread}.${dispatch}`
+  }
+
+  /** Claims a dispatch, and says whether the claim is this worker's. */
+  async claim(signal: Signal, worker: string): Promise<boolean> {
+    await this.bus.untilClaimsBegin()
+    const subject = this.claimSubject(signal)
+    const headers = { 'Nats-Expected-Last-Subject-Sequence': ['0'], 'Nats-TTL': ['15s'] }
+    try {
+      await this.bus.call(subject, encode({ worker }), headers)
+      return true
+    } catch (error) {
+      // The claim that is there can be our own, from a try whose answer was lost.
+      const found = hasCode(error, WRONG_LAST_SEQUENCE) && (await this.last('CLAIMS', subject, { tries: 1 }))
+      if (!found) throw error
+      return holderName(found.data) === worker
+    }
+  }
+
+  renew(signal: Signal, holder: Fields): void {
+    this.bus.send(this.claimSubject(signal), encode(holder), { 'Nats-TTL': ['10m'] })
+  }
+
+  /** Returns the sequence of a thread's newest record. */
+  async lastSeq(thread: string, atLeast = 0): Promise<number> {
+    const found = await this.last('LOG', `${this.bus.prefix}.log.${thread}`, { atLeast })
+    if (!found) throw new Missing(`the log of thread ${thread} is missing or cut short`)
+    return found.seq
+  }
+
+  /** Yields each record in (after, until]. */
+  async *read(thread: string, after: number, until: number): AsyncGenerator<{ seq: number; events: Event[] }> {
     const subject = `${this.bus.prefix}.log.${thread}`
-    for (let doubts = 1; ; ) {
-      const { found, more } = await retry(() => this.batch(subject, after))
-      for (const { seq, data } of found) {
-        after = seq
-        yield { seq, events: decodeEvents(data) }
+    while (after < until) {
+      const batch: Msg[] = []
+      const request = { seq: after + 1, next_by_subj: subject, batch: 512, max_bytes: 2 << 20 }
+      await this.bus.callBatch(`$JS.API.DIRECT.GET.${this.bus.stream('LOG')}`, request, (msg) => batch.push(msg))
+      if (!batch.length) {
+        await this.lastSeq(thread, until)
+        throw new BusError('the server that answered is behind on the log')
       }
-      if (until && after >= until) return
-      if (more) continue
-      const last = await this.last('LOG', subject)
-      if (!last) throw new Missing(`thread ${thread} is gone`)
-      if (last.seq <= after) {
-        if (!until || doubts++ === 5) return
-        await sleep(400) // The record at until should be there; see last.
-        continue
+      let previous = '0'
+      for (const { headers, data } of batch) {
+        // Each message names the one before, which shows up any that a route dropped.
+        if (headers?.get('Nats-Last-Sequence') !== previous) throw new BusError('part of a read from the log was lost')
+        previous = headers.get('Nats-Sequence')
+        after = Number(previous)
+        if (after > until) return
+        yield { seq: after, events: decodeEvents(data) }
       }
-      until = last.seq
-      await sleep(10) // The replica that answered is behind.
     }
   }
 
@@ -103,65 +120,5 @@ export class Store {
       throw new Missing(`thread ${thread}: stored content is missing or damaged: ${blob.sha256}`)
     }
     return data.toString()
-  }
-
-  /** Asks whether a worker holds the dispatch. */
-  async held({ thread, dispatch }: Signal): Promise<boolean> {
-    return isEnvelope(await this.bus.request(`${this.bus.prefix}.holder.${thread}.${dispatch}`, '', 2000))
-  }
-
-  /** Says whether the dispatch's result waits in any inbox. */
-  async pending({ thread, dispatch }: Signal): Promise<boolean> {
-    return isEnvelope(await this.last('QUEUE', `${this.bus.prefix}.result.*.${thread}.${dispatch}`))
-  }
-}
-
-function isEnvelope(found: { data: Uint8Array } | undefined): boolean {
-  try {
-    return found !== undefined && Boolean(decode(found.data))
-  } catch (error) {
-    return error instanceof Newer
-  }
-}
-
-/** Follows one thread's log for all of a worker's jobs of it, so that a wide fan-out reads each record once. */
-export class LogWatch {
-  users = 0
-  private turn: Promise<unknown> = Promise.resolve()
-  // The records in (from, to] have been read.
-  private from = Number.POSITIVE_INFINITY
-  private to = 0
-  private readAt = 0
-  private readonly ended = new Set<number>()
-
-  constructor(private readonly store: Store) {}
-
-  /** Says whether the log has closed the signal's dispatch, or is gone. */
-  closed(signal: Signal): Promise<boolean> {
-    const asked = performance.now()
-    const answer = this.turn.then(() => this.read(signal, asked))
-    this.turn = answer.catch(() => {})
-    return answer
-  }
-
-  private async read(signal: Signal, asked: number): Promise<boolean> {
-    if (signal.seq < this.from) [this.from, this.to, this.readAt] = [signal.seq, signal.seq, 0]
-    // A read that began after we asked serves us too.
-    if (this.ended.has(signal.dispatch) || this.readAt > asked) return this.ended.has(signal.dispatch)
-    const began = performance.now()
-    try {
-      for await (const { seq, events } of this.store.read(signal.thread, this.to)) {
-        for (const { type, dispatch } of events) {
-          if (type === 'thread_deleted') return true
-          if (type !== 'step_dispatched') this.ended.add(dispatch)
-        }
-        this.to = seq
-      }
-    } catch (error) {
-      if (error instanceof Missing) return true
-      throw error
-    }
-    this.readAt = began
-    return this.ended.has(signal.dispatch)
   }
 }

@@ -2,9 +2,7 @@
 import { Decoder, Encoder } from '@msgpack/msgpack'
 import { MAX_DEPTH } from '../limits.js'
 
-export const VERSION = 1
-export const ACK_WAIT_MS = 15_000
-export const KEEP_ALIVE_MS = 5000
+const VERSION = 1
 
 export type Fields = Record<string, unknown>
 
@@ -32,7 +30,7 @@ export function encode(fields: Fields): Uint8Array {
   return encoder.encode({ v: VERSION, ...fields })
 }
 
-export function decode(data: Uint8Array): Fields {
+function unpack(data: Uint8Array): Fields {
   let fields: unknown
   try {
     vet(data)
@@ -41,9 +39,14 @@ export function decode(data: Uint8Array): Fields {
     throw new Malformed(`it is not MessagePack: ${error}`)
   }
   if (!isMap(fields)) throw new Malformed('it is not a MessagePack map')
+  return fields
+}
+
+export function decode(data: Uint8Array): Fields {
+  const fields = unpack(data)
   const version = integer(fields, 'v')
   if (version > VERSION) {
-    throw new Newer(`format version ${version}: written by a newer version of Rondo; upgrade rondo-worker`)
+    throw new Newer(`protocol version ${version}: written by a newer version of Rondo; upgrade rondo-worker`)
   }
   if (version < 1) throw new Malformed('it has no format version "v"')
   return fields
@@ -120,28 +123,9 @@ function message(fields: Fields, name: string): WireMessage | undefined {
 }
 
 /** The request to run one dispatch of a step. */
-export interface Signal {
-  thread: string
-  workflow: string
-  role: string
-  step: number
-  dispatch: number
-  attempt: number
-  round: number
-  maxRounds: number
-  reply: string
-  seq: number
-  last: WireMessage | undefined
-  prompt: Blob
-  schema: Blob
-  options: Blob
-  lastError: string
-  timeoutMs: number
-  again: boolean
-  issuedAt: number
-}
+export type Signal = ReturnType<typeof decodeSignal>
 
-export function decodeSignal(data: Uint8Array): Signal {
+export function decodeSignal(data: Uint8Array) {
   const fields = decode(data)
   return {
     thread: text(fields, 'thread'),
@@ -159,9 +143,8 @@ export function decodeSignal(data: Uint8Array): Signal {
     schema: blob(fields, 'schema'),
     options: blob(fields, 'options'),
     lastError: text(fields, 'lastError'),
+    interrupted: text(fields, 'interrupted'),
     timeoutMs: integer(fields, 'timeoutMs'),
-    again: fields.again === true,
-    issuedAt: integer(fields, 'issuedAt'),
   }
 }
 
@@ -189,18 +172,25 @@ export interface Event {
   message: WireMessage | undefined
 }
 
-/** Returns the events of a record. Garbage has none, so that it cannot block its thread. */
+/** Returns the events of a record of any version. Garbage has none, so that it cannot block its thread. */
 export function decodeEvents(data: Uint8Array): Event[] {
   try {
-    const { events } = decode(data)
+    const { events } = unpack(data)
     if (!Array.isArray(events) || !events.every(isMap)) return []
     return events.map((e) => ({
       type: text(e, 'type'),
       dispatch: integer(e, 'dispatch'),
       message: message(e, 'message'),
     }))
-  } catch (error) {
-    if (error instanceof Malformed) return []
-    throw error
+  } catch {
+    return []
+  }
+}
+
+export function holderName(claim: Uint8Array): string {
+  try {
+    return text(unpack(claim), 'worker')
+  } catch {
+    return ''
   }
 }
