@@ -28,6 +28,16 @@ export class Call {
     this.controller.abort(new DOMException(reason, timedOut ? 'TimeoutError' : 'AbortError'))
   }
 
+  /**
+   * Takes an error that the role caused outside its own promise, which may then never settle. So the role is stopped as
+   * on a timeout. If it returns a result all the same, the error stays with that as a log line.
+   */
+  onStrayError(error: unknown): void {
+    const ending = failure(error)
+    this.log(`uncaught error: ${ending.error}`)
+    this.send({ type: 'stray error', call: this.start.call, ending })
+  }
+
   async run(): Promise<void> {
     const { handler, start } = this
     let ending: Ending
@@ -113,7 +123,7 @@ function fields(json: string): Fields {
   return json ? (parse(json) as Fields) : {}
 }
 
-function failure(error: unknown): Ending {
+export function failure(error: unknown): Ending {
   try {
     const outcome = OUTCOMES.find(([kind]) => error instanceof kind)?.[1] ?? 'failed'
     const retryAfterMs = error instanceof Busy ? Math.ceil(Math.min(Math.max(error.retryAfterMs, 0), 1e12)) || 0 : 0

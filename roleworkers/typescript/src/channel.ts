@@ -53,7 +53,7 @@ export type Report = { call: number } & (
   | { type: 'started' }
   | { type: 'write' | 'log'; text: string }
   | { type: 'spend'; usage: Required<Usage> }
-  | { type: 'end'; ending: Ending }
+  | { type: 'end' | 'stray error'; ending: Ending }
 )
 
 export type ToEngine = Report | { type: 'stop' } | { type: 'abort' }

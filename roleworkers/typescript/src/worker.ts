@@ -1,5 +1,6 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
 import { Worker as Thread } from 'node:worker_threads'
-import { Call } from './call.js'
+import { Call, failure } from './call.js'
 import type { ServedRole, Setup, Start, ToEngine, ToRoles } from './channel.js'
 import { escapeName } from './limits.js'
 import type { Handler } from './role.js'
@@ -21,6 +22,8 @@ export class Worker {
   readonly #handlers: Handler[] = []
   readonly #calls = new Map<number, Call>()
   readonly #waiting: Call[] = []
+  /** The call that started the code that is running, through any timers and promises. */
+  readonly #origin = new AsyncLocalStorage<Call>()
   #thread: Thread | undefined
   #ending: 'stop' | 'abort' | undefined
 
@@ -73,6 +76,7 @@ export class Worker {
       signalled = true
     }
     if (this.#options.signals !== false) for (const signal of SIGNALS) process.on(signal, onSignal)
+    process.on('uncaughtException', this.#onStrayError) // Node sends a rejection that nobody handles here too.
     try {
       await new Promise<void>((resolve, reject) => {
         thread.on('error', reject)
@@ -85,6 +89,7 @@ export class Worker {
       })
     } finally {
       await thread.terminate()
+      process.off('uncaughtException', this.#onStrayError)
       for (const signal of SIGNALS) process.off(signal, onSignal)
       // A role that was left behind must not keep a process alive that was told to end.
       if (signalled && this.#calls.size) setTimeout(() => process.exit(), EXIT_GRACE_MS).unref()
@@ -108,8 +113,20 @@ export class Worker {
   #take(message: Exclude<ToRoles, { type: 'over' }>): void {
     if (message.type === 'start') this.#start(message)
     else if (message.type === 'cancel') this.#calls.get(message.call)?.cancel(message.reason, message.timedOut)
-    else if (this.#options.warn) this.#options.warn(message.message)
-    else console.error(`rondo-worker: ${message.message}`)
+    else this.#warn(message.message)
+  }
+
+  #warn(message: string): void {
+    if (this.#options.warn) this.#options.warn(message)
+    else console.error(`rondo-worker: ${message}`)
+  }
+
+  // Node would end the process, and with it every other step.
+  readonly #onStrayError = (error: unknown): void => {
+    const call = this.#origin.getStore()
+    const where = call ? ` in step ${call.start.fields.step} of thread ${call.start.fields.thread}` : ''
+    this.#warn(`uncaught error${where}: ${failure(error).error}`)
+    call?.onStrayError(error)
   }
 
   #start(start: Start): void {
@@ -122,6 +139,6 @@ export class Worker {
   readonly #next = (): void => {
     const call = this.#waiting.shift()
     if (this.#waiting.length) setImmediate(this.#next)
-    void call?.run().then(() => this.#calls.delete(call.start.call))
+    if (call) void this.#origin.run(call, () => call.run()).then(() => this.#calls.delete(call.start.call))
   }
 }

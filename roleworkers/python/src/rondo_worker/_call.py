@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import contextvars
 import inspect
 import json
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, NamedTuple
 
 from ._result import encode_result
@@ -15,6 +16,8 @@ from ._threads import Fetched
 from ._wire import Signal
 
 _OUTCOMES = {Permanent: "permanent", Busy: "busy", Quota: "quota", Misconfigured: "misconfigured"}
+# Set in a role's task, and so in every task that it starts.
+_in_role = contextvars.ContextVar("in_role", default=False)
 
 
 class Ending(NamedTuple):
@@ -103,6 +106,7 @@ class Call:
             self.cancel()
 
     async def _run_async(self, begin: Callable[[], Any]) -> None:
+        _in_role.set(True)
         try:
             self.end(self._accept(await begin()))
         except BaseException as error:
@@ -119,6 +123,31 @@ class Call:
 
     def end(self, ending: Ending) -> None:
         _call_on(self._bus_loop, lambda: self.ended.done() or self.ended.set_result(ending))
+
+
+@contextlib.contextmanager
+def exits_contained(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """Has sys.exit, in a task that a role starts, fail that task. Asyncio would end the whole loop."""
+    previous: Any = loop.get_task_factory()
+
+    async def contained(coroutine: Coroutine[Any, Any, Any]) -> Any:
+        try:
+            return await coroutine
+        except SystemExit as error:
+            raise RuntimeError(f"a task called sys.exit({error.code!r})") from error
+
+    def create_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
+        outer = contained(coroutine) if _in_role.get() else coroutine
+        task = previous(loop, outer, **options) if previous else asyncio.Task(outer, loop=loop, **options)
+        task.add_done_callback(lambda _: coroutine.close())  # In case the task was cancelled before it began.
+        return task
+
+    loop.set_task_factory(create_task)
+    try:
+        yield
+    finally:
+        if loop.get_task_factory() is create_task:
+            loop.set_task_factory(previous)
 
 
 def _call_on(loop: asyncio.AbstractEventLoop, function: Callable[..., object], *args: object) -> None:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from ._call import Role
+from ._call import Role, exits_contained
 from ._connect import Dialer, StrPath, log
 from ._engine import Engine, RoleKey
 from ._role import Handler
@@ -93,13 +93,15 @@ class Worker:
         It leaves signals to that program. Cancelling it aborts.
         """
         self._begin()
-        work = asyncio.ensure_future(asyncio.to_thread(asyncio.run, self._work(asyncio.get_running_loop())))
-        try:
-            await asyncio.shield(work)
-        except asyncio.CancelledError:
-            self.abort()
-            await asyncio.wait([work])
-            raise
+        loop = asyncio.get_running_loop()
+        work = asyncio.ensure_future(asyncio.to_thread(asyncio.run, self._work(loop)))
+        with exits_contained(loop):
+            try:
+                await asyncio.shield(work)
+            except asyncio.CancelledError:
+                self.abort()
+                await asyncio.wait([work])
+                raise
 
     def stop(self) -> None:
         """Takes no more steps, and finishes those in hand. Any thread may call it."""
@@ -152,6 +154,6 @@ class Worker:
 def _run_role_loop(loop: asyncio.AbstractEventLoop, over: threading.Event) -> None:
     asyncio.set_event_loop(loop)
     while not over.is_set():
-        with contextlib.suppress(SystemExit, KeyboardInterrupt):  # Raised in a task that a role started.
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):  # Raised in a task or a callback that a role started.
             loop.run_forever()
     loop.close()

@@ -133,6 +133,7 @@ export class Job {
 
   take(report: Report): void {
     if (report.type === 'end') this.ended.set(report.ending)
+    else if (report.type === 'stray error') this.stop(report.ending)
     else if (report.type === 'write') this.output = (this.output + report.text).slice(-MAX_OUTPUT - 1)
     else if (report.type === 'log') this.unreported.logs = [...(this.unreported.logs ?? []), report.text]
     else if (report.type === 'spend') this.spend(report.usage)
