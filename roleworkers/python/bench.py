@@ -73,7 +73,7 @@ async def fill(nc: Client, queue: str, steps: int) -> None:
         logged = await asyncio.gather(*(js.publish("rondo.log." + thread, record) for thread in threads))
         for n in range(1, ROUNDS + 1):
             for thread, ack in zip(threads, logged, strict=True):
-                signal: dict[str, object] = {"v": 1, "thread": thread, "workflow": queue, "role": "noop", "seq": ack.seq}
+                signal = {"v": 1, "thread": thread, "workflow": queue, "role": "noop", "seq": ack.seq}
                 signal.update(step=n, dispatch=n, attempt=1, round=n - 1, reply=f"rondo.result.{queue}.{thread}.{n}")
                 signal["last"] = {"role": "noop", "content": CONTENT, "timestamp": time.time_ns() // 10**6}
                 sent.append(js.publish(f"rondo.signal.{queue}.noop.{thread}.{n}", msgpack.packb(signal)))

@@ -173,18 +173,20 @@ func (s *site) history(id string) []schemas.Attempt {
 func (s *site) unblock(id string) { write(s.t, filepath.Join(s.dir, id+".go"), "") }
 
 // ran checks that the role "block" finished the thread, how often it began, and
-// how each dispatch ended.
-func (s *site) ran(id string, times int, outcomes ...schemas.Outcome) {
+// how each dispatch ended. It returns the step.interrupted of each run.
+func (s *site) ran(id string, times int, outcomes ...schemas.Outcome) (interrupted []string) {
 	s.t.Helper()
 	equal(s.t, s.ends(id, schemas.Completed).Result.Text, "unblocked")
 	runs, err := os.ReadFile(filepath.Join(s.dir, id+".runs"))
 	check(s.t, err)
-	equal(s.t, len(runs), times)
+	interrupted = strings.Split(strings.TrimSuffix(string(runs), "\n"), "\n")
+	equal(s.t, len(interrupted), times)
 	var got []schemas.Outcome
 	for _, attempt := range s.history(id) {
 		got = append(got, attempt.Outcome)
 	}
 	equal(s.t, fmt.Sprintf("%q", got), fmt.Sprintf("%q", outcomes))
+	return interrupted
 }
 
 func exits(t *testing.T, p *testnats.Process, code int) {

@@ -24,6 +24,8 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
+const probe = "{name: conformance, roles: {Probe: {}}, routes: {START: Probe, Probe: END}}"
+
 func existingSite(t *testing.T, url string) *site {
 	s := &site{t: t, opts: testbus.Options(t), dir: t.TempDir()}
 	s.opts.Data, s.opts.URL, s.opts.Prefix = "", url, "team-b"
@@ -60,6 +62,18 @@ func TestAPasswordInAURL(t *testing.T) {
 		exits(t, refused, 1)
 		contains(t, refused.Output(), "refused the credentials")
 		equal(t, strings.Contains(refused.Output(), "hunter2"), false)
+	})
+}
+
+func TestAServerThatLimitsPulls(t *testing.T) {
+	eachSDK(t, func(t *testing.T, k sdk) {
+		s := existingSite(t, testnats.New(t, "jetstream { store_dir: store, limits { max_request_batch: 2 } }").URL(""))
+		s.open()
+		ids := []string{s.startFile(probe, "a"), s.startFile(probe, "b"), s.startFile(probe, "c")}
+		s.worker(k.probe, "RONDO_NATS="+s.opts.URL, "RONDO_PREFIX=team-b") // It has one role, and so asks for all 8 slots.
+		for _, id := range ids {
+			s.ends(id, schemas.Completed)
+		}
 	})
 }
 

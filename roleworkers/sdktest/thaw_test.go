@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/testkit/testenv"
@@ -28,8 +27,6 @@ func TestAThawedWorkerDoesNotStartAClosedStep(t *testing.T) {
 		var frozen atomic.Bool
 		address := s.relay(func(sent []byte) {
 			if bytes.Contains(sent, []byte("_CONTENT ")) && !frozen.Load() {
-				// It lacks only this answer to start the role. Frozen while idle, it reads that first on thawing.
-				time.Sleep(200 * time.Millisecond)
 				worker.Load().Signal(syscall.SIGSTOP)
 				frozen.Store(true)
 			}
@@ -38,7 +35,6 @@ func TestAThawedWorkerDoesNotStartAClosedStep(t *testing.T) {
 		id := s.start("block", "", strings.Repeat("x", schemas.MaxInline+1))
 		testenv.Until(t, "the worker to fetch the prompt", frozen.Load)
 		check(t, s.client.Cancel(t.Context(), id))
-		time.Sleep(schemas.KeepAlive + 100*time.Millisecond) // The length of the freeze.
 		worker.Load().Signal(syscall.SIGCONT)
 		s.unblock(id)
 		worker.Load().Signal(syscall.SIGTERM)

@@ -44,13 +44,18 @@ async function fill(js, queue, steps) {
   for (let first = 0; first < steps; first += 10 * ROUNDS) {
     const threads = Array.from({ length: 10 }, () => `0${randomBytes(13).toString('hex').slice(1).toUpperCase()}`)
     // A worker takes a thread that has no log for one that was removed.
-    const logged = await Promise.all(threads.map((thread) => js.publish(`rondo.log.${thread}`, encode({ v: 1, time: 1, events: [] }))))
+    const logged = await Promise.all(
+      threads.map((thread) => js.publish(`rondo.log.${thread}`, encode({ v: 1, time: 1, events: [] }))),
+    )
     for (let round = 0; round < ROUNDS; round++) {
       const [dispatch, last] = [round + 1, { role: 'noop', content, timestamp: Date.now() }]
       const signal = { v: 1, workflow: queue, role: 'noop', step: dispatch, dispatch, attempt: 1, round, last }
       const publish = (thread, i) => {
         const reply = `rondo.result.${queue}.${thread}.${dispatch}`
-        return js.publish(`rondo.signal.${queue}.noop.${thread}.${dispatch}`, encode({ ...signal, thread, reply, seq: logged[i].seq }))
+        return js.publish(
+          `rondo.signal.${queue}.noop.${thread}.${dispatch}`,
+          encode({ ...signal, thread, reply, seq: logged[i].seq }),
+        )
       }
       await Promise.all(threads.map(publish))
     }

@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -79,11 +80,33 @@ async def wait(messages, step):
 @worker.role("block")
 async def block(messages, step):
     with open(step.thread + ".runs", "a") as runs:
-        runs.write("x")
+        runs.write(step.interrupted + "\n")
+    step.spend(Usage(input_tokens=3))
     step.write("blocking")
     while not Path(step.thread + ".go").exists():
         time.sleep(0.02)
-    return Result("unblocked")
+    return Result("unblocked", usage=Usage(output_tokens=5))
+
+
+@worker.role("stray")
+async def stray(messages, step):
+    async def leave():
+        sys.exit("astray")
+
+    async def fail():
+        raise ValueError("astray")
+
+    match messages[-1].content:
+        case "awaited":
+            await asyncio.gather(leave())
+        case "thread":
+            threading.Thread(target=sys.exit).start()
+        case "callback":
+            asyncio.get_running_loop().call_soon(sys.exit)
+        case "task":
+            await asyncio.wait([asyncio.create_task(leave()), asyncio.create_task(fail())])
+    await asyncio.sleep(0.05)
+    return Result("done")
 
 
 @worker.role("python")
@@ -98,4 +121,7 @@ def agent(messages, step):
     return Result(f"{len(step.prompt)} {step.options['label']} {len(messages)}", [1, 2] if step.schema else {})
 
 
-worker.run()
+if os.environ.get("SERVE"):
+    asyncio.run(worker.serve())
+else:
+    worker.run()

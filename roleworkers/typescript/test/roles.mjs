@@ -1,4 +1,5 @@
 // The worker that roleworkers/sdktest drives. Its twin is roleworkers/python/tests/roles.py.
+import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { appendFileSync, existsSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -66,10 +67,23 @@ await new Worker('sdk', { concurrency: Number(process.env.CONCURRENCY ?? 8) })
     throw signal.reason
   })
   .role('block', (_, step) => {
-    appendFileSync(`${step.thread}.runs`, 'x')
+    appendFileSync(`${step.thread}.runs`, `${step.interrupted}\n`)
+    step.spend({ inputTokens: 3 })
     step.write('blocking')
     while (!existsSync(`${step.thread}.go`)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20)
-    return { content: 'unblocked' }
+    return { content: 'unblocked', usage: { outputTokens: 5 } }
+  })
+  .role('stray', async (messages) => {
+    const fail = () => {
+      throw new Error('astray')
+    }
+    const order = messages.at(-1).content
+    if (order === 'timer') setTimeout(fail)
+    else if (order === 'event') spawn('./astray')
+    else if (order === 'after') setTimeout(fail, 100)
+    else void Promise.resolve().then(fail)
+    await sleep(order === 'after' || order === 'returns' ? 0 : 3_600_000)
+    return { content: 'done' }
   })
   .role('typescript', (messages) => {
     if (!messages[0].meta.maxRounds) throw new Error('an earlier step spoiled the chain')

@@ -122,7 +122,11 @@ class Call:
         return Ending(*encode_result(result))
 
     def end(self, ending: Ending) -> None:
-        _call_on(self._bus_loop, lambda: self.ended.done() or self.ended.set_result(ending))
+        def keep_first() -> None:
+            if not self.ended.done():
+                self.ended.set_result(ending)
+
+        _call_on(self._bus_loop, keep_first)
 
 
 @contextlib.contextmanager

@@ -166,7 +166,14 @@ export class Job {
   private async encode({ content, meta, ...how }: Ending, stillRunning: boolean): Promise<Uint8Array> {
     const { bus, store, worker } = this.shared
     const times = { startedAt: this.startedAt || Date.now(), endedAt: Date.now() }
-    const attempt = { ...how, stillRunning, worker, ...times, output: tail(this.output, MAX_OUTPUT), ...this.unreported }
+    const attempt = {
+      ...how,
+      stillRunning,
+      worker,
+      ...times,
+      output: tail(this.output, MAX_OUTPUT),
+      ...this.unreported,
+    }
     this.unreported = {}
     const put = (text = '') => bus.retry('store a result', () => store.put(this.signal.thread, text))
     return encode({ content: await put(content), meta: await put(meta), attempt })
