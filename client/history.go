@@ -206,9 +206,10 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 	}
 	st.Usage, st.Branch = st.Usage.Plus(a.Usage), cmp.Or(a.Branch, st.Branch)
 	h.logs = append(h.logs, a.Logs...)
-	// Only its tokens show that a role of Go or of a worker elsewhere is an agent.
+	// Only its tokens show that a role of Go or of a worker elsewhere is an agent. An
+	// attempt that says that it is unpriced pauses the thread, and needs no warning.
 	spent := a.Usage.InputTokens+a.Usage.OutputTokens > 0 || e.Type == schemas.StepFinished && st.call.Kind == schemas.RoleAgent
-	if spent && !late && a.Usage.CostUSD == 0 && h.state.Limits.MaxCost > 0 && !h.warned {
+	if spent && !late && a.Unpriced == "" && a.Usage.CostUSD == 0 && h.state.Limits.MaxCost > 0 && !h.warned {
 		h.warned = true
 		h.logs = append(h.logs, fmt.Sprintf("[warn] %s reported no cost, so the cost limit does not count it; a token budget would",
 			cmp.Or(st.Label, st.Role)))

@@ -25,6 +25,9 @@ const (
 
 var (
 	secretName = regexp.MustCompile(`(?i)(API_?KEY|_(ACCESS|ADMIN|PRIVATE|SECRET)_KEY|(^|_)(TOKEN|SECRET)|PASSWORD)$`)
+	// The secret of an address is its password, or a token that stands alone before the @.
+	addressName = regexp.MustCompile(`(?i)_(URL|URI|DSN|PROXY)$|^RONDO_NATS$`)
+	inAddress   = regexp.MustCompile(`://(?:[^:/@]*:)?([^/@]+)@`)
 	// An agent may have read its key from a file of its own, so that only the
 	// key's look, or the words before it, give it away.
 	keyLike  = regexp.MustCompile(`\b(sk-[\w*.-]{12,}[\w*]|AIza[\w-]{20,})`)
@@ -50,6 +53,10 @@ func Known(more ...string) (keys Keys) {
 	for _, entry := range os.Environ() {
 		if name, value, _ := strings.Cut(entry, "="); secretName.MatchString(name) {
 			add(value, "${env."+name+"}")
+		} else if addressName.MatchString(name) {
+			for _, match := range inAddress.FindAllStringSubmatch(value, -1) {
+				add(match[1], "${env."+name+"}")
+			}
 		}
 	}
 	for _, value := range more {

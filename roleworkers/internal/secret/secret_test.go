@@ -14,7 +14,9 @@ import (
 func TestMessage(t *testing.T) {
 	t.Setenv("SOME_API_KEY", "from/the environment")
 	t.Setenv("LOCAL_API_KEY", "ollama")
+	t.Setenv("RONDO_NATS", "nats://the-token@a:4222,nats://me:the-password@b:4222")
 	for message, want := range map[string]string{
+		"the-token@a me:the-password@b":            "${env.RONDO_NATS}@a me:${env.RONDO_NATS}@b",
 		"bad from/the environment, bad given-key.": "bad ${env.SOME_API_KEY}, bad [redacted].",
 		"?key=from%2Fthe+environment":              "?key=${env.SOME_API_KEY}",
 		"got sk-proj-abc***************wxyz.":      "got [redacted].",

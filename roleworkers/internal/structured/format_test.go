@@ -17,7 +17,7 @@ const (
 
 func TestRead(t *testing.T) {
 	for _, test := range []struct {
-		form                 *Format
+		format               *Format
 		reply, content, meta string
 	}{
 		{ForValue(verdict), `{"z":12345678901234567890,"ok":true}`, "", `{"z":12345678901234567890,"ok":true}`},
@@ -39,7 +39,7 @@ func TestRead(t *testing.T) {
 		{ForResult(verdict), `{"content":"fine","meta":{"ok":true}}`, "fine", `{"ok":true}`},
 		{ForResult(verdict), `Fine. {"ok":true}`, `Fine. {"ok":true}`, `{"ok":true}`},
 	} {
-		if content, meta, err := test.form.Read(test.reply); err != nil || content != test.content || meta != test.meta {
+		if content, meta, err := test.format.Read(t.Context(), test.reply); err != nil || content != test.content || meta != test.meta {
 			t.Errorf("%s: got %q, %s, %v", test.reply, content, meta, err)
 		}
 	}
@@ -47,7 +47,7 @@ func TestRead(t *testing.T) {
 
 func TestMisses(t *testing.T) {
 	for _, test := range []struct {
-		form        *Format
+		format      *Format
 		reply, want string
 	}{
 		{ForValue(verdict), "It is fine.", "no JSON object"},
@@ -61,7 +61,7 @@ func TestMisses(t *testing.T) {
 		{ForResult(verdict), `{"meta":{"ok":true}}`, `"content" must be`},
 		{ForResult(`{"properties":{"a":{"type":"integer"}}}`), `{"content":"","meta":{"a":"x"}}`, `in "meta": at a`},
 	} {
-		if _, _, err := test.form.Read(test.reply); !strings.Contains(fmt.Sprint(err), test.want) {
+		if _, _, err := test.format.Read(t.Context(), test.reply); !strings.Contains(fmt.Sprint(err), test.want) {
 			t.Errorf("%.50s: want %q, got %v", test.reply, test.want, err)
 		}
 	}
@@ -104,9 +104,9 @@ func FuzzRead(f *testing.F) {
 		if validate.Check(schema) != nil {
 			return
 		}
-		for _, form := range []*Format{ForValue(schema), ForResult(schema)} {
-			_, _ = form.Strict(), form.Closed()
-			if _, meta, err := form.Read(reply); err == nil && validate.Validate(schema, meta) != nil {
+		for _, format := range []*Format{ForValue(schema), ForResult(schema)} {
+			_, _ = format.Strict(), format.Closed()
+			if _, meta, err := format.Read(t.Context(), reply); err == nil && validate.Validate(schema, meta) != nil {
 				t.Errorf("took %s", meta)
 			}
 		}

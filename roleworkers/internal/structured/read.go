@@ -1,6 +1,7 @@
 package structured
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,8 +18,9 @@ import (
 const maxFalseStarts = 200
 
 // Read finds the answer in a reply, which may have prose or a Markdown fence
-// around its JSON. An error is worded for the model to act on.
-func (f *Format) Read(reply string) (content, meta string, err error) {
+// around its JSON. An error is worded for the model to act on, unless it is
+// ctx's or wraps validate.ErrUnfinished.
+func (f *Format) Read(ctx context.Context, reply string) (content, meta string, err error) {
 	value, err := f.find(reply)
 	if err != nil {
 		return "", "", err
@@ -40,12 +42,13 @@ func (f *Format) Read(reply string) (content, meta string, err error) {
 		content = reply
 	}
 	meta = answer.Raw
-	if validate.Validate(f.meta, meta) != nil {
+	if err = validate.ValidateContext(ctx, f.meta, meta); err != nil && !errors.Is(err, validate.ErrUnfinished) {
 		root := gjson.Parse(f.meta)
 		meta = dropNulls(answer, variants(root, root, map[string]bool{}), root)
-		if err := validate.Validate(f.meta, meta); err != nil {
-			return "", "", fmt.Errorf("%s%w", where, err)
-		}
+		err = validate.ValidateContext(ctx, f.meta, meta)
+	}
+	if err != nil {
+		return "", "", fmt.Errorf("%s%w", where, err)
 	}
 	return content, gjson.Get(meta, "@ugly").Raw, nil
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/validate"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/price"
@@ -125,10 +126,13 @@ func (c *conversation) converse(ctx context.Context, ask Asker) (err error) {
 	}
 	var misses []Miss
 	for answer := c.Answer; ; {
-		content, meta, problem := c.Format.Read(answer)
+		content, meta, problem := c.Format.Read(ctx, answer)
 		if problem == nil {
 			c.Answer, c.res.Content, c.res.Meta = answer, content, json.RawMessage(meta)
 			return nil
+		}
+		if ctx.Err() != nil || errors.Is(problem, validate.ErrUnfinished) {
+			return problem
 		}
 		if len(misses) == Repairs {
 			return fmt.Errorf("%s: the answer does not fit the schema after %d repairs: %w", c.role.Name, Repairs, problem)
