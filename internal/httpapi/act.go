@@ -164,6 +164,7 @@ func (s *server) fork(w http.ResponseWriter, r *http.Request) error {
 		Meta    json.RawMessage `json:"meta"`
 		File    string          `json:"file"`
 		Script  string          `json:"script"`
+		Key     string          `json:"key"`
 		Limits  client.Limits   `json:"limits"`
 	}
 	if err := readJSON(w, r, &body); err != nil {
@@ -177,7 +178,7 @@ func (s *server) fork(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	opts := client.ForkOptions{At: body.At, Content: body.Content, Meta: body.Meta, With: with, Limits: body.Limits}
+	opts := client.ForkOptions{At: body.At, Content: body.Content, Meta: body.Meta, With: with, Key: body.Key, Limits: body.Limits}
 	run, err := s.runner().Fork(r.Context(), parent, opts)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -62,6 +63,27 @@ func TestAThreadFromStartToFork(t *testing.T) {
 	}
 	if result := fetch[string](s, "GET", "/api/threads/"+fork.ID+"/result", nil); result != "fine after all" {
 		t.Errorf("result %q", result)
+	}
+}
+
+func TestAnAnswerThatComesSecondGoesToNoOtherQuestion(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	id := s.post("", object{"script": `export const meta = { name: 'two', description: 'Asks' }
+return [await ask('First?'), await ask('Second?')]`}).ID
+	seen := s.stopped(id, schemas.Waiting)
+	s.post("/"+id+"/answer", object{"content": "one"})
+	s.stopped(id, schemas.Waiting)
+	if r := s.send("POST", "/api/threads/"+id+"/answer", object{"step": 1, "content": "again"}); r.status != 400 {
+		t.Errorf("a retry that names its step: %d %s", r.status, r.body)
+	}
+	// A request with no step that read the thread before the first answer was recorded.
+	if _, err := (&server{client: s.client}).runner().Answer(t.Context(), seen, client.Answer{Content: "late"}); !errors.Is(err, client.ErrRefused) {
+		t.Errorf("an answer with no step: %v", err)
+	}
+	s.post("/"+id+"/answer", object{"content": "two"})
+	if got := s.stopped(id, schemas.Completed).Result.Text; got != `["one","two"]` {
+		t.Errorf("the script was given %s", got)
 	}
 }
 

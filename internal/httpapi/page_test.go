@@ -265,6 +265,9 @@ func aLostReplyMakesNoSecondThread(b *tab) {
 		b.fill(".modal [name=source]", review)
 		sendTwice("Start", threads)
 	}
+	b.sees(".answer", "owner")
+	b.press("f")
+	sendTwice("Fork", 3)
 }
 
 func hostileHTML(b *tab) {

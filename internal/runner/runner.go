@@ -92,6 +92,9 @@ func (r Runner) Resume(ctx context.Context, t *client.Thread, limits client.Limi
 // Answer gives a waiting step of t its result. The thread then goes on as after
 // Resume, unless a process is running it already.
 func (r Runner) Answer(ctx context.Context, t *client.Thread, answer client.Answer) (run *Run, err error) {
+	if answer.Step == 0 && len(t.Questions) == 1 { // Not a later question, if somebody else answers first.
+		answer.Step = t.Questions[0]
+	}
 	stopped := t.Status != schemas.Running && !t.Status.Finished()
 	if run = r.newRun(nil); r.Host != nil || stopped && r.runsHere(t) {
 		if run, err = r.takeOver(ctx, t, client.Limits{}); err != nil {

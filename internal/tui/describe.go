@@ -60,7 +60,8 @@ func remark(st *client.Step, now int64) string {
 }
 
 func statusOf(s *client.Summary) string {
-	return line(string(s.Status) + when(s.Reason != "", " ("+string(s.Reason)+")"))
+	why := join(", ", string(s.Reason), when(s.Status != schemas.Waiting && len(s.Questions) > 0, "waits for an answer"))
+	return line(string(s.Status) + when(why != "", " ("+why+")"))
 }
 
 // choice words where a decision leads.

@@ -168,7 +168,7 @@ func TestLists(t *testing.T) {
 		var out strings.Builder
 		a, b := review(3).Summary, audit(1).Summary
 		a.UpdatedAt, a.Workflow, a.Status, a.Reason = now()-90_000, "評価", schemas.Paused, schemas.ReasonBudget
-		b.UpdatedAt = now()
+		b.UpdatedAt, b.Questions = now(), []int{2}
 		List(&out, []client.Summary{a, b})
 		Services(&out, &client.Services{
 			Moderators: []schemas.Presence{{ID: "m1", Inbox: schemas.SharedInbox}},

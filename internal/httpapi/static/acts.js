@@ -92,7 +92,7 @@ export async function fork(thread, round) {
   ask(`Fork from round ${round}`, fields, 'Fork', async () => {
     const edited = meta.read()
     const changes = { content: content.read(), meta: edited === undefined ? edited : (json('Meta', edited) ?? {}) }
-    const { id } = await post(`/threads/${thread.id}/fork`, { at: round, ...changes, limits: limits.read() })
+    const { id } = await create(`/threads/${thread.id}/fork`, { at: round, ...changes, limits: limits.read() })
     go(`/threads/${id}`)
   })
 }

@@ -13,7 +13,7 @@ function threadRow(t) {
   const name = h('a', { href: `/threads/${t.id}`, class: 'cover', 'data-row': true }, cut(t.workflow, 80))
   const note = t.error || (t.status === 'running' && t.phases.at(-1)) || (t.parent && `fork of …${t.parent.slice(-6)}`)
   return row(
-    badge(t.status, t.reason),
+    badge(t.status, t.reason || (t.status !== 'waiting' && t.questions && 'waits for an answer')),
     [name, note && h('span', { class: 'note', title: cut(note, 500) }, cut(note, 120))],
     h('span', { class: 'mono dim' }, t.id),
     t.kind === 'script' ? count(t.round) : [count(t.round), h('span', { class: 'dim' }, ` / ${count(t.maxRounds)}`)],
