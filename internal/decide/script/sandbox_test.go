@@ -115,6 +115,26 @@ func TestAKilledHelperCostsNothing(t *testing.T) {
 	same(t, "paid", w.paid, "a", "b", "c", "d")
 }
 
+func TestAClosedRunGivesItsMemoryBackAndCanGoOn(t *testing.T) {
+	t.Parallel()
+	s, ps := sandboxWith(t, func(*vm.Limits) {}), testenv.Need(t, "ps")
+	resident := func() (kib int) {
+		out, _ := exec.Command(ps, "-o", "rss=", "-p", fmt.Sprint(s.pool.Processes()[0].Pid)).Output()
+		if _, err := fmt.Sscan(string(out), &kib); err != nil {
+			t.Fatal(err)
+		}
+		return kib
+	}
+	small := world{sandbox: s}.start(t, `return await agent('a')`).advance()
+	large := world{sandbox: s}.start(t, `const held = Array.from({length: 128}, () => new Uint8Array(1e6).fill(7)); await agent('a'); return held[0][0]`).advance()
+	full := resident()
+	large.run.Close()
+	testenv.Until(t, "the helper to shrink", func() bool { return resident() < full-100<<10 })
+	small.run.Close()
+	testenv.Until(t, "the idle helper to end", func() bool { return len(s.pool.Processes()) == 0 })
+	large.want("7")
+}
+
 func TestAScriptWhoseHelperAlwaysEndsFails(t *testing.T) {
 	t.Parallel()
 	s := sandboxWith(t, func(l *vm.Limits) { l.Time = time.Hour })

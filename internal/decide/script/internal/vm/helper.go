@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -23,6 +24,9 @@ const (
 	grace = 500 * time.Millisecond
 	// One that did stop gets longer, to read and unwind a deep stack.
 	unwinding = 10 * grace
+	// A helper gives its garbage back to the system once it has had no request for this long.
+	// The engine's allocator keeps the last freed block of each size until the helper ends.
+	quiet = time.Second
 )
 
 func init() {
@@ -62,11 +66,13 @@ type meter struct {
 
 // serve returns when the parent closes the pipe, which its death does too.
 func (s *server) serve(in io.Reader) {
+	release := time.AfterFunc(quiet, debug.FreeOSMemory)
 	for dec := gob.NewDecoder(bufio.NewReader(in)); ; {
 		req := new(request)
 		if dec.Decode(req) != nil {
 			return
 		}
+		release.Reset(quiet)
 		s.mu.Lock()
 		if req.Setup != nil {
 			s.scripts[req.Machine] = newScript(*req.Setup)

@@ -17,8 +17,8 @@ import (
 	"github.com/rondo/rondo/internal/text"
 )
 
-// linger is how long the shared helper outlives its last Machine.
-const linger = 10 * time.Second
+// idleTime is how long the shared helper outlives its last Machine.
+const idleTime = 3 * time.Second
 
 var (
 	// ErrLost is wrapped by the error for a Machine whose helper ended.
@@ -143,7 +143,7 @@ func (m *Machine) Close() {
 		}
 	}()
 	if len(h.machines) == 0 {
-		h.idle.Reset(linger)
+		h.idle.Reset(idleTime)
 	}
 }
 
@@ -169,7 +169,7 @@ func (p *Pool) spawn() (*helper, error) {
 		return nil, err
 	}
 	h := &helper{process: cmd.Process, requests: make(chan request), ended: make(chan struct{}), machines: map[uint64]*Machine{}}
-	h.idle = time.AfterFunc(linger, func() { p.retire(h) })
+	h.idle = time.AfterFunc(idleTime, func() { p.retire(h) })
 	if p.helpers == nil {
 		p.helpers = map[*helper]bool{}
 	}
