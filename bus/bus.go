@@ -36,7 +36,8 @@ type Bus struct {
 	closed         chan struct{}
 	link           atomic.Pointer[Link]
 	replicated     atomic.Bool
-	streamsChecked atomic.Int64           // when the streams were last looked for, in Unix seconds
+	streamsChecked atomic.Int64 // when the streams were last looked for, in Unix seconds
+	fault          atomic.Pointer[writeFault]
 	denied         atomic.Pointer[denial] // the last thing that the server did not permit
 	held           sync.Map               // the names that this process holds
 	closing        sync.Once
@@ -74,6 +75,10 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 		err = b.connect()
 	} else {
 		err = b.embed(ctx)
+	}
+	if err == nil && b.onEmbeddedServer() {
+		b.warnOfDamage()
+		_, err = b.nc.Subscribe(diskFaultSubject, func(msg *nats.Msg) { b.noteFault(diskError(string(msg.Data))) })
 	}
 	if err == nil {
 		b.js, err = jetstream.New(b.nc)
@@ -128,6 +133,11 @@ func (b *Bus) Link() *Link { return b.link.Load() }
 // Replicated reports whether the log has several copies, so that a Scan may be
 // answered by one that is behind.
 func (b *Bus) Replicated() bool { return b.replicated.Load() }
+
+// onEmbeddedServer reports whether the server is an embedded one, reached by its folder or its URL.
+func (b *Bus) onEmbeddedServer() bool {
+	return b.folder != nil || strings.HasPrefix(b.nc.ConnectedServerName(), embeddedName)
+}
 
 func (b *Bus) relink() {
 	link := &Link{Since: time.Now(), Reconnected: b.link.Load() != nil, replaced: make(chan struct{})}

@@ -46,8 +46,12 @@ func (b *Bus) connect() error {
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && major == 2 && minor < 12 {
 		return fmt.Errorf("the bus at %s is nats-server %s; Rondo needs 2.12 or newer", hosts, version)
 	}
+	// An account's own max_payload comes in a second INFO, after the connection is made.
+	if err := b.nc.Flush(); err != nil {
+		return fmt.Errorf("the bus at %s does not answer: %w", hosts, err)
+	}
 	if size := b.nc.MaxPayload(); size < minPayload {
-		return fmt.Errorf("the bus at %s takes messages of at most %d bytes; raise its max_payload to 1MB, which is the default", hosts, size)
+		return fmt.Errorf("the bus at %s takes messages of at most %d bytes; raise the max_payload of the server, the account and the user to 1MB, which is the default", hosts, size)
 	}
 	return nil
 }

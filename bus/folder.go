@@ -27,6 +27,12 @@ const (
 	portFile  = "port"
 	storeDir  = "bus"
 	holdsDir  = "runs"
+
+	streamsDir   = storeDir + "/jetstream/$G/streams"
+	settingsFile = "meta.inf" // in a stream's folder
+	manifestFile = storeDir + "/manifest"
+	damagedDir   = "damaged"
+	reportFile   = damagedDir + "/report.txt" // there until the damage is repaired
 )
 
 const (
@@ -39,22 +45,26 @@ const (
 // lock hosts the bus and writes its URL. It is the connection's dialer, so every
 // reconnect first tries to take over.
 type folder struct {
-	opts  Options
-	serve *flock.Flock // held, if opts.Listen is set
+	opts        Options
+	serve       *flock.Flock // held, if opts.Listen is set
+	noteFault   func(error)
+	stopPausing func()
 
-	mu      sync.Mutex
-	host    *host
-	token   string
-	retired bool
-	fault   error // why this process could not host
+	mu        sync.Mutex
+	host      *host
+	token     string
+	retired   bool
+	fault     error     // why this process could not host
+	nextStart time.Time // after a fault, since each start reads the whole folder
 }
 
 func (b *Bus) embed(ctx context.Context) error {
-	f := &folder{opts: b.opts}
+	f := &folder{opts: b.opts, noteFault: b.noteFault, stopPausing: func() {}}
 	b.folder = f
 	if err := f.prepare(ctx); err != nil {
 		return err
 	}
+	f.stopPausing = pauseOnSuspend(f)
 	options := append(b.natsOptions(handOverPoll), nats.SetCustomDialer(f), nats.SkipHostLookup(), nats.TokenHandler(f.currentToken))
 	for deadline := time.Now().Add(hostPatience); ; {
 		var err error
@@ -66,7 +76,7 @@ func (b *Bus) embed(ctx context.Context) error {
 		}
 		if time.Now().After(deadline) {
 			return fmt.Errorf("another process holds %s but its bus does not answer (%w); "+
-				"if it is a suspended rondo command, continue it or end it", f.path(hostLock), err)
+				"if that process is stopped, continue it or end it", f.path(hostLock), err)
 		}
 		if err := sleep(ctx, handOverPoll); err != nil {
 			return err
@@ -88,22 +98,26 @@ func MakeDataDir(dir string) error {
 		err = os.MkdirAll(filepath.Join(dir, holdsDir), 0o700)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot use the data folder %s: %w", dir, storageError(err))
+		return fmt.Errorf("cannot use the data folder %s: %w", dir, roomError(err))
 	}
 	return nil
 }
 
 func (f *folder) prepare(ctx context.Context) error {
-	dir := f.opts.Data
-	if err := MakeDataDir(dir); err != nil || f.opts.Listen == "" {
+	if err := MakeDataDir(f.opts.Data); err != nil || f.opts.Listen == "" {
 		return err
 	}
+	f.serve = flock.New(f.path(serveLock))
+	return f.insist(ctx)
+}
+
+// insist makes any other host step down.
+func (f *folder) insist(ctx context.Context) error {
 	// Others hold this lock for a moment when they test it.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	f.serve = flock.New(f.path(serveLock))
 	if locked, _ := f.serve.TryLockContext(ctx, handOverPoll); !locked {
-		return fmt.Errorf("another process already serves %s; stop it, or use another data folder", dir)
+		return fmt.Errorf("another process already serves %s; stop it, or use another data folder", f.opts.Data)
 	}
 	return nil
 }
@@ -112,12 +126,15 @@ func (f *folder) prepare(ctx context.Context) error {
 func (f *folder) Dial(network, _ string) (net.Conn, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.host == nil && !f.retired && !f.claimed() {
+	if f.host == nil && !f.retired && !f.claimed() && time.Now().After(f.nextStart) {
 		if f.host, f.fault = startHost(f); f.fault != nil {
+			if f.nextStart = time.Now().Add(restartPause); f.token != "" { // Otherwise Open returns the error.
+				f.noteFault(f.fault)
+			}
 			return nil, f.fault
 		}
 	}
-	if f.serve != nil && f.host == nil {
+	if f.insists() && f.host == nil {
 		return nil, errors.New("the present host has not stepped down")
 	}
 	u, err := readURL(f.opts.Data)
@@ -128,8 +145,10 @@ func (f *folder) Dial(network, _ string) (net.Conn, error) {
 	return net.DialTimeout(network, u.Host, 2*time.Second)
 }
 
+func (f *folder) insists() bool { return f.serve != nil && f.serve.Locked() }
+
 // claimed reports whether another process insists on hosting.
-func (f *folder) claimed() bool { return f.serve == nil && isLocked(f.path(serveLock)) }
+func (f *folder) claimed() bool { return !f.insists() && isLocked(f.path(serveLock)) }
 
 // stepDown stops hosting, if h still is the host.
 func (f *folder) stepDown(h *host) {
@@ -138,6 +157,23 @@ func (f *folder) stepDown(h *host) {
 	if h != nil && f.host == h {
 		h.stop()
 		f.host = nil
+	}
+}
+
+// pause hands the bus over, and keeps this process from hosting until resume is called.
+func (f *folder) pause() (resume func()) {
+	f.mu.Lock()
+	if f.host != nil {
+		f.host.stop()
+		f.host = nil
+	}
+	if f.serve == nil || f.retired {
+		return f.mu.Unlock
+	}
+	_ = f.serve.Unlock()
+	return func() {
+		defer f.mu.Unlock()
+		_ = f.insist(context.Background()) // If another process serves the folder by now, this one uses its bus.
 	}
 }
 
@@ -150,6 +186,7 @@ func (f *folder) retire() {
 
 func (f *folder) close() {
 	f.stepDown(f.currentHost())
+	f.stopPausing()
 	if f.serve != nil {
 		_ = f.serve.Unlock()
 	}
@@ -181,7 +218,7 @@ func (f *folder) makeToken() (string, error) {
 		return token, err
 	}
 	token := rand.Text()
-	return token, writeFile(f.path(tokenFile), token)
+	return token, writeFile(f.path(tokenFile), []byte(token+"\n"), false)
 }
 
 // EmbeddedURL returns the nats://TOKEN@HOST:PORT of the embedded bus that runs
@@ -215,12 +252,28 @@ func readURL(dir string) (*url.URL, error) {
 	return u, nil
 }
 
-// writeFile replaces a private file in one step. Only the host calls it.
-func writeFile(path, line string) error {
-	if err := os.WriteFile(path+".new", []byte(line+"\n"), 0o600); err != nil {
+// writeFile replaces a private file in one step, and if durable is set waits for the disk.
+func writeFile(path string, data []byte, durable bool) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return os.Rename(path+".new", path)
+	file, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil && durable {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(file.Name())
+		return err
+	}
+	if err = os.Rename(file.Name(), path); err == nil && durable {
+		if dir, err := os.Open(filepath.Dir(path)); err == nil {
+			_, _ = dir.Sync(), dir.Close() // Windows cannot sync a folder.
+		}
+	}
+	return err
 }
 
 // isLocked reports whether a process holds the lock file, without making one.

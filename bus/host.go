@@ -2,24 +2,31 @@ package bus
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 )
 
 // embeddedName is the server name by which a client knows an embedded bus that
 // syncs every write.
 const embeddedName = "rondo-embedded"
+
+// restartPause is how long the embedded server stays as it is after its disk refused a write.
+const restartPause = 2 * time.Second
 
 // A host is the embedded server, in the one process that runs it.
 type host struct {
@@ -28,11 +35,15 @@ type host struct {
 	server  *server.Server
 	log     *serverLog
 	stopped chan struct{}
+
+	conn         *nats.Conn // the host's own, within the process
+	restarts     chan *nats.Msg
+	manifestKept sync.WaitGroup
 }
 
 // startHost returns nil and no error if another process is the host.
 func startHost(f *folder) (*host, error) {
-	h := &host{folder: f, lock: flock.New(f.path(hostLock)), stopped: make(chan struct{})}
+	h := &host{folder: f, lock: flock.New(f.path(hostLock)), stopped: make(chan struct{}), restarts: make(chan *nats.Msg, 64)}
 	locked, err := h.lock.TryLock()
 	if locked {
 		if err = h.start(); err != nil {
@@ -41,17 +52,17 @@ func startHost(f *folder) (*host, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("cannot start the embedded bus in %s: %w", f.opts.Data, storageError(err))
+		return nil, fmt.Errorf("cannot start the embedded bus in %s: %w", f.opts.Data, roomError(err))
 	case !locked:
 		return nil, nil
 	}
-	go h.giveWay()
+	go h.supervise()
 	return h, nil
 }
 
 func (h *host) start() error {
 	f := h.folder
-	_ = os.Remove(f.path(urlFile)) // That of a host that crashed.
+	crashed := os.Remove(f.path(urlFile)) == nil
 	token, err := f.makeToken()
 	if err != nil {
 		return err
@@ -63,10 +74,17 @@ func (h *host) start() error {
 	if err != nil {
 		return err
 	}
+	stored, err := salvageFolder(f, crashed)
+	if err != nil {
+		return err
+	}
 	if port != 0 {
 		err = h.serve(address, port, token)
 	} else if last := h.lastPort(address); last == 0 || h.serve(address, last, token) != nil {
 		err = h.serve(address, server.RANDOM_PORT, token)
+	}
+	if err == nil {
+		err = h.listen(token, stored)
 	}
 	if err != nil {
 		return err
@@ -75,11 +93,29 @@ func (h *host) start() error {
 	if bound.IP.IsUnspecified() {
 		address = "127.0.0.1"
 	}
-	if err := writeFile(f.path(portFile), strconv.Itoa(bound.Port)); err != nil {
+	if err := writeFile(f.path(portFile), fmt.Appendln(nil, bound.Port), false); err != nil {
 		return err
 	}
 	u := url.URL{Scheme: "nats", User: url.User(token), Host: net.JoinHostPort(address, strconv.Itoa(bound.Port))}
-	return writeFile(f.path(urlFile), u.String())
+	return writeFile(f.path(urlFile), fmt.Appendln(nil, u.String()), false)
+}
+
+// listen connects the host to its server, and keeps the manifest until that stops.
+func (h *host) listen(token string, stored manifest) (err error) {
+	changes := make(chan *nats.Msg, 1<<16)
+	h.conn, err = nats.Connect("", nats.InProcessServer(h.server), nats.Token(token), nats.NoReconnect(),
+		nats.Timeout(hostPatience), nats.ClosedHandler(func(*nats.Conn) { close(changes) }))
+	if err != nil {
+		return err
+	}
+	h.manifestKept.Go(func() { stored.keep(h.folder.path(manifestFile), changes) })
+	_, err = h.conn.ChanSubscribe(restartSubject, h.restarts)
+	for _, subject := range manifestSubjects {
+		if err == nil {
+			_, err = h.conn.ChanSubscribe(subject, changes)
+		}
+	}
+	return cmp.Or(err, h.conn.Flush())
 }
 
 func splitAddress(listen string) (string, int, error) {
@@ -114,9 +150,12 @@ func (h *host) serve(address string, port int, token string) (err error) {
 		ServerName: name, Host: address, Port: port, Authorization: token,
 		NoSigs: true, DisableJetStreamBanner: true,
 		JetStream: true, StoreDir: f.path(storeDir), SyncAlways: !f.opts.LazySync,
+		// A stream that does not wait for the disk reports a failed write only when it next syncs.
+		SyncInterval: 3 * time.Second,
 		// By default the server takes a share of the space that is free at its
 		// start as a limit, and then refuses to open what it already holds.
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 30,
+		JetStreamLimits: server.JSLimitOpts{DefaultMaxConsumers: -1},
 	})
 	if err != nil {
 		return err
@@ -134,18 +173,25 @@ func (h *host) serve(address string, port int, token string) (err error) {
 	return errors.New(*cmp.Or(h.log.fatal.Load(), new("the server stopped")))
 }
 
-// giveWay hands the bus to a process that insists on hosting it.
-func (h *host) giveWay() {
+// supervise stops the server for a process that insists on hosting it or asks for a
+// restart, and after a write that failed, since the stream then takes no more until it is
+// opened again. Whichever process reconnects first starts the next server.
+func (h *host) supervise() {
+	defer h.folder.stepDown(h)
 	ticker := time.NewTicker(10 * handOverPoll)
 	defer ticker.Stop()
-	for {
+	for !h.folder.claimed() {
 		select {
 		case <-h.stopped:
 			return
+		case <-h.restarts:
+			return
 		case <-ticker.C:
-			if h.folder.claimed() {
-				h.folder.stepDown(h)
-			}
+		}
+		if report := h.log.writeFault.Load(); report != nil {
+			_ = h.conn.Publish(diskFaultSubject, []byte(*report)) // It fails only if the server has stopped.
+			time.Sleep(restartPause)
+			return
 		}
 	}
 }
@@ -160,33 +206,44 @@ func (h *host) shutdown() {
 
 func (h *host) stop() {
 	close(h.stopped)
-	_ = os.Remove(h.folder.path(urlFile))
 	h.shutdown()
+	h.manifestKept.Wait()
+	if h.log != nil && h.log.writeFault.Load() != nil {
+		shrinkQueues(h.folder)
+		removeSummaries(h.folder)
+	}
+	_ = os.Remove(h.folder.path(urlFile))
 	_ = h.lock.Unlock()
 }
 
-// serverLog passes on what the embedded server has to say. Its warnings are
-// mostly about recovery that went well, so they are debug lines here.
+// serverLog passes on the embedded server's warnings and errors.
 type serverLog struct {
-	logger *slog.Logger
-	fatal  atomic.Pointer[string]
-	full   atomic.Pointer[string] // the last complaint about disk space
+	logger            *slog.Logger
+	fatal, writeFault atomic.Pointer[string]
 }
 
 func (l *serverLog) Noticef(string, ...any) {}
 func (l *serverLog) Debugf(string, ...any)  {}
 func (l *serverLog) Tracef(string, ...any)  {}
 
-func (l *serverLog) Warnf(format string, v ...any)  { l.pass(fmt.Sprintf(format, v...)) }
-func (l *serverLog) Errorf(format string, v ...any) { l.pass(fmt.Sprintf(format, v...)) }
+func (l *serverLog) Warnf(format string, v ...any) { l.pass(slog.LevelWarn, fmt.Sprintf(format, v...)) }
+func (l *serverLog) Errorf(format string, v ...any) {
+	l.pass(slog.LevelError, fmt.Sprintf(format, v...))
+}
 
 func (l *serverLog) Fatalf(format string, v ...any) {
 	l.fatal.CompareAndSwap(nil, new(fmt.Sprintf(format, v...)))
 }
 
-func (l *serverLog) pass(line string) {
-	if saysFull(line) {
-		l.full.Store(&line)
+// writeFaultPattern matches the lines with which the server gives up on a stream, or on all.
+var writeFaultPattern = regexp.MustCompile(`(?i)critical write error|will be disabled|disabling JetStream`)
+
+func (l *serverLog) pass(level slog.Level, line string) {
+	if writeFaultPattern.MatchString(line) {
+		l.writeFault.CompareAndSwap(nil, &line)
 	}
-	l.logger.Debug("embedded bus: " + line)
+	if strings.Contains(line, "TTL state is outdated") { // It is so after every crash, and is rebuilt.
+		level = slog.LevelDebug
+	}
+	l.logger.Log(context.Background(), level, "embedded bus: "+line)
 }

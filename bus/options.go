@@ -25,7 +25,7 @@ type Options struct {
 	// on loopback, in whichever process needs it first.
 	Listen string
 	// LazySync lets an embedded bus that this process hosts acknowledge a record
-	// before it is on disk. A power cut can then lose two minutes of work.
+	// before it is on disk. A power cut can then lose the last seconds of work.
 	LazySync bool
 
 	// URL names an existing NATS server, or several of a cluster with commas
@@ -41,6 +41,9 @@ type Options struct {
 	// Replicas is the least number of copies of each stream. Streams that have
 	// more keep them.
 	Replicas int
+	// MaxBytes is divided among the streams as their max_bytes, which some accounts
+	// require. It applies to streams that are created, and raises a lower limit on others.
+	MaxBytes int64
 
 	// Prefix keeps installations on one NATS account apart; the default is
 	// $RONDO_PREFIX, or "rondo".
@@ -68,6 +71,8 @@ func (o Options) complete() (Options, error) {
 	case err != nil:
 	case o.Replicas < 0 || o.Replicas > maxReplicas:
 		err = fmt.Errorf("replicas must be from 1 to %d, not %d", maxReplicas, o.Replicas)
+	case o.MaxBytes != 0 && o.MaxBytes < minMaxBytes:
+		err = fmt.Errorf("the streams need at least 1MB in all, not %d bytes", o.MaxBytes)
 	case o.URL != "" && o.Listen != "":
 		err = errors.New("an address to listen on is for the embedded bus, not for an existing NATS server")
 	case o.URL == "" && o.Replicas > 1:

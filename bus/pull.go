@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -24,16 +25,7 @@ type Consumer struct {
 }
 
 // A Delivery is a message from the queue, to be acknowledged through its Msg.
-type Delivery struct {
-	*nats.Msg
-	// Redelivered is set if the message has been delivered before.
-	Redelivered bool
-	// Late is set if it may have lain unread, as in a process that was frozen, and
-	// so have gone to another since.
-	Late bool
-	// Published is when the queue stored it.
-	Published time.Time
-}
+type Delivery struct{ *nats.Msg }
 
 // Reject deals with a message that could not be decoded. One of a newer version
 // is left to come round again, for a newer process; any other is dropped for good.
@@ -72,6 +64,9 @@ func (b *Bus) Declare(ctx context.Context, consumers ...Consumer) error {
 			_, err := b.js.CreateConsumer(ctx, b.Prefix().QueueStream(), config)
 			return err
 		})
+		if errorCode(err) == jetstream.JSErrCodeMaximumConsumersLimit {
+			err = fmt.Errorf("%w; raise the max_consumers of the NATS account or of stream %s, or delete consumers that no worker uses", err, b.Prefix().QueueStream())
+		}
 		if err != nil && !errors.Is(err, jetstream.ErrConsumerExists) {
 			return fmt.Errorf("consumer %s: %w", c.Name, err)
 		}
@@ -89,13 +84,13 @@ func (b *Bus) Pull(ctx context.Context, consumers []Consumer, slots int, handle 
 	taken := make(chan struct{}, slots)
 	var wg sync.WaitGroup
 	for _, c := range consumers {
-		p := &puller{bus: b, consumer: c, taken: taken, alone: len(consumers) == 1, handle: handle}
+		p := &puller{bus: b, consumer: c, taken: taken, alone: len(consumers) == 1, handle: handle, maxBatch: scanBatch}
 		p.free = func() { <-taken }
 		wg.Go(func() { p.run(ctx) })
 	}
 	wg.Wait()
 	for _, c := range consumers {
-		if c.Private { // A stream allows only so many. If this fails, it expires.
+		if c.Private { // If this fails, it expires.
 			_ = b.try(context.WithoutCancel(ctx), func(ctx context.Context) error {
 				return b.js.DeleteConsumer(ctx, b.Prefix().QueueStream(), c.Name)
 			})
@@ -115,7 +110,7 @@ type puller struct {
 	messages chan *nats.Msg
 	requests uint64
 	backlog  int
-	overdue  int // messages that may yet come for requests that were given up
+	maxBatch int // what the server allows in one request
 }
 
 func (p *puller) run(ctx context.Context) {
@@ -143,7 +138,7 @@ func (p *puller) run(ctx context.Context) {
 
 // reserve waits for a slot, and takes as many more as it can use.
 func (p *puller) reserve(ctx context.Context) (n int, expires time.Duration) {
-	want, expires := min(max(p.backlog, 1), scanBatch), pullShared
+	want, expires := min(max(p.backlog, 1), p.maxBatch), pullShared
 	select {
 	case p.taken <- struct{}{}:
 	default:
@@ -155,7 +150,7 @@ func (p *puller) reserve(ctx context.Context) (n int, expires time.Duration) {
 		}
 	}
 	if p.alone {
-		want, expires = scanBatch, pullAlone
+		want, expires = p.maxBatch, pullAlone
 	}
 	for n = 1; n < want; n++ {
 		select {
@@ -188,31 +183,44 @@ func (p *puller) fetch(ctx context.Context, n int, expires time.Duration) bool {
 	if p.consumer.Private {
 		abandon = ctx.Done()
 	}
-	silence, due := time.NewTimer(expires+pullGrace), time.Now().Add(expires+pullGrace)
+	silence := time.NewTimer(expires + pullGrace)
 	defer silence.Stop()
 	for n > 0 {
 		select {
 		case msg := <-p.messages:
 			if msg.Reply == "" {
 				if msg.Subject == reply {
-					p.overdue = 0
-					return status(msg) == "408"
+					return p.ended(ctx, msg)
 				}
 			} else if meta, err := msg.Metadata(); err == nil {
 				n--
 				p.backlog = int(min(meta.NumPending, scanBatch))
-				late := p.overdue > 0 || time.Now().After(due)
-				p.overdue = max(p.overdue-1, 0)
-				p.handle(Delivery{Msg: msg, Redelivered: meta.NumDelivered > 1, Late: late, Published: meta.Timestamp}, p.free)
+				p.handle(Delivery{msg}, p.free)
 			}
 		case <-link.broken.Done():
 			return false
 		case <-silence.C:
-			p.overdue = min(p.overdue+n, scanBatch)
 			return false
 		case <-abandon:
 			return true
 		}
 	}
 	return true
+}
+
+// ended reads the status that ends a request, and reports whether the consumer is in order.
+func (p *puller) ended(ctx context.Context, msg *nats.Msg) bool {
+	code, description := status(msg), msg.Header.Get("Description")
+	var allowed int
+	if _, err := fmt.Sscanf(description, "Exceeded MaxRequestBatch of %d", &allowed); err == nil && allowed > 0 {
+		p.maxBatch = min(p.maxBatch, allowed)
+		return true
+	}
+	routine := []string{"Consumer Deleted", "Leadership Change", "Server Shutdown"}
+	if code != "408" && code != "503" && !slices.Contains(routine, description) {
+		p.bus.Logger().Warn("cannot pull from the queue; trying again", "consumer", p.consumer.Name,
+			"error", fmt.Errorf("the server answered %s %s", code, description))
+		_ = sleep(ctx, time.Second)
+	}
+	return code == "408"
 }

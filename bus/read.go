@@ -19,6 +19,10 @@ type Stored struct {
 	Seq     uint64    `json:"seq"`
 	Data    []byte    `json:"data"`
 	Time    time.Time `json:"time"`
+	// Swapped says that Swap wrote the message, and Follows is then the sequence of the
+	// one before it on its subject. Only Scan is sure to set them.
+	Swapped bool   `json:"-"`
+	Follows uint64 `json:"-"`
 }
 
 type getRequest struct {
@@ -114,6 +118,9 @@ func (b *Bus) direct(ctx context.Context, stream string, request getRequest) (fo
 			stored := Stored{Subject: msg.Header.Get(jetstream.SubjectHeader), Data: msg.Data}
 			stored.Seq, fault = strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
 			stored.Time, _ = time.Parse(time.RFC3339Nano, msg.Header.Get(jetstream.TimeStampHeaer))
+			if follows, err := strconv.ParseUint(msg.Header.Get(jetstream.ExpectedLastSubjSeqHeader), 10, 64); err == nil {
+				stored.Swapped, stored.Follows = true, follows
+			}
 			if request.Batch > 0 && msg.Header.Get(jetstream.LastSequenceHeader) != strconv.FormatUint(before, 10) {
 				fault = fmt.Errorf("%w: part of a read from %s was lost", errAgain, stream)
 			}
@@ -162,6 +169,13 @@ func (b *Bus) Subjects(ctx context.Context, stream, filter string) (map[string]u
 	return subjects, err
 }
 
+// LastSeq returns the last sequence that a stream has given out.
+func (b *Bus) LastSeq(ctx context.Context, stream string) (uint64, error) {
+	var info jetstream.StreamInfo
+	err := b.api(ctx, "STREAM.INFO."+stream, nil, &info)
+	return info.State.LastSeq, err
+}
+
 // ConsumerInfo returns the state of one of the queue's consumers, or nil if there
 // is no such consumer.
 func (b *Bus) ConsumerInfo(ctx context.Context, name string) (*jetstream.ConsumerInfo, error) {
@@ -174,10 +188,15 @@ func (b *Bus) ConsumerInfo(ctx context.Context, name string) (*jetstream.Consume
 }
 
 // Consumers returns the names of the queue's consumers.
-func (b *Bus) Consumers(ctx context.Context) ([]string, error) {
-	var answer struct { // One page holds 1,024, which is more than a stream allows by default.
-		Consumers []string `json:"consumers"`
+func (b *Bus) Consumers(ctx context.Context) (names []string, err error) {
+	for {
+		var page struct {
+			Total     int
+			Consumers []string
+		}
+		err := b.api(ctx, "CONSUMER.NAMES."+b.Prefix().QueueStream(), map[string]int{"offset": len(names)}, &page)
+		if names = append(names, page.Consumers...); err != nil || len(page.Consumers) == 0 || len(names) >= page.Total {
+			return names, err
+		}
 	}
-	err := b.api(ctx, "CONSUMER.NAMES."+b.Prefix().QueueStream(), nil, &answer)
-	return answer.Consumers, err
 }

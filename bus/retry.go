@@ -16,9 +16,6 @@ var (
 	// ErrUnavailable is wrapped by the error of an operation that the bus did not
 	// answer for half a minute. A write may have happened all the same.
 	ErrUnavailable = errors.New("the bus is not available")
-	// ErrFull is wrapped by the error of a write that the bus had no room for.
-	// What it acknowledged before is safe.
-	ErrFull = errors.New("the bus's disk is full")
 
 	errAgain = errors.New("not yet")
 )
@@ -45,13 +42,13 @@ func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) 
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case !temporary(err):
-			return storageError(err)
+			return roomError(err)
 		}
 		if denied := b.denied.Load(); denied != nil && denied.at.After(began) {
 			return denied.err
 		}
-		if full := b.hostFull(); full != nil {
-			return full
+		if f := b.fault.Load(); f != nil && errors.Is(f.err, ErrFull) && f.last.After(began) && f.last.Sub(f.first) > diskPatience {
+			return f.err
 		}
 		if time.Since(began) > limit || b.nc.IsClosed() {
 			return fmt.Errorf("%w: %w", ErrUnavailable, err)
@@ -120,7 +117,7 @@ func temporary(err error) bool {
 		return true
 	}
 	api, ok := errors.AsType[*jetstream.APIError](err)
-	if !ok || isFull(err) {
+	if !ok {
 		return false
 	}
 	return api.ErrorCode == codeUnavailable || api.ErrorCode == codeWriteInFlight || api.Code == 429 ||
@@ -132,42 +129,6 @@ func errorCode(err error) jetstream.ErrorCode {
 		return api.ErrorCode
 	}
 	return 0
-}
-
-func saysFull(message string) bool {
-	for _, words := range []string{
-		"no space left", "not enough space", "disk quota", "file too large", "out of resources", "out of File",
-		"maximum bytes exceeded", "resource limits exceeded",
-	} {
-		if strings.Contains(message, words) {
-			return true
-		}
-	}
-	return false
-}
-
-func isFull(err error) bool {
-	return errorCode(err) == codeNoResources || errorCode(err) == codeNoStorage || saysFull(err.Error())
-}
-
-func storageError(err error) error {
-	if isFull(err) && !errors.Is(err, ErrFull) {
-		return fmt.Errorf("%w (%w); free some space, restart the bus if it is still running, and try again: nothing that was recorded is lost", ErrFull, err)
-	}
-	return err
-}
-
-// hostFull explains the silence of a server in this process that turned
-// JetStream off when its disk filled.
-func (b *Bus) hostFull() error {
-	if b.folder != nil {
-		if h := b.folder.currentHost(); h != nil {
-			if line := h.log.full.Load(); line != nil {
-				return storageError(errors.New(*line))
-			}
-		}
-	}
-	return nil
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

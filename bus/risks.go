@@ -52,7 +52,7 @@ func (b *Bus) syncRisks(ctx context.Context, monitors []string) (risks []string)
 	case embeddedName:
 		return nil
 	case embeddedName + "-lazy":
-		return []string{"this embedded bus syncs lazily, so a power cut can lose two minutes of acknowledged work; serve it without lazy sync"}
+		return []string{"this embedded bus syncs lazily, so a power cut can lose the last seconds of acknowledged work; serve it without lazy sync"}
 	}
 	reports := map[string]report{}
 	for _, monitor := range monitors {

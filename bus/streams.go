@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,9 @@ import (
 
 const (
 	maxReplicas = 5
+	minMaxBytes = 1e6
+	// maxConsumers stands for no limit. A server takes -1 to mean its default, which is 1,000.
+	maxConsumers = 1 << 30
 	// formatKey, in a stream's metadata, says which format version it holds.
 	formatKey = "rondo.format"
 	// openPatience bounds Open's wait for an existing server's JetStream, so that
@@ -39,29 +43,37 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	if replicas > 1 || b.nc.ConnectedClusterName() != "" {
 		rebuildable = jetstream.DefaultPersistMode
 	}
+	var tellHost *jetstream.RePublish // for the manifest
+	if b.onEmbeddedServer() {
+		tellHost = &jetstream.RePublish{Source: ">", Destination: storedSubject + ">", HeadersOnly: true}
+	}
+	percent := func(share int64) int64 { return b.opts.MaxBytes / 100 * share }
 	configs := []jetstream.StreamConfig{{
 		Name: p.LogStream(), Description: "Rondo: the log of every thread",
 		Subjects: []string{p.Log("*")}, AllowAtomicPublish: b.folder != nil,
+		MaxBytes: percent(40), RePublish: tellHost,
 	}, {
 		Name: p.ContentStream(), Description: "Rondo: large content and idempotency keys",
-		Subjects:          []string{p.Subject("content", ">"), p.Subject("key", "*")},
-		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+		Subjects: []string{p.Subject("content", ">"), p.Subject("key", "*")},
+		MaxBytes: percent(35), RePublish: tellHost,
+		MaxMsgsPerSubject: 1, DiscardNewPerSubject: true,
 	}, {
 		Name: p.QueueStream(), Description: "Rondo: signals and results on their way",
 		Subjects:  []string{p.Subject("signal", ">"), p.Subject("result", ">")},
 		Retention: jetstream.WorkQueuePolicy, PersistMode: rebuildable,
-		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
+		MaxBytes: percent(15), MaxConsumers: maxConsumers,
+		MaxMsgsPerSubject: 1, DiscardNewPerSubject: true,
 	}, {
 		Name: p.IndexStream(), Description: "Rondo: the list of threads",
-		Subjects:          []string{p.Subject("index", ">")},
-		MaxMsgsPerSubject: 1, PersistMode: rebuildable,
+		Subjects: []string{p.Subject("index", ">")},
+		MaxBytes: percent(8), MaxMsgsPerSubject: 1, PersistMode: rebuildable,
 	}, {
 		Name: p.ClaimStream(), Description: "Rondo: which worker holds each step",
-		Subjects:          []string{p.Subject("claim", ">")},
-		MaxMsgsPerSubject: 1, PersistMode: rebuildable, AllowMsgTTL: true,
+		Subjects: []string{p.Subject("claim", ">")},
+		MaxBytes: percent(2), MaxMsgsPerSubject: 1, PersistMode: rebuildable, AllowMsgTTL: true,
 	}}
 	for i := range configs {
-		configs[i].Replicas, configs[i].AllowDirect = replicas, true
+		configs[i].Replicas, configs[i].AllowDirect, configs[i].Discard = replicas, true, jetstream.DiscardNew
 		configs[i].Metadata = map[string]string{formatKey: strconv.Itoa(schemas.LogVersion)}
 	}
 	return configs
@@ -88,8 +100,8 @@ func (b *Bus) openStreams(ctx context.Context) error {
 		err = b.repeat(ctx, electionTime, ensure)
 	}
 	switch {
-	case isDenial(err) && strings.Contains(err.Error(), "STREAM.CREATE"):
-		return fmt.Errorf("%w, or first start a moderator, which creates the streams", err)
+	case isDenial(err) && !strings.Contains(err.Error(), "STREAM.INFO"):
+		return fmt.Errorf("%w, or first start a moderator, which creates and upgrades the streams", err)
 	case !errors.Is(err, ErrUnavailable) || b.nc.ConnectedClusterName() == "":
 		return err
 	case lacking():
@@ -108,8 +120,8 @@ func (b *Bus) restoreStreams(ctx context.Context) {
 	}
 }
 
-// ensureStreams creates what is missing, and only ever adds replicas to what is
-// there. Any number of processes may do so at once.
+// ensureStreams creates the streams that are missing, and upgrades the others. Any number
+// of processes may do so at once.
 func (b *Bus) ensureStreams(ctx context.Context) error {
 	replicas := max(b.opts.Replicas, 1)
 	found := map[string]jetstream.StreamConfig{}
@@ -131,9 +143,9 @@ func (b *Bus) ensureStreams(ctx context.Context) error {
 	for _, want := range b.streamConfigs(replicas) {
 		var err error
 		if have, ok := found[want.Name]; !ok {
-			_, err = b.js.CreateStream(ctx, want)
-		} else if have.Replicas < b.opts.Replicas {
-			err = b.raise(ctx, want)
+			err = b.saveStream(ctx, want, b.js.CreateStream)
+		} else if _, differs := b.upgraded(have, want); differs {
+			err = b.upgrade(ctx, want)
 		}
 		if err != nil {
 			return b.streamError(want, err)
@@ -145,36 +157,85 @@ func (b *Bus) ensureStreams(ctx context.Context) error {
 	return nil
 }
 
-// raise gives a stream the replicas that it wants.
-func (b *Bus) raise(ctx context.Context, want jetstream.StreamConfig) error {
+func formatOf(config jetstream.StreamConfig) int {
+	format, _ := strconv.Atoi(config.Metadata[formatKey])
+	return format
+}
+
+// upgraded returns an existing stream's settings with the format, and any more replicas
+// and room, that are wanted. It takes nothing away, and keeps an operator's other settings.
+func (b *Bus) upgraded(have, want jetstream.StreamConfig) (_ jetstream.StreamConfig, differs bool) {
+	if formatOf(have) < schemas.LogVersion {
+		have.Metadata, differs = maps.Clone(have.Metadata), true
+		maps.Copy(have.Metadata, want.Metadata)
+		if have.MaxConsumers <= 0 {
+			have.MaxConsumers = want.MaxConsumers
+		}
+	}
+	if have.RePublish == nil && want.RePublish != nil {
+		have.RePublish, differs = want.RePublish, true
+	}
+	if have.Replicas < b.opts.Replicas {
+		have.Replicas, differs = want.Replicas, true
+	}
+	if 0 < have.MaxBytes && have.MaxBytes < want.MaxBytes {
+		have.MaxBytes, differs = want.MaxBytes, true
+	}
+	return have, differs
+}
+
+// saveStream creates or updates a stream. An account with a limit on consumers refuses a
+// higher one, and a server before 2.15 refuses a change to it but has no limit of its own.
+func (b *Bus) saveStream(ctx context.Context, config jetstream.StreamConfig, save func(context.Context, jetstream.StreamConfig) (jetstream.Stream, error)) error {
+	_, err := save(ctx, config)
+	if config.MaxConsumers == maxConsumers && err != nil && strings.Contains(strings.ToLower(err.Error()), "consumers") {
+		config.MaxConsumers = -1
+		_, err = save(ctx, config)
+	}
+	return err
+}
+
+func (b *Bus) upgrade(ctx context.Context, want jetstream.StreamConfig) error {
 	// An update cannot be made conditional, so look again: another process may have asked for more.
 	stream, err := b.js.Stream(ctx, want.Name)
-	if err != nil || stream.CachedInfo().Config.Replicas >= want.Replicas {
+	if err != nil {
 		return err
 	}
 	have := stream.CachedInfo().Config
-	if have.PersistMode != jetstream.AsyncPersistMode {
-		have.Replicas = want.Replicas
-		_, err = b.js.UpdateStream(ctx, have)
-		return err
+	if format := formatOf(have); format < schemas.LogVersion && have.Name == b.Prefix().IndexStream() {
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(b.Prefix().Subject("index", strconv.Itoa(format), ">"))); err != nil {
+			return err
+		}
+	}
+	config, _ := b.upgraded(have, want)
+	if config.Replicas == have.Replicas || have.PersistMode != jetstream.AsyncPersistMode {
+		return b.saveStream(ctx, config, b.js.UpdateStream)
 	}
 	// It was made on a single server, and its mode cannot be changed. The log has its
 	// replicas by now, so the cluster is large enough.
 	b.Logger().Warn("making a stream again so that it can have replicas; it is rebuilt from the log", "stream", want.Name)
 	if err = b.js.DeleteStream(ctx, want.Name); err == nil {
-		_, err = b.js.CreateStream(ctx, want)
+		want.MaxBytes = max(want.MaxBytes, have.MaxBytes)
+		err = b.saveStream(ctx, want, b.js.CreateStream)
 	}
 	return err
 }
 
+func checkNotNewer(config jetstream.StreamConfig) error {
+	if format := formatOf(config); format > schemas.LogVersion {
+		return fmt.Errorf("stream %s has format version %d: %w", config.Name, format, schemas.ErrNewer)
+	}
+	return nil
+}
+
 // checkSettings refuses an existing stream that would lose or double work.
 func checkSettings(have, want jetstream.StreamConfig) error {
-	format, _ := strconv.Atoi(have.Metadata[formatKey])
+	if err := checkNotNewer(have); err != nil {
+		return err
+	}
 	var fault string
 	switch {
-	case format > schemas.LogVersion:
-		return fmt.Errorf("stream %s has format version %d: %w", have.Name, format, schemas.ErrNewer)
-	case format == 0:
+	case formatOf(have) == 0:
 		return fmt.Errorf("stream %s was not made by Rondo; remove it, or choose another prefix", have.Name)
 	case have.Retention != want.Retention || have.DiscardNewPerSubject != want.DiscardNewPerSubject ||
 		max(have.MaxMsgsPerSubject, 0) != want.MaxMsgsPerSubject:
@@ -195,13 +256,15 @@ func checkSettings(have, want jetstream.StreamConfig) error {
 
 // Codes of the JetStream API that the client has no name for.
 const (
+	codeAccountFull     jetstream.ErrorCode = 10002
 	codeNoPeers         jetstream.ErrorCode = 10005
 	codeUnavailable     jetstream.ErrorCode = 10008
 	codeNoResources     jetstream.ErrorCode = 10023
 	codeNoStorage       jetstream.ErrorCode = 10047
 	codeSubjectsOverlap jetstream.ErrorCode = 10065
 	codeNotClustered    jetstream.ErrorCode = 10074
-	codeStoreFailed     jetstream.ErrorCode = 10077
+	codeSizeRequired    jetstream.ErrorCode = 10113
+	codeSizeTooLarge    jetstream.ErrorCode = 10122
 	codeWriteInFlight   jetstream.ErrorCode = 10164
 )
 
@@ -213,6 +276,10 @@ func (b *Bus) streamError(want jetstream.StreamConfig, err error) error {
 		return fmt.Errorf("%d replicas need a cluster of at least %[1]d servers, and this is a single server; add servers, or ask for fewer replicas", want.Replicas)
 	case code == codeNoPeers: // A cluster that has just started may not know all its peers yet.
 		return again{fmt.Errorf("%w for %d replicas (%w); add servers, or ask for fewer replicas", errTooFew, want.Replicas, err)}
+	case code == codeSizeRequired:
+		return errors.New("this NATS account requires a max_bytes on each stream; say how much the streams may hold in all, as in: --max-bytes 1GB")
+	case code == codeSizeTooLarge || code == codeNoStorage && want.MaxBytes > 0:
+		return fmt.Errorf("the NATS account or server has no room for stream %s with a max_bytes of %d (%s); give a smaller --max-bytes", want.Name, want.MaxBytes, err.Error())
 	case code == codeSubjectsOverlap:
 		return fmt.Errorf("another stream already takes the subjects of %s (%s); choose another prefix", want.Name, strings.Join(want.Subjects, ", "))
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount),

@@ -19,39 +19,26 @@ var ErrConflict = errors.New("another process wrote first")
 // Put stores data on a subject that holds one message at most. If the subject
 // has one already, that counts as success, so a Put can always be repeated.
 func (b *Bus) Put(ctx context.Context, subject string, data []byte) error {
-	return b.PutFunc(ctx, subject, func(bool) ([]byte, error) { return data, nil })
-}
-
-// PutFunc is Put for a subject whose message is soon taken away, so that a second
-// try may store it twice. Data is told whether it is for such a try.
-func (b *Bus) PutFunc(ctx context.Context, subject string, data func(repeat bool) ([]byte, error)) error {
-	repeat := false
-	return b.repeat(ctx, patience, func() (err error) {
-		msg := &nats.Msg{Subject: subject}
-		if msg.Data, err = data(repeat); err != nil {
+	began := time.Now()
+	return b.repeat(ctx, patience, func() error {
+		_, err := b.publish(ctx, &nats.Msg{Subject: subject, Data: data})
+		refusal, _ := errors.AsType[*jetstream.APIError](err)
+		if refusal == nil || !strings.Contains(refusal.Description, "maximum messages per subject exceeded") {
 			return err
 		}
-		repeat = true
-		_, err = b.publish(ctx, msg)
-		if errorCode(err) == codeStoreFailed && strings.Contains(err.Error(), "maximum messages per subject exceeded") {
-			return b.confirm(ctx, subject)
+		// A server says so too of a write that it has only proposed, or that its disk has refused.
+		stream := b.Prefix().QueueStream()
+		if groupOf(subject) != "" {
+			stream = streamOf(groupOf(subject))
 		}
-		return err
+		if stored, err := b.Last(ctx, stream, subject); stored != nil || err != nil {
+			return err
+		}
+		if time.Since(began) > time.Second && !b.Replicated() {
+			b.noteFault(errSilentWrite)
+		}
+		return fmt.Errorf("%w: an earlier write to %s is not stored", errAgain, subject)
 	})
-}
-
-// confirm makes sure of content that a cluster says it has, since a leader says so too
-// of a write that it has only proposed, and may never commit. What the queue loses in
-// that way is published again.
-func (b *Bus) confirm(ctx context.Context, subject string) error {
-	if !b.Replicated() || !strings.HasPrefix(subject, b.Prefix().Subject("content", "")) {
-		return nil
-	}
-	stored, err := b.Last(ctx, b.Prefix().ContentStream(), subject)
-	if err == nil && stored == nil {
-		return fmt.Errorf("%w: an earlier write to %s is not committed", errAgain, subject)
-	}
-	return err
 }
 
 // Swap appends data to a subject if its last message is still the one at seq, or
@@ -117,7 +104,20 @@ func (b *Bus) publish(ctx context.Context, msg *nats.Msg) (seq uint64, err error
 		}
 		return err
 	})
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && !b.Replicated() { // A cluster is silent in each election.
+		b.noteFault(errSilentWrite)
+	} else if err != nil && errors.Is(roomError(err), ErrFull) {
+		err = roomError(fmt.Errorf("writing to %s: %w", msg.Subject, err))
+		if !strings.HasPrefix(msg.Subject, b.Prefix().Subject("index", "")) { // Readers do without it.
+			b.noteFault(err)
+		}
+	}
 	return seq, err
+}
+
+// Delete removes one message.
+func (b *Bus) Delete(ctx context.Context, stream string, seq uint64) error {
+	return b.api(ctx, "STREAM.MSG.DELETE."+stream, map[string]any{"seq": seq, "no_erase": true}, new(struct{}))
 }
 
 // Purge removes the messages whose subjects match filter: those before the

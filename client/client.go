@@ -87,6 +87,9 @@ func (c *Client) change(ctx context.Context, id string, edit func(*thread.Tx) er
 		if state.Partial {
 			return errPartial(id)
 		}
+		if err := store.RefuseDamaged(&state.Summary); err != nil {
+			return err
+		}
 		tx := state.Begin(c.now())
 		if err := edit(tx); err != nil || len(tx.Events()) == 0 {
 			return err

@@ -131,7 +131,7 @@ const (
 // Finished reports whether s is Completed, Failed or Cancelled.
 func (s Status) Finished() bool { return s == Completed || s == Failed || s == Cancelled }
 
-// A Reason says why a thread is paused.
+// A Reason says why a thread is paused, or that it has failed by damage.
 type Reason string
 
 // The reasons for a pause.
@@ -141,6 +141,8 @@ const (
 	ReasonBudget      Reason = "budget"
 	ReasonQuota       Reason = "quota" // a provider's usage limit
 	ReasonInterrupted Reason = "interrupted"
+	// ReasonDamaged is that of a failed thread whose stored log is not whole.
+	ReasonDamaged Reason = "damaged"
 )
 
 // A Stop says how a thread stopped.

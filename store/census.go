@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"maps"
 	"math"
+	"sync"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/thread"
@@ -25,53 +27,59 @@ type digest struct {
 	oldestFinished int64
 }
 
+type censusCache struct {
+	mu      sync.Mutex
+	link    *bus.Link
+	build   string
+	seen    uint64 // of the index stream
+	digests map[uint64]digest
+}
+
 // Census counts the threads. After the first call it costs in proportion to what
 // has happened since the last.
 func (s *Store) Census(ctx context.Context) (Census, error) {
+	var digests map[uint64]digest
+	err := s.withIndex(ctx, func(v *indexView) (err error) {
+		digests, err = v.digests(ctx)
+		return err
+	})
 	census := Census{Counts: map[schemas.Status]int{}}
-	err := s.eachDigest(ctx, func(_ uint64, d digest) {
+	for _, d := range digests {
 		for status, n := range d.Counts {
 			census.Counts[status] += n
 		}
 		census.Unfinished = append(census.Unfinished, d.Unfinished...)
-	})
+	}
 	return census, err
 }
 
-func (s *Store) eachDigest(ctx context.Context, each func(number uint64, d digest)) error {
-	return s.withIndex(ctx, func(uint64) error {
-		x := &s.index
-		x.mu.Lock()
-		defer x.mu.Unlock()
-		if link := s.bus.Link(); link != x.link { // The index may have lost its tail, and with it these sequences.
-			x.link, x.seen, x.digests = link, 0, map[uint64]digest{}
-		}
-		last, err := s.bus.Last(ctx, s.prefix.IndexStream(), s.indexSubject("*"))
+// digests returns the digest of each page, by its number.
+func (v *indexView) digests(ctx context.Context) (map[uint64]digest, error) {
+	c := &v.census
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// After a reconnect the index may have lost its last writes, and given out their sequences again.
+	if link := v.bus.Link(); link != c.link || v.build != c.build {
+		c.link, c.build, c.seen, c.digests = link, v.build, 0, map[uint64]digest{}
+	}
+	err := v.bus.Scan(ctx, v.prefix.IndexStream(), v.pagesSubject(), c.seen, func(msg bus.Stored) error {
+		p, err := decodePage(&msg)
 		if err != nil {
 			return err
 		}
-		if last == nil || last.Seq < x.seen { // It was deleted, and is being built again.
-			x.seen, x.digests = 0, map[uint64]digest{}
+		if number, ok := pageNumber(msg.Subject); ok {
+			c.digests[number] = p.digest()
 		}
-		err = s.bus.Scan(ctx, s.prefix.IndexStream(), s.indexSubject("*"), x.seen, func(msg bus.Stored) error {
-			if number, ok := pageNumber(msg.Subject); ok {
-				p, err := decodePage(&msg)
-				if err != nil {
-					return err
-				}
-				x.digests[number] = p.digest()
-			}
-			x.seen = msg.Seq
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		for number, d := range x.digests {
-			each(number, d)
-		}
+		c.seen = msg.Seq
 		return nil
 	})
+	digests := maps.Clone(c.digests)
+	for subject, p := range v.unsaved {
+		if number, ok := pageNumber(subject); ok {
+			digests[number] = p.digest()
+		}
+	}
+	return digests, err
 }
 
 func (p *page) digest() digest {

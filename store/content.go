@@ -53,12 +53,12 @@ func (s *Store) Fetch(ctx context.Context, id string, blob schemas.Blob) (string
 			return "", err
 		}
 		if msg == nil {
-			break
+			return "", fmt.Errorf("thread %s: %w: part %d of the text of %d bytes with the SHA-256 %s is missing%s", id, ErrContent, chunk+1, blob.Size, blob.SHA256, seeDoctor)
 		}
 		text.Write(msg.Data)
 	}
 	if schemas.Inline(text.String()).Hash() != blob.SHA256 {
-		return "", fmt.Errorf("thread %s: %w: %s", id, ErrContent, blob.SHA256)
+		return "", fmt.Errorf("thread %s: %w: the text with the SHA-256 %s has changed%s", id, ErrContent, blob.SHA256, seeDoctor)
 	}
 	return text.String(), nil
 }
@@ -89,15 +89,20 @@ func (s *Store) Message(ctx context.Context, id string, m *schemas.Message) (wor
 func (s *Store) Claim(ctx context.Context, workflow, key, id string) (string, error) {
 	subject := s.keySubject(workflow, key)
 	for {
-		if err := s.bus.Put(ctx, subject, []byte(id)); err != nil {
-			return "", err
-		}
 		msg, err := s.bus.Last(ctx, s.prefix.ContentStream(), subject)
-		if err != nil {
+		switch {
+		case err != nil:
 			return "", err
-		}
-		if msg != nil { // Otherwise its thread was removed just now.
-			return string(msg.Data), nil
+		case msg == nil:
+			if err := s.bus.Put(ctx, subject, []byte(id)); err != nil {
+				return "", err
+			}
+		case !ValidID(string(msg.Data)):
+			return "", fmt.Errorf("the key %.60q was used before, but the record of its thread is lost%s", key, seeDoctor)
+		case string(msg.Data) == id:
+			return id, nil
+		default: // The index notices if the log has lost that thread, which must not start again.
+			return string(msg.Data), s.withIndex(ctx, func(*indexView) error { return nil })
 		}
 	}
 }

@@ -1,138 +1,201 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 
-const (
-	// checkpoint names the page, with no threads, that says how far the index
-	// has come. It is written after the pages that it vouches for.
-	checkpoint = "checkpoint"
-	// foldBytes is how much of the log is held in memory between checkpoints.
-	foldBytes = 4 << 20
-)
+// foldBytes is how much of the log is held in memory between checkpoints.
+const foldBytes = 4 << 20
 
-type index struct {
-	folding sync.Mutex
+// errIndexCleared says that the index has lost pages since an operation began.
+var errIndexCleared = errors.New("the index was cleared")
 
-	mu      sync.Mutex
-	link    *bus.Link
-	seen    uint64 // of the index stream
-	digests map[uint64]digest
+// An indexView is one operation's use of the index.
+type indexView struct {
+	*Store
+	// build is in the subject of each page. It is new whenever the index has been
+	// cleared, so that a process that is still writing the old pages does no harm.
+	build string
+	// through is the last record of the log that has been folded in.
+	through uint64
+	// unsaved has the pages, by subject, that the bus had no room for.
+	unsaved map[string]*page
 }
 
-type logged struct {
-	id  string
-	rec *schemas.Record
-}
-
-// catchUp folds the log into the index, and returns how far that reaches. Any
-// process may, and every reader does so first: nothing on the way of a round
-// writes to the index.
-func (s *Store) catchUp(ctx context.Context) (uint64, error) {
-	s.index.folding.Lock()
-	defer s.index.folding.Unlock()
-	mark, err := s.readPage(ctx, checkpoint)
-	if err != nil {
-		return 0, err
-	}
-	through := mark.Through
+// withIndex runs op on an index that has caught up with the log. Every reader does that
+// first, so no step has to write to the index. Op is run again if the index was damaged,
+// or was cleared meanwhile.
+func (s *Store) withIndex(ctx context.Context, op func(*indexView) error) error {
 	for {
-		last, err := s.bus.Last(ctx, s.prefix.LogStream(), s.prefix.Log("*"))
-		if err != nil || last == nil || last.Seq <= through {
-			return through, err
-		}
-		batch, size := map[uint64][]logged{}, 0
-		err = s.bus.Scan(ctx, s.prefix.LogStream(), s.prefix.Log("*"), through, func(msg bus.Stored) error {
-			through = msg.Seq
-			id := msg.Subject[strings.LastIndexByte(msg.Subject, '.')+1:]
-			if rec, err := s.decode(id, msg, decodeRecord); err == nil && len(rec.Events) > 0 && ValidID(id) {
-				if rec.First == 0 {
-					rec.First = rec.Seq
-				}
-				batch[rec.First/pageSpan] = append(batch[rec.First/pageSpan], logged{id, rec})
-			}
-			if size += len(msg.Data); size < foldBytes {
-				return nil
-			}
-			size = 0
-			return s.fold(ctx, batch, through)
-		})
+		v := &indexView{Store: s}
+		// A checkpoint must not reach a server that has lost the pages written before it.
+		err := s.bus.Unbroken(ctx, v.catchUp)
 		if err == nil {
-			err = s.fold(ctx, batch, through)
+			err = op(v)
 		}
-		if err != nil || through >= last.Seq {
-			return through, err
-		}
-	}
-}
-
-// fold writes a batch of records into their pages, and empties it.
-func (s *Store) fold(ctx context.Context, batch map[uint64][]logged, through uint64) error {
-	defer clear(batch)
-	for number, records := range batch {
-		err := s.changePage(ctx, pageName(number), func(p *page) (changed bool) {
-			for _, r := range records {
-				if r.rec.Seq > p.Through {
-					p.add(r.id, r.rec.First, r.rec)
-					p.Through, changed = r.rec.Seq, true
-				}
+		if err == nil {
+			var mark *page
+			if mark, err = v.readPage(ctx, v.checkpointSubject()); err == nil && (mark.Build != v.build || mark.Through < v.through) {
+				err = errIndexCleared
 			}
-			return changed
-		})
-		if err != nil {
+		}
+		if errors.Is(err, errIndexDamaged) {
+			s.bus.Logger().Warn("the index of threads is damaged; building it again from the log")
+			err = cmp.Or(s.clearIndex(ctx), errIndexCleared)
+		}
+		if !errors.Is(err, errIndexCleared) {
 			return err
 		}
 	}
-	return s.changePage(ctx, checkpoint, func(p *page) bool {
-		behind := p.Through < through
-		p.Through = through
-		return behind
+}
+
+func (s *Store) clearIndex(ctx context.Context) error {
+	return s.bus.Purge(ctx, s.prefix.IndexStream(), s.prefix.Subject("index", ">"), 0)
+}
+
+// checkpoint records how far the index has come. It follows the pages that it vouches for.
+func (v *indexView) checkpoint(ctx context.Context) error {
+	return v.changePage(ctx, v.checkpointSubject(), func(p *page) (bool, error) {
+		if p.Build != v.build {
+			return false, errIndexCleared
+		}
+		behind := p.Through < v.through
+		p.Through = max(p.Through, v.through)
+		return behind, nil
 	})
 }
 
-// withIndex runs op on an index that has caught up with the log. A damaged index
-// is thrown away and built again.
-func (s *Store) withIndex(ctx context.Context, op func(through uint64) error) error {
-	run := func() error {
-		// A checkpoint must not reach a server that has lost the pages written before it.
-		var through uint64
-		err := s.bus.Unbroken(ctx, func(ctx context.Context) (err error) {
-			through, err = s.catchUp(ctx)
-			return err
-		})
-		if err != nil {
-			return err
+// A logged record is one that waits to be folded into its page.
+type logged struct {
+	id      string
+	follows uint64
+	*schemas.Record
+}
+
+func (v *indexView) catchUp(ctx context.Context) error {
+	v.folding.Lock()
+	defer v.folding.Unlock()
+	v.unsaved = map[string]*page{}
+	err := v.changePage(ctx, v.checkpointSubject(), func(p *page) (bool, error) {
+		fresh := p.Build == ""
+		if fresh {
+			p.Build, p.Through = NewID(), 0
 		}
-		return op(through)
+		v.build, v.through = p.Build, p.Through
+		return fresh, nil
+	})
+	for err == nil {
+		var last *bus.Stored
+		if last, err = v.bus.Last(ctx, v.prefix.LogStream(), v.prefix.Log("*")); err != nil {
+			break
+		}
+		if last == nil || last.Seq < v.through {
+			if short, err := v.markLostTail(ctx); err != nil || !short {
+				return err
+			}
+			return errIndexDamaged
+		}
+		if last.Seq > v.through {
+			err = v.foldLog(ctx)
+		}
+		if v.through >= last.Seq { // Otherwise a replica was behind.
+			break
+		}
 	}
-	if err := run(); !errors.Is(err, errDamaged) {
+	return err
+}
+
+func (v *indexView) foldLog(ctx context.Context) error {
+	batch, size := map[uint64][]logged{}, 0
+	flush := func() error {
+		for number, records := range batch {
+			if err := v.changePage(ctx, v.pageSubject(number), func(p *page) (bool, error) { return v.fold(ctx, p, records) }); err != nil {
+				return err
+			}
+		}
+		clear(batch)
+		size = 0
+		return v.checkpoint(ctx)
+	}
+	err := v.bus.Scan(ctx, v.prefix.LogStream(), v.prefix.Log("*"), v.through, func(msg bus.Stored) error {
+		if rec, err := v.decode(msg, decodeRecord); err == nil && len(rec.Events) > 0 && ValidID(threadOf(msg)) {
+			if rec.First == 0 && isDamage(rec) {
+				if rec.First, err = v.firstSeq(ctx, threadOf(msg)); err != nil {
+					return err
+				}
+			}
+			rec.First = cmp.Or(rec.First, rec.Seq)
+			batch[rec.First/pageSpan] = append(batch[rec.First/pageSpan], logged{threadOf(msg), msg.Follows, rec})
+		}
+		if v.through, size = msg.Seq, size+len(msg.Data); size < foldBytes {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
 		return err
 	}
-	s.bus.Logger().Warn("the index of threads is damaged; building it again from the log")
-	if err := s.bus.Purge(ctx, s.prefix.IndexStream(), s.indexSubject("*"), 0); err != nil {
-		return err
+	return flush()
+}
+
+// fold adds records to their page.
+func (v *indexView) fold(ctx context.Context, p *page, records []logged) (changed bool, err error) {
+	for _, r := range records {
+		if r.Seq <= p.Through {
+			continue
+		}
+		p.Through, changed = r.Seq, true
+		e := p.entry(r.id, r.First)
+		switch {
+		case r.Seq <= e.Seq:
+		case r.follows <= e.Seq && (e.Seq > 0 || r.Events[0].Start != nil) && e.Reason != schemas.ReasonDamaged, isTombstone(r.Record):
+			e.Add(r.Record)
+		default: // The record does not follow on, so the thread is damaged or is being deleted.
+			state, err := v.outline(ctx, r.id)
+			if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, schemas.ErrNewer) {
+				return false, err
+			}
+			if err != nil || state.Start == nil && !state.Deleted {
+				p.drop(r.id, r.First)
+				continue
+			}
+			e.Summary = state.Summary
+		}
+		e.First = r.First
+		e.shorten()
 	}
-	return run()
+	return changed, nil
+}
+
+// firstSeq returns the sequence by which a thread is listed, even if that record is lost.
+func (s *Store) firstSeq(ctx context.Context, id string) (first uint64, err error) {
+	err = s.bus.Scan(ctx, s.prefix.LogStream(), s.prefix.Log(id), 0, func(msg bus.Stored) error {
+		if rec, err := s.decode(msg, decodeRecord); err == nil && len(rec.Events) > 0 {
+			first = cmp.Or(rec.First, rec.Seq)
+			return errScanned
+		}
+		return nil
+	})
+	if errors.Is(err, errScanned) {
+		err = nil
+	}
+	return first, err
 }
 
 // List passes each the threads, newest first, until it reports that it has had
 // enough. If before is not 0 it begins below the thread whose First that is.
 func (s *Store) List(ctx context.Context, before uint64, each func(*thread.Summary) (more bool, err error)) error {
-	return s.withIndex(ctx, func(through uint64) error {
-		if before == 0 {
-			before = through + 1
-		}
-		return s.eachPage(ctx, min(before, through)/pageSpan, func(p *page) (bool, error) {
+	err := s.withIndex(ctx, func(v *indexView) error {
+		before = cmp.Or(before, v.through+1)
+		return v.eachPage(ctx, before/pageSpan, func(p *page) error {
 			for _, e := range slices.Backward(p.Threads) {
 				if e.First >= before || e.Deleted {
 					continue
@@ -147,47 +210,36 @@ func (s *Store) List(ctx context.Context, before uint64, each func(*thread.Summa
 					}
 				}
 				if more, err := each(&e.Summary); !more || err != nil {
-					return false, err
+					return cmp.Or(err, errScanned)
 				}
 			}
-			return true, nil
+			return nil
 		})
 	})
+	if errors.Is(err, errScanned) {
+		return nil
+	}
+	return err
 }
 
-// eachPage walks the pages down from top. It guesses their numbers while that
-// works, since asking which exist takes time in proportion to all of them.
-func (s *Store) eachPage(ctx context.Context, top uint64, each func(*page) (more bool, err error)) error {
-	const mostMisses = 32
-	visit := func(number uint64) (found, more bool, err error) {
-		p, err := s.readPage(ctx, pageName(number))
-		if err != nil {
-			return false, false, err
-		}
-		more, err = each(p)
-		return p.seq != 0, more, err
-	}
-	for misses := 0; misses < mostMisses; top-- {
-		found, more, err := visit(top)
-		if !more || err != nil || top == 0 {
-			return err
-		}
-		if !found {
-			misses++
-		}
-	}
-	subjects, err := s.bus.Subjects(ctx, s.prefix.IndexStream(), s.indexSubject("*"))
+// eachPage walks the pages down from the number top.
+func (v *indexView) eachPage(ctx context.Context, top uint64, each func(*page) error) error {
+	stored, err := v.bus.Subjects(ctx, v.prefix.IndexStream(), v.pagesSubject())
 	if err != nil {
 		return err
 	}
 	numbers := map[uint64]bool{}
-	for subject := range subjects {
+	for _, subject := range slices.AppendSeq(slices.Collect(maps.Keys(stored)), maps.Keys(v.unsaved)) {
 		if number, ok := pageNumber(subject); ok && number <= top {
 			numbers[number] = true
 		}
 	}
 	for _, number := range slices.Backward(slices.Sorted(maps.Keys(numbers))) {
-		if _, more, err := visit(number); !more || err != nil {
+		p, err := v.readPage(ctx, v.pageSubject(number))
+		if err != nil {
+			return err
+		}
+		if err := each(p); err != nil {
 			return err
 		}
 	}

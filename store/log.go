@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/rondo/rondo/bus"
@@ -36,23 +34,20 @@ func (s *Store) ReadAnyVersion(ctx context.Context, id string, after, until uint
 	return s.read(ctx, id, after, until, schemas.DecodeAnyVersion, each)
 }
 
-type decoder func([]byte, *schemas.Record) error
-
-func decodeRecord(data []byte, rec *schemas.Record) error { return schemas.Decode(data, rec) }
-
 func (s *Store) read(ctx context.Context, id string, after, until uint64, decode decoder, each func(*schemas.Record) error) error {
 	if !ValidID(id) {
 		return notFound(id)
 	}
 	stream, subject, from := s.prefix.LogStream(), s.prefix.Log(id), after
+	links := chain{last: after, started: after > 0}
 	for behind, tries := 0, 1; ; behind++ {
 		err := s.bus.Scan(ctx, stream, subject, after, func(msg bus.Stored) error {
 			after = msg.Seq
-			rec, err := s.decode(id, msg, decode)
+			rec, err := s.decode(msg, decode)
 			if err != nil {
 				return err
 			}
-			return each(rec)
+			return each(links.next(msg, rec))
 		})
 		if err != nil || until != 0 && after >= until || after > from && !s.bus.Replicated() {
 			return err
@@ -86,7 +81,7 @@ func (s *Store) Last(ctx context.Context, id string) (*schemas.Record, error) {
 	} else if msg == nil {
 		return nil, notFound(id)
 	}
-	return s.decode(id, *msg, decodeRecord)
+	return s.decode(*msg, decodeRecord)
 }
 
 // lastExpected is the bus's Last for a subject that should have a message. A leader that was frozen
@@ -100,21 +95,6 @@ func (s *Store) lastExpected(ctx context.Context, stream, subject string) (*bus.
 		}
 		time.Sleep(staleLeaderPause)
 	}
-}
-
-// decode turns bytes that are no record into a record without events, so that
-// they cannot block the thread whose subject they landed on.
-func (s *Store) decode(id string, msg bus.Stored, decode decoder) (*schemas.Record, error) {
-	rec := new(schemas.Record)
-	switch err := decode(msg.Data, rec); {
-	case errors.Is(err, schemas.ErrMalformed):
-		s.bus.Logger().Debug("passing over garbage in the log", "thread", id, "seq", msg.Seq, "error", err)
-		rec = new(schemas.Record)
-	case err != nil:
-		return nil, fmt.Errorf("thread %s: %w", id, err)
-	}
-	rec.Seq = msg.Seq
-	return rec, nil
 }
 
 // Load replays a thread's log.
@@ -143,6 +123,9 @@ func (s *Store) Append(ctx context.Context, tx *thread.Tx) ([]*schemas.Record, e
 // Write is Append for a record whose events are already folded into the summary,
 // such as a copy. One too large for a message is written as several.
 func (s *Store) Write(ctx context.Context, sum *thread.Summary, rec schemas.Record) ([]*schemas.Record, error) {
+	if err := RefuseDamaged(sum); err != nil && !rec.Copied {
+		return nil, err
+	}
 	for i := range rec.Events {
 		for _, blob := range rec.Events[i].Blobs() {
 			if err := s.Put(ctx, sum.ID, blob); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"strings"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/export"
@@ -31,7 +30,7 @@ func (s *Store) ReadLog(ctx context.Context, id string) (*export.Log, *thread.St
 	return log, state, err
 }
 
-var errScanned = errors.New("every log has been read")
+var errScanned = errors.New("enough has been read")
 
 // ScanLogs passes each the log of every thread that want accepts, or the error
 // that keeps it from being read. It makes one pass over the stream, which is
@@ -52,11 +51,12 @@ func (s *Store) ScanLogs(ctx context.Context, want func(*thread.Summary) bool, e
 		if msg.Seq > last {
 			return errScanned
 		}
-		id, rec := msg.Subject[strings.LastIndexByte(msg.Subject, '.')+1:], schemas.Record{}
+		id, rec := threadOf(msg), schemas.Record{}
 		if ends[id] == 0 {
 			return nil
 		}
-		if schemas.Decode(msg.Data, &rec) != nil || len(rec.Events) == 0 || logs[id] == nil && rec.Events[0].Start == nil {
+		if schemas.Decode(msg.Data, &rec) != nil || len(rec.Events) == 0 || logs[id] == nil && rec.Events[0].Start == nil ||
+			logs[id] != nil && msg.Follows > logs[id].Records[len(logs[id].Records)-1].Seq {
 			ends[id] = 0 // ReadLog says what is wrong.
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -25,12 +26,14 @@ const (
 	maxEntryText = 384
 )
 
-var errDamaged = errors.New("the index is damaged")
+var errIndexDamaged = errors.New("the index is damaged")
 
 type page struct {
 	// Through is the last record folded in, which makes folding idempotent.
 	Through uint64  `json:"through"`
 	Threads []entry `json:"threads,omitempty"` // oldest first
+	// Build is only in the checkpoint, which is a page with no threads.
+	Build string `json:"build,omitempty"`
 
 	seq    uint64
 	stored time.Time
@@ -42,13 +45,15 @@ type entry struct {
 	Cut bool `json:"cut,omitempty"`
 }
 
-// indexSubject includes the format version, so that during an upgrade old and
-// new processes each keep an index that they understand.
-func (s *Store) indexSubject(name string) string {
-	return s.prefix.Subject("index", strconv.Itoa(schemas.LogVersion), name)
+func (v *indexView) checkpointSubject() string {
+	return v.prefix.Subject("index", strconv.Itoa(schemas.LogVersion), "checkpoint")
 }
 
-func pageName(number uint64) string { return strconv.FormatUint(number, 10) }
+func (v *indexView) pagesSubject() string { return v.prefix.Subject("index", v.build, "*") }
+
+func (v *indexView) pageSubject(number uint64) string {
+	return v.prefix.Subject("index", v.build, strconv.FormatUint(number, 10))
+}
 
 func pageNumber(subject string) (uint64, bool) {
 	number, err := strconv.ParseUint(subject[strings.LastIndexByte(subject, '.')+1:], 10, 64)
@@ -60,53 +65,66 @@ func decodePage(msg *bus.Stored) (*page, error) {
 		return new(page), nil
 	}
 	p := &page{seq: msg.Seq, stored: msg.Time}
-	if json.Unmarshal(msg.Data, p) != nil || p.Through == 0 {
-		return nil, errDamaged
+	if json.Unmarshal(msg.Data, p) != nil || p.Through == 0 && p.Build == "" {
+		return nil, errIndexDamaged
 	}
 	return p, nil
 }
 
-func (s *Store) readPage(ctx context.Context, name string) (*page, error) {
-	msg, err := s.bus.Last(ctx, s.prefix.IndexStream(), s.indexSubject(name))
+func (v *indexView) readPage(ctx context.Context, subject string) (*page, error) {
+	if p := v.unsaved[subject]; p != nil {
+		return p, nil
+	}
+	msg, err := v.bus.Last(ctx, v.prefix.IndexStream(), subject)
 	if err != nil {
 		return nil, err
 	}
 	return decodePage(msg)
 }
 
-// changePage applies change by compare-and-set, if it reports that it did anything.
-func (s *Store) changePage(ctx context.Context, name string, change func(*page) bool) error {
+// changePage applies change by compare-and-set, if it reports that it did anything. Once
+// the bus has had no room, this and all later changes stay in the view.
+func (v *indexView) changePage(ctx context.Context, subject string, change func(*page) (bool, error)) error {
 	for {
-		p, err := s.readPage(ctx, name)
-		if err != nil || !change(p) {
-			return err
-		}
-		data, err := json.Marshal(p)
+		p, err := v.readPage(ctx, subject)
 		if err != nil {
 			return err
 		}
-		if _, err = s.bus.Swap(ctx, s.prefix.IndexStream(), s.indexSubject(name), p.seq, data); !errors.Is(err, bus.ErrConflict) {
+		if changed, err := change(p); err != nil || !changed {
+			return err
+		}
+		data, err := json.Marshal(p)
+		if err == nil && len(v.unsaved) == 0 {
+			_, err = v.bus.Swap(ctx, v.prefix.IndexStream(), subject, p.seq, data)
+		}
+		if len(v.unsaved) > 0 || errors.Is(err, bus.ErrFull) {
+			v.unsaved[subject] = p
+			return nil
+		}
+		if !errors.Is(err, bus.ErrConflict) {
 			return err
 		}
 	}
 }
 
-// add folds in one record of the thread whose first record was at first.
-func (p *page) add(id string, first uint64, rec *schemas.Record) {
-	at := slices.IndexFunc(p.Threads, func(e entry) bool { return e.First == first })
-	if at < 0 {
-		// Without its start, only a tombstone means anything.
-		if kind := rec.Events[0].Type; kind != schemas.ThreadStarted && kind != schemas.ThreadDeleted {
-			return
-		}
-		at = len(p.Threads)
-		p.Threads = append(p.Threads, entry{Summary: thread.Summary{ID: id, First: first, Created: rec.Time}})
+// entry returns a thread's entry, which it adds if there is none.
+func (p *page) entry(id string, first uint64) *entry {
+	at := sort.Search(len(p.Threads), func(i int) bool { return p.Threads[i].First >= first })
+	for at < len(p.Threads) && p.Threads[at].First == first && p.Threads[at].ID != id {
+		at++
 	}
-	e := &p.Threads[at]
-	if e.ID != id {
-		return
+	if at == len(p.Threads) || p.Threads[at].First != first {
+		p.Threads = slices.Insert(p.Threads, at, entry{Summary: thread.Summary{ID: id}})
 	}
-	e.Add(rec)
+	return &p.Threads[at]
+}
+
+// drop removes a thread's entry, which is new if its First is 0.
+func (p *page) drop(id string, first uint64) {
+	p.Threads = slices.DeleteFunc(p.Threads, func(e entry) bool { return e.ID == id && (e.First == first || e.First == 0) })
+}
+
+func (e *entry) shorten() {
 	size := len(e.Workflow) + len(e.Error) + 4*len(e.Questions)
 	for _, phase := range e.Phases {
 		size += len(phase) + 1

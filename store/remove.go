@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 // Remove deletes a thread that is finished or corrupt, and its content. It appends a
 // tombstone first, so a resume cannot slip in, and a sweep can finish the job after a crash.
+// A log with no room for a tombstone has none for a resume either.
 func (s *Store) Remove(ctx context.Context, id string) error {
 	return s.remove(ctx, id, func(state *thread.State, corrupt bool) error {
 		if state.Status.Finished() || state.Copied || corrupt {
@@ -35,9 +37,12 @@ func (s *Store) remove(ctx context.Context, id string, allow func(state *thread.
 		if err != nil {
 			return err
 		}
+		if state.First, err = s.firstSeq(ctx, id); err != nil {
+			return err
+		}
 		tx := state.Begin(s.bus.Now().UnixMilli())
 		tx.Delete()
-		if _, err = s.Append(ctx, tx); err == nil {
+		if _, err = s.Append(ctx, tx); err == nil || errors.Is(err, bus.ErrFull) {
 			return s.erase(ctx, state)
 		} else if !errors.Is(err, bus.ErrConflict) {
 			return err
@@ -58,7 +63,7 @@ func (s *Store) outline(ctx context.Context, id string) (*thread.State, error) {
 }
 
 // erase removes everything of a thread that has a tombstone. The log goes last,
-// and only once the index has seen the tombstone.
+// and only once the index has seen the tombstone, by which a sweep finds the thread.
 func (s *Store) erase(ctx context.Context, state *thread.State) error {
 	p, id := s.prefix, state.ID
 	if state.Start != nil && state.Start.Key != "" {
@@ -80,19 +85,29 @@ func (s *Store) erase(ctx context.Context, state *thread.State) error {
 			return err
 		}
 	}
-	err := s.withIndex(ctx, func(uint64) error { return s.bus.Purge(ctx, p.LogStream(), p.Log(id), state.Seq+1) })
+	err := s.withIndex(ctx, func(*indexView) error { return s.bus.Purge(ctx, p.LogStream(), p.Log(id), state.Seq+1) })
 	if err != nil {
 		return err
 	}
 	return s.forget(ctx, &state.Summary)
 }
 
+// forget takes a thread out of the index, after its log has gone.
 func (s *Store) forget(ctx context.Context, sum *thread.Summary) error {
-	return s.changePage(ctx, pageName(sum.First/pageSpan), func(p *page) bool {
-		before := len(p.Threads)
-		p.Threads = slices.DeleteFunc(p.Threads, func(e entry) bool { return e.First == sum.First })
-		return len(p.Threads) < before
+	var unsaved bool
+	err := s.withIndex(ctx, func(v *indexView) error {
+		err := v.changePage(ctx, v.pageSubject(sum.First/pageSpan), func(p *page) (bool, error) {
+			p.drop(sum.ID, sum.First)
+			p.Through = max(p.Through, sum.Seq) // A process that read its records earlier must not list it again.
+			return true, nil
+		})
+		unsaved = len(v.unsaved) > 0
+		return err
 	})
+	if err == nil && unsaved {
+		return s.clearIndex(ctx)
+	}
+	return err
 }
 
 // Finish completes a Remove that was cut short, given the thread's entry in a
@@ -108,42 +123,26 @@ func (s *Store) Finish(ctx context.Context, sum *thread.Summary) error {
 // Prune removes the threads that finished before a time, oldest first, and
 // passes each the ID of every one.
 func (s *Store) Prune(ctx context.Context, before time.Time, each func(id string)) error {
-	var numbers []uint64
-	err := s.eachDigest(ctx, func(number uint64, d digest) {
-		if d.oldestFinished <= before.UnixMilli() {
-			numbers = append(numbers, number)
+	old := func(sum *thread.Summary) bool {
+		return sum.Status.Finished() && sum.Updated <= before.UnixMilli() && sum.Reason != schemas.ReasonDamaged
+	}
+	var due []entry
+	err := s.withIndex(ctx, func(v *indexView) error {
+		due = nil
+		digests, err := v.digests(ctx)
+		for _, number := range slices.Sorted(maps.Keys(digests)) {
+			if err == nil && digests[number].oldestFinished <= before.UnixMilli() {
+				var entries []entry
+				entries, err = v.prunePage(ctx, number)
+				due = append(due, slices.DeleteFunc(entries, func(e entry) bool { return !old(&e.Summary) })...)
+			}
 		}
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	slices.Sort(numbers)
-	for _, number := range numbers {
-		if err := s.prunePage(ctx, number, before.UnixMilli(), each); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Store) prunePage(ctx context.Context, number uint64, before int64, each func(id string)) error {
-	p, err := s.readPage(ctx, pageName(number))
-	if err != nil {
-		return err
-	}
-	// An empty page stays a while, so that a slow reader of the log cannot bring
-	// its threads back.
-	if len(p.Threads) == 0 && time.Since(p.stored) > time.Hour {
-		s.index.mu.Lock()
-		delete(s.index.digests, number)
-		s.index.mu.Unlock()
-		return s.bus.Purge(ctx, s.prefix.IndexStream(), s.indexSubject(pageName(number)), p.seq+1)
-	}
-	old := func(sum *thread.Summary) bool { return sum.Status.Finished() && sum.Updated <= before }
-	for _, e := range p.Threads {
-		if !old(&e.Summary) {
-			continue
-		}
+	for _, e := range due {
 		err := s.remove(ctx, e.ID, func(state *thread.State, _ bool) error {
 			if !old(&state.Summary) {
 				return thread.ErrRefused
@@ -163,4 +162,20 @@ func (s *Store) prunePage(ctx context.Context, number uint64, before int64, each
 		}
 	}
 	return nil
+}
+
+// prunePage returns a page's entries, and deletes it if it has long had none. An empty
+// page stays a while, so that a slow reader of the log cannot bring its threads back.
+func (v *indexView) prunePage(ctx context.Context, number uint64) ([]entry, error) {
+	p, err := v.readPage(ctx, v.pageSubject(number))
+	if err != nil {
+		return nil, err
+	}
+	if len(p.Threads) > 0 || v.bus.Now().Sub(p.stored) < time.Hour {
+		return p.Threads, nil
+	}
+	v.census.mu.Lock()
+	delete(v.census.digests, number)
+	v.census.mu.Unlock()
+	return nil, v.bus.Purge(ctx, v.prefix.IndexStream(), v.pageSubject(number), p.seq+1)
 }

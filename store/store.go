@@ -1,5 +1,5 @@
-// Package store keeps threads on the bus: their logs, their large content, the
-// signals and results on their way, and the index that lists them.
+// Package store keeps threads on the bus: their logs, their large content, and
+// the index that lists them.
 //
 // Programs that start, watch and manage threads use package client instead.
 package store
@@ -7,6 +7,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -22,7 +23,9 @@ var ErrNotFound = errors.New("no such thread")
 type Store struct {
 	bus    *bus.Bus
 	prefix schemas.Prefix
-	index  index
+
+	folding sync.Mutex // saves a second reader from folding the same records
+	census  censusCache
 }
 
 // New returns the store on b.

@@ -129,7 +129,7 @@ func TestTheIndexEqualsTheLog(t *testing.T) {
 	index := f.bus.Prefix().IndexStream()
 	f.must(f.bus.Purge(t.Context(), index, "", 0))
 	check("after a purge", f.list(0), states)
-	f.must(f.bus.Put(t.Context(), f.bus.Prefix().Subject("index", "1", "1"), []byte("garbage")))
+	f.must(f.bus.Put(t.Context(), f.bus.Prefix().Subject("index", "2", "checkpoint"), []byte("garbage")))
 	check("after damage", f.list(0), states)
 
 	census, err := f.store.Census(t.Context())
@@ -188,5 +188,62 @@ func TestACorruptThreadCanBeRemoved(t *testing.T) {
 	_, err = f.store.Load(f.Context(), state.ID)
 	if list := f.list(0); !errors.Is(err, store.ErrNotFound) || len(content) > 0 || len(list) != 1 || list[0].ID != other.ID {
 		t.Errorf("it loads with %v, and left the content %v and the list %v", err, content, list)
+	}
+}
+
+func TestAMissingOrUnreadableRecordMakesAThreadDamaged(t *testing.T) {
+	f := newFixture(t)
+	log := f.bus.Prefix().LogStream()
+	logged := func(state *thread.State) *thread.State { return f.change(state, func(tx *thread.Tx) { tx.Log("x") }) }
+	noStart, gap, unreadable, whole := logged(f.create("")), logged(f.create("")), f.create(""), logged(f.create(""))
+	f.must(f.bus.Delete(t.Context(), log, noStart.First))
+	middle := gap.Seq
+	logged(gap)
+	f.must(f.bus.Delete(t.Context(), log, middle))
+	_, err := f.bus.Swap(t.Context(), log, f.bus.Prefix().Log(unreadable.ID), unreadable.Seq, []byte("no record"))
+	f.must(err)
+
+	list := f.list(0)
+	for _, sum := range list {
+		state, err := f.store.Load(t.Context(), sum.ID)
+		f.must(err)
+		if damaged := sum.ID != whole.ID; (sum.Reason == schemas.ReasonDamaged) != damaged || state.Reason != sum.Reason {
+			t.Errorf("it is listed as %+v, and loads as %+v", sum, state.Summary)
+		} else if damaged {
+			f.must(f.store.Remove(t.Context(), sum.ID))
+		}
+	}
+	if left := f.list(0); len(list) != 4 || len(left) != 1 {
+		t.Errorf("%d threads were listed, and %d are left", len(list), len(left))
+	}
+}
+
+func TestRemovalsDoNotRaceWithTheIndex(t *testing.T) {
+	f := newFixture(t)
+	var kept []string
+	var all sync.WaitGroup
+	for i := range 60 {
+		state := f.change(f.create(""), (*thread.Tx).Cancel)
+		if i%3 == 0 {
+			kept = append(kept, state.ID)
+			continue
+		}
+		all.Go(func() {
+			if err := store.New(f.bus).Remove(t.Context(), state.ID); err != nil {
+				t.Error(err)
+			}
+		})
+		all.Go(func() { f.list(0) })
+		if i%4 == 0 {
+			f.must(f.bus.Purge(t.Context(), f.bus.Prefix().IndexStream(), "", 0))
+		}
+	}
+	all.Wait()
+	var listed []string
+	for _, sum := range slices.Backward(f.list(0)) {
+		listed = append(listed, sum.ID)
+	}
+	if !slices.Equal(listed, kept) {
+		t.Errorf("%d threads are listed, and %d were kept", len(listed), len(kept))
 	}
 }

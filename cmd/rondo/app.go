@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -43,6 +45,13 @@ func (a *app) globalFlags(root *cobra.Command) {
 	f.StringVar(&o.TLSCert, "tls-cert", "", "PEM `file` of the client certificate (default $RONDO_TLS_CERT)")
 	f.StringVar(&o.TLSKey, "tls-key", "", "PEM `file` of its key (default $RONDO_TLS_KEY)")
 	f.IntVar(&o.Replicas, "replicas", 0, "keep at least `N` copies of each stream on a cluster")
+	f.Var(parsed(func(s string) error {
+		size, err := humanize.ParseBytes(s)
+		if o.MaxBytes = int64(size); err != nil || o.MaxBytes <= 0 {
+			return errors.New("write a size, such as 500MB or 10GiB")
+		}
+		return nil
+	}), "max-bytes", "the `size` that all streams together may take, for a NATS account that requires one")
 	f.StringVar((*string)(&o.Prefix), "prefix", "", "`name` that keeps installations on one NATS account apart (default $RONDO_PREFIX, or rondo)")
 	_ = root.MarkPersistentFlagDirname("data") // The flag is there.
 }

@@ -86,6 +86,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		a.cancelCommand(),
 		a.rmCommand(),
 		a.pruneCommand(),
+		a.doctorCommand(),
 	)
 	group("debugging", "Debugging:",
 		a.replayCommand(),

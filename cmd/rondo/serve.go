@@ -66,7 +66,7 @@ prints their addresses with them.`,
 		},
 	}
 	cmd.Flags().StringVar(&a.options.Listen, "listen", "", "the bus's `HOST:PORT`; port 0 picks a free one (default 127.0.0.1:0)")
-	cmd.Flags().BoolVar(&a.options.LazySync, "lazy-sync", false, "acknowledge records before they are on disk: faster, but a power cut can lose two minutes of work")
+	cmd.Flags().BoolVar(&a.options.LazySync, "lazy-sync", false, "acknowledge records before they are on disk: faster, but a power cut can lose the last seconds of work")
 	cmd.Flags().StringArrayVar(&hosts, "http-host", nil, "also answer to this host `name`, as behind a proxy; may be repeated")
 	s.flags(cmd, defaultWeb, "serve the web page, its API, health and metrics on `HOST:PORT`; port 0 picks a free one")
 	return cmd

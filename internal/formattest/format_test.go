@@ -169,6 +169,21 @@ func (f *fixture) goOn(t *testing.T, b *bus.Bus) {
 	}
 }
 
+// The release that wrote format 1 refuses a stream whose format is higher.
+func TestAnOpenedStoreHasThisFormatAndNoOldIndex(t *testing.T) {
+	b := testbus.Open(t, open(t, filepath.Join("testdata", "v1")).opts)
+	streams := must(jetstream.New(b.Conn()))(t).ListStreams(t.Context())
+	for info := range streams.Info() {
+		if format := info.Config.Metadata["rondo.format"]; format != strconv.Itoa(schemas.LogVersion) {
+			t.Errorf("%s has the format %q", info.Config.Name, format)
+		}
+	}
+	check(t, streams.Err())
+	if left := must(b.Subjects(t.Context(), b.Prefix().IndexStream(), ">"))(t); len(left) > 0 {
+		t.Errorf("the old index is left: %v", left)
+	}
+}
+
 func TestANewerStoreIsRefusedUntouched(t *testing.T) {
 	f := open(t, filepath.Join("testdata", "v1"))
 	b := must(bus.Open(t.Context(), f.opts))(t)

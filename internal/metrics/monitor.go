@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -56,10 +57,10 @@ func (m *Monitor) serveReady(w http.ResponseWriter, r *http.Request) {
 	var why string
 	if !m.ready.Load() {
 		why = "starting or stopping"
-	} else if !m.bus.Conn().IsConnected() {
-		why = "not connected to the bus"
-	} else if _, err := m.bus.Last(ctx, m.bus.Prefix().LogStream(), m.bus.Prefix().Log("probe")); err != nil {
-		why = "the log does not answer"
+	} else if err := m.bus.Ready(ctx); errors.Is(err, bus.ErrFull) {
+		why = bus.ErrFull.Error() // The rest names files and threads, and this needs no token.
+	} else if err != nil {
+		why = err.Error()
 	}
 	if why != "" {
 		http.Error(w, why, http.StatusServiceUnavailable)

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package bus
+
+func pauseOnSuspend(*folder) (stop func()) { return func() {} }

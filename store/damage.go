@@ -1,0 +1,120 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+const (
+	damageIntro = "it is damaged: "
+	seeDoctor   = "; see: rondo doctor"
+)
+
+// damageRecord is what a reader gets in place of the rest of a damaged log. It is an
+// ordinary stop, so whatever shows threads shows a damaged one too.
+func damageRecord(msg bus.Stored, what string) *schemas.Record {
+	return &schemas.Record{Seq: msg.Seq, Time: msg.Time.UnixMilli(), Events: []schemas.Event{{Type: schemas.ThreadStopped, Stop: &schemas.Stop{
+		Status: schemas.Failed, Reason: schemas.ReasonDamaged, Error: damageIntro + what + seeDoctor,
+	}}}}
+}
+
+func isDamage(rec *schemas.Record) bool {
+	n := len(rec.Events)
+	return n > 0 && rec.Events[n-1].Stop != nil && rec.Events[n-1].Stop.Reason == schemas.ReasonDamaged
+}
+
+func isTombstone(rec *schemas.Record) bool {
+	return len(rec.Events) > 0 && rec.Events[0].Type == schemas.ThreadDeleted
+}
+
+// RefuseDamaged returns an error if a thread is damaged, since going on would pay again
+// for what it has lost.
+func RefuseDamaged(sum *thread.Summary) error {
+	if sum.Reason != schemas.ReasonDamaged || sum.Deleted {
+		return nil
+	}
+	return fmt.Errorf("thread %s: %w; %s", sum.ID, thread.ErrCorrupt, sum.Error)
+}
+
+type decoder func([]byte, *schemas.Record) error
+
+func decodeRecord(data []byte, rec *schemas.Record) error { return schemas.Decode(data, rec) }
+
+func threadOf(msg bus.Stored) string { return msg.Subject[strings.LastIndexByte(msg.Subject, '.')+1:] }
+
+// decode gives a record without events for bytes that some other program published, so
+// that they cannot block the thread whose subject they landed on.
+func (s *Store) decode(msg bus.Stored, decode decoder) (*schemas.Record, error) {
+	rec := new(schemas.Record)
+	err := decode(msg.Data, rec)
+	switch what, lost := bytes.CutPrefix(msg.Data, []byte(bus.LostPrefix)); {
+	case lost:
+		rec = damageRecord(msg, fmt.Sprintf("it has lost %.60s", what))
+	case errors.Is(err, schemas.ErrMalformed) && msg.Swapped:
+		rec = damageRecord(msg, fmt.Sprintf("record %d of the log cannot be read", msg.Seq))
+	case errors.Is(err, schemas.ErrMalformed):
+		s.bus.Logger().Debug("passing over garbage in the log", "thread", threadOf(msg), "seq", msg.Seq, "error", err)
+		rec = new(schemas.Record)
+	case err != nil:
+		return nil, fmt.Errorf("thread %s: %w", threadOf(msg), err)
+	}
+	rec.Seq = msg.Seq
+	return rec, nil
+}
+
+// A chain follows one thread's records, each of which was stored with the sequence of the
+// one before.
+type chain struct {
+	last             uint64
+	started, damaged bool
+}
+
+// next returns what a reader is to see for a record.
+func (c *chain) next(msg bus.Stored, rec *schemas.Record) *schemas.Record {
+	switch {
+	case isTombstone(rec):
+	case c.damaged:
+		rec.Events = nil
+	case msg.Follows > c.last:
+		rec = damageRecord(msg, fmt.Sprintf("record %d of the log is missing", msg.Follows))
+	}
+	if isDamage(rec) && !c.started {
+		rec.Events = append([]schemas.Event{{
+			Type: schemas.ThreadStarted, Start: &schemas.Start{Workflow: "unknown", Kind: schemas.KindGo},
+			Limits: new(schemas.Limits), Route: new(schemas.Route), Message: &schemas.Message{Role: schemas.START, Timestamp: rec.Time},
+		}}, rec.Events...)
+	}
+	c.last, c.started, c.damaged = msg.Seq, c.started || len(rec.Events) > 0, c.damaged || isDamage(rec) && !rec.Copied
+	return rec
+}
+
+// markLostTail marks the threads that the index has seen further than the log now goes,
+// as after a power cut on a server that syncs lazily. It reports whether the log is short.
+func (v *indexView) markLostTail(ctx context.Context) (short bool, err error) {
+	if v.bus.Replicated() { // A leader that is being deposed may be behind.
+		return false, nil
+	}
+	stream := v.prefix.LogStream()
+	end, err := v.bus.LastSeq(ctx, stream)
+	if err != nil || end >= v.through {
+		return false, err
+	}
+	return true, v.eachPage(ctx, v.through/pageSpan, func(p *page) error {
+		for _, e := range p.Threads {
+			if e.Seq > end && !e.Deleted {
+				v.bus.Logger().Warn("thread " + e.ID + " has lost records of its log" + seeDoctor)
+				if err := v.bus.Put(ctx, v.prefix.Log(e.ID), []byte(bus.LostPrefix+"records of its log")); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
