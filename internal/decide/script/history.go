@@ -36,8 +36,8 @@ type output struct {
 	round int
 }
 
-// lean drops a text that can be fetched again.
-func lean(b schemas.Blob) schemas.Blob {
+// withoutStoredText drops a text that can be fetched again.
+func withoutStoredText(b schemas.Blob) schemas.Blob {
 	if b.Stored() {
 		b.Text = ""
 	}
@@ -56,7 +56,7 @@ func (h *history) add(e *schemas.Event) {
 	case schemas.ThreadStarted:
 		if e.Start != nil {
 			h.start, h.calls = new(*e.Start), map[int]*schemas.Call{}
-			h.start.Args, h.start.Source.Text = lean(e.Start.Args), lean(e.Start.Source.Text)
+			h.start.Args, h.start.Source.Text = withoutStoredText(e.Start.Args), withoutStoredText(e.Start.Source.Text)
 			in := h.input(vm.Started, 0)
 			in.Path, in.text, in.source = h.start.Source.Path, h.start.Args, h.start.Source.Text
 		}
@@ -75,7 +75,7 @@ func (h *history) add(e *schemas.Event) {
 	case schemas.StepOpened:
 		if e.Call != nil && h.start != nil {
 			call := *e.Call
-			call.Prompt, call.Schema, call.Options = lean(call.Prompt), lean(call.Schema), lean(call.Options)
+			call.Prompt, call.Schema, call.Options = withoutStoredText(call.Prompt), withoutStoredText(call.Schema), withoutStoredText(call.Options)
 			h.calls[e.Step] = &call
 			h.outputs = append(h.outputs, output{kind: e.Type, id: e.Step, round: h.round})
 		}
@@ -95,7 +95,7 @@ func (h *history) loaded(reference string, source schemas.Source) {
 		source = schemas.Source{Error: err.Error()}
 	}
 	in := h.input(vm.Loaded, 0)
-	in.Reference, in.Path, in.text, in.source = reference, source.Path, schemas.Inline(source.Error), lean(source.Text)
+	in.Reference, in.Path, in.text, in.source = reference, source.Path, schemas.Inline(source.Error), withoutStoredText(source.Text)
 }
 
 func (h *history) settle(call *schemas.Call, e *schemas.Event) {
@@ -116,7 +116,7 @@ func (h *history) settle(call *schemas.Call, e *schemas.Event) {
 		if !call.Schema.IsZero() {
 			value = cmp.Or(e.Message.Meta, schemas.Inline("{}"))
 		}
-		h.input(vm.Answered, e.Step).text = lean(value)
+		h.input(vm.Answered, e.Step).text = withoutStoredText(value)
 	}
 }
 

@@ -15,13 +15,13 @@ const noImport = "a script cannot import or require anything; let an agent do th
 // it calls.
 type inspector struct {
 	references []string
-	// watched counts the uses of watched names so far. A finding stands in place
-	// of a line with the number of its use, since the tree has no positions.
-	watched  int
-	findings []mistake
-	imports  []mistake
-	tries    int
-	probes   bool // whether it asks if there is a require
+	// uses has an entry for each use of a watched name so far. The tree has no positions,
+	// so until linesOfUses is asked, a finding's line is the index of its use.
+	uses             []int
+	findings         []mistake
+	imports          []mistake
+	tries            int
+	checksForRequire bool // whether it asks if there is a require
 }
 
 var watchedNames = regexp.MustCompile(`\b(Date|Math|require|import)\b`)
@@ -30,7 +30,7 @@ func (s *Script) inspect(body string, tree *js.AST) []mistake {
 	in := &inspector{}
 	js.Walk(in, tree)
 	s.references = in.references
-	if !in.probes {
+	if !in.checksForRequire {
 		in.findings = append(in.findings, in.imports...)
 	}
 	if len(in.findings) > 0 {
@@ -44,7 +44,7 @@ func (s *Script) inspect(body string, tree *js.AST) []mistake {
 	}
 	for _, statement := range tree.List {
 		if decl, ok := statement.(*js.VarDecl); ok {
-			if _, ok := bare(decl.List[0].Default).(*js.ObjectExpr); !ok || len(decl.List) > 1 {
+			if _, ok := unparen(decl.List[0].Default).(*js.ObjectExpr); !ok || len(decl.List) > 1 {
 				in.findings = append(in.findings, mistake{newTokens(body).line, "meta must be a pure literal, alone in its statement; end that with a semicolon"})
 			}
 			break
@@ -56,67 +56,40 @@ func (s *Script) inspect(body string, tree *js.AST) []mistake {
 // linesOfUses returns the line of each use of a watched name, in the order of a
 // walk. It parses the script again, with the line written into each such name.
 func linesOfUses(body string) []int {
-	const mark = "$at$"
 	lines := strings.Split(body, "\n")
 	for i, line := range lines {
 		lines[i] = watchedNames.ReplaceAllString(line, "${1}$$at$$"+strconv.Itoa(i+1))
 	}
-	var uses []int
+	in := &inspector{}
 	if tree, err := parseBody(strings.Join(lines, "\n")); err == nil {
-		js.Walk(visit(func(n js.INode) {
-			if v, ok := n.(*js.Var); ok {
-				name, number, _ := strings.Cut(string(v.Data), mark)
-				if line, err := strconv.Atoi(number); err == nil && isWatched(name) {
-					uses = append(uses, line)
-				}
-			}
-		}), tree)
+		js.Walk(in, tree)
 	}
-	return uses
+	return in.uses
 }
-
-type visit func(js.INode)
-
-func (v visit) Enter(n js.INode) js.IVisitor {
-	if call, ok := n.(*js.CallExpr); ok {
-		walkCall(v, call)
-		return nil
-	}
-	v(n)
-	return v
-}
-
-func (visit) Exit(js.INode) {}
-
-// walkCall takes the callee first, so that its name is the next use.
-func walkCall(v js.IVisitor, call *js.CallExpr) {
-	js.Walk(v, call.X)
-	js.Walk(v, &call.Args)
-}
-
-func isWatched(name string) bool { return name != "" && watchedNames.FindString(name) == name }
 
 func (in *inspector) Enter(n js.INode) js.IVisitor {
 	switch n := n.(type) {
 	case *js.Var:
-		if isWatched(string(n.Data)) {
-			in.watched++
+		if name, number, _ := strings.Cut(string(n.Data), "$at$"); watchedNames.FindString(name) == name {
+			line, _ := strconv.Atoi(number)
+			in.uses = append(in.uses, line)
 		}
 	case *js.LiteralExpr:
 		if n.TokenType == js.ImportToken {
-			in.watched++
+			in.uses = append(in.uses, 0)
 		}
 	case *js.TryStmt:
 		in.tries++
 	case *js.UnaryExpr:
-		in.probes = in.probes || n.Op == js.TypeofToken && global(n.X) == "require"
+		in.checksForRequire = in.checksForRequire || n.Op == js.TypeofToken && global(n.X) == "require"
 	case *js.NewExpr:
 		if global(n.X) == "Date" && (n.Args == nil || len(n.Args.List) == 0) {
 			in.clock("new Date()")
 		}
 	case *js.CallExpr:
 		in.call(n)
-		walkCall(in, n)
+		js.Walk(in, n.X) // The callee goes first, so that its name is the next use.
+		js.Walk(in, &n.Args)
 		return nil
 	}
 	return in
@@ -129,7 +102,7 @@ func (in *inspector) Exit(n js.INode) {
 }
 
 func (in *inspector) clock(what string) {
-	in.findings = append(in.findings, mistake{in.watched, what + " is not available: a script must be deterministic, so pass the value in args"})
+	in.findings = append(in.findings, mistake{len(in.uses), what + " is not available: a script must be deterministic, so pass the value in args"})
 }
 
 func (in *inspector) call(n *js.CallExpr) {
@@ -138,7 +111,7 @@ func (in *inspector) call(n *js.CallExpr) {
 		in.clock(name + "()")
 	case "require", "import":
 		if in.tries == 0 { // Otherwise the script is ready to do without.
-			in.imports = append(in.imports, mistake{in.watched, noImport})
+			in.imports = append(in.imports, mistake{len(in.uses), noImport})
 		}
 	case "workflow":
 		if len(n.Args.List) == 0 {
@@ -152,7 +125,7 @@ func (in *inspector) call(n *js.CallExpr) {
 
 // referenceOf does for a literal what workflow() does at run time.
 func referenceOf(target js.IExpr) string {
-	object, ok := bare(target).(*js.ObjectExpr)
+	object, ok := unparen(target).(*js.ObjectExpr)
 	if !ok {
 		return constant(target)
 	}
@@ -178,12 +151,12 @@ func referenceOf(target js.IExpr) string {
 // returns "" for anything else, and for a name that the script has declared.
 func global(e js.IExpr) string {
 	member := func(object js.IExpr, name string) string {
-		if _, direct := bare(object).(*js.Var); direct && global(object) != "" {
+		if _, direct := unparen(object).(*js.Var); direct && global(object) != "" {
 			return global(object) + "." + name
 		}
 		return ""
 	}
-	switch e := bare(e).(type) {
+	switch e := unparen(e).(type) {
 	case *js.Var:
 		for e.Link != nil {
 			e = e.Link
@@ -205,7 +178,7 @@ func global(e js.IExpr) string {
 
 // constant returns the value of a string that is made of literals, or "".
 func constant(e js.IExpr) string {
-	switch e := bare(e).(type) {
+	switch e := unparen(e).(type) {
 	case *js.LiteralExpr:
 		if e.TokenType == js.StringToken {
 			return unquote(string(e.Data))
@@ -222,7 +195,7 @@ func constant(e js.IExpr) string {
 	return ""
 }
 
-func bare(e js.IExpr) js.IExpr {
+func unparen(e js.IExpr) js.IExpr {
 	for {
 		group, ok := e.(*js.GroupExpr)
 		if !ok {

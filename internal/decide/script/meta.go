@@ -9,43 +9,29 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// A literal is a value inside meta: a string, a []literal, a map[string]literal,
-// or nil for any other.
-type literal struct {
-	value any
-	line  int
-}
-
 // A metaReader reads a pure literal, and stops at the first thing that is not.
 type metaReader struct {
 	*tokens
 	mistakes []mistake
+	strings  map[string]string // by path, such as meta.name
 }
 
 func (s *Script) readMeta(body string, exported bool) []mistake {
-	r := &metaReader{tokens: newTokens(body)}
+	r := &metaReader{tokens: newTokens(body), strings: map[string]string{}}
 	if line := r.line; !exported || !r.take("const") || !r.take("meta") || !r.take("=") {
 		return []mistake{{line, "the first statement must be: export const meta = { name: '...', description: '...' }"}}
 	}
-	meta := r.value("meta", 1)
-	fields, ok := meta.value.(map[string]literal)
-	switch {
-	case len(r.mistakes) > 0:
+	line := r.line
+	if r.value("meta", 1); len(r.mistakes) > 0 {
 		return r.mistakes
-	case !ok:
-		return []mistake{{meta.line, "meta must be an object with a name and a description"}}
 	}
-
 	// The other fields only describe the script, and Claude Code takes any value for them.
-	required := func(name string) string {
-		value, _ := fields[name].value.(string)
-		if strings.TrimSpace(value) == "" {
-			r.note(max(fields[name].line, meta.line), "meta.%s must be a non-empty string", name)
+	for _, path := range []string{"meta.name", "meta.description"} {
+		if strings.TrimSpace(r.strings[path]) == "" {
+			r.note(line, "%s must be a non-empty string", path)
 		}
-		return value
 	}
-	s.Name, s.Description = required("name"), required("description")
-	s.WhenToUse, _ = fields["whenToUse"].value.(string)
+	s.Name = r.strings["meta.name"]
 	return r.mistakes
 }
 
@@ -59,29 +45,24 @@ func (r *metaReader) impure(path, what string) {
 	}
 }
 
-func (r *metaReader) value(path string, depth int) literal {
-	v := literal{line: r.line}
+func (r *metaReader) value(path string, depth int) {
 	switch {
 	case depth > schemas.MaxDepth:
 		r.note(r.line, "the nesting of meta is %v of %d levels", schemas.ErrLimit, schemas.MaxDepth)
 	case r.take("{"):
-		fields := map[string]literal{}
-		r.list(path, "}", func() {
+		r.list(path, "}", func(int) {
 			if key, ok := r.key(path); ok {
-				fields[key] = r.value(path+"."+key, depth+1)
+				r.value(path+"."+key, depth+1)
 			}
 		})
-		v.value = fields
 	case r.take("["):
-		items := []literal{}
-		r.list(path, "]", func() { items = append(items, r.value(fmt.Sprintf("%s[%d]", path, len(items)), depth+1)) })
-		v.value = items
+		r.list(path, "]", func(i int) { r.value(fmt.Sprintf("%s[%d]", path, i), depth+1) })
 	case r.take("("):
-		if v = r.value(path, depth+1); !r.take(")") {
+		if r.value(path, depth+1); !r.take(")") {
 			r.impure(path, "an expression")
 		}
 	case r.kind == js.StringToken, r.kind == js.TemplateToken:
-		v.value = unquote(r.text)
+		r.strings[path] = unquote(r.text)
 		r.next()
 	case r.take("true"), r.take("false"), r.take("null"):
 	case r.take("-") && !js.IsNumeric(r.kind):
@@ -93,25 +74,24 @@ func (r *metaReader) value(path string, depth int) literal {
 	case r.text == ",":
 		r.impure(path, "a hole (a sparse array)")
 	case js.IsIdentifier(r.kind):
-		name, what := r.text, "the identifier "
+		name, line, what := r.text, r.line, "the identifier "
 		if r.next(); r.text == "(" {
 			what = "a call of "
 		}
-		r.line = v.line
+		r.line = line
 		r.impure(path, what+name)
 	default:
 		r.impure(path, "an expression")
 	}
-	return v
 }
 
-func (r *metaReader) list(path, end string, item func()) {
-	for len(r.mistakes) == 0 && !r.take(end) {
+func (r *metaReader) list(path, end string, item func(i int)) {
+	for i := 0; len(r.mistakes) == 0 && !r.take(end); i++ {
 		if r.text == "..." {
 			r.impure(path, "a spread")
 			return
 		}
-		if item(); r.text != end && !r.take(",") {
+		if item(i); r.text != end && !r.take(",") {
 			r.impure(path, fmt.Sprintf("an expression or a missing comma at %.20q", r.text))
 		}
 	}

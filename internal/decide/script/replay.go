@@ -108,7 +108,7 @@ func (r *replay) matchCalls(ctx context.Context) (bool, error) {
 			}
 			r.checked++
 		}
-		r.pass()
+		r.dropPending()
 	}
 	return true, nil
 }
@@ -128,15 +128,15 @@ func (r *replay) atCall(ctx context.Context) (*Divergence, error) {
 		return d, nil
 	}
 	now := r.pending[0].Call
-	from := parting(recorded.Prompt.Text, now.Prompt.Text)
+	from := excerptStart(recorded.Prompt.Text, now.Prompt.Text)
 	d.Recorded, d.Now = describeCall(&recorded, from), describeCall(now, from)
 	if recorded.Role == now.Role && recorded.Prompt == now.Prompt {
 		what, was, is := " with options ", recorded.Options.Text, now.Options.Text
 		if recorded.Schema != now.Schema {
 			what, was, is = " with schema ", recorded.Schema.Text, now.Schema.Text
 		}
-		d.Recorded += what + cut(was, parting(was, is))
-		d.Now += what + cut(is, parting(was, is))
+		d.Recorded += what + cut(was, excerptStart(was, is))
+		d.Now += what + cut(is, excerptStart(was, is))
 	}
 	return d, nil
 }
@@ -168,15 +168,15 @@ func (r *replay) atEnd(ctx context.Context) (*Divergence, error) {
 	}
 	from := 0
 	if returns {
-		from = parting(result, r.end.Result)
+		from = excerptStart(result, r.end.Result)
 		d.Now = describeResult(r.end.Result, from)
 	}
 	d.Recorded = describeResult(result, from)
 	return d, nil
 }
 
-// parting returns where an excerpt must begin to show how two texts differ.
-func parting(a, b string) int {
+// excerptStart returns where an excerpt must begin to show how two texts differ.
+func excerptStart(a, b string) int {
 	same := 0
 	for same < min(len(a), len(b)) && a[same] == b[same] {
 		same++

@@ -12,8 +12,8 @@ import (
 
 // Of what a runaway script logged last, this many lines and bytes are recorded.
 const (
-	floodLines = 100
-	floodBytes = 128 << 10
+	finalLogLines = 100
+	finalLogBytes = 128 << 10
 )
 
 // A Run is the decider of one script's thread. One goroutine at a time may use
@@ -62,7 +62,7 @@ func (r *Run) Decide(ctx context.Context, tx *thread.Tx) error {
 	}
 	switch {
 	case p.end != nil && p.end.Runaway:
-		p.writeLastWords(tx)
+		p.writeFinalLogs(tx)
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: p.end.Error})
 		return nil
 	case p.checked < len(p.outputs):
@@ -96,7 +96,7 @@ func (p *player) match() bool {
 		if now.Type != recorded.kind || now.ID != recorded.id || now.Call != nil && !sameCall(now.Call, p.calls[now.ID]) {
 			return false
 		}
-		p.pass()
+		p.dropPending()
 	}
 	return true
 }
@@ -134,13 +134,13 @@ func write(tx *thread.Tx, outputs []vm.Output) bool {
 	return true
 }
 
-func (p *player) writeLastWords(tx *thread.Tx) {
+func (p *player) writeFinalLogs(tx *thread.Tx) {
 	if p.checked < len(p.outputs) {
 		return
 	}
 	size := 0
-	for i, out := range p.pending[:min(len(p.pending), floodLines)] {
-		if size += len(out.Text); size > floodBytes || out.Type != schemas.Logged && out.Type != schemas.PhaseBegan {
+	for i, out := range p.pending[:min(len(p.pending), finalLogLines)] {
+		if size += len(out.Text); size > finalLogBytes || out.Type != schemas.Logged && out.Type != schemas.PhaseBegan {
 			return
 		}
 		write(tx, p.pending[i:i+1])

@@ -13,9 +13,9 @@ const (
 	// A batch of inputs ends once it has this many of them, or bytes.
 	batchInputs = 512
 	batchBytes  = 4 << 20
-	// After sharedLosses helpers have ended under a script in a row, it gets one
+	// After maxSharedLosses helpers have ended under a script in a row, it gets one
 	// to itself. If that ends too, the script is the cause.
-	sharedLosses = 2
+	maxSharedLosses = 2
 )
 
 // A Sandbox runs scripts with no files, network, clock or randomness, in helper
@@ -36,11 +36,11 @@ type player struct {
 	history
 	sandbox *Sandbox
 	fetch   fetcher
-	playing
+	position
 }
 
-// playing is a cache of where the script stands; its zero value is the start.
-type playing struct {
+// position is a cache of where the script stands; its zero value is the start.
+type position struct {
 	machine *vm.Machine
 	fed     int
 	// checked counts the script's outputs that were found in the log, and
@@ -56,7 +56,7 @@ func (p *player) reset() {
 	if p.machine != nil {
 		p.machine.Close()
 	}
-	p.playing = playing{}
+	p.position = position{}
 }
 
 // play feeds the script the inputs that it has not had. It calls check after
@@ -73,14 +73,14 @@ func (p *player) play(ctx context.Context, check func() (bool, error)) error {
 		if err != nil {
 			return err
 		}
-		if err = p.feed(ctx, batch, losses >= sharedLosses); err == nil {
+		if err = p.feed(ctx, batch, losses >= maxSharedLosses); err == nil {
 			continue
 		}
 		p.reset()
 		if !errors.Is(err, vm.ErrLost) {
 			return err
 		}
-		if losses++; losses > sharedLosses {
+		if losses++; losses > maxSharedLosses {
 			p.end = &vm.End{Error: fmt.Sprintf("%s: each time that the script runs, %v", p.start.Source.Path, err), Runaway: true}
 		}
 	}
@@ -122,8 +122,8 @@ func (p *player) feed(ctx context.Context, batch []vm.Input, alone bool) (err er
 	return nil
 }
 
-// pass drops the first pending output.
-func (p *player) pass() {
+// dropPending drops the first pending output.
+func (p *player) dropPending() {
 	p.pending[0] = vm.Output{}
 	p.pending = p.pending[1:]
 }

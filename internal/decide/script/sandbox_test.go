@@ -27,7 +27,7 @@ func sandboxWith(t *testing.T, change func(*vm.Limits)) *Sandbox {
 func TestARunawayScriptFailsOnlyItsOwnThread(t *testing.T) {
 	t.Parallel()
 	slow := sandboxWith(t, func(l *vm.Limits) { l.Time = 400 * time.Millisecond })
-	small := sandboxWith(t, func(l *vm.Limits) { l.Memory, l.Lines, l.Open, l.Spins = 8<<20, 500, 150, 20 })
+	small := sandboxWith(t, func(l *vm.Limits) { l.Memory, l.Lines, l.Open, l.ShortTimers = 8<<20, 500, 150, 20 })
 	for _, c := range []struct {
 		sandbox    *Sandbox
 		code, want string
@@ -59,7 +59,7 @@ func TestARunawayScriptFailsOnlyItsOwnThread(t *testing.T) {
 			if w.state.Status != schemas.Failed || !regexp.MustCompile(`^s\.js.*`+c.want).MatchString(w.state.Error) {
 				t.Errorf("got %s, want a failure like %s", w.outcome(), c.want)
 			}
-			if len(w.labels()) > 0 || len(w.logs()) > floodLines {
+			if len(w.labels()) > 0 || len(w.logs()) > finalLogLines {
 				t.Errorf("the flood was recorded: %d steps, %d lines", len(w.labels()), len(w.logs()))
 			}
 			innocent.want(`"re: re: a"`)
@@ -70,7 +70,7 @@ func TestARunawayScriptFailsOnlyItsOwnThread(t *testing.T) {
 
 func TestLimitsCountFromTheLastResult(t *testing.T) {
 	t.Parallel()
-	s := sandboxWith(t, func(l *vm.Limits) { l.Lines, l.Spins = 5, 5 })
+	s := sandboxWith(t, func(l *vm.Limits) { l.Lines, l.ShortTimers = 5, 5 })
 	world{sandbox: s}.start(t, `
 		const sleep = ms => new Promise(done => setTimeout(done, ms))
 		for (let i = 0; i < 20; i++) { log(i); await sleep(0); await sleep(0); await agent('a') }

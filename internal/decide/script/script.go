@@ -16,11 +16,7 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-const (
-	maxMistakes = 20
-	// This many brackets fit the stack however they nest.
-	harmlessBrackets = 20_000
-)
+const maxMistakes = 20
 
 //go:embed workflow-globals.d.ts
 var globals string
@@ -28,8 +24,8 @@ var globals string
 // A Script is a workflow script in which no mistake can be found without
 // running it.
 type Script struct {
-	// Name, Description and WhenToUse come from its meta.
-	Name, Description, WhenToUse string
+	// Name comes from its meta.
+	Name string
 	// Path says where Source was read, for positions in errors.
 	Path, Source string
 
@@ -86,10 +82,12 @@ type mistake struct {
 var moduleSyntax = regexp.MustCompile(`(?:^|[;}])\s*(import|export)\b`)
 
 func (s *Script) readCode(body string) []mistake {
-	tree, err := parseBody(body)
+	// The engine goes first. It has a bound on nesting, where the parser would
+	// overflow the stack and end the process.
+	var tree *js.AST
+	err := vm.Check(body)
 	if err == nil {
-		// The engine knows more of the rules, such as those of regular expressions.
-		err = vm.Check(body)
+		tree, err = parseBody(body)
 	}
 	if err == nil {
 		return s.inspect(body, tree)
@@ -109,13 +107,6 @@ func (s *Script) readCode(body string) []mistake {
 }
 
 func parseBody(body string) (*js.AST, error) {
-	// This parser follows a destructuring pattern to any depth, and a stack overflow
-	// ends the process. The engine has a bound, but words its errors less well.
-	if strings.Count(body, "[")+strings.Count(body, "{") > harmlessBrackets {
-		if err := vm.Check(body); err != nil {
-			return nil, err
-		}
-	}
 	return js.Parse(parse.NewInputString(body), js.Options{Inline: true})
 }
 

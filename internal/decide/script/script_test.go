@@ -26,7 +26,7 @@ func TestMistakes(t *testing.T) {
 		"// c\nconst a = 1\n" + header:      `:2: the first statement`,
 		"const meta = {}":                   `first statement`,
 		"export let meta = {}":              `first statement`,
-		"export const meta = []":            `must be an object`,
+		"export const meta = []":            `meta.name must be a non-empty string`,
 		"export const meta = make()":        `literal.*call of make`,
 		"export const meta = { name: ' ' }": `meta.name must be a non-empty string\ns.js:1: meta.description`,
 		"export const meta = { name: 'n', description: 'd' }, b = 1": `alone in its statement`,
@@ -63,7 +63,7 @@ func TestMistakes(t *testing.T) {
 		"#!/bin/x\r\n" + header + "\r\nDate.now()":                    `^s.js:4: `,
 		"\n```js\n" + header + "Date.now()\n```\n":                    `^s.js:4: `,
 		header + strings.Repeat("(", 100_000):                         `^s.js:2: `,
-		header + "let " + strings.Repeat("[", harmlessBrackets):       `^s.js:2: SyntaxError: variable name expected`,
+		header + "let " + strings.Repeat("[", 20_000):                 `^s.js:2: SyntaxError: variable name expected`,
 		header + strings.Repeat(" ", schemas.MaxSource):               `limit of 2 MiB`,
 	} {
 		if _, err := Parse("s.js", source); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
@@ -86,11 +86,11 @@ func TestAcceptedForms(t *testing.T) {
 	} {
 		world{}.startSource(t, source).want("1")
 	}
-	s, err := Parse("s.js", `export const meta = { name: 'a\'\u00e9\ud83d\ude00\u{1F600}', description: "x\ny", whenToUse: 'w' }`)
+	s, err := Parse("s.js", `export const meta = { name: 'a\'\u00e9\ud83d\ude00\u{1F600}\n', description: "x\ny", whenToUse: 'w' }`)
 	if err != nil {
 		t.Fatal(err)
 	}
-	same(t, "meta", []string{s.Name, s.Description, s.WhenToUse}, "a'é😀😀", "x\ny", "w")
+	same(t, "meta", []string{s.Name}, "a'é😀😀\n")
 }
 
 func FuzzParse(f *testing.F) {

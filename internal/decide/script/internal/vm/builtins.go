@@ -3,7 +3,6 @@ package vm
 import (
 	"encoding/json"
 	"strings"
-	"sync"
 
 	whatwg "github.com/nlnwa/whatwg-url/url"
 	"golang.org/x/text/collate"
@@ -39,36 +38,25 @@ func parseURL(a arguments) (result any) {
 	return string(parts)
 }
 
-// collators holds a pool for each set of options, since a Collator has buffers.
-var collators [8]sync.Pool
+// A collation is what localeCompare's options ask for.
+type collation struct {
+	sensitivity string
+	numeric     bool
+}
 
-// compare takes two strings, a sensitivity and whether digits are numbers, and
-// orders them by the Unicode Collation Algorithm.
-func compare(a arguments) int {
-	var (
-		kind    int
-		options []collate.Option
-	)
-	for bit, option := range []struct {
-		on bool
-		collate.Option
-	}{
-		{a.text(2) == "base" || a.text(2) == "accent", collate.IgnoreCase},
-		{a.text(2) == "base" || a.text(2) == "case", collate.IgnoreDiacritics},
-		{a.number(3) != 0, collate.Numeric},
-	} {
-		if option.on {
-			kind |= 1 << bit
-			options = append(options, option.Option)
+// compare orders two strings by the Unicode Collation Algorithm.
+func (s *script) compare(a, b string, how collation) int {
+	if s.collator == nil || s.collation != how {
+		options := map[string][]collate.Option{
+			"base": {collate.IgnoreCase, collate.IgnoreDiacritics}, "accent": {collate.IgnoreCase}, "case": {collate.IgnoreDiacritics},
+		}[how.sensitivity]
+		if how.numeric {
+			options = append(options, collate.Numeric)
 		}
+		s.collator, s.collation = collate.New(language.English, options...), how
 	}
-	c, _ := collators[kind].Get().(*collate.Collator)
-	if c == nil {
-		c = collate.New(language.English, options...)
+	if how.sensitivity == "base" {
+		a, b = strings.ToLower(a), strings.ToLower(b)
 	}
-	defer collators[kind].Put(c)
-	if a.text(2) == "base" {
-		return c.CompareString(strings.ToLower(a.text(0)), strings.ToLower(a.text(1)))
-	}
-	return c.CompareString(a.text(0), a.text(1))
+	return s.collator.CompareString(a, b)
 }

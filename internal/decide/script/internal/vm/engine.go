@@ -107,9 +107,9 @@ func (s *script) close() {
 	}
 }
 
-// tell calls one of the prelude's entries, none of which runs the script's own
+// notify calls one of the prelude's entries, none of which runs the script's own
 // code or throws.
-func (s *script) tell(entry string, args ...any) {
+func (s *script) notify(entry string, args ...any) {
 	s.guard.copies++
 	defer func() { s.guard.copies-- }()
 	s.run(entry, args...)
@@ -132,13 +132,13 @@ func (s *script) define(in *Input) error {
 	}
 	defer function.Free()
 	s.bodies[in.Path] = in.Body
-	s.tell("define", in.Reference, function)
+	s.notify("define", in.Reference, function)
 	return nil
 }
 
 // drain runs promise jobs until none is left.
 func (s *script) drain() {
-	for s.going() {
+	for s.running() {
 		jobs, err := s.vm.ExecutePendingJobs()
 		if s.check(err); jobs == 0 {
 			return
@@ -148,7 +148,7 @@ func (s *script) drain() {
 
 // check ends the script for an error that got past the prelude.
 func (s *script) check(err error) {
-	if err != nil && s.going() {
+	if err != nil && s.running() {
 		s.end = &End{Error: fmt.Sprintf("%s: %v", s.path(), err)}
 	}
 }

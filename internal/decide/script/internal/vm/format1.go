@@ -29,7 +29,7 @@ func (s *script) place(c *call) {
 	case s.holding():
 		s.refusals.held = append(s.refusals.held, c)
 	default:
-		s.tell("reject", c.ticket, s.now.Refusal)
+		s.notify("reject", c.ticket, s.now.Refusal)
 	}
 }
 
@@ -40,7 +40,7 @@ func (s *script) refused(step int, c *call) {
 		return
 	}
 	if delete(s.calls, step); s.now.Format1 {
-		s.tell("reject", c.ticket, s.now.Refusal)
+		s.notify("reject", c.ticket, s.now.Refusal)
 	} else {
 		s.open(c)
 	}

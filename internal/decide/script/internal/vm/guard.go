@@ -15,7 +15,8 @@ import (
 // This file and heap.go are all that reach below package quickjs, to the engine's C
 // interface. The engine's own limits throw errors that a script can catch, its
 // wrapper cannot name a source file, and neither reports a rejection that
-// nothing handles.
+// nothing handles. Limits on the helper process cannot stand in: it runs many
+// scripts, so they could name neither the script nor its line.
 
 const (
 	// maxDepth is in the engine's stack slots, about one per call. The engine's
@@ -55,10 +56,10 @@ func at[T any](address uintptr) *T { return (*T)(unsafe.Add(nil, address)) }
 func pointerTo[F any](f F) uintptr        { return *(*uintptr)(unsafe.Pointer(&f)) }
 func functionAt[F any](address uintptr) F { return *(*F)(unsafe.Pointer(&address)) }
 
-// trip may be called from any goroutine. The first cause stays.
-func (g *guard) trip(cause string) { g.fault.CompareAndSwap(nil, &cause) }
+// stop may be called from any goroutine. The first cause stays.
+func (g *guard) stop(cause string) { g.fault.CompareAndSwap(nil, &cause) }
 
-func (g *guard) tripped() bool { return g.fault.Load() != nil }
+func (g *guard) stopping() bool { return g.fault.Load() != nil }
 
 func (g *guard) attach(vm *quickjs.VM, memory int) {
 	g.vm, g.memory, g.tls = vm, memory, libc.NewTLS()
@@ -89,9 +90,9 @@ func (g *guard) detach() {
 func poll(tls *libc.TLS, _, context uintptr) int32 {
 	g := guardOf(context)
 	if tls.StackSlots() > maxDepth {
-		g.trip(tooDeep)
+		g.stop(tooDeep)
 	}
-	if !g.tripped() {
+	if !g.stopping() {
 		at[lib.TJSContext](context).Finterrupt_counter = pollEvery
 		return 0
 	}
@@ -137,7 +138,7 @@ func (g *guard) readStack(tls *libc.TLS) string {
 
 func rejected(tls *libc.TLS, context uintptr, promise, reason lib.TJSValue, handled int32, _ uintptr) {
 	g := guardOf(context)
-	if g.tripped() {
+	if g.stopping() {
 		return
 	}
 	const size = int(unsafe.Sizeof([2]lib.TJSValue{}))

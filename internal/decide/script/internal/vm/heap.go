@@ -84,5 +84,5 @@ func (g *guard) allows(used, from, to uint64) bool {
 }
 
 func (g *guard) outOfMemory() {
-	g.trip(fmt.Sprintf("its memory is over the limit of %d MiB", g.memory>>20))
+	g.stop(fmt.Sprintf("its memory is over the limit of %d MiB", g.memory>>20))
 }

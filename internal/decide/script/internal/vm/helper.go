@@ -83,7 +83,7 @@ func (s *server) serve(in io.Reader) {
 			s.running[sc] = &meter{machine: req.Machine, turn: -1}
 			go s.feed(sc, req)
 		case s.running[sc] != nil:
-			sc.guard.trip("it was closed")
+			sc.guard.stop("it was closed")
 		default:
 			delete(s.scripts, req.Machine)
 			go sc.close()
@@ -96,7 +96,7 @@ func (s *server) feed(sc *script, req *request) {
 	reply := sc.feed(req.Inputs)
 	s.mu.Lock()
 	delete(s.running, sc)
-	done := reply.End != nil || sc.guard.tripped()
+	done := reply.End != nil || sc.guard.stopping()
 	if done {
 		delete(s.scripts, req.Machine)
 	}
@@ -124,10 +124,10 @@ func (s *server) watch() {
 				continue
 			}
 			share := (now - last) / time.Duration(len(s.running))
-			if m.spent += share; sc.guard.tripped() {
+			if m.spent += share; sc.guard.stopping() {
 				m.overdue += share
 			} else if m.spent > sc.Limits.Time {
-				sc.guard.trip(fmt.Sprintf("its computing between two awaits is over the time limit of %g s", sc.Limits.Time.Seconds()))
+				sc.guard.stop(fmt.Sprintf("its computing between two awaits is over the time limit of %g s", sc.Limits.Time.Seconds()))
 			}
 			if m.overdue > unwinding || m.overdue > grace && !sc.guard.stopped.Load() {
 				s.outMu.Lock()

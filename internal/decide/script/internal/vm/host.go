@@ -2,7 +2,6 @@ package vm
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -54,11 +53,11 @@ func (s *script) host(all []any) (any, error) {
 	case "url":
 		return parseURL(a), nil
 	case "compare":
-		return compare(a), nil
+		return s.compare(a.text(0), a.text(1), collation{a.text(2), a.number(3) != 0}), nil
 	case "intl":
 		return nil, intl.Register(s.vm)
 	default:
-		if s.going() {
+		if s.running() {
 			return s.act(op, a), nil
 		}
 	}
@@ -104,8 +103,6 @@ func (s *script) act(op string, a arguments) any {
 		s.fail(a.text(0), a.text(1))
 	case "failValue":
 		s.end = &End{Error: s.throwOf(a.text(0)) + ": uncaught " + text.Ends(a.text(0), schemas.MaxOutput)}
-	default:
-		s.check(errors.New("the host has no " + op))
 	}
 	return nil
 }
@@ -120,7 +117,7 @@ func (s *script) fail(message, stack string) {
 	s.end = &End{Error: s.position(stack) + ": " + text.Ends(message, schemas.MaxOutput)}
 }
 
-// runaway is the End of a script whose guard has tripped. With no stack, any
+// runaway is the End of a script that its guard has stopped. With no stack, any
 // goroutine may call it.
 func (s *script) runaway(stack string) *End {
 	return &End{Error: s.position(stack) + ": the script was stopped: " + *s.guard.fault.Load(), Runaway: true}

@@ -176,18 +176,18 @@ func (p *Pool) spawn() (*helper, error) {
 	p.helpers[h] = true
 	go h.write(stdin)
 	go func() {
-		greeted := p.read(h, bufio.NewReader(stdout))
+		started := p.read(h, bufio.NewReader(stdout))
 		_ = h.process.Kill()
 		_ = cmd.Wait()
-		lastWords, _, _ := strings.Cut(stderr.String(), "\n")
-		how := strings.TrimSpace(fmt.Sprintf("%v %.200s", cmd.ProcessState, lastWords))
+		firstLine, _, _ := strings.Cut(stderr.String(), "\n")
+		how := strings.TrimSpace(fmt.Sprintf("%v %.200s", cmd.ProcessState, firstLine))
 
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		switch {
 		case p.closed:
 			h.err = ErrClosed
-		case !greeted && cmd.ProcessState.Exited(): // No script can be to blame.
+		case !started && cmd.ProcessState.Exited(): // No script can be to blame.
 			h.err = fmt.Errorf("the script engine's process did not start: %s", how)
 		default:
 			h.err = fmt.Errorf("%w (%s)", ErrLost, how)

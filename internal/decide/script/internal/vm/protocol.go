@@ -27,13 +27,13 @@ type Limits struct {
 	// Open bounds the calls and timers that are unanswered at once, unless the
 	// thread's MaxAgents is higher.
 	Open int
-	// Spins bounds the short timers that follow each other while no call is open.
-	Spins int
+	// ShortTimers bounds the short timers that follow each other while no call is open.
+	ShortTimers int
 }
 
 // DefaultLimits are those that the manual gives.
 var DefaultLimits = Limits{
-	Memory: 256 << 20, Time: 10 * time.Second, Lines: 100_000, LineBytes: 16 << 20, Open: 100_000, Spins: 5_000,
+	Memory: 256 << 20, Time: 10 * time.Second, Lines: 100_000, LineBytes: 16 << 20, Open: 100_000, ShortTimers: 5_000,
 }
 
 // A Setup is what a Machine knows before its first input.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/text/collate"
 	"modernc.org/quickjs"
 
 	"github.com/rondo/rondo/schemas"
@@ -33,14 +34,17 @@ type script struct {
 	steps   int
 	timers  int
 	phases  map[string]bool
-	flood   flood
+	volume  volume
 
-	calls   map[int]*call  // by step
-	ticking map[int]int    // by timer: the cause when it was set
-	wants   map[string]int // by reference: likewise
-	defined map[string]bool
+	calls      map[int]*call  // by step
+	openTimers map[int]int    // by timer: the cause when it was set
+	wants      map[string]int // by reference: likewise
+	defined    map[string]bool
 
 	refusals refusals
+
+	collator  *collate.Collator // the last one used
+	collation collation
 
 	result *End // once the script has returned
 	end    *End
@@ -49,7 +53,7 @@ type script struct {
 func newScript(setup Setup) *script {
 	return &script{
 		Setup: setup, bodies: map[string]string{}, phases: map[string]bool{},
-		calls: map[int]*call{}, ticking: map[int]int{}, wants: map[string]int{}, defined: map[string]bool{},
+		calls: map[int]*call{}, openTimers: map[int]int{}, wants: map[string]int{}, defined: map[string]bool{},
 	}
 }
 
@@ -58,17 +62,17 @@ func (s *script) path() string {
 	return path
 }
 
-func (s *script) going() bool { return s.end == nil && !s.guard.tripped() }
+func (s *script) running() bool { return s.end == nil && !s.guard.stopping() }
 
 func (s *script) feed(inputs []Input) Reply {
-	for i := 0; i < len(inputs) && s.going(); i++ {
+	for i := 0; i < len(inputs) && s.running(); i++ {
 		s.turns.Add(1)
 		s.take(&inputs[i])
 		inputs[i] = Input{}
 		s.drain()
 		s.conclude()
 	}
-	if s.guard.tripped() {
+	if s.guard.stopping() {
 		s.end = s.runaway(s.guard.trace)
 	}
 	reply := Reply{Outputs: s.outputs, Wants: slices.Sorted(maps.Keys(s.wants)), Returned: s.returned(), End: s.end}
@@ -80,20 +84,20 @@ func (s *script) take(in *Input) {
 	s.inputs++
 	s.now = *in
 	s.now.Text, s.now.Body = "", ""
-	s.flood.turn()
+	s.volume.turn()
 	switch in.Kind {
 	case Started:
 		s.start(in)
 	case Answered, Failed, Invalid, Refused:
 		// A step that was withdrawn, or that a Hold made void, is not known here.
 		if c := s.calls[in.ID]; c != nil {
-			s.flood, s.cause = flood{}, in.ID
+			s.volume, s.cause = volume{}, in.ID
 			s.settle(c, in)
 		}
 	case Fired:
-		if cause, ok := s.ticking[in.ID]; ok {
+		if cause, ok := s.openTimers[in.ID]; ok {
 			s.cause = cause
-			delete(s.ticking, in.ID)
+			delete(s.openTimers, in.ID)
 			s.run("fire", in.ID)
 		}
 	case Loaded:
@@ -112,7 +116,7 @@ func (s *script) start(in *Input) {
 		s.end = &End{Error: err.Error()}
 		return
 	}
-	s.tell("prepare", in.Text, s.Cwd)
+	s.notify("prepare", in.Text, s.Cwd)
 	s.run("start")
 }
 
@@ -124,12 +128,12 @@ func (s *script) settle(c *call, in *Input) {
 	delete(s.calls, in.ID)
 	switch {
 	case in.Kind == Answered:
-		s.tell("resolve", c.ticket, in.Text, c.structured)
+		s.notify("resolve", c.ticket, in.Text, c.structured)
 	case in.Kind == Invalid && s.Dialect == schemas.DialectClaude:
-		s.tell("reject", c.ticket, c.global+"(): "+in.Text)
+		s.notify("reject", c.ticket, c.global+"(): "+in.Text)
 	default:
 		s.log(c.global + " " + c.label + " failed: " + in.Text)
-		s.tell("resolve", c.ticket, "null", true)
+		s.notify("resolve", c.ticket, "null", true)
 	}
 }
 
@@ -148,7 +152,7 @@ func (s *script) load(in *Input) {
 		}
 	}
 	if s.defined[in.Reference] = problem == ""; problem != "" {
-		s.tell("missing", in.Reference, problem)
+		s.notify("missing", in.Reference, problem)
 	}
 }
 
@@ -164,12 +168,12 @@ func (s *script) conclude() {
 		// Their promises never settle, so nothing acts on an answer that nobody gave.
 		maps.DeleteFunc(s.calls, func(_ int, c *call) bool { return c.global == "ask" })
 	}
-	if !s.going() || s.waiting() {
+	if !s.running() || s.waiting() {
 		return
 	}
-	if s.result != nil || len(s.ticking) == 0 {
+	if s.result != nil || len(s.openTimers) == 0 {
 		s.run("conclude")
-		if s.going() {
+		if s.running() {
 			s.end = &End{Error: s.path() + ": the script ended without a result"}
 		}
 	}
@@ -177,19 +181,19 @@ func (s *script) conclude() {
 
 func (s *script) emit(out Output) {
 	s.outputs = append(s.outputs, out)
-	s.checkFlood(&out)
+	s.checkVolume(&out)
 }
 
 func (s *script) setTimer(delay int64) int {
 	s.timers++
-	s.ticking[s.timers] = s.cause
+	s.openTimers[s.timers] = s.cause
 	s.emit(Output{Type: schemas.TimerSet, ID: s.timers, Delay: delay})
 	return s.timers
 }
 
 func (s *script) clearTimer(timer int) {
-	if _, ok := s.ticking[timer]; ok {
-		delete(s.ticking, timer)
+	if _, ok := s.openTimers[timer]; ok {
+		delete(s.openTimers, timer)
 		s.emit(Output{Type: schemas.TimerCleared, ID: timer})
 	}
 }

@@ -96,7 +96,7 @@ export function makeEnding(host, format) {
   return {
     withJSON,
     // Lets the error for a missing await give the line of the call.
-    sited:
+    withCallSite:
       (global) =>
       (...args) => {
         const promise = apply(global, undefined, args)

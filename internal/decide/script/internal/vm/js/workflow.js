@@ -6,7 +6,7 @@ export function makeWorkflow(host, log, ending) {
   const { isArray } = Array
   const all = Promise.all.bind(Promise)
   const deferred = Promise.withResolvers.bind(Promise)
-  const { sited } = ending
+  const { withCallSite } = ending
   const claude = host('dialect') === 'claude' ? makeClaudeDialect() : null
   const maxNesting = 32
   const textOptions = ['label', 'phase', 'model', 'effort', 'agentType', 'isolation', 'cwd']
@@ -133,15 +133,15 @@ export function makeWorkflow(host, log, ending) {
     let current = firstPhase
     return {
       args,
-      agent: sited(async (prompt, options = {}) => await call('agent', prompt, options, current)),
-      ask: sited(async (question, options = {}) => await call('ask', question, options, current)),
+      agent: withCallSite(async (prompt, options = {}) => await call('agent', prompt, options, current)),
+      ask: withCallSite(async (question, options = {}) => await call('ask', question, options, current)),
       phase(given) {
         const title = claude ? String(given) : given
         need(typeof title === 'string', 'phase(): the title must be a string', title)
         current = title
         host('phase', title)
       },
-      workflow: sited(async (target, given) => {
+      workflow: withCallSite(async (target, given) => {
         const reference = referenceOf(target).toWellFormed()
         if (reference.length > 4096) throw new RangeError('workflow(): the name is over the limit of 4096 characters')
         if (depth === maxNesting) {
@@ -183,5 +183,5 @@ export function makeWorkflow(host, log, ending) {
       take(loading, reference)?.resolve(problem)
     },
   }
-  return { globals: { parallel: sited(parallel), pipeline: sited(pipeline), budget }, entries, scope, run }
+  return { globals: { parallel: withCallSite(parallel), pipeline: withCallSite(pipeline), budget }, entries, scope, run }
 }
