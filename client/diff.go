@@ -47,13 +47,12 @@ type Side struct {
 // same thing twice, so if the threads still take the same way from there, it also
 // returns the first place where they don't. Times, usage and limits are not compared.
 func (l *Log) Diff(ctx context.Context, other *Log) ([]Parting, error) {
-	unit, isScript := "round", l.log.Start().Kind == schemas.KindScript
-	if isScript != (other.log.Start().Kind == schemas.KindScript) {
+	a, unit := turnsOf(l.log)
+	b, otherUnit := turnsOf(other.log)
+	if unit != otherUnit {
 		return nil, thread.Refuse("only one of %s and %s ran a script, so they have no rounds in common", l.log.ID, other.log.ID)
-	} else if isScript {
-		unit = "step"
 	}
-	a, b, partings := turnsOf(l.log), turnsOf(other.log), []Parting{}
+	partings := []Parting{}
 	for at := range max(len(a), len(b)) {
 		p := Parting{At: at, Unit: unit}
 		var err error
@@ -134,11 +133,10 @@ func sideAt(ctx context.Context, log *export.Log, turns []*turn, at int) (*Side,
 	return &side, nil
 }
 
-func turnsOf(log *export.Log) []*turn {
+func turnsOf(log *export.Log) (turns []*turn, unit string) {
 	if log.Start().Kind == schemas.KindScript {
-		return stepsOf(log)
+		return stepsOf(log), "step"
 	}
-	var turns []*turn
 	var last *turn
 	for e := range log.Events {
 		switch e.Type {
@@ -159,7 +157,7 @@ func turnsOf(log *export.Log) []*turn {
 	for _, t := range turns[:len(turns)-1] {
 		t.Outcome = "" // An answer may come before the resume.
 	}
-	return turns
+	return turns, "round"
 }
 
 func stepsOf(log *export.Log) []*turn {

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/decide/replay"
-	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/export"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
@@ -125,8 +125,8 @@ func (f *fork) plan(ctx context.Context) error {
 		}
 		f.start.Workflow, f.start.Source, f.start.SavedOnly = pin.Workflow, pin.Source, f.start.SavedOnly || pin.SavedOnly
 	}
-	if f.start.Kind == schemas.KindScript {
-		f.start.Engine, f.start.Dialect = script.Engine(), cmp.Or(f.start.Dialect, schemas.DialectPi)
+	if err := decide.Fork(&f.start); err != nil {
+		return err
 	}
 	f.start.Key, f.start.Parent, f.start.ParentRound = "", id, at
 	f.collect(at)
@@ -174,13 +174,14 @@ func (f *fork) replacePrompt(ctx context.Context) error {
 	}
 	prompt := text.Valid(*f.Content)
 	f.prompt.Content, f.prompt.Timestamp = schemas.Inline(prompt), f.now
-	if f.start.Kind == schemas.KindScript {
-		if !f.start.Args.IsZero() && f.start.Args.Hash() != schemas.Inline(string(quote(old))).Hash() {
-			return thread.Refuse("thread %s was given args, so its script would not see another prompt; start a new thread with other args", f.parent.ID)
-		}
-		if f.start.Args = (schemas.Blob{}); prompt != "" {
-			f.start.Args = schemas.Inline(string(quote(prompt)))
-		}
+	fromPrompt, err := decide.Args(f.start.Kind, old, nil)
+	if err != nil {
+		return err
+	} else if !f.start.Args.IsZero() && f.start.Args.Hash() != fromPrompt.Hash() {
+		return thread.Refuse("thread %s was given args, so its script would not see another prompt; start a new thread with other args", f.parent.ID)
+	}
+	if f.start.Args, err = decide.Args(f.start.Kind, prompt, nil); err != nil {
+		return err
 	}
 	if err := schemas.CheckSize("the prompt", max(len(prompt), len(f.start.Args.Text))); err != nil {
 		return thread.Refuse("%v", err)

@@ -43,7 +43,7 @@ func workerCommand(state *thread.State, call *schemas.Call) string {
 	switch {
 	case state.Kind == schemas.KindScript:
 		return "rondo worker --agent SPEC"
-	case state.Kind == schemas.KindFile && call.Kind != schemas.RoleRemote:
+	case state.Start.Source.Path != "" && call.Kind != schemas.RoleRemote:
 		return "rondo worker " + state.Start.Source.Path
 	default:
 		return fmt.Sprintf("rondo worker --workflow %q --role %q -- PROGRAM, or a worker of your own", state.Workflow, call.Role)

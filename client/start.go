@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -78,7 +79,6 @@ func newStart(w Workflow, prompt string, opts StartOptions) (schemas.Start, erro
 	if start.Dialect != "" { // Other kinds of workflow have none.
 		start.Dialect = cmp.Or(opts.Dialect, start.Dialect)
 	}
-	args := opts.Args
 	switch {
 	case start.Workflow == "":
 		return start, errors.New("the workflow has no name")
@@ -86,16 +86,11 @@ func newStart(w Workflow, prompt string, opts StartOptions) (schemas.Start, erro
 		return start, errors.New("the workflow's name and the key are over the limit of 64 KiB together")
 	case !slices.Contains([]schemas.Dialect{"", schemas.DialectClaude, schemas.DialectPi}, opts.Dialect):
 		return start, fmt.Errorf("there is no dialect %.40q; choose claude or pi", opts.Dialect)
-	case args != nil && start.Kind != schemas.KindScript:
-		return start, errors.New("args are for scripts; give this workflow a prompt")
-	case args != nil:
-		if err := schemas.CheckJSON("args", args); err != nil {
-			return start, err
-		}
-	case prompt != "" && start.Kind == schemas.KindScript && len(prompt) <= schemas.MaxContent:
-		args = quote(prompt)
 	}
-	start.Args = schemas.Inline(text.Valid(string(args)))
+	var err error
+	if start.Args, err = decide.Args(start.Kind, prompt, opts.Args); err != nil {
+		return start, err
+	}
 	return start, errors.Join(
 		schemas.CheckSize("the prompt", len(text.Valid(prompt))), schemas.CheckSize("args", len(start.Args.Text)), checkLimits(opts.Limits))
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
@@ -86,7 +87,7 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	if r.JSON != nil {
 		return r.JSON, nil
 	}
-	return quote(r.Text), nil
+	return json.RawMessage(text.JSON(r.Text)), nil
 }
 
 // UnmarshalJSON reads any JSON value.
@@ -96,11 +97,6 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 		return json.Unmarshal(data, &r.Text)
 	}
 	return nil
-}
-
-func quote(s string) json.RawMessage {
-	quoted, _ := schemas.Inline(s).MarshalJSON() // A string always encodes.
-	return bytes.TrimSpace(quoted)
 }
 
 // A Decision is what the moderator answered after a message, and why.

@@ -77,11 +77,12 @@ func noteLeftOut(report *client.ReplayReport, with *client.Workflow) {
 	for _, err := range report.Unreadable {
 		note("rondo: cannot replay: %s", tui.Clean(err.Error()))
 	}
-	if n := report.Skipped[schemas.KindGo]; n > 0 {
-		note("left out %s of Go workflows, since this command cannot reach compiled code; check those with moderator.Replay", countThreads(n))
-	}
-	if n := report.Skipped[schemas.KindFile] + report.Skipped[schemas.KindScript]; n > 0 {
-		note("left out %s of that name, since a workflow file and a script cannot take each other's place", countThreads(n))
+	for kind, n := range report.Skipped {
+		if kind == schemas.KindGo {
+			note("left out %s of Go workflows, since this command cannot reach compiled code; check those with moderator.Replay", countThreads(n))
+		} else {
+			note("left out %s of that name, since a workflow file and a script cannot take each other's place", countThreads(n))
+		}
 	}
 	if with != nil && report.Threads == 0 {
 		note("no thread of the workflow %q was found, so nothing was checked", with.Name)

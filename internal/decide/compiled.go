@@ -12,12 +12,10 @@ import (
 )
 
 // goKind is for workflows that are compiled into the moderator's program.
-type goKind struct{}
+type goKind struct{ plain }
 
 func (goKind) extensions() []string                   { return nil }
 func (goKind) parse(path, _ string) (Workflow, error) { return Workflow{}, errExtension(path) }
-func (goKind) pin(Workflow, *schemas.Start)           {}
-func (goKind) include(Workflow, *thread.Tx)           {}
 
 func (goKind) decider(d *Deciders, _ fetcher) Decider {
 	return stateless(func(_ context.Context, tx *thread.Tx) error {

@@ -13,11 +13,9 @@ import (
 )
 
 // fileKind is for workflow files.
-type fileKind struct{}
+type fileKind struct{ plain }
 
-func (fileKind) extensions() []string         { return []string{".yaml", ".yml", ".json"} }
-func (fileKind) pin(Workflow, *schemas.Start) {}
-func (fileKind) include(Workflow, *thread.Tx) {}
+func (fileKind) extensions() []string { return []string{".yaml", ".yml", ".json"} }
 
 func (fileKind) parse(path, source string) (Workflow, error) {
 	f, err := file.Parse(path, source)

@@ -1,7 +1,9 @@
 package decide
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"github.com/rondo/rondo/internal/decide/replay"
 	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/export"
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -33,6 +36,20 @@ func (scriptKind) parse(path, source string) (Workflow, error) {
 
 func (scriptKind) pin(w Workflow, start *schemas.Start) {
 	start.Engine, start.Dialect, start.SavedOnly = script.Engine(), w.script.Dialect(), w.SavedOnly
+}
+
+func (scriptKind) fork(start *schemas.Start) {
+	start.Engine, start.Dialect = script.Engine(), cmp.Or(start.Dialect, schemas.DialectPi) // Format 1 recorded no dialect.
+}
+
+func (scriptKind) args(prompt string, args json.RawMessage) (schemas.Blob, error) {
+	switch {
+	case args != nil:
+		return schemas.Inline(text.Valid(string(args))), schemas.CheckJSON("args", args)
+	case prompt != "" && len(prompt) <= schemas.MaxContent:
+		return schemas.Inline(text.JSON(prompt)), nil
+	}
+	return schemas.Blob{}, nil
 }
 
 func (scriptKind) include(w Workflow, tx *thread.Tx) {

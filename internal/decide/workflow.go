@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -96,6 +97,25 @@ func (w Workflow) Pin() schemas.Start {
 // Includes records in a new thread the other files that w is seen to need, so
 // that its moderator reads none.
 func (w Workflow) Includes(tx *thread.Tx) { kinds[w.Kind()].include(w, tx) }
+
+// Args returns what a thread of that kind records as its args, given its prompt
+// and the args that it was started with, if any.
+func Args(name schemas.Kind, prompt string, args json.RawMessage) (schemas.Blob, error) {
+	k, err := lookUp(name)
+	if err != nil {
+		return schemas.Blob{}, err
+	}
+	return k.args(prompt, args)
+}
+
+// Fork adjusts the copy of a parent's start that a fork begins with.
+func Fork(start *schemas.Start) error {
+	k, err := lookUp(start.Kind)
+	if err == nil {
+		k.fork(start)
+	}
+	return err
+}
 
 // SeenFrom returns w for a thread that was started in cwd. A script finds its
 // children by its own path, which is relative to this process's folder.
