@@ -22,7 +22,7 @@ workflow conformance. schemas/README.md has the rules, and what that role does.
 
 Exit codes: 0 it passes, 1 it does not, 2 bad usage.`,
 		Example: `  rondo conformance --level minimal -- ./my-worker
-  rondo conformance --rule cancel-hint -- python3 probe.py`,
+  rondo conformance --rule cancel -- python3 probe.py`,
 		Args: takes(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if a.options.URL != "" || a.options.Data != "" || a.options.Prefix != "" {

@@ -30,6 +30,6 @@ func TestConformanceRefusesBadUsage(t *testing.T) {
 	s := newSandbox(t)
 	s.rondo(2, "conformance").says("COMMAND")
 	s.rondo(2, "conformance", "--level", "most", "--", "rondo").says("minimal or full")
-	s.rondo(2, "conformance", "--rule", "cancel", "--", "rondo").says("cancel-hint")
+	s.rondo(2, "conformance", "--rule", "hint", "--", "rondo").says("cancel")
 	s.rondo(2, "conformance", "--data", "d", "--", "rondo").says("scratch buses")
 }

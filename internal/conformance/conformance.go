@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -35,9 +34,8 @@ type Options struct {
 	// Argv starts the worker. Several copies run at once, each on a bus of its own.
 	Argv []string
 	// Dir and Env are as in a program.Command.
-	Dir string
-	Env []string
-	// Level is Minimal or Full.
+	Dir   string
+	Env   []string
 	Level Level
 	// Rules, if set, narrows the check to these, after the first exchange.
 	Rules []string
@@ -46,9 +44,8 @@ type Options struct {
 // ErrUsage is wrapped by the error for Options that make no sense.
 var ErrUsage = errors.New("cannot check the worker")
 
-// benches is how many copies of the worker run at once. Most of their time goes
-// to waiting for a keep-alive.
-const benches = 10
+// copies of the worker run at once. Most of their time goes to waiting.
+const copies = 10
 
 // Run checks the worker. A rule that it breaks, even by not starting, is in the
 // report; an error means that the check itself could not be made.
@@ -57,56 +54,34 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUsage, err)
 	}
-	report := newReport(opts, wanted)
-
+	v := &verdicts{found: map[string]Finding{}}
 	// Nothing else can be judged until one exchange works. Going alone also lets a
 	// command that builds the worker do so once.
-	broken, err := try(ctx, opts, check{rule: "connect", run: func(b *bench) { firstExchange(b, report.pass) }})
+	err = check(ctx, opts, v, rule{name: "connect", check: firstExchange})
+	if err == nil && v.report(opts, wanted).Passed {
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(copies)
+		for _, r := range rules {
+			if r.check != nil && slices.Contains(wanted, r.name) {
+				group.Go(func() error { return check(ctx, opts, v, r) })
+			}
+		}
+		err = group.Wait()
+	}
 	if err != nil {
 		return nil, err
 	}
-	if broken != nil {
-		return report.fail(*broken).finish(), nil
-	}
-
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(benches)
-	for _, c := range checks {
-		if !slices.Contains(wanted, c.rule) {
-			continue
-		}
-		group.Go(func() error {
-			broken, err := try(ctx, opts, c)
-			mu.Lock()
-			defer mu.Unlock()
-			switch {
-			case broken != nil:
-				report.fail(*broken)
-			case errors.Is(err, errors.ErrUnsupported):
-				report.excuse(c.rule, "this system has no SIGTERM")
-				return nil
-			case err == nil:
-				report.pass(c.rule)
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return report.finish(), nil
+	return v.report(opts, wanted), nil
 }
 
 // wanted returns the names of the rules to check.
-func (o Options) wanted() ([]string, error) {
+func (o Options) wanted() (names []string, err error) {
 	if len(o.Argv) == 0 || o.Argv[0] == "" {
 		return nil, errors.New("no command starts it")
 	}
 	if o.Level != Minimal && o.Level != Full {
 		return nil, fmt.Errorf("the level must be %s or %s, not %q", Minimal, Full, o.Level)
 	}
-	var names []string
 	for _, r := range rules {
 		if r.level == Minimal || o.Level == Full {
 			names = append(names, r.name)

@@ -1,109 +1,75 @@
 package conformance
 
 import (
+	"encoding/json"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rondo/rondo/schemas"
 )
 
-// firstExchange checks what every other check relies on, and passes each rule as
-// it goes.
-func firstExchange(b *bench, pass func(rule string)) {
-	b.start(func() bool { return b.consumer() != nil })
-	pass("connect")
+// firstExchange checks what every other check relies on, and passes each rule as it goes.
+func firstExchange(s *sandbox) {
+	s.rule = "consumer"
+	config := s.consumer().Config
+	config.Name, config.Description, config.Metadata, config.Replicas = "", "", nil, 0
+	got, _ := json.Marshal(config)
+	want, _ := json.Marshal(jetstream.ConsumerConfig{
+		Durable: consumerName, FilterSubject: prefix.Subject("signal", queueToken, roleToken, ">"),
+		AckWait: schemas.AckWait, MaxDeliver: -1, MaxAckPending: -1, MaxWaiting: 1 << 16,
+	})
+	s.expect(string(got) == string(want), "its consumer is %s, not %s", got, want)
+	t := s.offer("hello").pulled()
+	s.passed()
 
-	b.rule = "consumer"
-	config := b.consumer().Config
-	for _, setting := range []struct {
-		name      string
-		got, want any
-	}{
-		{"durable_name", config.Durable, consumerName},
-		{"filter_subject", config.FilterSubject, consumerFilter},
-		{"deliver_subject", config.DeliverSubject, ""},
-		{"ack_policy", config.AckPolicy, jetstream.AckExplicitPolicy},
-		{"ack_wait", config.AckWait, schemas.AckWait},
-		{"max_deliver", config.MaxDeliver, -1},
-		{"max_ack_pending", config.MaxAckPending, -1},
-		{"max_waiting", config.MaxWaiting, 1 << 16},
-		{"inactive_threshold", config.InactiveThreshold, time.Duration(0)},
-		{"mem_storage", config.MemoryStorage, false},
-	} {
-		if setting.got != setting.want {
-			b.broke("consumer", "its consumer has %s %v, not %v", setting.name, setting.got, setting.want)
-		}
-	}
-	t := b.thread("hello").open().taken()
-	pass("consumer")
+	s.rule = "reply"
+	t.ended(schemas.OutcomeDone)
+	s.passed()
 
-	b.rule = "reply"
-	t.result()
-	pass("reply")
-
-	b.rule = "envelope"
-	t.finished()
+	s.rule = "envelope"
+	t.echoed()
 }
 
-func checkEnvelope(b *bench) {
-	b.serve()
-	const meta = `{"z":[1.5,null,true],"é":{"🎻":"\"\n"}}`
-	b.thread("hello").say("é 🎻 \x00\r\n\"", meta).open().send().finished()
+func checkEnvelope(s *sandbox) {
+	s.thread("hello").say("é 🎻 \x00\r\n\"", `{"z":[1.5,null,true],"é":{"🎻":"\"\n"}}`).open().send(nil).echoed()
 	// An envelope leaves out a content or meta that is empty.
-	b.thread("hello").say("", "").open().send().finished()
-	b.offer(strings.Repeat("x", schemas.MaxInline)).finished()
-	b.thread("unknown fields").open().sendWith(map[string]any{"later": map[string]any{"a": []any{1, nil}}}).finished()
+	s.thread("hello").say("", "").open().send(nil).echoed()
+	s.offer(strings.Repeat("x", schemas.MaxInline)).echoed()
+	s.thread("unknown fields").open().send(fields{"later": fields{"a": []any{1, nil}}}).echoed()
 }
 
-// unstorable has the worker publish a result that the queue refuses, with the same
-// error code as a duplicate.
-func unstorable(b *bench) *trial {
-	b.start(func() bool { return b.consumer() != nil })
-	b.limitQueue(1)
-	t := b.offer("hello")
-	b.await("it published no result", func() bool { return t.did(actResult) })
-	return t
-}
-
-func checkAck(b *bench) {
-	t := unstorable(b)
-	b.pause(quiet)
-	t.never(`a signal although the queue had refused its result (10077, "maximum messages exceeded")`, actAck, actTerm)
-}
-
-func checkDuplicate(b *bench) {
-	b.serve()
-	t := b.thread("hello").open().answer().send()
-	b.await("it did not ack a signal whose result subject already had a message", func() bool { return t.did(actAck) })
-	b.offer("hello").finished()
-}
-
-func checkFailure(b *bench) {
-	b.serve()
-	result := b.offer("fail").ended(schemas.OutcomeFailed, "a role that fails")
-	if !strings.Contains(result.Attempt.Error, "told to fail") {
-		b.broke(b.rule, `the attempt's error is %.200q, which lacks the role's "told to fail"`, result.Attempt.Error)
+// checkAck has the queue refuse a result with the same error code as a duplicate.
+func checkAck(s *sandbox) {
+	s.limitQueue(1, -1)
+	t := s.offer("hello")
+	t.await("it published no result", answered)
+	if s.pause(quiet); !t.did(claimed) {
+		t.never(`a signal although the queue had refused its result (10077, "maximum messages exceeded")`, acked, terminated)
 	}
-	b.offer("hello").finished()
 }
 
-// checkKeepAlive allows any rhythm that keeps the signal, so that a slow machine
+func checkDuplicate(s *sandbox) {
+	t := s.thread("hello").open()
+	s.publish(t.signal.Reply, s.encode(&schemas.Result{Content: schemas.Inline("from another worker")}, nil))
+	t.send(nil).await("it did not ack a signal whose result subject already had a message", acked)
+	s.offer("hello").echoed()
+}
+
+func checkFailure(s *sandbox) {
+	a := s.offer("fail").ended(schemas.OutcomeFailed).Attempt
+	s.expect(strings.Contains(a.Error, "told to fail"), `the attempt's error is %.200q, which lacks the role's "told to fail"`, a.Error)
+	s.offer("hello").echoed()
+}
+
+// checkKeepAlive allows any rhythm that keeps the step, so that a slow machine
 // fails only a worker that would really have lost it.
-func checkKeepAlive(b *bench) {
-	b.serve()
-	t := b.thread(forEver).open().taken()
-	for began, beats := time.Now(), 0; beats < 2 || time.Since(began) < 3*schemas.KeepAlive/2; beats = len(t.acts(actProgress)) {
-		alive := b.within(schemas.AckWait, func() bool { return len(t.acts(actProgress)) > beats || t.did(actResult, actAck) })
-		if t.did(actResult) {
-			b.broke(b.rule, "it answered the message %q at once, and should have slept", forEver)
-		}
-		if t.did(actAck) {
-			b.broke("ack", "it acked the signal while the role was running")
-		}
-		if !alive {
-			b.broke(b.rule, "it was silent for %s while the role ran, so another worker would be given the step", schemas.AckWait)
-		}
+func checkKeepAlive(s *sandbox) {
+	t := s.offer(forEver).pulled()
+	for range 2 {
+		alive := s.within(schemas.AckWait, func() bool { return t.did(keptAlive, renewed, answered) })
+		t.never("a role that should have slept for minutes", answered)
+		s.expect(alive, "it was silent for %s while the role ran, so another worker would be given the step", schemas.AckWait)
+		t.forget()
 	}
 }

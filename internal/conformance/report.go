@@ -1,9 +1,11 @@
 package conformance
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Status is what became of one rule.
@@ -37,42 +39,30 @@ type Report struct {
 	narrowed bool // to some of the level's rules
 }
 
-func newReport(opts Options, wanted []string) *Report {
+// verdicts collects what the checks find.
+type verdicts struct {
+	mu    sync.Mutex
+	found map[string]Finding
+}
+
+func (v *verdicts) add(f Finding) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.found[f.Rule].Status != Broken {
+		v.found[f.Rule] = f
+	}
+}
+
+// report must not be called while a check runs.
+func (v *verdicts) report(opts Options, wanted []string) *Report {
 	r := &Report{Level: opts.Level, narrowed: len(opts.Rules) > 0}
 	for _, rule := range rules {
-		f := Finding{Rule: rule.name, Fix: rule.fix}
-		if slices.Contains(wanted, rule.name) {
-			f.Status = Skipped
+		f, judged := v.found[rule.name]
+		if f.Status == Broken {
+			f.Fix = rule.fix
 		}
-		r.Rules = append(r.Rules, f)
-	}
-	return r
-}
-
-func (r *Report) finding(rule string) *Finding {
-	return &r.Rules[slices.IndexFunc(r.Rules, func(f Finding) bool { return f.Rule == rule })]
-}
-
-func (r *Report) pass(rule string) {
-	if f := r.finding(rule); f.Status != Broken {
-		f.Status = Passed
-	}
-}
-
-func (r *Report) excuse(rule, why string) { r.finding(rule).Seen = why }
-
-func (r *Report) fail(broken Finding) *Report {
-	if f := r.finding(broken.Rule); f.Status != Broken {
-		f.Status, f.Seen, f.Output = Broken, broken.Seen, broken.Output
-	}
-	return r
-}
-
-func (r *Report) finish() *Report {
-	r.Rules = slices.DeleteFunc(r.Rules, func(f Finding) bool { return f.Status == "" })
-	for i := range r.Rules {
-		if r.Rules[i].Status != Broken {
-			r.Rules[i].Fix = ""
+		if judged || slices.Contains(wanted, rule.name) {
+			r.Rules = append(r.Rules, cmp.Or(f, Finding{Rule: rule.name, Status: Skipped}))
 		}
 	}
 	r.Passed = len(r.With(Broken)) == 0

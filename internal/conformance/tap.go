@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,113 +10,86 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// An act is something that the worker published.
-type act struct {
-	kind    actKind
-	subject string
-	data    []byte
-	signal  uint64 // for an answer to a delivery, the signal's place in the queue
-}
-
-type actKind string
+// An action is a kind of message that the worker publishes, in the words of a finding.
+type action string
 
 const (
-	actResult   actKind = "published a result for"
-	actAck      actKind = "acked"
-	actProgress actKind = "kept alive"
-	actTerm     actKind = "terminated"
-	actNak      actKind = "naked"
-	actStray    actKind = "sent something else to the ack subject of"
-	actConsumer actKind = "asked for a consumer"
+	claimed    action = "claimed"
+	renewed    action = "renewed the claim on"
+	answered   action = "published a result for"
+	acked      action = "acked"
+	keptAlive  action = "kept alive"
+	terminated action = "terminated"
+	naked      action = "naked"
+	misused    action = "sent something else to the ack subject of"
 )
 
-// A tap lists what the worker publishes, in order, whether or not a stream takes it.
-// It leaves other subjects alone, where a listener would hide that nobody answers.
-type tap struct {
-	messages chan *nats.Msg
-	acts     []act
-}
+var ackWords = map[string]action{"": acked, "+ACK": acked, "+OK": acked, "+NXT": acked, "+WPI": keptAlive, "+TERM": terminated, "-NAK": naked}
 
-const consumerAPI = jetstream.DefaultAPIPrefix + "CONSUMER."
-
-func (b *bench) listen() {
+// listen taps what the worker publishes, whether or not a stream takes it.
+func (s *sandbox) listen() {
 	var err error
-	b.nc, err = nats.Connect(b.url, nats.NoEcho(), nats.MaxReconnects(-1), nats.ReconnectWait(poll), nats.Timeout(patience),
+	s.nc, err = nats.Connect(s.url, nats.NoEcho(), nats.MaxReconnects(-1), nats.ReconnectWait(poll), nats.Timeout(patience),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	b.must(err)
-	b.js, err = jetstream.New(b.nc, jetstream.WithDefaultTimeout(patience))
-	b.must(err)
-	b.tap.messages = make(chan *nats.Msg, 1<<14) // One channel keeps the order across subjects.
-	for _, subject := range []string{"*.result.>", "$JS.ACK.>", consumerAPI + "CREATE.>", consumerAPI + "DURABLE.CREATE.>"} {
-		_, err := b.nc.ChanSubscribe(subject, b.tap.messages)
-		b.must(err)
+	s.must(err)
+	s.js, err = jetstream.New(s.nc, jetstream.WithDefaultTimeout(patience))
+	s.must(err)
+	s.tap = make(chan *nats.Msg, 1<<14) // One channel keeps the order across subjects.
+	for _, subject := range []string{"*.result.>", "*.claim.>", "$JS.ACK.>"} {
+		_, err := s.nc.ChanSubscribe(subject, s.tap)
+		s.must(err)
 	}
-	b.must(b.nc.FlushTimeout(patience))
+	s.must(s.nc.FlushTimeout(patience))
 }
 
-func (t *tap) all() []act {
-	for len(t.messages) > 0 {
-		t.acts = append(t.acts, actOf(<-t.messages))
+func (s *sandbox) allHeard() []*nats.Msg {
+	for len(s.tap) > 0 {
+		s.heard = append(s.heard, <-s.tap)
 	}
-	return t.acts
+	return s.heard
 }
 
-func actOf(msg *nats.Msg) act {
-	a := act{kind: actResult, subject: msg.Subject, data: msg.Data}
-	if strings.HasPrefix(msg.Subject, consumerAPI) {
-		a.kind = actConsumer
-	} else if meta, err := (&nats.Msg{Reply: msg.Subject, Sub: msg.Sub}).Metadata(); err == nil {
-		a.signal = meta.Sequence.Stream
+// actionOf returns what a message does about the thread's newest signal, if anything.
+func (t *thread) actionOf(msg *nats.Msg) action {
+	delivery, err := (&nats.Msg{Reply: msg.Subject, Sub: msg.Sub}).Metadata()
+	switch {
+	case err == nil && delivery.Sequence.Stream == t.queued:
 		word, _, _ := bytes.Cut(msg.Data, []byte(" "))
-		switch string(word) {
-		case "", "+ACK", "+OK", "+NXT":
-			a.kind = actAck
-		case "+WPI":
-			a.kind = actProgress
-		case "+TERM":
-			a.kind = actTerm
-		case "-NAK":
-			a.kind = actNak
-		default:
-			a.kind = actStray
-		}
+		return cmp.Or(ackWords[string(word)], misused)
+	case !strings.Contains(msg.Subject, t.signal.Thread):
+		return ""
+	case strings.Contains(msg.Subject, ".result."):
+		return answered
+	case msg.Header.Get(jetstream.ExpectedLastSubjSeqHeader) == "0":
+		return claimed
 	}
-	return a
+	return renewed
 }
 
-// strayConsumer returns STREAM.NAME of a consumer that the worker asked for in place
-// of its role's. One on another of the trial's streams may be for reading it.
-func (t *tap) strayConsumer() string {
-	for _, a := range t.all() {
-		if _, rest, _ := strings.Cut(a.subject, ".CREATE."); a.kind == actConsumer {
-			stream, rest, _ := strings.Cut(rest, ".")
-			name, _, _ := strings.Cut(rest, ".")
-			if strings.HasSuffix(strings.ToUpper(stream), "_QUEUE") && (stream != prefix.QueueStream() || name != consumerName) {
-				return stream + "." + name
-			}
+// first returns the first message of one of these kinds since the thread's newest signal, or nil.
+func (t *thread) first(kinds ...action) *nats.Msg {
+	for _, msg := range t.s.allHeard()[t.since:] {
+		if slices.Contains(kinds, t.actionOf(msg)) {
+			return msg
 		}
 	}
-	return ""
+	return nil
 }
 
-// acts returns what the worker did about the thread's open dispatch: everything of
-// the given kinds, in order.
-func (t *trial) acts(kinds ...actKind) []act {
-	var found []act
-	for _, a := range t.b.tap.all()[t.since:] {
-		ours := a.signal == t.queued || a.kind == actResult && strings.Contains(a.subject, t.signal.Thread)
-		if ours && slices.Contains(kinds, a.kind) {
-			found = append(found, a)
-		}
-	}
-	return found
-}
+func (t *thread) did(kinds ...action) bool { return t.first(kinds...) != nil }
 
-func (t *trial) did(kinds ...actKind) bool { return len(t.acts(kinds...)) > 0 }
+// await blames the rule under test unless the worker does one of these.
+func (t *thread) await(otherwise string, kinds ...action) *nats.Msg {
+	t.s.await(otherwise, func() bool { return t.did(kinds...) })
+	return t.first(kinds...)
+}
 
 // never blames the rule under test if the worker has done any of these to the signal.
-func (t *trial) never(signal string, kinds ...actKind) {
-	if acts := t.acts(kinds...); len(acts) > 0 {
-		t.b.broke(t.b.rule, "it %s %s", acts[0].kind, signal)
+func (t *thread) never(signal string, kinds ...action) {
+	if msg := t.first(kinds...); msg != nil {
+		t.s.broke(t.s.rule, "it %s %s", t.actionOf(msg), signal)
 	}
 }
+
+// forget has later questions pass over all that was heard so far.
+func (t *thread) forget() { t.since = len(t.s.allHeard()) }

@@ -138,24 +138,6 @@ func (w bare) answer(subject string, with object) {
 	_, _ = w.nc.Subscribe(subject, func(msg *nats.Msg) { _ = msg.Respond(data) })
 }
 
-func (w bare) chain(thread string) string {
-	var lines []string
-	log, err := w.js.Stream(context.Background(), strings.ToUpper(w.prefix)+"_LOG")
-	for msg := new(jetstream.RawStreamMsg); err == nil; {
-		var record map[string]msgpack.RawMessage
-		var events []object
-		_ = msgpack.Unmarshal(msg.Data, &record)
-		_ = msgpack.Unmarshal(record["events"], &events)
-		for _, event := range events {
-			if m, ok := event["message"].(object); ok {
-				lines = append(lines, fmt.Sprint(m["role"], "=", m["content"]))
-			}
-		}
-		msg, err = log.GetMsg(context.Background(), msg.Sequence+1, jetstream.WithGetMsgSubject(w.prefix+".log."+thread))
-	}
-	return strings.Join(lines, "\n")
-}
-
 func (w bare) serve(msg jetstream.Msg) {
 	var sig struct {
 		V        int    `msgpack:"v"`
@@ -191,9 +173,11 @@ func (w bare) serve(msg jetstream.Msg) {
 		sig.Reply = msg.Reply()
 	case "sends meta as a map":
 		result["meta"] = object{"maxRounds": 1000}
-	case "sends large content inline":
-		if sig.Last["content"] == "chain" {
-			result["content"] = w.chain(sig.Thread)
+	case "claims for ever":
+		claim, _ := msgpack.Marshal(object{"v": 1, "worker": "bare"})
+		_, err := w.js.Publish(ctx, fmt.Sprintf("%s.claim.%s.%d", w.prefix, sig.Thread, sig.Dispatch), claim, jetstream.WithExpectLastSequencePerSubject(0))
+		if _ = msg.Ack(); err != nil {
+			return
 		}
 	case "sends no version":
 		delete(result, "v")
