@@ -116,19 +116,19 @@ func (c Command) Run(ctx context.Context) (Exit, error) {
 	var captured bytes.Buffer
 	tail := &text.Tail{Limit: schemas.MaxOutput}
 	stdout, stderr := c.writers(&captured, tail)
-	pipes, err := openPipes(cmd, c.Stdin, stdout, stderr)
-	if err != nil {
-		return exit, fmt.Errorf("cannot run %s: %w", c.Argv[0], err)
-	}
-	defer pipes.close()
+	pipes := &pipes{failed: make(chan error, 3)}
+	err := pipes.connect(cmd, c.Stdin, stdout, stderr)
+	defer closeAll(pipes.ours)
 
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	running, err := tree.Start(cmd)
-	if err != nil {
+	var running *tree.Tree
+	if err == nil {
+		running, err = tree.Start(cmd)
+	}
+	if closeAll(pipes.theirs); err != nil {
 		return exit, startError(cmd, err)
 	}
-	pipes.start()
 	if c.OnStart != nil {
 		c.OnStart(cmd.Process)
 	}
@@ -181,10 +181,12 @@ func (c Command) writers(captured, tail io.Writer) (stdout, stderr io.Writer) {
 // why the program was not left to finish.
 func supervise(ctx context.Context, cmd *exec.Cmd, running *tree.Tree, pipes *pipes) error {
 	var waitErr error
-	exited := make(chan struct{})
+	exited, drained := make(chan struct{}), make(chan struct{})
 	go func() {
-		defer close(exited)
 		waitErr = cmd.Wait()
+		close(exited)
+		pipes.copies.Wait()
+		close(drained)
 	}()
 	guard := time.NewTicker(guardEvery)
 	defer guard.Stop()
@@ -204,7 +206,7 @@ func supervise(ctx context.Context, cmd *exec.Cmd, running *tree.Tree, pipes *pi
 			return abort(0, err)
 		case <-exited:
 			select {
-			case <-pipes.drained:
+			case <-drained:
 			case <-time.After(flushGrace):
 			}
 			running.Stop(termGrace)

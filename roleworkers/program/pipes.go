@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"reflect"
@@ -20,85 +21,50 @@ const pipeSize = 1 << 20
 // program's exit wait for every child that inherited them.
 type pipes struct {
 	// failed has room for an error from each stream.
-	failed chan error
-	// drained is closed when all output has been passed on.
-	drained chan struct{}
-
-	input        io.Reader
-	stdin        *os.File
-	outputs      map[*os.File]io.Writer
+	failed       chan error
+	copies       sync.WaitGroup
 	ours, theirs []*os.File
 }
 
-// openPipes connects cmd. A nil stderr shares the pipe of stdout.
-func openPipes(cmd *exec.Cmd, stdin io.Reader, stdout, stderr io.Writer) (*pipes, error) {
-	p := &pipes{failed: make(chan error, 3), drained: make(chan struct{}), input: stdin, outputs: map[*os.File]io.Writer{}}
-	if stdin != nil {
-		r, w, err := os.Pipe()
-		if err != nil {
-			return nil, err
-		}
-		cmd.Stdin, p.stdin = r, w
-		p.ours, p.theirs = append(p.ours, w), append(p.theirs, r)
-	}
+// connect gives cmd its streams. A nil stderr shares the pipe of stdout.
+func (p *pipes) connect(cmd *exec.Cmd, stdin io.Reader, stdout, stderr io.Writer) error {
 	for _, to := range []io.Writer{stdout, stderr} {
 		if to == nil {
 			continue
 		}
 		r, w, err := os.Pipe()
 		if err != nil {
-			p.close()
-			return nil, err
+			return err
 		}
-		p.outputs[r] = to
 		p.ours, p.theirs = append(p.ours, r), append(p.theirs, w)
 		if cmd.Stderr = w; cmd.Stdout == nil {
 			cmd.Stdout = w
 		}
-	}
-	return p, nil
-}
-
-func (p *pipes) start() {
-	closeAll(p.theirs)
-	if p.input != nil {
-		go p.feed() // Never waited for: the reader may block for ever.
-	}
-	var copies sync.WaitGroup
-	for from, to := range p.outputs {
-		copies.Go(func() {
-			if err := pass(to, from); err != nil {
+		p.copies.Go(func() {
+			if err := pass(to, r); err != nil {
 				p.failed <- err
 			}
 		})
 	}
-	go func() {
-		copies.Wait()
-		close(p.drained)
-	}()
+	if stdin == nil {
+		return nil
+	}
+	input, err := cmd.StdinPipe()
+	if err == nil {
+		go p.feed(input, stdin) // Never waited for: the reader may block for ever.
+	}
+	return err
 }
 
-func (p *pipes) feed() {
-	_, err := io.Copy(inputPipe{p.stdin}, p.input)
-	if err != nil && !errors.Is(err, errUnread) {
+func (p *pipes) feed(input io.WriteCloser, from io.Reader) {
+	_, err := io.Copy(input, from)
+	// A write fails if the program does not read its input, which it need not.
+	if onFile, ok := errors.AsType[*fs.PathError](err); err != nil && (!ok || onFile.Op != "write") {
 		// The pipe stays open, so the program cannot take half for the whole.
 		p.failed <- fmt.Errorf("reading its input: %w", err)
 		return
 	}
-	_ = p.stdin.Close()
-}
-
-var errUnread = errors.New("the program does not read its input")
-
-// An inputPipe tells the pipe's errors from those of the reader that feeds it.
-type inputPipe struct{ file *os.File }
-
-func (in inputPipe) Write(data []byte) (int, error) {
-	n, err := in.file.Write(data)
-	if err != nil {
-		err = errUnread
-	}
-	return n, err
+	_ = input.Close()
 }
 
 func pass(to io.Writer, from *os.File) error {
@@ -119,21 +85,16 @@ func pass(to io.Writer, from *os.File) error {
 
 // finish passes on the last output of a tree that has been stopped.
 func (p *pipes) finish() error {
-	for from := range p.outputs {
+	for _, from := range p.ours {
 		_ = from.SetReadDeadline(time.Now()) // Windows has none, but there nothing escapes.
 	}
-	<-p.drained
+	p.copies.Wait()
 	select {
 	case err := <-p.failed:
 		return err
 	default:
 		return nil
 	}
-}
-
-func (p *pipes) close() {
-	closeAll(p.theirs)
-	closeAll(p.ours)
 }
 
 func closeAll(files []*os.File) {

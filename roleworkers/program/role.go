@@ -53,26 +53,27 @@ func Role(argv []string) roleworkers.Handler {
 // non-zero exit is a result, not a failure.
 func Check(argv []string) roleworkers.Handler {
 	return handler(argv, func(ctx context.Context, _ *roleworkers.Request, cmd Command, live *secret.Writer) (roleworkers.Response, error) {
-		var output reply.Buffer
+		var output bytes.Buffer
 		both := io.MultiWriter(&output, live)
 		cmd.Stdout, cmd.Stderr, cmd.MaxOutput = both, both, schemas.MaxContent
 		exit, err := cmd.Run(ctx)
 		if err != nil {
 			return roleworkers.Response{}, err
 		}
-		content := text.Valid(string(output.Bytes()))
-		if err := schemas.CheckSize("the output of "+argv[0], len(content)); err != nil {
-			return roleworkers.Response{}, err
-		}
 		meta := fmt.Appendf(nil, `{"ok":%t,"exitCode":%d}`, exit.Code == 0, exit.Code)
-		return roleworkers.Response{Content: content, Meta: meta}, nil
+		return roleworkers.Response{Content: text.Valid(output.String()), Meta: meta}, nil
 	})
 }
 
 // handler gives play the command for a request, and hides secrets in what comes of it.
 func handler(argv []string, play func(context.Context, *roleworkers.Request, Command, *secret.Writer) (roleworkers.Response, error)) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-		cmd, err := commandFor(argv, req)
+		dir, err := reply.Option(req, "cwd")
+		cmd := Command{Argv: slices.Clone(argv), Dir: dir}
+		// A call chooses the folder, but must not thereby choose the program.
+		if dir != "" && len(argv) > 0 && argv[0] != "" && filepath.Base(argv[0]) != argv[0] {
+			cmd.Argv[0], err = filepath.Abs(argv[0])
+		}
 		if err != nil {
 			return roleworkers.Response{}, err
 		}
@@ -80,20 +81,4 @@ func handler(argv []string, play func(context.Context, *roleworkers.Request, Com
 			return play(workflow.WithStep(ctx, req.Step), req, cmd, live)
 		})
 	})
-}
-
-func commandFor(argv []string, req *roleworkers.Request) (Command, error) {
-	options, err := reply.OptionsOf(req)
-	if err != nil {
-		return Command{}, err
-	}
-	cmd := Command{Argv: slices.Clone(argv)}
-	if cmd.Dir, err = options.Text("cwd"); err != nil {
-		return Command{}, err
-	}
-	// A call chooses the folder, but must not thereby choose the program.
-	if cmd.Dir != "" && len(argv) > 0 && argv[0] != "" && filepath.Base(argv[0]) != argv[0] {
-		cmd.Argv[0], err = filepath.Abs(argv[0])
-	}
-	return cmd, err
 }

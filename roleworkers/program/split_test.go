@@ -16,6 +16,7 @@ func TestSplit(t *testing.T) {
 		{line: `a 'it'"'"'s' "\d \" \\" '\'`, want: []string{"a", "it's", `\d " \`, `\`}},
 		{line: `a #b; $HOME | $(id) * 审查`, want: []string{"a", "#b;", "$HOME", "|", "$(id)", "*", "审查"}},
 		{line: `C:\bin\a.exe "\\host\my files" \"`, windows: true, want: []string{`C:\bin\a.exe`, `\\host\my files`, `"`}},
+		{line: `'C:\my bin\a.exe' "it's \x" d\`, windows: true, want: []string{`C:\my bin\a.exe`, `it's \x`, `d\`}},
 		{line: `a "b`}, {line: `a 'b`}, {line: " "}, {line: `"" a`},
 	} {
 		if got, err := split(c.line, c.windows); !slices.Equal(got, c.want) || (err != nil) != (c.want == nil) {

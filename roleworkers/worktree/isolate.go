@@ -3,12 +3,13 @@ package worktree
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/tidwall/sjson"
 
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/reply"
@@ -27,11 +28,7 @@ const tidyTime = time.Minute
 // ends, the work is committed and the Response names its branch.
 func Isolate(next roleworkers.Handler) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-		options, err := reply.OptionsOf(req)
-		if err != nil {
-			return roleworkers.Response{}, err
-		}
-		isolation, err := options.Text("isolation")
+		isolation, err := reply.Option(req, "isolation")
 		switch {
 		case err != nil:
 			return roleworkers.Response{}, err
@@ -40,12 +37,12 @@ func Isolate(next roleworkers.Handler) roleworkers.Handler {
 		case isolation != "worktree":
 			return roleworkers.Response{}, workflow.Permanent(fmt.Errorf("unknown isolation %q; write 'worktree', or leave the option out", isolation))
 		}
-		return isolated(ctx, next, *req, options)
+		return isolated(ctx, next, *req)
 	})
 }
 
-func isolated(ctx context.Context, next roleworkers.Handler, req roleworkers.Request, options reply.Options) (res roleworkers.Response, err error) {
-	from, err := options.Text("cwd")
+func isolated(ctx context.Context, next roleworkers.Handler, req roleworkers.Request) (res roleworkers.Response, err error) {
+	from, err := reply.Option(&req, "cwd")
 	if err != nil {
 		return res, err
 	}
@@ -58,7 +55,7 @@ func isolated(ctx context.Context, next roleworkers.Handler, req roleworkers.Req
 		w.branch = w.earlier[len(w.earlier)-1]
 		if w.dir = filepath.Join(w.home(), w.branch); exists(filepath.Join(w.dir, ".git")) {
 			defer func() { res.Branch = w.finalBranch(context.WithoutCancel(ctx)) }()
-			return w.handle(ctx, next, req, options)
+			return w.handle(ctx, next, req)
 		}
 	}
 	if err := w.create(ctx, req.Step); err != nil {
@@ -69,18 +66,15 @@ func isolated(ctx context.Context, next roleworkers.Handler, req roleworkers.Req
 		defer cancel()
 		w.finish(ctx, req.Step, &res)
 	}()
-	return w.handle(ctx, next, req, options)
+	return w.handle(ctx, next, req)
 }
 
-func (w *worktree) handle(ctx context.Context, next roleworkers.Handler, req roleworkers.Request, options reply.Options) (res roleworkers.Response, err error) {
+func (w *worktree) handle(ctx context.Context, next roleworkers.Handler, req roleworkers.Request) (res roleworkers.Response, err error) {
 	cwd := filepath.Join(w.dir, w.prefix)
 	if err := os.MkdirAll(cwd, 0o777); err != nil { // The call's folder may hold no committed file.
 		return res, cannotCreate(err)
 	}
-	if options["cwd"], err = json.Marshal(cwd); err != nil {
-		return res, err
-	}
-	if req.Options, err = reply.Encode(options); err != nil {
+	if req.Options, err = sjson.SetBytes(req.Options, "cwd", cwd); err != nil {
 		return res, err
 	}
 	return next.Handle(ctx, &req)

@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/workflow"
 )
 
-// Request returns req as one line of JSON.
+// Request returns req as one line of JSON, with <, > and & as they are.
 func Request(req *roleworkers.Request) ([]byte, error) {
 	sent := *req
 	if sent.Messages == nil {
@@ -24,41 +26,22 @@ func Request(req *roleworkers.Request) ([]byte, error) {
 	if absent(sent.Options) {
 		sent.Options = json.RawMessage("{}")
 	}
-	return Encode(sent)
-}
-
-// Encode returns value as one line of JSON, with <, > and & as they are.
-func Encode(value any) ([]byte, error) {
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	if err := encoder.Encode(sent); err != nil {
 		return nil, workflow.Permanent(fmt.Errorf("encoding the request: %w", err))
 	}
 	return line.Bytes(), nil
 }
 
-// Options are the options of a script's call.
-type Options map[string]json.RawMessage
-
-// OptionsOf returns req's options, which the caller may change.
-func OptionsOf(req *roleworkers.Request) (Options, error) {
-	options := Options{}
-	if !absent(req.Options) {
-		if err := json.Unmarshal(req.Options, &options); err != nil {
-			return nil, workflow.Permanent(fmt.Errorf("the call's options are not a JSON object: %w", err))
-		}
+// Option returns an option of a script's call that must be a string, or "" if it is not set.
+func Option(req *roleworkers.Request, name string) (string, error) {
+	value := gjson.GetBytes(req.Options, name)
+	if value.Type != gjson.Null && value.Type != gjson.String {
+		return "", workflow.Permanent(fmt.Errorf("the option %s must be a string, not %s", name, text.Head(value.Raw, 80)))
 	}
-	return options, nil
-}
-
-// Text returns an option that must be a string, or "" if it is not set.
-func (o Options) Text(name string) (string, error) {
-	var value string
-	if raw := o[name]; !absent(raw) && json.Unmarshal(raw, &value) != nil {
-		return "", workflow.Permanent(fmt.Errorf("the option %s must be a string, not %s", name, text.Head(string(raw), 80)))
-	}
-	return value, nil
+	return value.Str, nil
 }
 
 func absent(value []byte) bool { return len(value) == 0 || string(value) == "null" }

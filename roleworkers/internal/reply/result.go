@@ -18,7 +18,7 @@ import (
 	"github.com/rondo/rondo/workflow"
 )
 
-const shape = `{"content": "...", "meta": {...}}`
+const resultExample = `{"content": "...", "meta": {...}}`
 
 // Result reads a role's whole output. With an error, the Response holds the
 // output that was refused and the usage that it reported.
@@ -43,7 +43,7 @@ func read(req *roleworkers.Request, output []byte) (roleworkers.Response, error)
 		}
 	case errors.Is(err, schemas.ErrLimit):
 	case wantMeta:
-		err = fmt.Errorf("%w; meta is expected, so answer with %s as the whole output or as its last line", err, shape)
+		err = fmt.Errorf("%w; meta is expected, so answer with %s as the whole output or as its last line", err, resultExample)
 	default:
 		// The work is done and paid for, so a near miss is no failure either.
 		if _, near := errors.AsType[typeError](err); near {
@@ -88,17 +88,8 @@ func expectsMeta(req *roleworkers.Request) bool {
 // A typeError is about an object that has a result's keys but not its types.
 type typeError struct{ error }
 
-// A field is a part of the output. Unlike json.RawMessage it is not a copy.
-type field []byte
-
-func (f *field) UnmarshalJSON(data []byte) error {
-	*f = data
-	return nil
-}
-
-func (f field) is(first byte) bool { return len(f) > 0 && f[0] == first }
-
-func (f field) short() string { return text.Head(string(f[:min(len(f), 64)]), 60) }
+// short is the start of a value, for an error.
+func short(value gjson.Result) string { return text.Head(value.Raw, 60) }
 
 func parse(req *roleworkers.Request, output []byte, wantMeta bool) (res roleworkers.Response, err error) {
 	fields, err := lastObject(output)
@@ -108,50 +99,40 @@ func parse(req *roleworkers.Request, output []byte, wantMeta bool) (res rolework
 	if !isResult(fields, wantMeta) {
 		return res, errors.New(`the output is a JSON object, but not a result: its fields belong under "meta"`)
 	}
-	if res.Usage, err = usage(fields["usage"]); err != nil {
-		res.Logs = []string{"[warn] " + err.Error()}
-	}
-	// A cost of 0 is trusted, but one that is left out or unsound is not known.
-	if cost := gjson.GetBytes(fields["usage"], "costUsd"); !res.Usage.IsZero() && (cost.Type != gjson.Number || cost.Num != res.Usage.CostUSD) {
-		res.Unpriced = "role " + req.Role
-	}
+	readUsage(req, fields["usage"], &res)
 	content, meta := fields["content"], fields["meta"]
-	if !absent(content) && json.Unmarshal(content, &res.Content) != nil {
-		return res, typeError{fmt.Errorf(`"content" must be a string, not %s`, content.short())}
+	if content.Exists() && json.Unmarshal([]byte(content.Raw), &res.Content) != nil {
+		return res, typeError{fmt.Errorf(`"content" must be a string, not %s`, short(content))}
 	}
-	if !wantMeta && !absent(meta) && !meta.is('{') {
-		return res, typeError{fmt.Errorf(`"meta" must be an object, not %s`, meta.short())}
+	if !wantMeta && meta.Type != gjson.Null && !meta.IsObject() {
+		return res, typeError{fmt.Errorf(`"meta" must be an object, not %s`, short(meta))}
 	}
-	if meta == nil {
+	if !meta.Exists() {
 		return res, nil
 	}
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, meta); err != nil {
-		return res, err
-	}
-	res.Meta = bytes.ToValidUTF8(compact.Bytes(), []byte("\uFFFD"))
+	res.Meta = json.RawMessage(text.Valid(meta.Get("@ugly").Raw))
 	return res, schemas.CheckJSON("the result's meta", res.Meta)
 }
 
 // isResult tells a result from data that happens to share a key with one, such
 // as {"title": ..., "content": ...}, whose other fields must not be lost.
-func isResult(fields map[string]field, wantMeta bool) bool {
+func isResult(fields map[string]gjson.Result, wantMeta bool) bool {
 	known, fitting := 0, 0
 	for key, first := range map[string]byte{"content": '"', "meta": '{', "usage": '{'} {
 		if value, ok := fields[key]; ok {
 			known++
-			if value.is(first) {
+			if value.Raw[0] == first {
 				fitting++
 			}
 		}
 	}
-	return known == len(fields) || fitting >= 2 || wantMeta && fields["meta"] != nil
+	return known == len(fields) || fitting >= 2 || wantMeta && fields["meta"].Exists()
 }
 
 var resultStart = regexp.MustCompile(`^\{\s*"(content|meta|usage)"`)
 
 // lastObject returns the JSON object that is the whole output or its last line.
-func lastObject(output []byte) (map[string]field, error) {
+func lastObject(output []byte) (map[string]gjson.Result, error) {
 	whole := bytes.TrimSpace(bytes.TrimPrefix(output, []byte("\ufeff")))
 	if len(whole) == 0 {
 		return nil, errors.New("the output is empty")
@@ -166,11 +147,9 @@ func lastObject(output []byte) (map[string]field, error) {
 		if candidate[0] != '{' {
 			continue
 		}
-		var fields map[string]field
-		err := json.Unmarshal(candidate, &fields)
-		switch {
+		switch err := json.Unmarshal(candidate, &struct{}{}); {
 		case err == nil:
-			return fields, nil
+			return gjson.ParseBytes(candidate).Map(), nil
 		case resultStart.Match(candidate[:min(len(candidate), 100)]) && strings.Contains(err.Error(), "exceeded max depth"):
 			failure = schemas.CheckJSON("the result", candidate)
 		default:
@@ -180,28 +159,27 @@ func lastObject(output []byte) (map[string]field, error) {
 	return nil, failure
 }
 
-// usage returns the figures that are sound, and an error about any other.
-func usage(raw field) (workflow.Usage, error) {
-	if absent(raw) {
-		return workflow.Usage{}, nil
+// readUsage puts the figures that are sound in res, with a warning about any other.
+func readUsage(req *roleworkers.Request, usage gjson.Result, res *roleworkers.Response) {
+	if usage.Type != gjson.Null && !usage.IsObject() {
+		res.Logs = []string{`[warn] "usage" is not counted: it must be an object, not ` + short(usage)}
 	}
-	var fields map[string]field
-	if json.Unmarshal(raw, &fields) != nil {
-		return workflow.Usage{}, fmt.Errorf(`"usage" is not counted: it must be an object, not %s`, raw.short())
-	}
-	var fault error
-	figure := func(name string) (n float64) {
+	figure := func(name string) float64 {
+		value := usage.Get(name)
 		// The bound keeps a thread's sums from overflowing.
-		if value := fields[name]; !absent(value) && (json.Unmarshal(value, &n) != nil || n < 0 || n > 1e12) {
-			fault = fmt.Errorf("usage.%s is not counted: it must be a number from 0 to 1e12, not %s", name, value.short())
+		if value.Type != gjson.Null && (value.Type != gjson.Number || value.Num < 0 || value.Num > 1e12) {
+			res.Logs = []string{fmt.Sprintf("[warn] usage.%s is not counted: it must be a number from 0 to 1e12, not %s", name, short(value))}
 			return 0
 		}
-		return n
+		return value.Num
 	}
-	used := workflow.Usage{
+	res.Usage = workflow.Usage{
 		InputTokens:  int64(math.Ceil(figure("inputTokens"))),
 		OutputTokens: int64(math.Ceil(figure("outputTokens"))),
 		CostUSD:      figure("costUsd"),
 	}
-	return used, fault
+	// A cost of 0 is trusted, but one that is left out or unsound is not known.
+	if cost := usage.Get("costUsd"); !res.Usage.IsZero() && (cost.Type != gjson.Number || cost.Num != res.Usage.CostUSD) {
+		res.Unpriced = "role " + req.Role
+	}
 }

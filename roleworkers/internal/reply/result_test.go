@@ -121,9 +121,6 @@ func TestTheLimitIsOnWhatTheOutputMeans(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if want := n * (len(escaped) - len(meaning)); buffer.saved != want {
-		t.Errorf("escapes account for %d bytes, want %d", buffer.saved, want)
-	}
 	if res, err := read(plain, buffer.Bytes()); err != nil || len(res.Content) != schemas.MaxContent {
 		t.Errorf("got %d bytes, %v", len(res.Content), err)
 	}
