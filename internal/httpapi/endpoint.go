@@ -19,36 +19,68 @@ import (
 // maxBody leaves room for the largest content with its JSON escapes.
 const maxBody = 2 * schemas.MaxContent
 
-// A call answers one request to the API. It returns an error only if it has
-// written nothing.
-type call func(http.ResponseWriter, *http.Request) error
+// A request is one to the API, with the thread's whole ID and the number that its
+// path names.
+type request struct {
+	*http.Request
+	w  http.ResponseWriter
+	id string
+	n  int
+}
+
+// A call returns what to answer as JSON, or nil if it has answered by itself.
+type call func(*request) (any, error)
 
 // methods are the calls of one path, by HTTP method.
 type methods map[string]call
 
-// endpoint picks the call for a request's method, and makes a path's {id} whole.
-func (s *server) endpoint(by methods) http.Handler {
-	allowed := slices.Sorted(maps.Keys(by))
-	serve := func(w http.ResponseWriter, r *http.Request) error {
-		answer := by[r.Method]
-		if answer == nil {
-			w.Header().Set("Allow", strings.Join(allowed, ", "))
-			return problem(http.StatusMethodNotAllowed, "%.200s takes %s", r.URL.Path, strings.Join(allowed, " or "))
-		}
-		if ref := r.PathValue("id"); ref != "" {
-			id, err := s.client.Resolve(r.Context(), ref)
-			if err != nil {
-				return err
+func (s *server) endpoint(by methods) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		value, err := s.dispatch(&request{Request: r, w: w}, by)
+		status := http.StatusOK
+		if o, acted := value.(outcome); acted {
+			s.acted.ring()
+			if o.created {
+				status = http.StatusCreated
+				w.Header().Set("Location", "/api/threads/"+o.ID)
 			}
-			r.SetPathValue("id", id)
 		}
-		return answer(w, r)
+		if err == nil && value != nil {
+			err = writeJSON(w, status, value)
+		}
+		if err != nil {
+			writeError(w, s.report(r, err), err.Error())
+		}
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := serve(w, r); err != nil {
-			s.fail(w, r, err)
+}
+
+func (s *server) dispatch(r *request, by methods) (_ any, err error) {
+	if by[r.Method] == nil {
+		allowed := slices.Sorted(maps.Keys(by))
+		r.w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return nil, problem(http.StatusMethodNotAllowed, "%.200s takes %s", r.URL.Path, strings.Join(allowed, " or "))
+	}
+	if ref := r.PathValue("id"); ref != "" {
+		r.id, err = s.client.Resolve(r.Context(), ref)
+	}
+	if n := r.PathValue("n"); n != "" && err == nil {
+		r.n, err = number("a step or a message", n)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return by[r.Method](r)
+}
+
+// withBody makes a call of a function that takes the request's body.
+func withBody[T any](answer func(*request, T) (any, error)) call {
+	return func(r *request) (any, error) {
+		var body T
+		if err := readJSON(r.w, r.Request, &body); err != nil {
+			return nil, err
 		}
-	})
+		return answer(r, body)
+	}
 }
 
 type statusError struct {
@@ -84,10 +116,6 @@ func statusOf(err error) int {
 	default:
 		return http.StatusInternalServerError
 	}
-}
-
-func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
-	writeError(w, s.report(r, err), err.Error())
 }
 
 // report logs an error unless it is the caller's, and returns its status.

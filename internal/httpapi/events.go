@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"net/http"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -51,12 +50,12 @@ func (s *server) poll(ctx context.Context, look func() (done bool, err error)) e
 	}
 }
 
-func (s *server) listEvents(w http.ResponseWriter, r *http.Request) error {
+func (s *server) listEvents(r *request) (any, error) {
 	f, err := filterOf(r)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.stream(w, r, func(ctx context.Context, out *stream) error {
+	return nil, s.stream(r, func(ctx context.Context, out *stream) error {
 		var shown *listing
 		return s.poll(ctx, func() (bool, error) {
 			page, err := s.listing(ctx, f)
@@ -71,12 +70,12 @@ func (s *server) listEvents(w http.ResponseWriter, r *http.Request) error {
 
 // threadEvents begins every stream with a snapshot. That is how a reader who
 // comes late, or comes back, catches up: there is no position to lose.
-func (s *server) threadEvents(w http.ResponseWriter, r *http.Request) error {
-	id, until := r.PathValue("id"), r.URL.Query().Get("until")
+func (s *server) threadEvents(r *request) (any, error) {
+	id, until := r.id, r.URL.Query().Get("until")
 	if until != "" && until != "stopped" {
-		return badInput(`until can only be "stopped", not %.60q`, until)
+		return nil, badInput(`until can only be "stopped", not %.60q`, until)
 	}
-	return s.stream(w, r, func(ctx context.Context, out *stream) error {
+	return nil, s.stream(r, func(ctx context.Context, out *stream) error {
 		var shown *client.Thread
 		show := func(t *client.Thread) {
 			if !follows(shown, t) {

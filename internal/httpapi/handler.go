@@ -4,6 +4,7 @@ package httpapi
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"net/http"
 
@@ -40,10 +41,10 @@ func Handler(c *client.Client, opts Options) http.Handler {
 
 	const thread = "/api/threads/{id}"
 	for path, by := range map[string]methods{
-		"/api/threads":               {"GET": s.list, "POST": s.start},
+		"/api/threads":               {"GET": s.list, "POST": withBody(s.start)},
 		"/api/events":                {"GET": s.listEvents},
 		"/api/services":              {"GET": s.services},
-		"/api/markdown":              {"POST": markdown},
+		"/api/markdown":              {"POST": withBody(markdown)},
 		thread:                       {"GET": s.thread},
 		thread + "/events":           {"GET": s.threadEvents},
 		thread + "/result":           {"GET": s.result},
@@ -51,16 +52,16 @@ func Handler(c *client.Client, opts Options) http.Handler {
 		thread + "/steps/{n}":        {"GET": s.step},
 		thread + "/graph":            {"GET": s.graph},
 		thread + "/export":           {"GET": s.export},
-		thread + "/answer":           {"POST": s.answer},
-		thread + "/cancel":           {"POST": s.cancel},
+		thread + "/answer":           {"POST": withBody(s.answer)},
+		thread + "/cancel":           {"POST": withBody(s.cancel)},
 		thread + "/steps/{n}/cancel": {"POST": s.cancelStep},
-		thread + "/resume":           {"POST": s.resume},
-		thread + "/fork":             {"POST": s.fork},
+		thread + "/resume":           {"POST": withBody(s.resume)},
+		thread + "/fork":             {"POST": withBody(s.fork)},
 	} {
 		mux.Handle(path, s.endpoint(by))
 	}
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
-		s.fail(w, r, problem(http.StatusNotFound, "the API has no %.200q; see docs/http-api.md", r.URL.Path))
+		writeError(w, http.StatusNotFound, fmt.Sprintf("the API has no %.200q; see docs/http-api.md", r.URL.Path))
 	})
 	return s.guard.wrap(mux)
 }

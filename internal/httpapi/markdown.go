@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"html"
-	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
@@ -47,21 +46,19 @@ func without(parsers []util.PrioritizedValue, unwanted any) []util.PrioritizedVa
 	return slices.DeleteFunc(parsers, func(p util.PrioritizedValue) bool { return reflect.TypeOf(p.Value) == reflect.TypeOf(unwanted) })
 }
 
-func markdown(w http.ResponseWriter, r *http.Request) error {
-	var body struct {
-		Texts []string `json:"texts"`
-	}
-	if err := readJSON(w, r, &body); err != nil {
-		return err
-	}
+type markdownBody struct {
+	Texts []string `json:"texts"`
+}
+
+func markdown(r *request, body markdownBody) (any, error) {
 	rendered := make([]string, len(body.Texts))
 	for i, source := range body.Texts {
 		if err := r.Context().Err(); err != nil {
-			return err
+			return nil, err
 		}
 		rendered[i] = toHTML(source)
 	}
-	return writeJSON(w, http.StatusOK, map[string][]string{"html": rendered})
+	return map[string][]string{"html": rendered}, nil
 }
 
 func toHTML(source string) string {

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ type listing struct {
 	Next string `json:"next"`
 }
 
-func filterOf(r *http.Request) (client.Filter, error) {
+func filterOf(r *request) (client.Filter, error) {
 	q := r.URL.Query()
 	f := client.Filter{Status: schemas.Status(q.Get("status")), Workflow: q.Get("workflow"), Before: q.Get("before"), Limit: defaultPage}
 	if q.Has("limit") {
@@ -44,114 +45,75 @@ func (s *server) listing(ctx context.Context, f client.Filter) (listing, error) 
 	return listing{Threads: threads}, err
 }
 
-func (s *server) list(w http.ResponseWriter, r *http.Request) error {
+func (s *server) list(r *request) (any, error) {
 	f, err := filterOf(r)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	page, err := s.listing(r.Context(), f)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, page)
+	return s.listing(r.Context(), f)
 }
 
-func (s *server) thread(w http.ResponseWriter, r *http.Request) error {
+func (s *server) thread(r *request) (any, error) {
 	t, err := s.threadAt(r)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case r.URL.Query().Get("brief") == "true":
-		return writeJSON(w, http.StatusOK, changes(nil, t))
+		return changes(nil, t), nil
 	default:
-		return writeJSON(w, http.StatusOK, t)
+		return t, nil
 	}
 }
 
-func (s *server) threadAt(r *http.Request) (*client.Thread, error) {
+func (s *server) threadAt(r *request) (*client.Thread, error) {
 	if !r.URL.Query().Has("at") {
-		return s.client.Get(r.Context(), r.PathValue("id"))
+		return s.client.Get(r.Context(), r.id)
 	}
 	round, err := number("at", r.URL.Query().Get("at"))
 	if err != nil {
 		return nil, err
 	}
-	return s.client.At(r.Context(), r.PathValue("id"), round)
+	return s.client.At(r.Context(), r.id, round)
 }
 
-func (s *server) result(w http.ResponseWriter, r *http.Request) error {
-	t, err := s.client.Get(r.Context(), r.PathValue("id"))
+func (s *server) result(r *request) (any, error) {
+	t, err := s.client.Get(r.Context(), r.id)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if t.Status != schemas.Completed {
-		return problem(http.StatusConflict, "thread %s is %s, so it has no result yet", t.ID, t.Status)
+		return nil, problem(http.StatusConflict, "thread %s is %s, so it has no result yet", t.ID, t.Status)
 	}
-	return writeJSON(w, http.StatusOK, t.Result)
+	return t.Result, nil
 }
 
-func (s *server) message(w http.ResponseWriter, r *http.Request) error {
-	n, err := number("the message", r.PathValue("n"))
+func (s *server) message(r *request) (any, error) {
+	t, err := s.client.At(r.Context(), r.id, r.n)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	t, err := s.client.At(r.Context(), r.PathValue("id"), n)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, t.Messages[n])
+	return t.Messages[r.n], nil
 }
 
-func (s *server) step(w http.ResponseWriter, r *http.Request) error {
-	n, err := number("the step", r.PathValue("n"))
-	if err != nil {
-		return err
-	}
-	detail, err := s.client.Step(r.Context(), r.PathValue("id"), n)
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, detail)
-}
+func (s *server) step(r *request) (any, error) { return s.client.Step(r.Context(), r.id, r.n) }
 
-func (s *server) graph(w http.ResponseWriter, r *http.Request) error {
-	edges, err := s.client.Graph(r.Context(), r.PathValue("id"))
+func (s *server) graph(r *request) (any, error) {
+	edges, err := s.client.Graph(r.Context(), r.id)
 	if err != nil && !errors.Is(err, client.ErrRefused) { // A script has no routes.
-		return err
+		return nil, err
 	}
-	return writeJSON(w, http.StatusOK, append([]schemas.Edge{}, edges...))
+	return append([]schemas.Edge{}, edges...), nil
 }
 
-func (s *server) services(w http.ResponseWriter, r *http.Request) error {
-	services, err := s.client.Services(r.Context())
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, services)
-}
+func (s *server) services(r *request) (any, error) { return s.client.Services(r.Context()) }
 
-func (s *server) export(w http.ResponseWriter, r *http.Request) error {
-	file := &download{w: w, name: r.PathValue("id") + ".jsonl"}
-	err := s.client.Export(r.Context(), r.PathValue("id"), file)
-	if err != nil && file.begun {
-		s.report(r, err)
-		panic(http.ErrAbortHandler) // The only way left to say that the file is not whole.
+func (s *server) export(r *request) (any, error) {
+	var file bytes.Buffer // So that a failure half-way is an error, and not a short file.
+	if err := s.client.Export(r.Context(), r.id, &file); err != nil {
+		return nil, err
 	}
-	return err
-}
-
-// A download becomes a file at its first byte. Until then it can still be an error.
-type download struct {
-	w     http.ResponseWriter
-	name  string
-	begun bool
-}
-
-func (d *download) Write(p []byte) (int, error) {
-	if !d.begun {
-		d.begun = true
-		d.w.Header().Set("Content-Type", "application/jsonl")
-		d.w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", d.name))
-	}
-	return d.w.Write(p)
+	r.w.Header().Set("Content-Type", "application/jsonl")
+	r.w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", r.id+".jsonl"))
+	_, _ = file.WriteTo(r.w) // Nobody is left to tell.
+	return nil, nil
 }

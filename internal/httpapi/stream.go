@@ -29,8 +29,8 @@ type stream struct {
 }
 
 // stream calls produce with a context that ends when the reader leaves.
-func (s *server) stream(w http.ResponseWriter, r *http.Request, produce func(context.Context, *stream) error) error {
-	out := &stream{w: w}
+func (s *server) stream(r *request, produce func(context.Context, *stream) error) error {
+	out := &stream{w: r.w}
 	out.ctx, out.stop = context.WithCancel(r.Context())
 	defer func() { // No heartbeat may be written once the handler has returned.
 		out.mu.Lock()
@@ -40,7 +40,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, produce func(con
 	switch err := produce(out.ctx, out); {
 	case out.beat == nil:
 		return err
-	case err != nil && out.ctx.Err() == nil && s.report(r, err) == http.StatusNotFound:
+	case err != nil && out.ctx.Err() == nil && s.report(r.Request, err) == http.StatusNotFound:
 		out.send("gone", errorBody{err.Error()})
 	}
 	return nil // Whoever reconnects is told the error, if it lasts.

@@ -18,7 +18,7 @@ func bold(s string) string                    { return paint(ansi.Style{}.Bold()
 func faint(s string) string                   { return paint(ansi.Style{}.Faint(), s) }
 
 var colours = map[string]ansi.BasicColor{
-	"completed": ansi.Green, "done": ansi.Green, "failed": ansi.Red, "running": ansi.Cyan,
+	"completed": ansi.Green, "done": ansi.Green, "failed": ansi.Red, "permanent": ansi.Red, "running": ansi.Cyan,
 	"waiting": ansi.Yellow, "paused": ansi.Yellow, "cancelled": ansi.Yellow,
 }
 

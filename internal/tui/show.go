@@ -147,7 +147,7 @@ func Step(w io.Writer, d *client.StepDetail) {
 	p.section("Schema", indentedOrNothing(d.Schema))
 	number := 1
 	for _, a := range d.History {
-		p.attempt(number, outcome(a.Outcome), &a)
+		p.attempt(number, cmp.Or(line(string(a.Outcome)), "done"), &a)
 		if a.Outcome.UsesAttempt() {
 			number++
 		}
@@ -162,20 +162,8 @@ func Step(w io.Writer, d *client.StepDetail) {
 	p.print(w)
 }
 
-func outcome(o schemas.Outcome) string {
-	return cmp.Or(map[schemas.Outcome]string{
-		schemas.OutcomeDone:          "done",
-		schemas.OutcomePermanent:     "failed for good",
-		schemas.OutcomeInvalid:       "failed on its options",
-		schemas.OutcomeBusy:          "the provider was busy",
-		schemas.OutcomeQuota:         "reached a usage limit",
-		schemas.OutcomeMisconfigured: "misconfigured",
-		schemas.OutcomeLost:          "lost with its worker",
-	}[o], line(string(o)))
-}
-
 func (p *page) attempt(number int, how string, a *schemas.Attempt) {
-	p.add("", bold(fmt.Sprintf("Attempt %d: ", number))+tint(strings.TrimSuffix(how, " for good"), how))
+	p.add("", bold(fmt.Sprintf("Attempt %d: ", number))+tint(how, how))
 	p.field("  ", "worker", a.Worker)
 	p.field("  ", "started", date(a.StartedAt))
 	p.field("  ", "ended", date(a.EndedAt)+when(min(a.StartedAt, a.EndedAt) > 0, ", after "+duration(a.EndedAt-a.StartedAt)))
