@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,6 +71,22 @@ func write(t *testing.T, path, content string) {
 	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// lay writes files under dir.
+func lay(t *testing.T, dir string, files map[string]string) {
+	t.Helper()
+	for path, content := range files {
+		write(t, filepath.Join(dir, path), content)
+	}
+}
+
+// present returns those of paths that exist under dir.
+func present(dir string, paths ...string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool {
+		_, err := os.Lstat(filepath.Join(dir, path))
+		return err != nil
+	})
 }
 
 func TestSpecs(t *testing.T) {

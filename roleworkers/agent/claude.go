@@ -2,14 +2,17 @@ package agent
 
 import (
 	"cmp"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
-	"github.com/rondo/rondo/workflow"
+	"github.com/rondo/rondo/roleworkers/internal/price"
 )
 
 var claude = &cli{
@@ -17,57 +20,117 @@ var claude = &cli{
 	install: "npm install -g @anthropic-ai/claude-code",
 	login:   "run claude auth login, or set ANTHROPIC_API_KEY to a valid key",
 	aliases: map[string]string{"haiku": "haiku", "sonnet": "sonnet", "opus": "opus", "fable": "fable"},
-	start:   startClaude,
+	adapt:   adaptClaude,
 }
 
-// Claude Code's own Workflow tool would start agents outside the thread's limits.
-var claudeAccess = map[Access][]string{
-	Read:  {"--permission-mode", "dontAsk", "--disallowedTools", "Workflow,Edit,Write,NotebookEdit"},
-	Write: {"--permission-mode", "acceptEdits", "--disallowedTools", "Workflow"},
-	// Claude Code refuses bypassPermissions to root, which most containers are.
-	Full: {"--permission-mode", "acceptEdits", "--disallowedTools", "Workflow",
-		"--allowedTools", "Bash,PowerShell,Read,Edit,Write,NotebookEdit,WebFetch,WebSearch"},
-}
+// This hook says yes to each permission prompt. Claude Code does not offer the
+// mode bypassPermissions to root, which is the user in most containers.
+const claudeApproves = `{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command":
+	"echo '{\"hookSpecificOutput\":{\"hookEventName\":\"PermissionRequest\",\"decision\":{\"behavior\":\"allow\"}}}'"}]}]}}`
 
-func startClaude(r *run) ([]string, func(gjson.Result)) {
+func adaptClaude(r *run) adapter {
+	// With a task in the background, the first result could be "I am waiting for it".
+	r.env = []string{"CLAUDE_CODE_DISABLE_FILE_MENTIONS=1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"}
 	args := slices.Concat(
-		[]string{"-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"},
-		option("--model", r.Model), option("--effort", r.Effort), claudeAccess[r.access],
+		[]string{"-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence"},
+		option("--model", r.Model), option("--effort", r.Effort), claudeAccess(r),
 	)
 	if r.system != "" {
 		args, r.system = append(args, "--append-system-prompt-file", r.file("system.md", r.system)), ""
 	}
-	if r.Format != nil && !r.plain && fitsArgv(r.Format.Schema) {
+	// The schema can only be an argument, which on Windows cmd.exe may interpret.
+	if r.Format != nil && !r.schemaInPrompt && runtime.GOOS != "windows" && len(r.Format.Schema) < 100<<10 {
 		args, r.schema = append(args, "--json-schema", r.Format.Schema), ""
 	}
-	return args, (&claudeRun{run: r, calls: map[string]gjson.Result{}}).read
+	return adapter{args: args, event: (&claudeRun{run: r, calls: map[string]gjson.Result{}}).read}
 }
 
-// fitsArgv is for the schema, which Claude Code takes only as an argument. On
-// Windows the program may be a batch file, whose arguments cmd.exe interprets.
-func fitsArgv(s string) bool { return runtime.GOOS != "windows" && len(s) < 100<<10 }
+func claudeAccess(r *run) []string {
+	// The Workflow tool would start agents outside the thread's limits.
+	denied := append([]string{"Workflow"}, r.tools.Denied...)
+	if slices.Contains(denied, "Bash") {
+		denied = append(denied, "PowerShell", "Monitor")
+	}
+	args, allowed := []string{"--disallowedTools", strings.Join(denied, ",")}, r.allowed()
+	if allowed != nil {
+		var names []string
+		for _, entry := range allowed {
+			names = append(names, toolName(entry))
+		}
+		args = append(args, "--tools="+strings.Join(names, ","))
+		if !slices.ContainsFunc(allowed, isMCP) {
+			args = append(args, "--strict-mcp-config")
+		}
+	} else {
+		allowed = knownTools
+	}
+	switch {
+	case r.access == Read:
+		return slices.Concat(args, claudeRestricted(r), []string{"--permission-mode", "dontAsk"})
+	case r.access == Write:
+		return slices.Concat(args, claudeRestricted(r), []string{"--permission-mode", "acceptEdits"})
+	case slices.ContainsFunc(allowed, isRule), slices.ContainsFunc(allowed, isMCP):
+		// --tools cannot narrow these, so all that is not listed must be refused.
+		return append(args, "--allowedTools", strings.Join(allowed, ","), "--permission-mode", "dontAsk")
+	}
+	return append(args, "--allowedTools", strings.Join(allowed, ","), "--permission-mode", "acceptEdits", "--settings", r.file("settings.json", claudeApproves))
+}
+
+// claudeRestricted keeps the file tools inside the folder whatever the user's
+// rules allow. In that mode Claude Code reads no settings and no CLAUDE.md, so it
+// is given the user's settings, and the text of each CLAUDE.md.
+func claudeRestricted(r *run) []string {
+	home, _ := os.UserHomeDir()
+	config := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
+	var in instructions
+	in.add(os.DirFS(config), config, "CLAUDE.md", "rules/*.md")
+	in.addFolders(r.folders(), "CLAUDE.md|AGENTS.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/*.md", ".claude/rules/*/*.md")
+	r.system = in.text.String() + r.system
+
+	data, _ := os.ReadFile(filepath.Join(config, "settings.json"))
+	settings := string(data)
+	if !gjson.Valid(settings) {
+		settings = "{}"
+	}
+	settings, _ = sjson.Delete(settings, "permissions.additionalDirectories")
+	args := []string{"--restricted", "--settings", r.file("settings.json", settings)}
+	var rules []string
+	for _, name := range settingsNames {
+		rules = append(rules, "Edit(**/"+name+")", "Edit(**/"+name+"/**)")
+	}
+	return append(args, "--disallowedTools", strings.Join(rules, ","))
+}
 
 type claudeRun struct {
 	*run
-	calls       map[string]gjson.Result
-	lastMessage string
-	lastError   string
+	calls map[string]gjson.Result
+	// These describe the latest reply. earlier is the text that it continues.
+	id, earlier, text, stopReason, problem string
 	// missed is the last structured answer, which Claude Code drops if it does
 	// not fit.
 	missed string
 }
 
 func (r *claudeRun) read(event gjson.Result) {
+	own := event.Get("parent_tool_use_id").Str == "" // Otherwise it is a subagent's.
 	switch event.Get("type").Str {
+	case "stream_event":
+		if own {
+			r.streamed(event.Get("event"))
+		}
 	case "assistant":
-		r.assistant(event)
+		r.assistant(event, own)
 	case "user":
+		// After a reply that was cut off, Claude Code asks the model to go on.
+		if own && event.Get("isSynthetic").Bool() && r.stopReason != "end_turn" {
+			r.earlier, r.text = r.earlier+r.text, ""
+		}
 		for _, block := range event.Get("message.content").Array() {
 			id := block.Get("tool_use_id").Str
 			if call, problem := r.calls[id], textOf(block.Get("content")); block.Get("is_error").Bool() {
 				r.warn(problem)
-				if strings.Contains(problem, "No such tool available") {
-					r.deny(call.Get("name").Str, call.Get("input"))
+				if strings.Contains(problem, "No such tool available") || strings.Contains(problem, "denied by your permission settings") {
+					r.denied(call.Get("name").Str, call.Get("input"))
 				}
 			}
 			delete(r.calls, id)
@@ -78,69 +141,111 @@ func (r *claudeRun) read(event gjson.Result) {
 			r.fault.RetryAfter = time.Duration(event.Get("retry_delay_ms").Int()) * time.Millisecond
 		}
 	case "result":
-		r.result(event)
+		r.total(event)
+		if !r.finished { // A later result answers a notice, and not the prompt.
+			r.result(event)
+		}
 	}
 }
 
-func (r *claudeRun) assistant(event gjson.Result) {
-	message := event.Get("message")
-	// Each block is an event that repeats its message's usage. The sum stands only
-	// if the run is stopped before its result.
-	if id := message.Get("id").Str; id != r.lastMessage {
-		r.lastMessage, r.usage = id, r.usage.Plus(claudeUsage(message.Get("usage")))
+func (r *claudeRun) denied(tool string, args gjson.Result) {
+	r.deny(tool, args, slices.Contains(editTools, tool))
+}
+
+// streamed reads the provider's own events, which alone have a reply's output
+// tokens before the result.
+func (r *claudeRun) streamed(event gjson.Result) {
+	switch event.Get("type").Str {
+	case "message_start":
+		r.begin(event.Get("message"), true)
+	case "message_delta":
+		r.stopReason = event.Get("delta.stop_reason").Str
+		r.count(r.id, r.spent[r.id].Model, event.Get("usage"))
 	}
-	r.lastError = event.Get("error").Str
+}
+
+func (r *claudeRun) begin(message gjson.Result, own bool) {
+	id := message.Get("id").Str
+	r.count(id, message.Get("model").Str, message.Get("usage"))
+	if own && id != r.id {
+		if r.stopReason == "end_turn" {
+			r.earlier = ""
+		}
+		r.id, r.text, r.stopReason = id, "", ""
+	}
+}
+
+func (r *claudeRun) assistant(event gjson.Result, own bool) {
+	message := event.Get("message")
+	r.begin(message, own)
+	if own {
+		r.problem, r.text = event.Get("error").Str, r.text+textOf(message.Get("content"))
+	}
 	for _, block := range message.Get("content").Array() {
 		r.say(block.Get("text").Str)
-		if block.Get("type").Str == "tool_use" {
-			r.calls[block.Get("id").Str] = block
-			r.use(block.Get("name").Str, block.Get("input"))
-			if block.Get("name").Str == "StructuredOutput" {
-				r.missed = block.Get("input").Raw
-			}
+		if !strings.HasSuffix(block.Get("type").Str, "tool_use") {
+			continue
 		}
+		r.calls[block.Get("id").Str], r.earlier, r.text = block, "", ""
+		r.use(block.Get("name").Str, block.Get("input"))
+		if block.Get("name").Str == "StructuredOutput" {
+			r.missed = block.Get("input").Raw
+		}
+	}
+}
+
+// count keeps the highest figures for a reply, since several events repeat them.
+func (r *claudeRun) count(id, model string, usage gjson.Result) {
+	s := r.spent[id]
+	raise := func(n *int64, name string) { *n = max(*n, usage.Get(name).Int()) }
+	raise(&s.Input, "input_tokens")
+	raise(&s.CacheRead, "cache_read_input_tokens")
+	raise(&s.CacheWrite, "cache_creation_input_tokens")
+	raise(&s.Output, "output_tokens")
+	s.Model = model
+	r.spent[id] = s
+}
+
+// total replaces the running count. Only modelUsage includes subagents.
+func (r *claudeRun) total(event gjson.Result) {
+	var all price.Tokens
+	for model, u := range event.Get("modelUsage").Map() {
+		all.Model = model
+		all.Input += u.Get("inputTokens").Int()
+		all.CacheRead += u.Get("cacheReadInputTokens").Int()
+		all.CacheWrite += u.Get("cacheCreationInputTokens").Int()
+		all.Output += u.Get("outputTokens").Int()
+	}
+	if all.CostUSD = event.Get("total_cost_usd").Num; all.Output+event.Get("usage.output_tokens").Int() > 0 || all.CostUSD > 0 {
+		r.spent = map[string]price.Tokens{"total": all}
+		r.count("total", cmp.Or(all.Model, r.Model), event.Get("usage"))
 	}
 }
 
 func (r *claudeRun) result(event gjson.Result) {
-	r.finished, r.usage = true, claudeUsage(event.Get("usage"))
-	// Only this table counts subagents.
-	var all workflow.Usage
-	for _, u := range event.Get("modelUsage").Map() {
-		all.InputTokens += sum(u, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-		all.OutputTokens += sum(u, "outputTokens")
-	}
-	if all.OutputTokens > r.usage.OutputTokens {
-		r.usage = all
-	}
-	r.usage.CostUSD = event.Get("total_cost_usd").Num
+	r.finished = true
 	for _, denial := range event.Get("permission_denials").Array() {
-		r.deny(denial.Get("tool_name").Str, denial.Get("tool_input"))
+		r.denied(denial.Get("tool_name").Str, denial.Get("tool_input"))
 	}
-
 	subtype, result := event.Get("subtype").Str, event.Get("result").Str
 	switch structured := event.Get("structured_output"); {
 	case subtype == "error_max_structured_output_retries" && r.missed != "":
 		r.answer, r.abort = r.missed, errMissed
-	case event.Get("is_error").Bool() || strings.HasPrefix(subtype, "error"):
+	case event.Get("is_error").Bool() || strings.HasPrefix(subtype, "error") || r.problem != "":
 		r.fault.Status = int(event.Get("api_error_status").Int())
 		r.fault.Message = cmp.Or(result, event.Get("errors.0").String(), subtype, "failed")
-		if r.lastError != "" && r.lastError != "unknown" {
-			r.fault.Message += " (" + r.lastError + ")"
+		if r.problem != "" && r.problem != "unknown" {
+			r.fault.Message += " (" + r.problem + ")"
 		}
-	case strings.HasPrefix(r.Prompt, "/") && r.usage.IsZero():
-		r.fault.Message = "took the prompt for one of its own commands, and said: " + result
 	case structured.IsObject():
 		r.answer = structured.Raw
+	case result == "":
+		r.answer = r.missed
 	default:
-		r.answer = cmp.Or(result, r.missed)
+		// The result holds only the last block of text.
+		if r.answer = r.earlier + r.text; !strings.Contains(r.answer, strings.TrimSpace(result)) {
+			r.answer = result
+		}
 		r.stopped(event.Get("stop_reason").Str)
-	}
-}
-
-func claudeUsage(u gjson.Result) workflow.Usage {
-	return workflow.Usage{
-		InputTokens:  sum(u, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
-		OutputTokens: sum(u, "output_tokens"),
 	}
 }

@@ -55,23 +55,26 @@ func cursorSays(answer string) string {
 func TestCursor(t *testing.T) {
 	f := install(t, "cursor-agent", prints(
 		`a line that is no event`,
+		`{"type":"assistant","message":{"content":[{"type":"text","text":"I will build."}]}}`,
 		`{"type":"tool_call","subtype":"started","tool_call":{"shellToolCall":{"args":{"command":"make"}},"toolCallId":"1"}}`,
 		`{"type":"tool_call","subtype":"completed","tool_call":{"shellToolCall":{"result":{"rejected":{"command":"make"}}}}}`,
 		`{"type":"assistant","message":{"content":[{"type":"text","text":"done"}]}}`,
-	)+cursorSays("done"))
+	)+cursorSays("I will build.done"))
 	got := call(t, "cursor:auto", agent.Options{}, roleworkers.Request{Prompt: " exactly `this`\n", Options: []byte(`{"model":"haiku"}`)})
 	if got.err != nil || got.Content != "done" || got.Usage != (workflow.Usage{InputTokens: 5, OutputTokens: 4}) ||
-		got.output != "a line that is no event\n> shell make\ndone\n" || fmt.Sprint(got.Logs) != "[cursor was denied a tool with access write: shell make]" {
+		got.output != "a line that is no event\nI will build.\n> shell make\ndone\n" || fmt.Sprint(got.Logs) != "[[denied] cursor: shell make; to allow it, use --access full (in a workflow file, access: full)]" {
 		t.Errorf("got %v", got)
 	}
-	if args, prompt := f.saw("args", 1), f.saw("prompt", 1); args != "-p --output-format stream-json --trust --model auto " || prompt != " exactly `this`\n" {
+	if args, prompt := f.saw("args", 1), f.saw("prompt", 1); args != "-p --output-format stream-json --trust --model auto --disable-project-configs " || prompt != " exactly `this`\n" {
 		t.Errorf("ran with %q and %q", args, prompt)
 	}
 }
 
-func TestAnAgentIsNotGivenTheBus(t *testing.T) {
+func TestAnAgentIsGivenNeitherTheBusNorAParentsMarkers(t *testing.T) {
 	t.Setenv("RONDO_NATS", "nats://token@127.0.0.1:1")
-	install(t, "cursor-agent", `[ -z "$RONDO_NATS" ] || exit 1`+"\n"+cursorSays("done"))
+	t.Setenv("CLAUDECODE", "1")
+	t.Setenv("CODEX_THREAD_ID", "1")
+	install(t, "cursor-agent", `[ -z "$RONDO_NATS$CLAUDECODE$CODEX_THREAD_ID" ] || exit 1`+"\n"+cursorSays("done"))
 	if got := call(t, "cursor", agent.Options{}, roleworkers.Request{Prompt: "go"}); got.err != nil {
 		t.Errorf("got %v", got)
 	}
@@ -79,14 +82,16 @@ func TestAnAgentIsNotGivenTheBus(t *testing.T) {
 
 func TestARepairMayOnlyReadAndOutlastsARateLimit(t *testing.T) {
 	f := install(t, "cursor-agent", cursorSays("It is fine."), "echo 'Too many requests' >&2; exit 1", cursorSays("Here:\n```json\n{\"ok\": true}\n```"))
-	got := call(t, "cursor", agent.Options{Access: agent.Full}, roleworkers.Request{Prompt: "judge", Schema: []byte(verdict)})
-	if got.err != nil || string(got.Meta) != `{"ok":true}` || got.Usage.OutputTokens != 8 {
+	req := roleworkers.Request{Prompt: "judge", Schema: []byte(verdict)}
+	req.Draft = call(t, "cursor", agent.Options{Access: agent.Full}, req).Draft
+	got := call(t, "cursor", agent.Options{Access: agent.Full}, req)
+	if got.err != nil || string(got.Meta) != `{"ok":true}` {
 		t.Fatalf("got %v", got)
 	}
 	if !strings.Contains(f.saw("args", 1), "--force") || !strings.Contains(f.saw("prompt", 1), verdict) {
 		t.Errorf("the work ran with %q and %q", f.saw("args", 1), f.saw("prompt", 1))
 	}
-	if args, prompt := f.saw("args", 3), f.saw("prompt", 3); !strings.HasSuffix(args, "--trust --mode ask ") || !strings.Contains(prompt, "It is fine.") || !strings.Contains(prompt, "no JSON object") {
+	if args, prompt := f.saw("args", 3), f.saw("prompt", 3); !strings.Contains(args, "--trust --mode ask ") || !strings.Contains(prompt, "It is fine.") || !strings.Contains(prompt, "no JSON object") {
 		t.Errorf("the repair ran with %q and %q", args, prompt)
 	}
 }
@@ -112,7 +117,12 @@ func TestFailures(t *testing.T) {
 		"claude's turns":         {"claude", prints(`{"type":"result","subtype":"error_max_turns"}`), "", "error_max_turns"},
 		"codex stops midway": {"codex", prints(`{"type":"item.completed","item":{"type":"agent_message","text":"Let me see"}}`,
 			`{"type":"item.started","item":{"type":"command_execution","command":"ls"}}`, `{"type":"turn.completed"}`), "", "no final answer"},
-		"gemini's status": {"gemini", prints(`{"type":"result","status":"error","error":{"message":"no"}}`) + `printf '{\n  code: 404\n}\n' >&2; exit 1`, schemas.OutcomeMisconfigured, "gemini:MODEL"},
+		"codex stops after a search": {"codex", prints(`{"type":"item.completed","item":{"type":"agent_message","text":"Let me see"}}`,
+			`{"type":"item.completed","item":{"type":"web_search","query":"q"}}`, `{"type":"turn.completed"}`), "", "no final answer"},
+		"claude's notice":   {"claude", prints(`{"type":"result","subtype":"success","result":"You've hit your limit · resets 3pm"}`), schemas.OutcomeQuota, "resets 3pm"},
+		"an unknown reason": {"claude", prints(`{"type":"result","subtype":"success","result":"ha","stop_reason":"model_context_window_exceeded"}`), "", "ended early"},
+		"cursor edits .git": {"cursor", prints(`{"type":"tool_call","subtype":"started","tool_call":{"editToolCall":{"args":{"path":".git/config"}}}}`), schemas.OutcomePermanent, "--access full"},
+		"gemini's status":   {"gemini", prints(`{"type":"result","status":"error","error":{"message":"no"}}`) + `printf '{\n  code: 404\n}\n' >&2; exit 1`, schemas.OutcomeMisconfigured, "gemini:MODEL"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			install(t, strings.Replace(test.spec, "cursor", "cursor-agent", 1), test.script)
@@ -128,9 +138,9 @@ func TestWhatOnlyLooksLikeAFailure(t *testing.T) {
 	const answer = "401 unauthorized: the usage limit is wrong"
 	for name, script := range map[string]string{
 		"codex": prints(`{"type":"error","message":"Reconnecting... 1/5"}`, `{"type":"item.completed","item":{"type":"error","message":"a warning"}}`,
-			`{"type":"item.completed","item":{"type":"agent_message","text":"`+answer+`"}}`) + `printf '{"type":"turn.completed"}'`,
+			`{"type":"item.completed","item":{"type":"agent_message","text":"`+answer+`"}}`) + `printf '{"type":"turn.completed","usage":{"output_tokens":9}}'`,
 		"pi": prints(`{"type":"message_end","message":{"role":"assistant","stopReason":"error","errorMessage":"529"}}`,
-			`{"type":"message_end","message":{"role":"assistant","stopReason":"stop","content":[{"text":"`+answer+`"}]}}`),
+			`{"type":"message_end","message":{"role":"assistant","stopReason":"stop","usage":{"output":9},"content":[{"text":"`+answer+`"}]}}`),
 	} {
 		install(t, name, script)
 		if got := call(t, name, agent.Options{}, roleworkers.Request{Prompt: "p"}); got.err != nil || got.Content != answer {
@@ -139,10 +149,44 @@ func TestWhatOnlyLooksLikeAFailure(t *testing.T) {
 	}
 }
 
+func TestTheFirstResultIsTheAnswerEvenIfTheProgramNeverExits(t *testing.T) {
+	const result = `{"type":"result","subtype":"success","result":%q,"total_cost_usd":%d,"usage":{"output_tokens":2}}`
+	install(t, "claude", prints(fmt.Sprintf(result, "the answer", 1), fmt.Sprintf(result, "noted", 2))+"sleep 600")
+	if got := call(t, "claude", agent.Options{}, roleworkers.Request{Prompt: "p"}); got.err != nil || got.Content != "the answer" || got.Usage.CostUSD != 2 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestTokensArePricedByKind(t *testing.T) {
+	t.Setenv("RONDO_PRICES", "my-model=1000000/2000000/100000")
+	for spec, script := range map[string]string{
+		"codex:my-model": prints(`{"type":"item.completed","item":{"type":"agent_message","text":"hi"}}`,
+			`{"type":"turn.completed","usage":{"input_tokens":13,"cached_input_tokens":10,"output_tokens":5,"reasoning_output_tokens":4}}`),
+		"gemini": prints(`{"type":"message","role":"assistant","content":"hi"}`,
+			`{"type":"result","status":"success","stats":{"models":{"my-model":{"input_tokens":13,"cached":10,"output_tokens":1,"total_tokens":18}}}}`),
+		"cursor": prints(`{"type":"system","subtype":"init","model":"My Model"}`,
+			`{"type":"result","result":"hi","usage":{"inputTokens":3,"cacheReadTokens":10,"outputTokens":5}}`),
+	} {
+		name, _, _ := strings.Cut(spec, ":")
+		install(t, strings.Replace(name, "cursor", "cursor-agent", 1), script)
+		if got := call(t, spec, agent.Options{Dir: t.TempDir()}, roleworkers.Request{Prompt: "p"}); got.Usage != (workflow.Usage{InputTokens: 13, OutputTokens: 5, CostUSD: 14}) {
+			t.Errorf("%s: got %v", spec, got)
+		}
+	}
+}
+
+func TestCursorDoesNotStartWhereItWouldRunHooks(t *testing.T) {
+	f, dir := install(t, "cursor-agent", cursorSays("hi")), t.TempDir()
+	write(t, filepath.Join(dir, ".cursor/hooks.json"), `{"hooks":{}}`)
+	if got := call(t, "cursor", agent.Options{Dir: dir}, roleworkers.Request{Prompt: "p"}); !got.fails("hooks.json") || f.saw("args", 1) != "" {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestUsageSurvivesACrash(t *testing.T) {
 	const block = `{"type":"assistant","message":{"id":"%s","usage":{"input_tokens":10,"output_tokens":2}}}`
 	install(t, "claude", prints(fmt.Sprintf(block, "a"), fmt.Sprintf(block, "a"), fmt.Sprintf(block, "b"))+"exit 1")
-	if got := call(t, "claude", agent.Options{}, roleworkers.Request{Prompt: "p"}); got.err == nil || got.Usage != (workflow.Usage{InputTokens: 20, OutputTokens: 4}) {
+	if got := call(t, "claude", agent.Options{}, roleworkers.Request{Prompt: "p"}); got.err == nil || got.Usage != (workflow.Usage{InputTokens: 20, OutputTokens: 4}) || !strings.Contains(fmt.Sprint(got.Logs), "usage is unknown") {
 		t.Errorf("got %v", got)
 	}
 }
@@ -163,10 +207,13 @@ func TestOptionsOfACall(t *testing.T) {
 		`{"model":null,"unheardOf":[1]}`:        "--model base ",
 		`{"agentType":"general-purpose"}`:       "--force \n" + dir + "\n\np\n[]",
 		`{"agentType":"Explore"}`:               "--mode ask ",
-		`{"agentType":"editor"}`:                "--model base \n",
-		`{"agentType":"critic","cwd":"sub"}`:    "--model small --mode ask \n" + dir + "/sub\n\nBe harsh.\n\np",
+		`{"agentType":"editor"}`:                "--model base --disable-project-configs \n",
+		`{"agentType":"critic","cwd":"sub"}`:    "--model small --mode ask --disable-project-configs \n" + dir + "/sub\n\nBe harsh.\n\np",
 		`{"agentType":"critic","model":"mine"}`: "--model mine ",
-		`{"agentType":"../../sub/file"}`:        "is in no .claude/agents folder",
+		`{"agentType":"../../sub/file"}`:        "invalid unknown agentType",
+		`{"disallowedTools":["write"]}`:         "--mode ask ",
+		`{"disallowedTools":["WebFetch"]}`:      "permanent cursor cannot work without WebFetch",
+		`{"disallowedTools":["--yolo"]}`:        `permanent "--yolo" is no tool`,
 		`{"effort":"huge"}`:                     `effort "huge" is ignored`,
 		`{"cwd":"nowhere"}`:                     "permanent cwd",
 		`{"model":"--yolo"}`:                    `permanent "--yolo" is not`,

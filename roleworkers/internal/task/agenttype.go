@@ -1,37 +1,43 @@
 package task
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
 )
 
 const maxTypeFile = 2 << 20
 
+// Tools are the limits that a call and its agentType put on an agent's tools.
+// Each entry is a name, such as Bash, or a rule, such as Bash(git log *).
+type Tools struct {
+	// Only is nil if every tool is allowed.
+	Only, Denied []string
+}
+
 // An agentType is a kind of agent that a script's call can name.
 type agentType struct {
-	name, instructions  string
-	model, effort       string
-	noEdits, noCommands bool
-	unknown             bool
+	name, instructions string
+	model, effort      string
+	tools              Tools
 }
 
 var (
-	builtIn = map[string]agentType{
+	readOnly = Tools{Only: []string{"Read", "Grep", "Glob"}}
+	builtIn  = map[string]agentType{
 		"general-purpose": {},
-		"Explore": {noEdits: true, noCommands: true,
-			instructions: "You explore code. Search and read, change nothing, and report what you find with its file and line."},
-		"Plan": {noEdits: true, noCommands: true,
-			instructions: "You plan changes to code. Search and read, change nothing, and answer with the steps to take."},
+		"Explore":         {tools: readOnly, instructions: "You explore code. Search and read, change nothing, and report what you find with its file and line."},
+		"Plan":            {tools: readOnly, instructions: "You plan changes to code. Search and read, change nothing, and answer with the steps to take."},
 	}
-	editTool    = regexp.MustCompile(`(?i)\b(\w*Edit|Write)\b|^\W*\*\W*$`)
-	commandTool = regexp.MustCompile(`(?i)\b(Bash|PowerShell)\b|^\W*\*\W*$`)
+	toolEntry = regexp.MustCompile(`[\w*][\w*.-]*(\([^)]*\))?`)
 )
 
 // findType looks in .claude/agents at and above each of dirs, then in the home
@@ -54,19 +60,21 @@ func findType(name string, dirs ...string) (agentType, error) {
 		places = append(places, home)
 	}
 	for _, place := range places {
-		if kind, err := typeIn(filepath.Join(place, ".claude", "agents"), name); err != nil || !kind.unknown {
-			return kind, err
+		if kind, err := typeIn(filepath.Join(place, ".claude", "agents"), name); err != nil {
+			return agentType{}, workflow.Misconfigured(err)
+		} else if kind != nil {
+			return *kind, nil
 		}
 	}
 	if kind, ok := builtIn[name]; ok {
 		return kind, nil
 	}
-	return agentType{unknown: true, instructions: fmt.Sprintf("Work as an agent of the type %q would.", name)}, nil
+	return agentType{}, &workflow.Error{Outcome: schemas.OutcomeInvalid, Err: fmt.Errorf(
+		"unknown agentType %q: use general-purpose, Explore, Plan, or an agent in a .claude/agents folder on the worker", name)}
 }
 
-func typeIn(dir, name string) (agentType, error) {
-	found := agentType{unknown: true}
-	err := fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+func typeIn(dir, name string) (found *agentType, err error) {
+	err = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || filepath.Ext(path) != ".md" {
 			return nil
 		}
@@ -76,7 +84,7 @@ func typeIn(dir, name string) (agentType, error) {
 			return fmt.Errorf("agentType %q: %w", name, err)
 		}
 		if kind := parseType(source); kind.name == name || stem == name {
-			found = kind
+			found = &kind
 			return fs.SkipAll
 		}
 		return nil
@@ -101,11 +109,12 @@ func parseType(source string) agentType {
 		fields[key] += line
 	}
 	field := func(name string) string { return strings.Trim(fields[name], " \t\n\"'") }
-	tools, denied := cmp.Or(field("tools"), "*"), field("disallowedTools")
-	return agentType{
-		name: field("name"), model: field("model"), effort: field("effort"),
-		instructions: strings.TrimSpace(body),
-		noEdits:      !editTool.MatchString(tools) || editTool.MatchString(denied),
-		noCommands:   !commandTool.MatchString(tools) || commandTool.MatchString(denied),
+	tools := Tools{Only: toolEntry.FindAllString(field("tools"), -1), Denied: toolEntry.FindAllString(field("disallowedTools"), -1)}
+	switch {
+	case slices.Contains(tools.Only, "*"):
+		tools.Only = nil
+	case field("tools") == "[]":
+		tools.Only = []string{}
 	}
+	return agentType{name: field("name"), model: field("model"), effort: field("effort"), instructions: strings.TrimSpace(body), tools: tools}
 }

@@ -34,8 +34,6 @@ type Reply struct {
 	Text string
 	// Tokens with no Model are those of the task's.
 	Tokens []price.Tokens
-	// Usage is counted as one more entry of Tokens.
-	Usage workflow.Usage
 }
 
 // A Miss is a reply that did not fit the format.
@@ -150,8 +148,7 @@ func (c *conversation) next(ctx context.Context, ask Asker, misses []Miss) (stri
 	reply, err := ask(ctx, c.Task, misses)
 	c.Output.EndLine()
 	c.res.Content = cmp.Or(c.res.Content, text.Valid(reply.Text))
-	tokens := append(slices.Clone(reply.Tokens), price.Tokens{Input: reply.Usage.InputTokens, Output: reply.Usage.OutputTokens, CostUSD: reply.Usage.CostUSD})
-	tokens = slices.DeleteFunc(tokens, func(used price.Tokens) bool { return used == price.Tokens{Model: used.Model} })
+	tokens := slices.DeleteFunc(slices.Clone(reply.Tokens), func(used price.Tokens) bool { return used == price.Tokens{Model: used.Model} })
 	written := c.res.Usage.OutputTokens
 	for _, used := range tokens {
 		c.res.Usage.InputTokens += used.Input + used.CacheRead + used.CacheWrite

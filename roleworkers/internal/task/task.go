@@ -49,8 +49,7 @@ type Task struct {
 	// Model and Effort are "" for the provider's default.
 	Model, Effort string
 	Dir           string
-	// NoEdits and NoCommands are what the call's agentType does without.
-	NoEdits, NoCommands bool
+	Tools         Tools
 	// Format is nil if the answer is plain text.
 	Format *structured.Format
 	// Output is the step's live output.
@@ -62,10 +61,11 @@ type Task struct {
 }
 
 type options struct {
-	Model     string `json:"model"`
-	Effort    string `json:"effort"`
-	AgentType string `json:"agentType"`
-	Cwd       string `json:"cwd"`
+	Model           string   `json:"model"`
+	Effort          string   `json:"effort"`
+	AgentType       string   `json:"agentType"`
+	Cwd             string   `json:"cwd"`
+	DisallowedTools []string `json:"disallowedTools"`
 }
 
 var (
@@ -85,7 +85,7 @@ func (r Role) prepare(req *roleworkers.Request, live *secret.Writer, workDone bo
 	var opts options
 	if len(req.Options) > 0 {
 		if err := json.Unmarshal(req.Options, &opts); err != nil {
-			return nil, workflow.Permanent(fmt.Errorf("the options model, effort, agentType and cwd must be strings: %w", err))
+			return nil, workflow.Permanent(fmt.Errorf("the options model, effort, agentType and cwd must be strings, and disallowedTools a list of strings: %w", err))
 		}
 	}
 	t := &Task{Prompt: r.prompt(req, workDone), Dir: r.Dir, Output: live}
@@ -100,12 +100,9 @@ func (r Role) prepare(req *roleworkers.Request, live *secret.Writer, workDone bo
 
 	kind, err := findType(opts.AgentType, t.Dir, r.Dir)
 	if err != nil {
-		return nil, workflow.Misconfigured(err)
+		return nil, err
 	}
-	if kind.unknown {
-		t.Log("agentType %q is in no .claude/agents folder, so a general-purpose agent stands in", opts.AgentType)
-	}
-	t.System, t.NoEdits, t.NoCommands = kind.instructions, kind.noEdits, kind.noCommands
+	t.System, t.Tools = kind.instructions, Tools{Only: kind.tools.Only, Denied: slices.Concat(kind.tools.Denied, opts.DisallowedTools)}
 	t.Model = r.model(cmp.Or(opts.Model, kind.model))
 	if t.Effort = strings.ToLower(cmp.Or(opts.Effort, kind.effort)); t.Effort != "" && !slices.Contains(efforts, t.Effort) {
 		t.Log("effort %q is ignored: use one of %s", t.Effort, strings.Join(efforts, ", "))
