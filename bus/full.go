@@ -23,7 +23,10 @@ const (
 	faultMemory = 15 * time.Second
 )
 
-var errSilentWrite = errors.New("the bus does not store writes; if that lasts, see whether a server's disk is full")
+var (
+	errDisk        = fmt.Errorf("%w: its disk is full, or takes no writes", ErrFull)
+	errSilentWrite = errors.New("the bus does not store writes; if that lasts, see whether a server's disk is full")
+)
 
 // A writeFault is a row of failed writes.
 type writeFault struct {
@@ -42,6 +45,15 @@ func (b *Bus) noteFault(err error) {
 	b.fault.Store(fault)
 }
 
+// lastingDiskFault returns an error if the embedded bus's disk has refused writes for
+// diskPatience, and has done so again after the given time.
+func (b *Bus) lastingDiskFault(after time.Time) error {
+	if f := b.fault.Load(); f != nil && errors.Is(f.err, errDisk) && f.last.After(after) && f.last.Sub(f.first) > diskPatience {
+		return f.err
+	}
+	return nil
+}
+
 // Ready returns an error unless the log answers, and no write has failed lately.
 func (b *Bus) Ready(ctx context.Context) error {
 	if fault := b.fault.Load(); fault != nil && time.Since(fault.last) < faultMemory {
@@ -58,7 +70,7 @@ func (b *Bus) Ready(ctx context.Context) error {
 
 // diskError is for the embedded server's report of a write that failed.
 func diskError(report string) error {
-	return fmt.Errorf("%w: its disk is full, or takes no writes (%s); make room, and nothing that was recorded is lost", ErrFull, report)
+	return fmt.Errorf("%w (%s); make room, and nothing that was recorded is lost", errDisk, report)
 }
 
 // roomError wraps ErrFull around an error that comes of a limit or a full disk, and says which.

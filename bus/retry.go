@@ -47,8 +47,8 @@ func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) 
 		if denied := b.denied.Load(); denied != nil && denied.at.After(began) {
 			return denied.err
 		}
-		if f := b.fault.Load(); f != nil && errors.Is(f.err, ErrFull) && f.last.After(began) && f.last.Sub(f.first) > diskPatience {
-			return f.err
+		if err := b.lastingDiskFault(began); err != nil {
+			return err
 		}
 		if time.Since(began) > limit || b.nc.IsClosed() {
 			return fmt.Errorf("%w: %w", ErrUnavailable, err)

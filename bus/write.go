@@ -22,6 +22,9 @@ func (b *Bus) Put(ctx context.Context, subject string, data []byte) error {
 	began := time.Now()
 	return b.repeat(ctx, patience, func() error {
 		_, err := b.publish(ctx, &nats.Msg{Subject: subject, Data: data})
+		if err == nil && groupOf(subject) == "" { // The queue acknowledges a write that its disk may yet refuse.
+			return b.lastingDiskFault(time.Now().Add(-faultMemory / 2))
+		}
 		refusal, _ := errors.AsType[*jetstream.APIError](err)
 		if refusal == nil || !strings.Contains(refusal.Description, "maximum messages per subject exceeded") {
 			return err

@@ -2,6 +2,7 @@ package roleworkers
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/schemas"
 )
@@ -102,7 +104,10 @@ func (j *job) check(ctx context.Context) {
 	if closed {
 		j.settle()
 	} else if err == nil && stored {
-		_ = j.w.bus.Put(ctx, j.signal.Reply, result) // It changes nothing unless the queue lost it.
+		// This changes nothing unless the queue lost it.
+		if err := j.w.bus.Put(ctx, j.signal.Reply, result); errors.Is(err, bus.ErrFull) && j.w.opts.OnError != nil {
+			j.w.opts.OnError(j.id.thread, err)
+		}
 	}
 }
 

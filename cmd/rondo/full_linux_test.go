@@ -2,11 +2,13 @@ package main
 
 import (
 	"net/http"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/testkit/testnats"
 	"github.com/rondo/rondo/schemas"
 )
@@ -37,4 +39,13 @@ func TestServeSaysThatItCannotWriteAndGoesOnWhenItCan(t *testing.T) {
 	s.equal(s.called(), "a b")
 	s.until("serve to be ready", ready)
 	s.rondo(0, "doctor")
+}
+
+func TestRunEndsWhenTheQueueCannotTakeItsResult(t *testing.T) {
+	s := newSandbox(t)
+	cmd := exec.Command(testenv.Need(t, "prlimit"), "--fsize=30000", "rondo", "run", s.line("run: [role, big=40000]"))
+	cmd.Dir, cmd.Env = s.dir, s.env
+	s.start(cmd).finish(1).says("the bus has no room", "RONDO_QUEUE")
+	s.equal(s.called(), "a")
+	s.equal(chain(s.thread(0, "resume", s.onlyThread())), "a")
 }

@@ -33,7 +33,7 @@ func (p *page) ending(t *client.Thread) {
 		how, next = p.questions(t)
 	case schemas.Failed:
 		how = "failed"
-		if t.Kind != schemas.KindGo && !blamesStep(t) {
+		if t.Kind != schemas.KindGo && t.Reason != schemas.ReasonDamaged && !blamesStep(t) {
 			next = "; try again with: rondo resume " + id + ", or keep its results for a mended file with: rondo fork " + id + " --with FILE"
 		}
 	default:
