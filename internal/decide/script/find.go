@@ -109,13 +109,13 @@ func isFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// metaName reads only the meta, so that a script with a mistake further down is
-// found, and that mistake reported.
+// metaName also gives the name of a script that has mistakes, if it can be parsed,
+// so that it is found and those are reported.
 func metaName(file string) string {
 	var s Script
 	if slices.Contains(scriptExtensions, filepath.Ext(file)) {
 		if source, err := text.ReadFile(file, schemas.MaxSource); err == nil {
-			s.readMeta(bodyOf(source))
+			s.check(bodyOf(source))
 		}
 	}
 	return s.Name

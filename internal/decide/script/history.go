@@ -129,9 +129,13 @@ func (f fetcher) text(ctx context.Context, b schemas.Blob) (string, error) {
 	return f(ctx, b)
 }
 
-// fetch returns the input as a script takes it.
-func (in *input) fetch(ctx context.Context, f fetcher) (vm.Input, error) {
+// fetchInput returns an input as a script takes it.
+func (h *history) fetchInput(ctx context.Context, index int, f fetcher) (vm.Input, error) {
+	in := &h.inputs[index]
 	out := in.Input
+	if out.Format1 = index < h.format1Inputs; !out.Format1 {
+		out.Refusal = ""
+	}
 	var err error
 	if out.Text, err = f.text(ctx, in.text); err != nil || in.source.IsZero() {
 		return out, err

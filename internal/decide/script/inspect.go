@@ -42,14 +42,6 @@ func (s *Script) inspect(body string, tree *js.AST) []mistake {
 			}
 		}
 	}
-	for _, statement := range tree.List {
-		if decl, ok := statement.(*js.VarDecl); ok {
-			if _, ok := unparen(decl.List[0].Default).(*js.ObjectExpr); !ok || len(decl.List) > 1 {
-				in.findings = append(in.findings, mistake{newTokens(body).line, "meta must be a pure literal, alone in its statement; end that with a semicolon"})
-			}
-			break
-		}
-	}
 	return in.findings
 }
 
@@ -134,7 +126,7 @@ func referenceOf(target js.IExpr) string {
 		if p.Name == nil || p.Name.IsComputed() {
 			continue
 		}
-		switch value := constant(p.Value); strings.Trim(string(p.Name.Literal.Data), `'"`) {
+		switch value := constant(p.Value); keyOf(p.Name) {
 		case "scriptPath":
 			if value != "" && !isPath(value) {
 				value = "./" + value

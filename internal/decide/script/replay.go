@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rondo/rondo/internal/decide/script/internal/vm"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -31,14 +30,14 @@ type Divergence struct {
 // as the thread has come. With nil it runs the thread's own script; another may
 // differ in its log lines, labels and phases.
 func (s *Sandbox) Replay(ctx context.Context, records []schemas.Record, fetch func(context.Context, schemas.Blob) (string, error), with *Script) (*Divergence, error) {
-	r := &replay{player: player{sandbox: s, fetch: fetch}, lenient: with != nil}
-	defer r.reset()
+	r := &replay{Run: s.NewRun(fetch), lenient: with != nil}
+	defer r.Close()
 	for i := range records {
 		for j := range records[i].Events {
 			r.observe(&records[i].Events[j])
 		}
 	}
-	if r.start == nil || r.start.Kind != schemas.KindScript {
+	if r.start == nil {
 		return nil, errors.New("these are not the records of a script's thread")
 	}
 	if with != nil {
@@ -55,7 +54,7 @@ func (s *Sandbox) Replay(ctx context.Context, records []schemas.Record, fetch fu
 }
 
 type replay struct {
-	player
+	*Run
 	lenient bool
 	// stop is how the script itself ended the thread, if it did.
 	stop     *schemas.Stop
@@ -94,21 +93,22 @@ func (r *replay) substitute(with *Script) {
 }
 
 func (r *replay) matchCalls(ctx context.Context) (bool, error) {
-	for len(r.pending) > 0 {
-		if now := r.pending[0].Call; now != nil {
-			if r.checked == len(r.outputs) {
-				return false, nil
-			}
-			recorded := *r.calls[r.outputs[r.checked].id]
-			if !sameCall(now, &recorded) {
-				options, err := r.fetch.text(ctx, recorded.Options)
-				if recorded.Options = schemas.Inline(options); err != nil || !r.lenient || thread.CallKey(now) != thread.CallKey(&recorded) {
-					return false, err
-				}
-			}
-			r.checked++
+	for ; len(r.pending) > 0; r.dropPending() {
+		now := r.pending[0].Call
+		if now == nil {
+			continue
 		}
-		r.dropPending()
+		if r.checked == len(r.outputs) {
+			return false, nil
+		}
+		recorded := *r.calls[r.outputs[r.checked].id]
+		if !sameCall(now, &recorded) {
+			options, err := r.fetch.text(ctx, recorded.Options)
+			if recorded.Options = schemas.Inline(options); err != nil || !r.lenient || thread.CallKey(now) != thread.CallKey(&recorded) {
+				return false, err
+			}
+		}
+		r.checked++
 	}
 	return true, nil
 }
@@ -123,7 +123,7 @@ func (r *replay) atCall(ctx context.Context) (*Divergence, error) {
 		}
 		*b = schemas.Inline(whole)
 	}
-	d := &Divergence{Round: out.round, Recorded: describeCall(&recorded, 0), Now: r.describeEnd()}
+	d := &Divergence{Round: out.round, Recorded: describeCall(&recorded, 0), Now: r.describeNext()}
 	if len(r.pending) == 0 {
 		return d, nil
 	}
@@ -145,11 +145,8 @@ func (r *replay) atEnd(ctx context.Context) (*Divergence, error) {
 	if r.stop == nil {
 		return nil, nil
 	}
-	d := &Divergence{Round: r.round, Now: r.describeEnd()}
+	d := &Divergence{Round: r.round, Now: r.describeNext()}
 	failsNow := r.end != nil && r.end.Error != ""
-	if len(r.pending) > 0 {
-		d.Now = describe(r.pending[0])
-	}
 	if r.stop.Status == schemas.Failed {
 		// The calls of a script's last turn need not all have been recorded.
 		if failsNow && (len(r.pending) == 0 || r.end.Error == r.stop.Error) {
@@ -206,27 +203,18 @@ func describeResult(result string, from int) string {
 
 func describeFailure(message string) string { return "fail: " + text.Head(message, 3*excerpt) }
 
-func describe(out vm.Output) string {
-	if out.Call != nil {
-		return describeCall(out.Call, 0)
-	}
-	return "a " + string(out.Type) + " event"
-}
-
-func (p *player) describeRecorded(out output) string {
-	if out.kind == schemas.StepOpened {
-		return fmt.Sprintf("step %d, %s,", out.id, describeCall(p.calls[out.id], 0))
-	}
-	return describe(vm.Output{Type: out.kind})
-}
-
-func (p *player) describeEnd() string {
+// describeNext describes what the script does that the log has not matched.
+func (r *Run) describeNext() string {
 	switch {
-	case p.end == nil:
+	case len(r.pending) > 0 && r.pending[0].Call != nil:
+		return describeCall(r.pending[0].Call, 0)
+	case len(r.pending) > 0:
+		return "a " + string(r.pending[0].Type) + " event"
+	case r.end == nil:
 		return "a wait for something that the thread never recorded"
-	case p.end.Error != "":
-		return describeFailure(p.end.Error)
+	case r.end.Error != "":
+		return describeFailure(r.end.Error)
 	default:
-		return describeResult(p.end.Result, 0)
+		return describeResult(r.end.Result, 0)
 	}
 }

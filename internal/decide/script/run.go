@@ -18,32 +18,41 @@ const (
 
 // A Run is the decider of one script's thread. One goroutine at a time may use
 // it.
-type Run struct{ player player }
+type Run struct {
+	history
+	position
+	sandbox *Sandbox
+	fetch   fetcher
+}
 
 // NewRun returns a Run that has seen nothing of its thread. Fetch returns the
 // text of one of that thread's stored Blobs.
 func (s *Sandbox) NewRun(fetch func(context.Context, schemas.Blob) (string, error)) *Run {
-	return &Run{player{sandbox: s, fetch: fetch}}
+	return &Run{sandbox: s, fetch: fetch}
 }
 
-// Close frees the script's memory in its helper.
-func (r *Run) Close() { r.player.reset() }
+// Close frees the script's memory in its helper. The next Decide replays it.
+func (r *Run) Close() {
+	if r.machine != nil {
+		r.machine.Close()
+	}
+	r.position = position{}
+}
 
 // Observe takes in the next record of the log, from the first on, including
 // those made from what Decide wrote. It ignores a record whose Seq it has passed,
 // and does no I/O.
 func (r *Run) Observe(rec *schemas.Record) {
-	p := &r.player
-	if rec.Seq != 0 && rec.Seq <= p.seq {
+	if rec.Seq != 0 && rec.Seq <= r.seq {
 		return
 	}
-	p.seq = rec.Seq
+	r.seq = rec.Seq
 	for i := range rec.Events {
 		e := &rec.Events[i]
-		p.add(e)
+		r.add(e)
 		// A script that was stopped for its time may get further when it is resumed.
 		if e.Stop != nil && e.Stop.Status.Finished() {
-			p.reset()
+			r.Close()
 		}
 	}
 }
@@ -53,62 +62,62 @@ func (r *Run) Observe(rec *schemas.Record) {
 // is observed, so tx may be dropped. An error means that the script could not be
 // asked; a fault of the script stops the thread.
 func (r *Run) Decide(ctx context.Context, tx *thread.Tx) error {
-	p := &r.player
-	if err := p.play(ctx, func() (bool, error) { return p.match(), nil }); err != nil {
+	if err := r.play(ctx, func() (bool, error) { return r.match(), nil }); err != nil {
 		return err
 	}
-	if p.format1 {
+	if r.format1 {
 		tx.Upgrade()
 	}
 	switch {
-	case p.end != nil && p.end.Runaway:
-		p.writeFinalLogs(tx)
-		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: p.end.Error})
+	case r.end != nil && r.end.Runaway:
+		r.writeFinalLogs(tx)
+		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: r.end.Error})
 		return nil
-	case p.checked < len(p.outputs):
-		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: p.mismatch()})
+	case r.checked < len(r.outputs):
+		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: r.mismatch()})
 		return nil
 	}
-	wroteAll := write(tx, p.pending)
-	if p.returned {
+	wroteAll := write(tx, r.pending)
+	if r.returned {
 		tx.WithdrawQuestions()
 	}
 	switch {
-	case p.end != nil && p.end.Error != "":
-		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: p.end.Error})
+	case r.end != nil && r.end.Error != "":
+		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: r.end.Error})
 	case !wroteAll:
 		if !tx.Busy() {
 			tx.Drain(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonMaxAgents})
 		}
-	case p.end != nil: // A script ends only when all its agents have.
-		tx.Stop(schemas.Stop{Status: schemas.Completed, Result: schemas.Inline(p.end.Result)})
+	case r.end != nil: // A script ends only when all its agents have.
+		tx.Stop(schemas.Stop{Status: schemas.Completed, Result: schemas.Inline(r.end.Result)})
 	default:
-		p.load(tx)
+		r.load(tx)
 	}
 	return nil
 }
 
 // match drops the pending outputs that the log has, and reports false at one
 // that differs. The text of a log line may: it reaches no role.
-func (p *player) match() bool {
-	for ; len(p.pending) > 0 && p.checked < len(p.outputs); p.checked++ {
-		now, recorded := &p.pending[0], p.outputs[p.checked]
-		if now.Type != recorded.kind || now.ID != recorded.id || now.Call != nil && !sameCall(now.Call, p.calls[now.ID]) {
+func (r *Run) match() bool {
+	for ; len(r.pending) > 0 && r.checked < len(r.outputs); r.checked++ {
+		now, recorded := &r.pending[0], r.outputs[r.checked]
+		if now.Type != recorded.kind || now.ID != recorded.id || now.Call != nil && !sameCall(now.Call, r.calls[now.ID]) {
 			return false
 		}
-		p.dropPending()
+		r.dropPending()
 	}
 	return true
 }
 
-func (p *player) mismatch() string {
-	recorded, now := p.describeRecorded(p.outputs[p.checked]), p.describeEnd()
-	if len(p.pending) > 0 {
-		now = describe(p.pending[0])
+func (r *Run) mismatch() string {
+	out := r.outputs[r.checked]
+	recorded := "a " + string(out.kind) + " event"
+	if out.kind == schemas.StepOpened {
+		recorded = fmt.Sprintf("step %d, %s,", out.id, describeCall(r.calls[out.id], 0))
 	}
-	message := fmt.Sprintf("%s: the script is not deterministic: its log has %s where it now gives %s", p.start.Source.Path, recorded, now)
-	if p.start.Engine != "" && p.start.Engine != Engine() {
-		message += fmt.Sprintf(" (it began on %s, and this is %s)", p.start.Engine, Engine())
+	message := fmt.Sprintf("%s: the script is not deterministic: its log has %s where it now gives %s", r.start.Source.Path, recorded, r.describeNext())
+	if r.start.Engine != "" && r.start.Engine != Engine() {
+		message += fmt.Sprintf(" (it began on %s, and this is %s)", r.start.Engine, Engine())
 	}
 	return message + "; rondo fork goes on with the results that still match"
 }
@@ -134,23 +143,23 @@ func write(tx *thread.Tx, outputs []vm.Output) bool {
 	return true
 }
 
-func (p *player) writeFinalLogs(tx *thread.Tx) {
-	if p.checked < len(p.outputs) {
+func (r *Run) writeFinalLogs(tx *thread.Tx) {
+	if r.checked < len(r.outputs) {
 		return
 	}
 	size := 0
-	for i, out := range p.pending[:min(len(p.pending), finalLogLines)] {
+	for i, out := range r.pending[:min(len(r.pending), finalLogLines)] {
 		if size += len(out.Text); size > finalLogBytes || out.Type != schemas.Logged && out.Type != schemas.PhaseBegan {
 			return
 		}
-		write(tx, p.pending[i:i+1])
+		write(tx, r.pending[i:i+1])
 	}
 }
 
 // load answers the workflow() calls whose scripts were not pinned at the start.
-func (p *player) load(tx *thread.Tx) {
-	for _, reference := range p.wants {
-		if s, err := resolve(reference, p.start, p.start.Source.Path); err != nil {
+func (r *Run) load(tx *thread.Tx) {
+	for _, reference := range r.wants {
+		if s, err := resolve(reference, r.start, r.start.Source.Path); err != nil {
 			tx.Load(reference, schemas.Source{Error: text.Head(err.Error(), schemas.MaxOutput)})
 		} else {
 			tx.Load(reference, s.pinned())

@@ -58,11 +58,7 @@ func Parse(path, source string) (*Script, error) {
 		return nil, err
 	}
 	s := &Script{Path: path, Source: source}
-	body, ok := bodyOf(source)
-	mistakes := s.readMeta(body, ok)
-	if len(mistakes) == 0 || ok {
-		mistakes = append(mistakes, s.readCode(body)...)
-	}
+	mistakes := s.check(bodyOf(source))
 	if len(mistakes) == 0 {
 		return s, nil
 	}
@@ -81,7 +77,11 @@ type mistake struct {
 
 var moduleSyntax = regexp.MustCompile(`(?:^|[;}])\s*(import|export)\b`)
 
-func (s *Script) readCode(body string) []mistake {
+func (s *Script) check(body string, exported bool) []mistake {
+	if !exported || !metaStart.MatchString(body) {
+		line := 1 + strings.Count(leadingBlank.FindString(body), "\n")
+		return []mistake{{line, "the first statement must be: export const meta = { name: '...', description: '...' }"}}
+	}
 	// The engine goes first. It has a bound on nesting, where the parser would
 	// overflow the stack and end the process.
 	var tree *js.AST
@@ -90,7 +90,7 @@ func (s *Script) readCode(body string) []mistake {
 		tree, err = parseBody(body)
 	}
 	if err == nil {
-		return s.inspect(body, tree)
+		return append(s.readMeta(body, tree), s.inspect(body, tree)...)
 	}
 	m := mistake{1, err.Error()}
 	if e, ok := errors.AsType[*parse.Error](err); ok {
@@ -110,7 +110,12 @@ func parseBody(body string) (*js.AST, error) {
 	return js.Parse(parse.NewInputString(body), js.Options{Inline: true})
 }
 
+// blank matches white space and comments.
+const blank = `(?:[\s\v\pZ\x{feff}]|//[^\n\p{Zl}\p{Zp}]*[\n\p{Zl}\p{Zp}]|/\*(?:[^*]|\*+[^*/])*\*+/)`
+
 var (
+	leadingBlank = regexp.MustCompile(`^` + blank + `*`)
+	metaStart    = regexp.MustCompile(`^` + blank + `*const` + blank + `+meta` + blank + `*=`)
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	openingFence = regexp.MustCompile("^\\s*(```+|~~~+)[^\\n`]*\\n")
 	shebang      = regexp.MustCompile(`^\s*#![^\n]*`)
@@ -120,18 +125,19 @@ var (
 // its place. It reports whether the script began with export.
 func bodyOf(source string) (string, bool) {
 	body := lineEnds.Replace(strings.TrimLeft(source, "\ufeff"))
-	blank := func(head string) string { return strings.Repeat("\n", strings.Count(head, "\n")) }
+	emptyLines := func(head string) string { return strings.Repeat("\n", strings.Count(head, "\n")) }
 	if fence := openingFence.FindStringSubmatch(body); fence != nil {
 		if inner := strings.TrimRight(body[len(fence[0]):], " \t\n"); strings.HasSuffix(inner, fence[1]) {
-			body = blank(fence[0]) + strings.TrimSuffix(inner, fence[1])
+			body = emptyLines(fence[0]) + strings.TrimSuffix(inner, fence[1])
 		}
 	}
 	head := shebang.FindString(body)
-	body = blank(head) + body[len(head):]
+	body = emptyLines(head) + body[len(head):]
 
-	first := newTokens(body)
-	if first.kind != js.ExportToken {
+	head = leadingBlank.FindString(body)
+	rest, exported := strings.CutPrefix(body[len(head):], "export")
+	if !exported || leadingBlank.FindString(rest) == "" {
 		return body, false
 	}
-	return body[:first.offset] + strings.Repeat(" ", len(first.text)) + body[first.offset+len(first.text):], true
+	return head + strings.Repeat(" ", len("export")) + rest, true
 }

@@ -24,6 +24,7 @@ func TestMistakes(t *testing.T) {
 	for source, want := range map[string]string{
 		"":                                  `:1: the first statement`,
 		"// c\nconst a = 1\n" + header:      `:2: the first statement`,
+		"// c\u2028/*\n" + header + "*/":    `first statement`,
 		"const meta = {}":                   `first statement`,
 		"export let meta = {}":              `first statement`,
 		"export const meta = []":            `meta.name must be a non-empty string`,
@@ -63,7 +64,7 @@ func TestMistakes(t *testing.T) {
 		"#!/bin/x\r\n" + header + "\r\nDate.now()":                    `^s.js:4: `,
 		"\n```js\n" + header + "Date.now()\n```\n":                    `^s.js:4: `,
 		header + strings.Repeat("(", 100_000):                         `^s.js:2: `,
-		header + "let " + strings.Repeat("[", 20_000):                 `^s.js:2: SyntaxError: variable name expected`,
+		header + "let " + strings.Repeat("[", 20_000):                 `^s.js:2: SyntaxError`,
 		header + strings.Repeat(" ", schemas.MaxSource):               `limit of 2 MiB`,
 	} {
 		if _, err := Parse("s.js", source); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
@@ -120,7 +121,7 @@ func project(t *testing.T, files map[string]string) string {
 func TestFind(t *testing.T) {
 	root := project(t, map[string]string{
 		"p/.rondo/workflows/near.js": "", "p/sub/.pi/workflows/near.mjs": "", "p/.claude/workflows/review.yaml": "",
-		"p/.claude/workflows/file.js": header + "syntax error", "home/.pi/workflows/mine.js": "", "home/.pi/workflows/review.js": "",
+		"p/.claude/workflows/file.js": header + "Date.now()", "home/.pi/workflows/mine.js": "", "home/.pi/workflows/review.js": "",
 	})
 	cwd := filepath.Join(root, "p/sub/deep")
 	for name, want := range map[string]string{

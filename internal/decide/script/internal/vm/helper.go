@@ -52,15 +52,12 @@ type server struct {
 	mu      sync.Mutex
 	scripts map[uint64]*script
 	running map[*script]*meter
-
-	outMu sync.Mutex
-	out   *gob.Encoder
+	out     *gob.Encoder
 }
 
 // A meter holds the processor time of a script's current input.
 type meter struct {
 	machine        uint64
-	turn           int64
 	spent, overdue time.Duration
 }
 
@@ -80,7 +77,7 @@ func (s *server) serve(in io.Reader) {
 		switch sc := s.scripts[req.Machine]; {
 		case sc == nil:
 		case !req.Close:
-			s.running[sc] = &meter{machine: req.Machine, turn: -1}
+			s.running[sc] = &meter{machine: req.Machine}
 			go s.feed(sc, req)
 		case s.running[sc] != nil:
 			sc.guard.stop("it was closed")
@@ -93,7 +90,7 @@ func (s *server) serve(in io.Reader) {
 }
 
 func (s *server) feed(sc *script, req *request) {
-	reply := sc.feed(req.Inputs)
+	reply := sc.feed(&req.Input)
 	s.mu.Lock()
 	delete(s.running, sc)
 	done := reply.End != nil || sc.guard.stopping()
@@ -102,9 +99,7 @@ func (s *server) feed(sc *script, req *request) {
 	}
 	s.mu.Unlock()
 
-	s.outMu.Lock()
 	_ = s.out.Encode(&response{req.Machine, reply}) // If the parent is gone, serve finds out.
-	s.outMu.Unlock()
 	if done {
 		sc.close()
 	}
@@ -119,10 +114,6 @@ func (s *server) watch() {
 		now := processorTime()
 		s.mu.Lock()
 		for sc, m := range s.running {
-			if turn := sc.turns.Load(); turn != m.turn {
-				m.turn, m.spent = turn, 0
-				continue
-			}
 			share := (now - last) / time.Duration(len(s.running))
 			if m.spent += share; sc.guard.stopping() {
 				m.overdue += share
@@ -130,7 +121,6 @@ func (s *server) watch() {
 				sc.guard.stop(fmt.Sprintf("its computing between two awaits is over the time limit of %g s", sc.Limits.Time.Seconds()))
 			}
 			if m.overdue > unwinding || m.overdue > grace && !sc.guard.stopped.Load() {
-				s.outMu.Lock()
 				_ = s.out.Encode(&response{m.machine, Reply{End: sc.runaway("")}})
 				os.Exit(1)
 			}

@@ -6,7 +6,6 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -37,10 +36,11 @@ type Pool struct {
 }
 
 type helper struct {
-	process  *os.Process
-	requests chan request
-	ended    chan struct{}
-	err      error // set before ended is closed
+	process *os.Process
+	ended   chan struct{}
+	err     error // set before ended is closed
+
+	requests *gob.Encoder
 
 	// The Pool's lock guards these.
 	machines map[uint64]*Machine
@@ -104,45 +104,34 @@ func (p *Pool) Processes() []*os.Process {
 	return all
 }
 
-// Feed gives the script its next inputs, and runs it as far as it can go after
-// each. After an error or an End, the Machine can only be closed.
-func (m *Machine) Feed(ctx context.Context, inputs []Input) (Reply, error) {
-	send, req := m.helper.requests, request{Machine: m.id, Setup: m.setup, Inputs: inputs}
+// Feed gives the script its next input, and runs it as far as it can go. After an
+// error or an End, the Machine can only be closed.
+func (m *Machine) Feed(ctx context.Context, in Input) (Reply, error) {
+	m.helper.send(request{Machine: m.id, Setup: m.setup, Input: in})
 	m.setup = nil
-	for {
-		select {
-		case send <- req:
-			send = nil
-		case reply := <-m.replies:
-			return reply, nil
-		case <-ctx.Done():
-			return Reply{}, ctx.Err()
-		case <-m.helper.ended:
-			if len(m.replies) > 0 { // A helper that cannot stop a script says so, and then exits.
-				return <-m.replies, nil
-			}
-			return Reply{}, m.helper.err
+	select {
+	case reply := <-m.replies:
+		return reply, nil
+	case <-ctx.Done():
+		return Reply{}, ctx.Err()
+	case <-m.helper.ended:
+		if len(m.replies) > 0 { // A helper that cannot stop a script says so, and then exits.
+			return <-m.replies, nil
 		}
+		return Reply{}, m.helper.err
 	}
 }
 
 // Close frees the Machine, and stops its script if that is running.
 func (m *Machine) Close() {
 	p, h := m.pool, m.helper
+	h.send(request{Machine: m.id, Close: true})
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(h.machines, m.id)
 	if h != p.shared {
 		_ = h.process.Kill()
-		return
-	}
-	go func() {
-		select {
-		case h.requests <- request{Machine: m.id, Close: true}:
-		case <-h.ended:
-		}
-	}()
-	if len(h.machines) == 0 {
+	} else if len(h.machines) == 0 {
 		h.idle.Reset(idleTime)
 	}
 }
@@ -168,13 +157,12 @@ func (p *Pool) spawn() (*helper, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	h := &helper{process: cmd.Process, requests: make(chan request), ended: make(chan struct{}), machines: map[uint64]*Machine{}}
+	h := &helper{process: cmd.Process, requests: gob.NewEncoder(stdin), ended: make(chan struct{}), machines: map[uint64]*Machine{}}
 	h.idle = time.AfterFunc(idleTime, func() { p.retire(h) })
 	if p.helpers == nil {
 		p.helpers = map[*helper]bool{}
 	}
 	p.helpers[h] = true
-	go h.write(stdin)
 	go func() {
 		started := p.read(h, bufio.NewReader(stdout))
 		_ = h.process.Kill()
@@ -223,18 +211,10 @@ func (p *Pool) retire(h *helper) {
 	}
 }
 
-func (h *helper) write(stdin io.Writer) {
-	enc := gob.NewEncoder(stdin)
-	for {
-		select {
-		case req := <-h.requests:
-			if enc.Encode(&req) != nil {
-				_ = h.process.Kill()
-				return
-			}
-		case <-h.ended:
-			return
-		}
+// send does not wait for a script, since a helper reads requests while scripts run.
+func (h *helper) send(req request) {
+	if h.requests.Encode(&req) != nil {
+		_ = h.process.Kill()
 	}
 }
 

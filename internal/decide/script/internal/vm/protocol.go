@@ -94,7 +94,7 @@ type End struct {
 	Runaway bool
 }
 
-// A Reply is what a batch of inputs led to.
+// A Reply is what an input led to.
 type Reply struct {
 	Outputs []Output
 	// Wants are the references that workflow() calls are waiting for.
@@ -106,8 +106,8 @@ type Reply struct {
 
 type request struct {
 	Machine uint64
-	Setup   *Setup // with the first inputs
-	Inputs  []Input
+	Setup   *Setup // with the first input
+	Input   Input
 	Close   bool
 }
 

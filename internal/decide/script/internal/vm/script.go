@@ -20,9 +20,7 @@ type script struct {
 	enter quickjs.Value
 	guard guard
 
-	// The watchdog reads these two.
-	turns atomic.Int64
-	file  atomic.Value
+	file atomic.Value // The watchdog reads it.
 
 	bodies map[string]string // by path
 
@@ -30,7 +28,7 @@ type script struct {
 	now    Input // without its texts
 	cause  int   // the step whose end the script is reacting to
 
-	outputs []Output // of this batch
+	outputs []Output // of this input
 	steps   int
 	timers  int
 	phases  map[string]bool
@@ -64,14 +62,10 @@ func (s *script) path() string {
 
 func (s *script) running() bool { return s.end == nil && !s.guard.stopping() }
 
-func (s *script) feed(inputs []Input) Reply {
-	for i := 0; i < len(inputs) && s.running(); i++ {
-		s.turns.Add(1)
-		s.take(&inputs[i])
-		inputs[i] = Input{}
-		s.drain()
-		s.conclude()
-	}
+func (s *script) feed(in *Input) Reply {
+	s.take(in)
+	s.drain()
+	s.conclude()
 	if s.guard.stopping() {
 		s.end = s.runaway(s.guard.trace)
 	}
