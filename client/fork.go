@@ -233,7 +233,7 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 func (f *fork) create(tx *thread.Tx) {
 	tx.Create(f.start, "", f.parent.LimitsWith(f.Limits), cmp.Or(f.Route, schemas.SharedRoute(f.start.Kind, f.start.Workflow)))
 	tx.Last.Content, tx.Last.Timestamp = f.prompt.Content, f.prompt.Timestamp
-	if f.start.Kind == schemas.KindScript {
+	if !f.start.Kind.Moderated() {
 		f.offer(tx)
 		return
 	}

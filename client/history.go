@@ -97,7 +97,7 @@ func (h *history) addEvent(ctx context.Context, e *schemas.Event, at int64) erro
 			}
 		}
 	case schemas.ThreadStopped:
-		if e.Stop.Status == schemas.Completed && h.state.Kind == schemas.KindScript {
+		if e.Stop.Status == schemas.Completed && !h.state.Kind.Moderated() {
 			value, err := h.store.Fetch(ctx, h.state.ID, e.Stop.Result)
 			if err != nil || value == "" {
 				return err
@@ -170,7 +170,7 @@ func (h *history) addToStep(st *stepHistory, e *schemas.Event, at int64) {
 			st.Status = StepFailed
 		}
 	case schemas.StepFailed:
-		st.Status, st.Error, st.settled = StepFailed, e.Attempt.Error, h.state.Kind == schemas.KindScript
+		st.Status, st.Error, st.settled = StepFailed, e.Attempt.Error, !h.state.Kind.Moderated()
 	case schemas.StepCancelled:
 		st.Status, st.Error, st.settled = StepSkipped, cmp.Or(e.Text, "it was cancelled"), true
 	case schemas.StepRefused:
@@ -222,7 +222,7 @@ func (h *history) thread(running bool) *Thread {
 		Summary: summarize(&h.state.Summary, running), Limits: h.state.Limits, Start: h.state.Start, Result: h.result,
 		Messages: clip(h.messages), Logs: clip(h.logs), Decisions: clip(h.decisions), Steps: make([]Step, len(h.steps)),
 	}
-	if t.Kind != schemas.KindScript {
+	if t.Kind.Moderated() {
 		t.Result = Result{Text: h.messages[len(h.messages)-1].Content}
 	} else if t.Result.JSON == nil {
 		t.Result.JSON = json.RawMessage("null")

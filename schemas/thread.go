@@ -10,6 +10,11 @@ const (
 	KindScript Kind = "script"
 )
 
+// Moderated reports whether a workflow of this kind has one step open at a time, which
+// a moderator chooses from the last message. Any other makes its own calls, is told when
+// one fails, and returns a value.
+func (k Kind) Moderated() bool { return k != KindScript }
+
 // A Dialect says whose rules a script follows, where Claude Code's and Pi's differ.
 type Dialect string
 

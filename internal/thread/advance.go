@@ -18,7 +18,7 @@ import (
 func (tx *Tx) Advance(d Decider) (again bool, err error) {
 	if tx.Active() && tx.stopping == nil {
 		tx.fireTimers()
-		if tx.Kind == schemas.KindScript && len(tx.events) > 0 {
+		if !tx.Kind.Moderated() && len(tx.events) > 0 {
 			return true, nil
 		}
 		if err := d.Decide(tx); err != nil {

@@ -183,7 +183,7 @@ func (s *State) applyStep(e *schemas.Event) error {
 	// A script has been told of a failure and moves on, but the failed step of a
 	// moderated thread is the one that a resume tries again.
 	if e.Type == schemas.StepRequeued || e.Type == schemas.StepSkipped ||
-		e.Type == schemas.StepFailed && s.Kind != schemas.KindScript {
+		e.Type == schemas.StepFailed && s.Kind.Moderated() {
 		s.enqueue(st)
 		return nil
 	}

@@ -33,7 +33,7 @@ const (
 // Create begins the log of a new State. Limits that are zero get their defaults.
 func (tx *Tx) Create(start schemas.Start, prompt string, limits schemas.Limits, route schemas.Route) {
 	limits = override(schemas.Limits{MaxRounds: DefaultMaxRounds}, limits)
-	if start.Kind == schemas.KindScript {
+	if !start.Kind.Moderated() {
 		limits = override(schemas.Limits{MaxAgents: DefaultMaxAgents, Concurrency: DefaultConcurrency}, limits)
 	}
 	tx.emit(schemas.Event{
@@ -96,7 +96,7 @@ func (tx *Tx) CancelStep(number int) error {
 	switch {
 	case tx.absent():
 		return Refuse("thread %s no longer exists", tx.ID)
-	case tx.Kind != schemas.KindScript:
+	case tx.Kind.Moderated():
 		return Refuse("thread %s is not a script, so it cannot go on without a step; cancel the whole thread", tx.ID)
 	case number < 1 || number > tx.steps:
 		return Refuse("thread %s has no step %d; it has %d", tx.ID, number, tx.steps)

@@ -21,7 +21,7 @@ type Decider interface {
 // that would pass the thread's MaxAgents. Drain dispatches nothing more, so a
 // Decider that pauses for that reason first waits until the thread is not Busy.
 func (tx *Tx) Open(call schemas.Call) bool {
-	if call.Kind != schemas.RoleHuman && tx.Kind == schemas.KindScript && tx.agents >= tx.Limits.MaxAgents {
+	if call.Kind != schemas.RoleHuman && !tx.Kind.Moderated() && tx.agents >= tx.Limits.MaxAgents {
 		return false
 	}
 	tx.emit(schemas.Event{Type: schemas.StepOpened, Step: tx.steps + 1, Call: &call})

@@ -53,7 +53,7 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 			return err
 		}
 		if err == nil {
-			if tx.Kind == schemas.KindScript && attempt.Usage.OutputTokens == 0 && attempt.Usage.InputTokens == 0 && st.draft.IsZero() {
+			if !tx.Kind.Moderated() && attempt.Usage.OutputTokens == 0 && attempt.Usage.InputTokens == 0 && st.draft.IsZero() {
 				attempt.Estimate = estimate(st.call, &r)
 			}
 			if late {
@@ -138,7 +138,7 @@ func (s *State) judge(ctx context.Context, call *schemas.Call, r *schemas.Result
 		r.Content.Text = text.Valid(r.Content.Text)
 	}
 	// A script's schema may describe any JSON value; a moderator reads fields.
-	anyValue := s.Kind == schemas.KindScript && !call.Schema.IsZero()
+	anyValue := !s.Kind.Moderated() && !call.Schema.IsZero()
 	meta := text.ValidJSON(strings.TrimSpace(r.Meta.Text))
 	if meta == "" || meta == "{}" || meta == "null" && !anyValue {
 		r.Meta, meta = schemas.Blob{}, "{}"
@@ -165,7 +165,7 @@ func (s *State) judge(ctx context.Context, call *schemas.Call, r *schemas.Result
 func (tx *Tx) miss(st *step, a *schemas.Attempt) {
 	e := schemas.Event{Type: schemas.StepRequeued, Step: st.number, Dispatch: st.dispatch, Attempt: a}
 	attempts := st.call.Attempts
-	if tx.Kind == schemas.KindScript {
+	if !tx.Kind.Moderated() {
 		attempts = tx.Limits.Attempts
 	}
 	var drain *schemas.Stop
@@ -202,7 +202,7 @@ func (tx *Tx) miss(st *step, a *schemas.Attempt) {
 	switch {
 	case drain != nil:
 		tx.Drain(*drain)
-	case e.Type == schemas.StepFailed && tx.Kind != schemas.KindScript:
+	case e.Type == schemas.StepFailed && tx.Kind.Moderated():
 		what := "failed"
 		if st.failures > 1 {
 			what = fmt.Sprintf("failed after %d attempts", st.failures)

@@ -18,10 +18,10 @@ func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, sig
 		LastError: st.lastError, Interrupted: st.interrupted, Draft: st.draft,
 		TimeoutMs: st.call.TimeoutMs, Runs: st.call.Runs, CostLimited: s.Limits.MaxCost > 0,
 	}
-	if s.Kind == schemas.KindScript {
-		signal.TimeoutMs = s.Limits.TimeoutMs
-	} else {
+	if s.Kind.Moderated() {
 		signal.Last = s.Last
+	} else {
+		signal.TimeoutMs = s.Limits.TimeoutMs
 	}
 	return prefix.Signal(st.queue, schemas.Escape(st.call.Role), s.ID, dispatch), signal
 }

@@ -106,7 +106,7 @@ func (s *State) Needs() []*schemas.Blob {
 			needs = append(needs, b)
 		}
 	}
-	if s.Kind != schemas.KindScript && s.Last != nil && len(s.open) == 0 {
+	if s.Kind.Moderated() && s.Last != nil && len(s.open) == 0 {
 		need(&s.Last.Meta)
 	}
 	for _, st := range s.flights {

@@ -183,5 +183,10 @@ export function makeWorkflow(host, log, ending) {
       take(loading, reference)?.resolve(problem)
     },
   }
-  return { globals: { parallel: withCallSite(parallel), pipeline: withCallSite(pipeline), budget }, entries, scope, run }
+  return {
+    globals: { parallel: withCallSite(parallel), pipeline: withCallSite(pipeline), budget },
+    entries,
+    scope,
+    run,
+  }
 }
