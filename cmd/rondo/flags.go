@@ -79,7 +79,7 @@ func limitFlags(cmd *cobra.Command, l *client.Limits) {
 			return errors.New("it must be a number of US dollars above zero, such as 2.50")
 		}
 		return nil
-	}), "max-cost", "pause when the reported cost reaches `USD`")
+	}), "max-cost", "pause when the cost reaches `USD`")
 	f.Var(duration(func(d time.Duration) error {
 		if l.TimeoutMs = d.Milliseconds(); l.TimeoutMs < 1 {
 			return errors.New("it must be at least 1ms")

@@ -93,6 +93,9 @@ func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (ta
 			err := a.readBody(res.Body, p.read)
 			_ = res.Body.Close()
 			err = p.judge(a, err, res.Header.Get("Content-Type"), len(q.system)+len(strings.Join(q.turns, "")))
+			if err != nil && a.text.Len() > 0 && a.used.Output == 0 {
+				t.Log("%s: a reply ended before it reported its usage, which is unknown", p.name)
+			}
 			return task.Reply{Text: a.text.String(), Tokens: []price.Tokens{a.tokens(t)}}, err
 		}
 		if dropped := q.relax(f); dropped != "" {

@@ -2,6 +2,7 @@ package model_test
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/rondo/rondo/roleworkers"
@@ -39,5 +40,13 @@ func TestUsageIsCountedAndPriced(t *testing.T) {
 		if u := res.Usage; u.InputTokens != test.input || u.OutputTokens != test.output || math.Abs(u.CostUSD-test.dollars) > 1e-9 || res.Unpriced != test.unpriced {
 			t.Errorf("%s: got %+v", name, res)
 		}
+	}
+}
+
+func TestUsageThatNeverCameIsMarkedUnknown(t *testing.T) {
+	t.Parallel()
+	res, err := answeredWith(t, "openai", 200, events(hi), roleworkers.Request{Prompt: "p"})
+	if err == nil || len(res.Logs) != 1 || !strings.Contains(res.Logs[0], "unknown") {
+		t.Errorf("got %+v, %v", res, err)
 	}
 }
