@@ -55,10 +55,11 @@ type Moderator struct {
 	deciders *decide.Deciders
 	ready    chan struct{}
 
-	serving context.Context // Run's own
-	work    context.Context // outlasts Run's context by a moment, so that passes end cleanly
-	running sync.WaitGroup
-	judging chan struct{} // bounds the dispatches that are looked into at once
+	checks     context.Context // for checking results against their schemas
+	stopChecks context.CancelFunc
+	work       context.Context // outlasts Run's context by a moment, so that passes end cleanly
+	running    sync.WaitGroup
+	judging    chan struct{} // bounds the dispatches that are looked into at once
 
 	mu      sync.Mutex
 	threads map[string]*threadRunner
@@ -83,6 +84,7 @@ func New(b *bus.Bus, opts Options) *Moderator {
 	case opts.Workflow != nil:
 		m.inbox = schemas.SharedRoute(schemas.KindGo, opts.Workflow.Name()).Inbox
 	}
+	m.checks, m.stopChecks = context.WithCancel(context.Background())
 	m.deciders, m.peers = decide.New(m.store, opts.Workflow), newPeers(b, m.inbox)
 	return m
 }
@@ -90,10 +92,14 @@ func New(b *bus.Bus, opts Options) *Moderator {
 // Ready is closed once the moderator attends its inbox.
 func (m *Moderator) Ready() <-chan struct{} { return m.ready }
 
+// StopLongChecks is for a process that is leaving. From now on, a result that takes long
+// to check against its schema is left in the queue, and OnError gets context.Canceled.
+func (m *Moderator) StopLongChecks() { m.stopChecks() }
+
 // Run routes threads until ctx ends, and then returns nil. It may be called once.
 func (m *Moderator) Run(ctx context.Context) error {
 	var stop context.CancelFunc
-	m.serving = ctx
+	defer context.AfterFunc(ctx, m.stopChecks)()
 	m.work, stop = context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	prefix := m.bus.Prefix()

@@ -113,7 +113,7 @@ func (t *threadRunner) report(ctx context.Context, tx *thread.Tx, r report) erro
 	} else if err != nil {
 		return err
 	}
-	return tx.Report(t.m.serving, r.dispatch, result)
+	return tx.Report(t.m.checks, r.dispatch, result)
 }
 
 // withdrawOverBudget takes back the dispatches that still wait for a worker once the

@@ -132,7 +132,11 @@ func (t *threadRunner) settle(w *work, err error) {
 	t.flights = nil
 	t.forget()
 	switch {
-	case err == nil, m.work.Err() != nil, errors.Is(err, m.serving.Err()):
+	case err == nil, m.work.Err() != nil:
+	case errors.Is(err, m.checks.Err()):
+		if m.private {
+			m.fault(t.id, err)
+		}
 	case errors.Is(err, store.ErrNotFound):
 		w.ack()
 	case errors.Is(err, thread.ErrCorrupt):

@@ -15,8 +15,12 @@ import (
 	"github.com/rondo/rondo/workflow"
 )
 
-// drainWait bounds recording the last reports. A resume finds any that are left.
-const drainWait = 5 * time.Second
+// drainWait bounds recording the last reports, and checkWait checking them against
+// their schemas. A resume finds any that are left.
+const (
+	drainWait = 5 * time.Second
+	checkWait = 250 * time.Millisecond
+)
 
 // A Host is this process as the moderator and the workers of its own threads. It is
 // the same engine on the same bus, with a queue and an inbox that no other process
@@ -49,7 +53,7 @@ func NewHost(b *bus.Bus, def *workflow.Definition, concurrency int) *Host {
 }
 
 func (h *Host) fault(id string, err error) {
-	if errors.Is(err, bus.ErrFull) || errors.Is(err, thread.ErrCorrupt) || errors.Is(err, schemas.ErrNewer) {
+	if errors.Is(err, bus.ErrFull) || errors.Is(err, thread.ErrCorrupt) || errors.Is(err, schemas.ErrNewer) || errors.Is(err, context.Canceled) {
 		h.breakDown(err)
 	} else {
 		h.bus.Logger().Warn("cannot move the thread on; trying again", "thread", id, "error", err)
@@ -76,6 +80,7 @@ func (h *Host) Open(ctx context.Context) error {
 func (h *Host) drainInbox() {
 	ctx, cancel := context.WithTimeout(h.broken, drainWait)
 	defer cancel()
+	defer time.AfterFunc(checkWait, h.moderator.StopLongChecks).Stop()
 	prefix := h.bus.Prefix()
 	for ; ; time.Sleep(2 * time.Millisecond) {
 		if left, _ := h.bus.Last(ctx, prefix.QueueStream(), prefix.Subject("result", h.route.Inbox, ">")); left == nil || ctx.Err() != nil {
