@@ -18,7 +18,7 @@ import (
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/roles"
 	"github.com/rondo/rondo/internal/runner"
-	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/schemas"
 )
@@ -206,7 +206,7 @@ func readText(what, arg string) (string, error) {
 func readJSON(flag, arg string) (json.RawMessage, error) {
 	if path, ok := strings.CutPrefix(arg, "@"); ok {
 		var err error
-		if arg, err = text.ReadFile(path, schemas.MaxContent); err != nil {
+		if arg, err = textfile.Read(path, schemas.MaxContent); err != nil {
 			return nil, badInput("%s: %w", flag, err)
 		}
 		flag = path

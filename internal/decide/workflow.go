@@ -11,6 +11,7 @@ import (
 	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -47,7 +48,7 @@ func Load(ref string) (w Workflow, err error) {
 			return w, err
 		}
 	}
-	source, err := text.ReadFile(path, schemas.MaxSource)
+	source, err := textfile.Read(path, schemas.MaxSource)
 	if err != nil {
 		return w, err
 	}

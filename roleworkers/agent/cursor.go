@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/workflow"
 )
@@ -49,7 +49,7 @@ func refuseHooks(r *run) {
 	for _, dir := range slices.DeleteFunc(r.folders(), func(dir string) bool { return dir == home }) {
 		for _, name := range []string{".cursor/hooks.json", ".claude/settings.json", ".claude/settings.local.json"} {
 			path := filepath.Join(dir, name)
-			if data, _ := text.ReadFile(path, maxInstructionFile); strings.Contains(data, "hooks") || gjson.Get(data, "hooks").Exists() {
+			if data, _ := textfile.Read(path, maxInstructionFile); strings.Contains(data, "hooks") || gjson.Get(data, "hooks").Exists() {
 				r.abort = workflow.Misconfigured(fmt.Errorf("cursor would run the hooks in %s: remove them, use another agent, or use --access full", path))
 			}
 		}

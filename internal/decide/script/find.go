@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -114,7 +115,7 @@ func isFile(path string) bool {
 func metaName(file string) string {
 	var s Script
 	if slices.Contains(scriptExtensions, filepath.Ext(file)) {
-		if source, err := text.ReadFile(file, schemas.MaxSource); err == nil {
+		if source, err := textfile.Read(file, schemas.MaxSource); err == nil {
 			s.check(bodyOf(source))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rondo/rondo/internal/decide/script/internal/vm"
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -40,7 +41,7 @@ func Globals() string { return globals }
 
 // Load reads a file and checks it as Parse does.
 func Load(path string) (*Script, error) {
-	source, err := text.ReadFile(path, schemas.MaxSource)
+	source, err := textfile.Read(path, schemas.MaxSource)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
@@ -79,7 +79,7 @@ func typeIn(dir, name string) (found *agentType, err error) {
 			return nil
 		}
 		stem := strings.TrimSuffix(entry.Name(), ".md")
-		source, err := text.ReadFile(filepath.Join(dir, path), maxTypeFile)
+		source, err := textfile.Read(filepath.Join(dir, path), maxTypeFile)
 		if err != nil && stem == name {
 			return fmt.Errorf("agentType %q: %w", name, err)
 		}

@@ -5,33 +5,12 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/rondo/rondo/schemas"
 )
-
-// ReadFile returns a file as Decode does. It refuses one of more than limit
-// bytes, a whole number of MiB, without reading the rest.
-func ReadFile(path string, limit int) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > limit {
-		return "", fmt.Errorf("%s: the file is %w of %d MiB", path, schemas.ErrLimit, limit>>20)
-	}
-	return Decode(path, data)
-}
 
 // AsUTF8 reads from, and converts it from UTF-16 if a byte order mark says so.
 func AsUTF8(from io.Reader) io.Reader {

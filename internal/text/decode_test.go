@@ -2,17 +2,12 @@ package text_test
 
 import (
 	"encoding/binary"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/rondo/rondo/internal/text"
-	"github.com/rondo/rondo/schemas"
 )
 
 func wide(order binary.AppendByteOrder, s string) (data []byte) {
@@ -50,21 +45,5 @@ func TestDecodeSaysWhichLineIsNotUTF8(t *testing.T) {
 	_, err := text.Decode("flow.yaml", []byte("a\r\nb\r\ncaf\xe9\r\n"))
 	if err == nil || !strings.HasPrefix(err.Error(), "flow.yaml:3: ") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestReadFileKeepsToItsLimit(t *testing.T) {
-	const limit = 1 << 20
-	path := filepath.Join(t.TempDir(), "flow.yaml")
-	if _, err := text.ReadFile(path, limit); !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("a missing file: got %v", err)
-	}
-	for size, want := range map[int]error{0: nil, limit: nil, limit + 1: schemas.ErrLimit} {
-		if err := os.WriteFile(path, []byte(strings.Repeat("a", size)), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if got, err := text.ReadFile(path, limit); !errors.Is(err, want) || err == nil && len(got) != size {
-			t.Errorf("%d bytes: read %d, %v; want %v", size, len(got), err, want)
-		}
 	}
 }
