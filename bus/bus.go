@@ -103,7 +103,7 @@ func (b *Bus) Close() {
 	b.closing.Do(func() {
 		close(b.closed)
 		if b.folder != nil {
-			b.folder.retire()
+			b.folder.retired.Store(true)
 		}
 		if b.nc != nil {
 			if b.nc.IsConnected() {

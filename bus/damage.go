@@ -42,7 +42,7 @@ func (b *Bus) CheckFolder(ctx context.Context) ([]string, error) {
 	if b.folder == nil {
 		return nil, nil
 	}
-	if link := b.Link(); b.folder.currentHost() == nil {
+	if link := b.Link(); locked(b.folder, &b.folder.host) == nil {
 		// If this fails, the host has gone, and the next one checks the files.
 		_ = b.nc.Publish(restartSubject, nil)
 		select {

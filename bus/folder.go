@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -49,11 +50,11 @@ type folder struct {
 	serve       *flock.Flock // held, if opts.Listen is set
 	noteFault   func(error)
 	stopPausing func()
+	retired     atomic.Bool // keeps a process that is leaving from taking the bus over
 
 	mu        sync.Mutex
 	host      *host
 	token     string
-	retired   bool
 	fault     error     // why this process could not host
 	nextStart time.Time // after a fault, since each start reads the whole folder
 }
@@ -65,13 +66,13 @@ func (b *Bus) embed(ctx context.Context) error {
 		return err
 	}
 	f.stopPausing = pauseOnSuspend(f)
-	options := append(b.natsOptions(handOverPoll), nats.SetCustomDialer(f), nats.SkipHostLookup(), nats.TokenHandler(f.currentToken))
+	options := append(b.natsOptions(handOverPoll), nats.SetCustomDialer(f), nats.SkipHostLookup(), nats.TokenHandler(func() string { return locked(f, &f.token) }))
 	for deadline := time.Now().Add(hostPatience); ; {
 		var err error
 		if b.nc, err = nats.Connect("nats://embedded", options...); err == nil {
 			return nil
 		}
-		if fault := f.lastFault(); fault != nil {
+		if fault := locked(f, &f.fault); fault != nil {
 			return fault
 		}
 		if time.Now().After(deadline) {
@@ -116,7 +117,7 @@ func (f *folder) insist(ctx context.Context) error {
 	// Others hold this lock for a moment when they test it.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if locked, _ := f.serve.TryLockContext(ctx, handOverPoll); !locked {
+	if won, _ := f.serve.TryLockContext(ctx, handOverPoll); !won {
 		return fmt.Errorf("another process already serves %s; stop it, or use another data folder", f.opts.Data)
 	}
 	return nil
@@ -126,7 +127,7 @@ func (f *folder) insist(ctx context.Context) error {
 func (f *folder) Dial(network, _ string) (net.Conn, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.host == nil && !f.retired && !f.claimed() && time.Now().After(f.nextStart) {
+	if f.host == nil && !f.retired.Load() && !f.claimed() && time.Now().After(f.nextStart) {
 		if f.host, f.fault = startHost(f); f.fault != nil {
 			if f.nextStart = time.Now().Add(restartPause); f.token != "" { // Otherwise Open returns the error.
 				f.noteFault(f.fault)
@@ -154,8 +155,14 @@ func (f *folder) claimed() bool { return !f.insists() && isLocked(f.path(serveLo
 func (f *folder) stepDown(h *host) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if h != nil && f.host == h {
-		h.stop()
+	if f.host == h {
+		f.stopHost()
+	}
+}
+
+func (f *folder) stopHost() {
+	if f.host != nil {
+		f.host.stop()
 		f.host = nil
 	}
 }
@@ -163,11 +170,8 @@ func (f *folder) stepDown(h *host) {
 // pause hands the bus over, and keeps this process from hosting until resume is called.
 func (f *folder) pause() (resume func()) {
 	f.mu.Lock()
-	if f.host != nil {
-		f.host.stop()
-		f.host = nil
-	}
-	if f.serve == nil || f.retired {
+	f.stopHost()
+	if f.serve == nil || f.retired.Load() {
 		return f.mu.Unlock
 	}
 	_ = f.serve.Unlock()
@@ -177,37 +181,21 @@ func (f *folder) pause() (resume func()) {
 	}
 }
 
-// retire keeps a process that is leaving from taking the bus over.
-func (f *folder) retire() {
+func (f *folder) close() {
+	f.stopPausing()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.retired = true
-}
-
-func (f *folder) close() {
-	f.stepDown(f.currentHost())
-	f.stopPausing()
+	f.stopHost()
 	if f.serve != nil {
 		_ = f.serve.Unlock()
 	}
 }
 
-func (f *folder) currentHost() *host {
+// locked returns one of the fields that the folder's lock guards.
+func locked[T any](f *folder, field *T) T {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.host
-}
-
-func (f *folder) currentToken() string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.token
-}
-
-func (f *folder) lastFault() error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.fault
+	return *field
 }
 
 // makeToken returns the folder's token, which lasts as long as the folder. Only

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -41,18 +40,7 @@ const (
 // Last returns the newest message that matches filter, or nil. It sees every
 // acknowledged write.
 func (b *Bus) Last(ctx context.Context, stream, filter string) (*Stored, error) {
-	if b.wholeLog(stream, filter) { // This finds nothing if the newest message was removed.
-		if last, err := b.get(ctx, stream, getRequest{LastFor: ">"}); last != nil || err != nil {
-			return last, err
-		}
-	}
 	return b.get(ctx, stream, getRequest{LastFor: filter})
-}
-
-// wholeLog reports whether a filter is as good as ">". The server answers that from its
-// counters, and any other wildcard by matching it against every thread's subject.
-func (b *Bus) wholeLog(stream, filter string) bool {
-	return strings.HasSuffix(filter, "*") && filter == b.Prefix().Log("*") && stream == b.Prefix().LogStream()
 }
 
 // Next returns the first message that matches filter and follows the sequence
@@ -82,9 +70,6 @@ func (b *Bus) get(ctx context.Context, stream string, request getRequest) (*Stor
 // in order. It needs no consumer. If the bus is Replicated it may stop short of
 // the newest writes, but it never leaves a gap.
 func (b *Bus) Scan(ctx context.Context, stream, filter string, after uint64, each func(Stored) error) error {
-	if b.wholeLog(stream, filter) {
-		filter = ">"
-	}
 	for {
 		batch, more, err := b.direct(ctx, stream, getRequest{Seq: after + 1, NextFor: filter, Batch: scanBatch, MaxBytes: scanBytes})
 		if err != nil {

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ func (b *Bus) retry(ctx context.Context, op func(context.Context) error) error {
 // temporary fault of the bus.
 func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) error {
 	began := time.Now()
+	var answer error // A last try that timed out says less than an answer before it.
 	for wait := 2 * time.Millisecond; ; wait = min(2*wait, 250*time.Millisecond) {
 		err := op()
 		switch {
@@ -43,6 +45,8 @@ func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) 
 			return context.Cause(ctx)
 		case !temporary(err):
 			return roomError(err)
+		case !errors.Is(err, context.DeadlineExceeded):
+			answer = err
 		}
 		if denied := b.denied.Load(); denied != nil && denied.at.After(began) {
 			return denied.err
@@ -51,7 +55,7 @@ func (b *Bus) repeat(ctx context.Context, limit time.Duration, op func() error) 
 			return err
 		}
 		if time.Since(began) > limit || b.nc.IsClosed() {
-			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+			return fmt.Errorf("%w: %w", ErrUnavailable, cmp.Or(answer, err))
 		}
 		if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrStreamNotFound) {
 			b.restoreStreams(ctx)
@@ -120,7 +124,8 @@ func temporary(err error) bool {
 	if !ok {
 		return false
 	}
-	return api.ErrorCode == codeUnavailable || api.ErrorCode == codeWriteInFlight || api.Code == 429 ||
+	// A cluster that has just started may not know all its peers yet.
+	return api.ErrorCode == codeUnavailable || api.ErrorCode == codeNoPeers || api.ErrorCode == codeWriteInFlight || api.Code == 429 ||
 		strings.Contains(api.Description, "offline") || strings.Contains(api.Description, "closed")
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -22,18 +23,12 @@ const (
 	maxConsumers = 1 << 30
 	// formatKey, in a stream's metadata, says which format version it holds.
 	formatKey = "rondo.format"
-	// openPatience bounds Open's wait for an existing server's JetStream, so that
-	// a cluster without a quorum is an error within seconds.
-	openPatience = 8 * time.Second
-	// electionTime is added for a cluster that is silent. Its servers take up to nine
-	// seconds to miss a leader, and a try that began just before that is lost too.
-	electionTime = 12 * time.Second
+	// openPatience bounds Open's wait for a cluster. Its servers take up to nine seconds
+	// to miss a leader, and a try that began just before that is lost too.
+	openPatience = 20 * time.Second
 )
 
-var (
-	errTooFew      = errors.New("the cluster has too few servers")
-	errNoJetStream = errors.New("JetStream is not enabled on this NATS server or account; start the server with -js, or add a jetstream block to its configuration")
-)
+var errNoJetStream = errors.New("JetStream is not enabled on this NATS server or account; start the server with -js, or add a jetstream block to its configuration")
 
 func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	p := b.Prefix()
@@ -80,34 +75,16 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 }
 
 func (b *Bus) openStreams(ctx context.Context) error {
-	wait := patience
-	if b.folder == nil {
-		wait = openPatience
-	}
-	b.streamsChecked.Store(time.Now().Add(wait + electionTime).Unix()) // Keeps restoreStreams from running meanwhile.
+	b.streamsChecked.Store(math.MaxInt64) // Keeps restoreStreams from running meanwhile.
 	defer b.streamsChecked.Store(0)
-	var why error // A last try that timed out says less than an answer before it.
-	ensure := func() error {
-		err := b.try(ctx, b.ensureStreams)
-		if errors.Is(err, errTooFew) || errors.Is(err, errNoJetStream) || errorCode(err) != 0 {
-			why = err
-		}
-		return err
-	}
-	err := b.repeat(ctx, wait, ensure)
-	lacking := func() bool { return errors.Is(why, errTooFew) || errors.Is(why, errNoJetStream) }
-	if errors.Is(err, ErrUnavailable) && b.nc.ConnectedClusterName() != "" && !lacking() {
-		err = b.repeat(ctx, electionTime, ensure)
-	}
+	err := b.repeat(ctx, openPatience, func() error { return b.try(ctx, b.ensureStreams) })
 	switch {
 	case isDenial(err) && !strings.Contains(err.Error(), "STREAM.INFO"):
 		return fmt.Errorf("%w, or first start a moderator, which creates and upgrades the streams", err)
-	case !errors.Is(err, ErrUnavailable) || b.nc.ConnectedClusterName() == "":
-		return err
-	case lacking():
-		return fmt.Errorf("%w: %w", ErrUnavailable, why)
+	case errors.Is(err, ErrUnavailable) && b.nc.ConnectedClusterName() != "":
+		return fmt.Errorf("%w; a cluster answers only while most of its servers are up, with JetStream, and routed to each other", err)
 	}
-	return fmt.Errorf("%w; a cluster answers only while most of its servers are up, with JetStream, and routed to each other", err)
+	return err
 }
 
 // restoreStreams looks for streams that have gone missing, at most every few seconds.
@@ -274,8 +251,8 @@ func (b *Bus) streamError(want jetstream.StreamConfig, err error) error {
 		return fmt.Errorf("%w: another process is creating stream %s", errAgain, want.Name)
 	case code == codeNotClustered:
 		return fmt.Errorf("%d replicas need a cluster of at least %[1]d servers, and this is a single server; add servers, or ask for fewer replicas", want.Replicas)
-	case code == codeNoPeers: // A cluster that has just started may not know all its peers yet.
-		return again{fmt.Errorf("%w for %d replicas (%w); add servers, or ask for fewer replicas", errTooFew, want.Replicas, err)}
+	case code == codeNoPeers:
+		return fmt.Errorf("the cluster has too few servers for %d replicas (%w); add servers, or ask for fewer replicas", want.Replicas, err)
 	case code == codeSizeRequired:
 		return errors.New("this NATS account requires a max_bytes on each stream; say how much the streams may hold in all, as in: --max-bytes 1GB")
 	case code == codeSizeTooLarge || code == codeNoStorage && want.MaxBytes > 0:
@@ -286,13 +263,8 @@ func (b *Bus) streamError(want jetstream.StreamConfig, err error) error {
 		errors.Is(err, nats.ErrNoResponders) && b.nc.ConnectedClusterName() == "" && b.folder == nil:
 		return errNoJetStream
 	case errors.Is(err, nats.ErrNoResponders) && b.folder == nil: // Those of its servers that have JetStream may be down.
-		return again{errNoJetStream}
+		return fmt.Errorf("%w (%w)", errNoJetStream, err)
 	default:
 		return fmt.Errorf("stream %s: %w", want.Name, err)
 	}
 }
-
-// again marks an error as one that may pass, and adds nothing to its text.
-type again struct{ error }
-
-func (a again) Unwrap() []error { return []error{a.error, errAgain} }

@@ -95,18 +95,10 @@ func (c *chain) next(msg bus.Stored, rec *schemas.Record) *schemas.Record {
 	return rec
 }
 
-// markLostTail marks the threads that the index has seen further than the log now goes,
-// as after a power cut on a server that syncs lazily. It reports whether the log is short.
-func (v *indexView) markLostTail(ctx context.Context) (short bool, err error) {
-	if v.bus.Replicated() { // A leader that is being deposed may be behind.
-		return false, nil
-	}
-	stream := v.prefix.LogStream()
-	end, err := v.bus.LastSeq(ctx, stream)
-	if err != nil || end >= v.through {
-		return false, err
-	}
-	return true, v.eachPage(ctx, v.through/pageSpan, func(p *page) error {
+// markLostTail marks the threads that the index has seen go beyond the log's end, as after
+// a power cut on a server that syncs lazily.
+func (v *indexView) markLostTail(ctx context.Context, end uint64) error {
+	return v.eachPage(ctx, v.through/pageSpan, func(p *page) error {
 		for _, e := range p.Threads {
 			if e.Seq > end && !e.Deleted {
 				v.bus.Logger().Warn("thread " + e.ID + " has lost records of its log" + seeDoctor)

@@ -15,6 +15,9 @@ import (
 // foldBytes is how much of the log is held in memory between checkpoints.
 const foldBytes = 4 << 20
 
+// wholeLog is a filter that the server need not match against every thread's subject.
+const wholeLog = ">"
+
 // errIndexCleared says that the index has lost pages since an operation began.
 var errIndexCleared = errors.New("the index was cleared")
 
@@ -92,23 +95,18 @@ func (v *indexView) catchUp(ctx context.Context) error {
 		v.build, v.through = p.Build, p.Through
 		return fresh, nil
 	})
-	for err == nil {
-		var last *bus.Stored
-		if last, err = v.bus.Last(ctx, v.prefix.LogStream(), v.prefix.Log("*")); err != nil {
-			break
+	if err != nil {
+		return err
+	}
+	end, err := v.bus.LastSeq(ctx, v.prefix.LogStream())
+	if err == nil && end < v.through && !v.bus.Replicated() { // A leader that is being deposed may be behind.
+		return cmp.Or(v.markLostTail(ctx, end), errIndexDamaged)
+	}
+	for err == nil && v.through < end { // A replica may be behind, or the last records deleted.
+		if next, err := v.bus.Next(ctx, v.prefix.LogStream(), wholeLog, v.through); err != nil || next == nil {
+			return err
 		}
-		if last == nil || last.Seq < v.through {
-			if short, err := v.markLostTail(ctx); err != nil || !short {
-				return err
-			}
-			return errIndexDamaged
-		}
-		if last.Seq > v.through {
-			err = v.foldLog(ctx)
-		}
-		if v.through >= last.Seq { // Otherwise a replica was behind.
-			break
-		}
+		err = v.foldLog(ctx)
 	}
 	return err
 }
@@ -125,7 +123,7 @@ func (v *indexView) foldLog(ctx context.Context) error {
 		size = 0
 		return v.checkpoint(ctx)
 	}
-	err := v.bus.Scan(ctx, v.prefix.LogStream(), v.prefix.Log("*"), v.through, func(msg bus.Stored) error {
+	err := v.bus.Scan(ctx, v.prefix.LogStream(), wholeLog, v.through, func(msg bus.Stored) error {
 		if rec, err := v.decode(msg, decodeRecord); err == nil && len(rec.Events) > 0 && ValidID(threadOf(msg)) {
 			if rec.First == 0 && isDamage(rec) {
 				if rec.First, err = v.firstSeq(ctx, threadOf(msg)); err != nil {

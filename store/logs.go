@@ -47,7 +47,7 @@ func (s *Store) ScanLogs(ctx context.Context, want func(*thread.Summary) bool, e
 	if err != nil || len(ends) == 0 {
 		return err
 	}
-	err = s.bus.Scan(ctx, s.prefix.LogStream(), s.prefix.Log("*"), max(first, 1)-1, func(msg bus.Stored) error {
+	err = s.bus.Scan(ctx, s.prefix.LogStream(), wholeLog, max(first, 1)-1, func(msg bus.Stored) error {
 		if msg.Seq > last {
 			return errScanned
 		}
