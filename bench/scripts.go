@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -93,6 +95,39 @@ func (b *bench) waiting() error {
 				return err
 			}
 			return b.notePeak(s, servePeak, column)
+		})
+	})
+}
+
+// asleep measures what scripts that only wait add to the memory of rondo serve, which
+// holds the bus too, and of its script helpers.
+func (b *bench) asleep() error {
+	w, err := client.Load("workflows/sleep.js")
+	if err != nil {
+		return err
+	}
+	return each(b.runs, []int{300}, func(scripts int, column string) error {
+		return b.onServe(func(s *site, conn *bus.Bus) error {
+			c := client.New(conn)
+			before, err := usageOf(s.running[0])
+			for i := 0; i < scripts && err == nil; i++ {
+				_, err = c.Start(b.ctx, w, "", client.StartOptions{})
+			}
+			if err != nil {
+				return err
+			}
+			if err := s.await("the scripts", func() error {
+				threads, err := c.List(b.ctx, client.Filter{})
+				if err == nil && slices.ContainsFunc(threads, func(t client.Summary) bool { return len(t.Phases) == 0 }) {
+					err = errors.New("some are not yet asleep")
+				}
+				return err
+			}); err != nil {
+				return err
+			}
+			after, err := usageOf(s.running[0])
+			b.add("added MB", column, (after.memory-before.memory)/megabyte)
+			return err
 		})
 	})
 }
