@@ -86,6 +86,9 @@ func (w *worktree) finish(ctx context.Context, step workflow.Step, res *rolework
 	for _, branch := range w.earlier {
 		logf("step %d ran before; that run's branch is %s", step.Number, branch)
 	}
+	for _, dir := range w.empty {
+		logf("step %d had no files in submodule %s; your checkout lacks them too, until you run: git submodule update --init --recursive", step.Number, dir[len(w.dir)+1:])
+	}
 	if err := w.commit(ctx, fmt.Sprintf("This is the work of step %d of Rondo thread %s.", step.Number, step.Thread)); err != nil {
 		logf("[warn] step %d: its work is not committed, and is only in its worktree: %v", step.Number, err)
 	} else if w.untouched(ctx) {

@@ -285,7 +285,10 @@ func TestSubmodules(t *testing.T) {
 	want(t, "git worktree remove --force .rondo/worktrees/rondo-T-2; git merge -q rondo-T-2; git submodule -q update --recursive --no-fetch; cat lib/inner/code", "new")
 
 	shell(t, "git submodule -q deinit lib")
-	work(t, request(4, isolated), "true", "")
+	if res := work(t, request(4, isolated), "true", ""); !strings.Contains(fmt.Sprint(res.Logs), "no files in submodule lib;") {
+		t.Errorf("got %q", res.Logs)
+	}
+	want(t, "git -C .rondo/worktrees/rondo-T-3/lib stash list | wc -l", "1")
 	work(t, request(5, isolated), "echo mine >lib/notes", "rondo-T-5")
 	want(t, "cat .rondo/worktrees/rondo-T-5/lib/notes", "mine")
 }

@@ -60,6 +60,9 @@ func (t *tree) checkOut(ctx context.Context) error {
 
 func (t *tree) addSubmodule(ctx context.Context, path, commit string) error {
 	from, dir := filepath.Join(t.source.dir, path), filepath.Join(t.dir, path)
+	if !exists(dir) { // A sparse checkout leaves it out.
+		return nil
+	}
 	if !exists(filepath.Join(from, ".git")) {
 		t.empty = append(t.empty, dir)
 		return nil
@@ -69,8 +72,9 @@ func (t *tree) addSubmodule(ctx context.Context, path, commit string) error {
 		return err
 	}
 	sub := &tree{repo: repo{dir: dir}, source: repo{dir: from}, branch: t.branch, base: commit, clone: true}
-	t.submodules = append(t.submodules, sub)
-	return sub.checkOut(ctx)
+	err := sub.checkOut(ctx)
+	t.submodules, t.empty = append(t.submodules, sub), append(t.empty, sub.empty...)
+	return err
 }
 
 // commit commits the changes that git does not ignore, those in submodules first.
