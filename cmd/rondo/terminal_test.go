@@ -192,7 +192,7 @@ func TestTerminalIsGivenBackAtCtrlZ(t *testing.T) {
 	tty := s.console(80, 24, exec.Command(testenv.Need(t, "bash"), "--norc", "-mc", "rondo run w.yaml; echo shell$? >&2; read; fg"))
 	tty.shows("holding", "cancels")
 	tty.press("\x1a")
-	tty.shows(fmt.Sprint("shell", 128+int(syscall.SIGTSTP)))
+	tty.shows(fmt.Sprint("shell", 128+int(syscall.SIGSTOP))) // It stops itself, once it has handed over the bus.
 	s.equal(tty.mode(), tty.before)
 	tty.press("\n")
 	s.until("keys to be read again", func() bool { return tty.mode() != tty.before })

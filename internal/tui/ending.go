@@ -33,7 +33,9 @@ func (p *page) ending(t *client.Thread) {
 		how, next = p.questions(t)
 	case schemas.Failed:
 		how = "failed"
-		if t.Kind != schemas.KindGo && t.Reason != schemas.ReasonDamaged && !blamesStep(t) {
+		if t.Reason == schemas.ReasonDamaged { // It cannot be resumed, and its error says what to do.
+			next = ""
+		} else if t.Kind != schemas.KindGo && !blamesStep(t) {
 			next = "; try again with: rondo resume " + id + ", or keep its results for a mended file with: rondo fork " + id + " --with FILE"
 		}
 	default:

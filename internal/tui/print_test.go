@@ -105,6 +105,7 @@ func TestEndings(t *testing.T) {
 	end("a step failed", review(3), schemas.Failed, func(t *client.Thread) {
 		t.Steps[2].Status, t.Error = client.StepFailed, "step 3 (coder) failed: exit code 1:\n  boom"
 	})
+	end("damaged", review(1), schemas.Failed, func(t *client.Thread) { t.Reason, t.Error = schemas.ReasonDamaged, "see rondo doctor" })
 	end("a script threw", audit(20), schemas.Failed, func(t *client.Thread) { t.Error = "audit.js:4: TypeError: no" })
 	for _, reason := range []schemas.Reason{schemas.ReasonMaxRounds, schemas.ReasonMaxAgents, schemas.ReasonQuota, schemas.ReasonInterrupted} {
 		end(string(reason), review(51), schemas.Paused, func(t *client.Thread) {

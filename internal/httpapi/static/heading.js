@@ -9,7 +9,7 @@ import { change } from './route.js'
 
 const KINDS = { go: 'Go workflow', file: 'Workflow file', script: 'Script' }
 
-const resumable = (t) => ['paused', 'failed', 'cancelled'].includes(t.status)
+const resumable = (t) => ['paused', 'failed', 'cancelled'].includes(t.status) && t.reason !== 'damaged'
 const outOf = (used, limit) => [used, limit && h('span', { class: 'dim' }, ` / ${limit}`)]
 
 function title(t, latest) {
@@ -20,7 +20,7 @@ function title(t, latest) {
       'div',
       null,
       h('h1', null, workflow, badge(t.status, t.reason)),
-      h('p', { class: 'dim' }, h('span', { class: 'mono' }, t.id), ` · ${KINDS[t.kind]}`, parent),
+      h('p', { class: 'dim' }, h('span', { class: 'mono' }, t.id), t.kind && ` · ${KINDS[t.kind]}`, parent),
     ),
     h(
       'div',
@@ -48,7 +48,7 @@ function stats(t, took) {
 }
 
 function notices(t, failed) {
-  const goOn = t.private && elsewhere(t)
+  const goOn = t.private && resumable(t) && elsewhere(t)
   const error = t.error && h('p', { class: 'lines mono' }, t.error)
   const see = h('a', change({ tab: 'timeline', only: 'failed', page: null }), `${plural(failed, 'step')} failed.`)
   return [
