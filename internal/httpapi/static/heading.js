@@ -20,7 +20,7 @@ function title(t, latest) {
       'div',
       null,
       h('h1', null, workflow, badge(t.status, t.reason)),
-      h('p', { class: 'dim' }, h('span', { class: 'mono' }, t.id), t.kind && ` · ${KINDS[t.kind]}`, parent),
+      h('p', { class: 'dim' }, h('span', { class: 'mono' }, t.id), ` · ${KINDS[t.kind]}`, parent),
     ),
     h(
       'div',
