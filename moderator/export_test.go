@@ -1,5 +1,10 @@
 package moderator
 
+import (
+	"strconv"
+	"time"
+)
+
 // Held returns how many threads the moderator has at rest in its memory.
 func (m *Moderator) Held() (n int) {
 	m.mu.Lock()
@@ -10,4 +15,16 @@ func (m *Moderator) Held() (n int) {
 		}
 	}
 	return n
+}
+
+// Lend makes another moderator the owner of a thread, until takeBack is called.
+func (m *Moderator) Lend(id string) (takeBack func()) {
+	name := "peer"
+	for i := 0; weight(name, id) <= weight(m.peers.self, id); i++ {
+		name = "peer-" + strconv.Itoa(i)
+	}
+	m.peers.mu.Lock()
+	defer m.peers.mu.Unlock()
+	m.peers.heard[name] = time.Now().Add(time.Hour)
+	return func() { m.peers.drop(func(string, time.Time) bool { return true }) }
 }

@@ -1,6 +1,8 @@
 package moderator_test
 
 import (
+	"context"
+	"strconv"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/moderator"
+	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -23,11 +26,7 @@ func (s *site) state(id string) *thread.State {
 // freeze does what a worker does that takes a thread's first step, runs it for so long, and then falls silent.
 func (s *site) freeze(ran time.Duration) (id string) {
 	id, q := s.start(""), queue.New(s.bus)
-	signal := s.bus.Prefix().Signal("*", "*", id, 1)
-	testenv.Until(s, "the signal", func() bool {
-		there, _ := q.Signalled(s.Context(), signal)
-		return there
-	})
+	signal := s.signalled(id, 1)
 	s.must(q.Renew(s.Context(), id, 1, &schemas.Holder{Worker: "frozen", RanMs: ran.Milliseconds()}))
 	s.must(q.Remove(s.Context(), signal))
 	return id
@@ -119,4 +118,88 @@ func TestModeratorsDivideTheThreadsAndTakeOverThoseOfOneThatLeaves(t *testing.T)
 	if got := s.calls.Load(); got != threads {
 		t.Errorf("%d steps took %d calls", threads, got)
 	}
+}
+
+func TestAThreadWithATimerIsWatchedAgainWhenItsOwnerDies(t *testing.T) {
+	s := newSite(t)
+	m := moderator.New(s.bus, moderator.Options{})
+	testbus.Run(t, m.Run)
+	id, err := s.client.Start(t.Context(), s.script(
+		"const timer = setTimeout(() => {}, 3600e3); const said = await agent('done'); clearTimeout(timer); return said"), "", client.StartOptions{})
+	s.must(err)
+	s.signalled(id, 1)
+	takeBack := m.Lend(id)
+	testenv.Until(t, "the thread to be let go", func() bool { return m.Held() == 0 })
+	s.must(s.bus.Purge(t.Context(), s.bus.Prefix().QueueStream(), "", 0))
+	takeBack()
+	s.work()
+	s.expect(id, "done", 1)
+}
+
+// signalled waits for the signal of a dispatch, and returns a filter for it.
+func (s *site) signalled(id string, dispatch int) string {
+	signal := s.bus.Prefix().Signal("*", "*", id, dispatch)
+	testenv.Until(s, "the signal", func() bool {
+		there, _ := queue.New(s.bus).Signalled(s.Context(), signal)
+		return there
+	})
+	return signal
+}
+
+func TestASpentBudgetLooksAtEachClaimOnce(t *testing.T) {
+	const steps = 40
+	s := newSite(t)
+	q := queue.New(s.bus)
+	testbus.Run(t, moderator.New(s.bus, moderator.Options{}).Run)
+	id, err := s.client.Start(t.Context(), s.script("await parallel([...Array(40).keys()].map(i => () => agent('call ' + i)))"), "",
+		client.StartOptions{Limits: client.Limits{Budget: 1, Concurrency: steps}})
+	s.must(err)
+	s.signalled(id, steps)
+	for dispatch := 1; dispatch <= steps; dispatch++ {
+		s.must(q.Renew(t.Context(), id, dispatch, &schemas.Holder{Worker: "busy"}))
+	}
+	gets, err := s.bus.Conn().SubscribeSync("$JS.API.DIRECT.GET.>")
+	s.must(err)
+	result, err := schemas.Encode(&schemas.Result{Attempt: schemas.Attempt{Usage: schemas.Usage{OutputTokens: 9}}})
+	s.must(err)
+	recorded, err := s.bus.Conn().SubscribeSync(s.bus.Prefix().Changed(id, "*"))
+	s.must(err)
+	for dispatch := 1; dispatch <= steps/2; dispatch++ { // Each result finds the budget spent.
+		s.must(s.bus.Put(t.Context(), s.bus.Prefix().Result(schemas.SharedInbox, id, dispatch), result))
+		_, err = recorded.NextMsg(testenv.Patience)
+		s.must(err)
+	}
+	if asked, _, _ := gets.Pending(); asked < steps-1 || asked > 4*steps {
+		t.Errorf("%d results took %d questions", steps/2, asked)
+	}
+}
+
+func TestAWorkerClaimsNothingSoonAfterASecondReconnect(t *testing.T) {
+	s, opts := &site{T: t}, testbus.Options(t)
+	t.Parallel()
+	s.bus = testbus.Open(t, opts)
+	s.client = client.New(s.bus)
+	testbus.Run(t, moderator.New(s.bus, moderator.Options{}).Run)
+	b := testbus.Open(t, opts)
+	reconnect := func() {
+		link := b.Link()
+		s.must(b.Conn().ForceReconnect())
+		<-link.Replaced()
+	}
+	reconnect()
+	w := roleworkers.New(b, roleworkers.Options{})
+	w.Agents(roleworkers.HandlerFunc(func(context.Context, *roleworkers.Request) (roleworkers.Response, error) {
+		return roleworkers.Response{Content: strconv.FormatBool(time.Since(b.Link().Since) >= 3*time.Second)}, nil
+	}))
+	testbus.Run(t, w.Run)
+	id, err := s.client.Start(t.Context(), s.script("return await agent('was the grace over?')"), "", client.StartOptions{})
+	s.must(err)
+	testenv.Until(t, "the worker to take the signal", func() bool {
+		info, _ := s.bus.ConsumerInfo(t.Context(), schemas.RoleConsumer(schemas.ScriptQueue, schemas.AgentRole))
+		return info != nil && info.Delivered.Consumer > 0
+	})
+	if time.Since(b.Link().Since) < 2*time.Second { // Otherwise its claim may be made already.
+		reconnect()
+	}
+	s.expect(id, "true", 0)
 }

@@ -32,6 +32,7 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 		reports = append(left, reports...)
 	}
 	err := t.change(ctx, func(tx *thread.Tx) error {
+		withdrawn := tx.OverBudget() && !w.refresh // By the pass that spent it.
 		for _, r := range reports {
 			if err := t.report(ctx, tx, r); err != nil {
 				return err
@@ -43,7 +44,10 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 		for _, dispatch := range tx.Stranded() {
 			tx.Abandon(dispatch, schemas.OutcomeStopped, "the process that ran it was interrupted")
 		}
-		return t.withdrawOverBudget(ctx, tx)
+		if withdrawn || !tx.Active() || !tx.OverBudget() {
+			return nil
+		}
+		return t.withdrawUnclaimed(ctx, tx)
 	})
 	if err != nil {
 		return err
@@ -88,7 +92,15 @@ func (t *threadRunner) refresh(ctx context.Context, w *work) error {
 // leftBehind finds the results that no delivery may bring, since they wait in the inbox of
 // a run that has ended.
 func (t *threadRunner) leftBehind(ctx context.Context) (reports []report, err error) {
-	for _, dispatch := range slices.Concat(t.state.InFlight(), t.state.Unreported()) {
+	awaited := slices.Concat(t.state.InFlight(), t.state.Unreported())
+	if len(awaited) == 0 {
+		return nil, nil
+	}
+	waiting, err := t.m.queue.Results(ctx, t.id)
+	if err != nil {
+		return nil, err
+	}
+	for _, dispatch := range slices.DeleteFunc(awaited, func(dispatch int) bool { return !waiting[dispatch] }) {
 		result, subject, err := t.m.queue.Result(ctx, t.id, dispatch)
 		if err != nil {
 			return nil, err
@@ -116,12 +128,9 @@ func (t *threadRunner) report(ctx context.Context, tx *thread.Tx, r report) erro
 	return tx.Report(t.m.checks, r.dispatch, result)
 }
 
-// withdrawOverBudget takes back the dispatches that still wait for a worker once the
+// withdrawUnclaimed takes back the dispatches that still wait for a worker once the
 // budget is spent, so that only roles that are running can overshoot.
-func (t *threadRunner) withdrawOverBudget(ctx context.Context, tx *thread.Tx) error {
-	if !tx.Active() || !tx.OverBudget() {
-		return nil
-	}
+func (t *threadRunner) withdrawUnclaimed(ctx context.Context, tx *thread.Tx) error {
 	for _, dispatch := range tx.InFlight() {
 		if claim, err := t.m.queue.Claimed(ctx, t.id, dispatch); err != nil {
 			return err

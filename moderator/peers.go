@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// A moderator announces itself at each sweep, and is left out after missing three.
+	// A moderator announces itself once in each sweepInterval, and is left out after missing three.
 	peerSilence = 3*sweepInterval + time.Second
 	// forwardWait is how long a thread's owner has to record a message that is passed on to it.
 	forwardWait = 4 * time.Second
@@ -61,13 +61,22 @@ func (p *peers) join(ctx context.Context, take func(bus.Delivery)) error {
 		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
 	}
 	p.announce()
+	go func() { // Apart from the sweep, which a long census holds up.
+		for ticker := time.Tick(sweepInterval); ; p.announce() {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker:
+			}
+		}
+	}()
 	return nil
 }
 
 // announce says that this moderator is here, and drops those that no longer say so.
 func (p *peers) announce() {
 	if data, err := schemas.Encode(&schemas.Presence{ID: p.self, Inbox: p.inbox}); err == nil {
-		_ = p.bus.Conn().Publish(p.bus.Prefix().Peers(p.inbox), data) // The next sweep says it again.
+		_ = p.bus.Conn().Publish(p.bus.Prefix().Peers(p.inbox), data) // It is soon said again.
 	}
 	p.drop(func(_ string, heard time.Time) bool { return time.Since(heard) > peerSilence })
 }

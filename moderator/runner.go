@@ -2,6 +2,7 @@ package moderator
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,8 +34,10 @@ type threadRunner struct {
 	// Guarded by m.mu.
 	next         work
 	due, running bool
-	seq          uint64 // of the last record that a pass has seen
-	watched      bool   // it has open dispatches, or a cache to drop
+	watched      bool // it has open dispatches, or a cache to drop
+
+	// seq is the record up to which the thread is looked after, or 0. The census takes up any that is behind.
+	seq atomic.Uint64
 
 	// For the goroutine that is running. The state and the decider are a cache of the log.
 	state      *thread.State
@@ -73,9 +76,6 @@ func (t *threadRunner) run() {
 	for {
 		m.mu.Lock()
 		w := t.next
-		if t.state != nil {
-			t.seq = t.state.Seq
-		}
 		if !t.due || m.work.Err() != nil {
 			t.running, t.watched = false, t.state != nil || len(t.flights) > 0
 			if !t.due && !t.watched && t.timer == nil {
@@ -118,6 +118,7 @@ func (t *threadRunner) passUntilWritten(w *work) error {
 func (t *threadRunner) settle(w *work, err error) {
 	m := t.m
 	if t.idleSweeps = 0; err == nil && t.state != nil && t.state.Active() && t.state.Route.Inbox == m.inbox {
+		t.seq.Store(t.state.Seq)
 		var wait time.Duration
 		if due := t.state.Due(); due != 0 {
 			wait = max(time.UnixMilli(due).Sub(m.bus.Now()), time.Millisecond)
@@ -129,8 +130,7 @@ func (t *threadRunner) settle(w *work, err error) {
 		return
 	}
 	t.wakeAt(0)
-	t.flights = nil
-	t.forget()
+	t.release()
 	switch {
 	case err == nil, m.work.Err() != nil:
 	case errors.Is(err, m.checks.Err()):
@@ -156,8 +156,7 @@ func (t *threadRunner) settle(w *work, err error) {
 // swept has the thread's open dispatches looked into, and drops a cache that is not in use.
 func (t *threadRunner) swept(s *sweep) {
 	if t.m.peers.owner(t.id) != t.m.peers.self {
-		t.flights = nil
-		t.forget()
+		t.release()
 		return
 	}
 	if t.state != nil {
@@ -218,13 +217,17 @@ func (t *threadRunner) wakeAt(wait time.Duration) {
 	}
 }
 
+// release stops looking after the thread, so that a census may take it up again.
+func (t *threadRunner) release() {
+	t.seq.Store(0)
+	t.flights = nil
+	t.forget()
+}
+
 // forget drops the cache.
 func (t *threadRunner) forget() {
 	t.receipts.send()
 	if t.state != nil {
-		t.m.mu.Lock()
-		t.seq = t.state.Seq
-		t.m.mu.Unlock()
 		t.decider.Close()
 		t.state, t.decider = nil, nil
 	}

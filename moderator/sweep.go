@@ -52,7 +52,6 @@ func (m *Moderator) sweep(ctx context.Context, census bool) (err error) {
 	m.mu.Unlock()
 	s, prefix := &sweep{threads: len(ids)}, m.bus.Prefix()
 	if !m.private {
-		m.peers.announce()
 		// One listing saves a question for each of the steps that wait for a worker.
 		if s.queued, err = m.bus.Subjects(ctx, prefix.QueueStream(), prefix.Subject("signal", ">")); err != nil {
 			return err
@@ -81,7 +80,7 @@ func (m *Moderator) census(ctx context.Context) error {
 	for _, sum := range census.Unfinished {
 		m.mu.Lock()
 		t := m.threads[sum.ID]
-		current := t != nil && (t.running || t.seq >= sum.Seq)
+		current := t != nil && (t.running || t.seq.Load() >= sum.Seq)
 		m.mu.Unlock()
 		switch {
 		case m.peers.owner(sum.ID) != m.peers.self:

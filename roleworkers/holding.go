@@ -72,13 +72,15 @@ func (j *job) hold() {
 	defer func() { _ = sub.Unsubscribe() }()
 	ticker := time.NewTicker(schemas.KeepAlive)
 	defer ticker.Stop()
-	for {
-		j.check(ctx) // At first too: a cancel may have come before we listened.
+	for since := time.Now(); ; {
+		j.check(ctx, since) // At first too: a cancel may have come before we listened.
 		select {
 		case <-ctx.Done():
 			return
 		case <-h.hint:
+			since = time.Now()
 		case <-ticker.C:
+			since = time.Now().Add(-time.Second) // So that a fan-out does not fetch a large record for each of its jobs.
 			j.renew()
 		}
 	}
@@ -93,11 +95,11 @@ func (j *job) renew() {
 }
 
 // check stops a role whose dispatch is closed, and hands in again a result that is not recorded.
-func (j *job) check(ctx context.Context) {
+func (j *job) check(ctx context.Context, since time.Time) {
 	// The next renewal must not wait for a log that is out of reach.
 	ctx, cancel := context.WithTimeout(ctx, schemas.KeepAlive)
 	defer cancel()
-	closed, err := j.closed(ctx)
+	closed, err := j.closed(ctx, since)
 	j.mu.Lock()
 	result, stored := j.result, j.stored
 	j.mu.Unlock()

@@ -158,7 +158,7 @@ func (j *job) run(d bus.Delivery) {
 
 func (j *job) claim() (won bool, err error) {
 	w := j.w
-	err = j.persist(j.ctx, "claim a step", func() (err error) {
+	try := func(ctx context.Context) (err error) {
 		link, grace := w.bus.Link(), startGrace
 		if link.Reconnected {
 			grace = reconnectGrace
@@ -166,9 +166,11 @@ func (j *job) claim() (won bool, err error) {
 		if !w.opts.Route.Private() { // Nobody else can hold a private queue's dispatch.
 			time.Sleep(grace - time.Since(link.Since))
 		}
-		won, err = w.queue.Claim(j.ctx, j.id.thread, j.id.dispatch, w.name)
+		won, err = w.queue.Claim(ctx, j.id.thread, j.id.dispatch, w.name)
 		return err
-	})
+	}
+	// If the connection breaks meanwhile, the grace begins again.
+	err = j.persist(j.ctx, "claim a step", func() error { return w.bus.Unbroken(j.ctx, try) })
 	return won, err
 }
 

@@ -1,11 +1,13 @@
 package roleworkers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
+	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -17,8 +19,9 @@ type logWatch struct {
 	users  int // guarded by Worker.mu
 
 	mu       sync.Mutex
-	from, to uint64 // the records in (from, to] have been read
-	readAt   time.Time
+	last     uint64    // the newest record, or 0 if there was none
+	askedAt  time.Time // when that was asked
+	from, to uint64    // the records in (from, to] have been read
 	ended    map[int]bool
 }
 
@@ -39,25 +42,29 @@ func (w *Worker) unwatchLog(watch *logWatch) {
 	}
 }
 
-// closed reports whether the log has closed the job's dispatch, or is gone.
-func (j *job) closed(ctx context.Context) (bool, error) {
-	b, sig, l, asked := j.w.bus, &j.signal, j.log, time.Now()
-	// Most often nothing has been recorded since the signal.
-	last, err := b.Last(ctx, b.Prefix().LogStream(), b.Prefix().Log(sig.Thread))
-	if err != nil || last != nil && last.Seq == sig.Seq {
-		return false, err
-	}
+// closed reports whether the log has closed the job's dispatch, or is gone. What any of
+// the thread's jobs has learned after the time since is recent enough.
+func (j *job) closed(ctx context.Context, since time.Time) (bool, error) {
+	b, sig, l := j.w.bus, &j.signal, j.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ended == nil || sig.Seq < l.from {
-		l.from, l.to, l.readAt, l.ended = sig.Seq, sig.Seq, time.Time{}, map[int]bool{}
+	if now := time.Now(); !l.askedAt.After(since) {
+		last, err := b.Last(ctx, b.Prefix().LogStream(), b.Prefix().Log(sig.Thread))
+		if err != nil {
+			return false, err
+		}
+		l.last, l.askedAt = cmp.Or(last, &bus.Stored{}).Seq, now
 	}
-	if l.ended[sig.Dispatch] || l.readAt.After(asked) { // A read that began after we asked serves us too.
+	if l.last == sig.Seq && l.last != 0 { // Most often nothing has been recorded since the signal.
+		return false, nil
+	}
+	if l.ended == nil || sig.Seq < l.from {
+		l.from, l.to, l.ended = sig.Seq, sig.Seq, map[int]bool{}
+	}
+	if l.ended[sig.Dispatch] || l.last == l.to && l.last != 0 {
 		return l.ended[sig.Dispatch], nil
 	}
-	began := time.Now()
-	err = j.w.store.ReadAnyVersion(ctx, l.thread, l.to, 0, func(rec *schemas.Record) error {
-		l.to = rec.Seq
+	err := j.w.store.ReadAnyVersion(ctx, l.thread, l.to, 0, func(rec *schemas.Record) error {
 		for _, e := range rec.Events {
 			if e.Dispatch != 0 && e.Type != schemas.StepDispatched {
 				l.ended[e.Dispatch] = true
@@ -66,13 +73,11 @@ func (j *job) closed(ctx context.Context) (bool, error) {
 				return store.ErrNotFound
 			}
 		}
+		l.to, l.last = rec.Seq, max(l.last, rec.Seq)
 		return nil
 	})
 	if errors.Is(err, store.ErrNotFound) {
 		return true, nil
-	}
-	if err == nil {
-		l.readAt = began
 	}
 	return l.ended[sig.Dispatch], err
 }

@@ -34,7 +34,7 @@ func (j *job) play() *schemas.Result {
 	// The log is read last, so that little can come between that and the role.
 	var closed bool
 	if unread := j.throughOutages(func() (err error) {
-		closed, err = j.closed(j.ctx)
+		closed, err = j.closed(j.ctx, time.Now())
 		return err
 	}); closed || errors.Is(context.Cause(j.ctx), errRecalled) {
 		return nil

@@ -68,6 +68,17 @@ func (q *Queue) Nudge(ctx context.Context, sum *thread.Summary) error {
 	return q.bus.Put(ctx, q.prefix.Nudge(sum.Route.Inbox, sum.ID, sum.Seq), nil)
 }
 
+// Results returns the dispatches of a thread whose results wait in any inbox.
+func (q *Queue) Results(ctx context.Context, id string) (map[int]bool, error) {
+	subjects, err := q.bus.Subjects(ctx, q.prefix.QueueStream(), q.prefix.Subject("result", "*", id, "*"))
+	waiting := map[int]bool{}
+	for subject := range subjects {
+		_, dispatch, _, _ := schemas.ParseResult(subject)
+		waiting[dispatch] = true
+	}
+	return waiting, err
+}
+
 // Result returns the result of a dispatch if it waits in any inbox, and its subject. One
 // of a newer version is an error, since to take it for absent would run its step again.
 func (q *Queue) Result(ctx context.Context, id string, dispatch int) (*schemas.Result, string, error) {
