@@ -6,6 +6,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +66,7 @@ func (c *Client) Resolve(ctx context.Context, ref string) (string, error) {
 	}
 	switch len(found) {
 	case 0:
-		return "", fmt.Errorf("%w: %.60q", ErrNotFound, ref)
+		return "", notFound(ref)
 	case 1:
 		return found[0], nil
 	default:
@@ -77,12 +78,12 @@ func (c *Client) Resolve(ctx context.Context, ref string) (string, error) {
 // concerns. Edit may be called again if another writer gets in first.
 func (c *Client) change(ctx context.Context, id string, edit func(*thread.Tx) error) error {
 	for {
-		state, err := c.load(ctx, id)
+		state, err := c.store.Load(ctx, id)
 		if err == nil { // A busy thread moves on while a long log is read.
 			err = c.store.Read(ctx, id, state.Seq, state.Apply)
 		}
-		if err != nil {
-			return err
+		if err != nil || state.Absent() {
+			return cmp.Or(err, notFound(id))
 		}
 		if state.Partial {
 			return errPartial(id)
@@ -115,12 +116,6 @@ func (c *Client) commit(ctx context.Context, tx *thread.Tx) error {
 	return nil
 }
 
-func (c *Client) now() int64 { return c.bus.Now().UnixMilli() }
+func notFound(id string) error { return fmt.Errorf("%w: %.60q", ErrNotFound, id) }
 
-func (c *Client) load(ctx context.Context, id string) (*thread.State, error) {
-	state, err := c.store.Load(ctx, id)
-	if err == nil && state.Deleted {
-		return nil, fmt.Errorf("%w: %q", ErrNotFound, id)
-	}
-	return state, err
-}
+func (c *Client) now() int64 { return c.bus.Now().UnixMilli() }

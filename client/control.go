@@ -41,13 +41,9 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) erro
 		if err := c.mendRoles(ctx, tx, opts.Roles); err != nil {
 			return err
 		}
-		tx.Resume(opts.Limits, routeFor(tx, opts.Route))
+		tx.Resume(opts.Limits, cmp.Or(opts.Route, schemas.SharedRoute(tx.Kind, tx.Workflow)))
 		return nil
 	})
-}
-
-func routeFor(tx *thread.Tx, asked schemas.Route) schemas.Route {
-	return cmp.Or(asked, schemas.SharedRoute(tx.Kind, tx.Workflow))
 }
 
 // An Answer is a person's result for a waiting step.
@@ -77,7 +73,7 @@ func (c *Client) Answer(ctx context.Context, id string, a Answer) error {
 			return err
 		}
 		// If another answer gets in first, the next try must not go to the next question.
-		if waiting := tx.Waiting(); a.Step == 0 && len(waiting) == 1 {
+		if waiting := tx.Questions; a.Step == 0 && len(waiting) == 1 {
 			a.Step = waiting[0]
 		}
 		if err := tx.Answer(a.Step, a.Content, string(a.Meta)); err != nil || running {

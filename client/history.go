@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
@@ -45,8 +46,8 @@ func (c *Client) newHistory(id string) *history {
 // catchUp reads the records that are new.
 func (h *history) catchUp(ctx context.Context) error {
 	err := h.store.Read(ctx, h.state.ID, h.state.Seq, func(rec *schemas.Record) error { return h.add(ctx, rec) })
-	if err == nil && (h.state.Start == nil || h.state.Deleted) {
-		return fmt.Errorf("%w: %q", ErrNotFound, h.state.ID)
+	if err == nil && h.state.Absent() {
+		return notFound(h.state.ID)
 	}
 	return err
 }
@@ -220,7 +221,7 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 func (h *history) thread(running bool) *Thread {
 	t := &Thread{
 		Summary: summarize(&h.state.Summary, running), Limits: h.state.Limits, Start: h.state.Start, Result: h.result,
-		Messages: clip(h.messages), Logs: clip(h.logs), Decisions: clip(h.decisions), Steps: make([]Step, len(h.steps)),
+		Messages: slices.Clip(h.messages), Logs: slices.Clip(h.logs), Decisions: slices.Clip(h.decisions), Steps: make([]Step, len(h.steps)),
 	}
 	if t.Kind.Moderated() {
 		t.Result = Result{Text: h.messages[len(h.messages)-1].Content}
@@ -239,5 +240,3 @@ func (h *history) thread(running bool) *Thread {
 	}
 	return t
 }
-
-func clip[T any](s []T) []T { return s[:len(s):len(s)] }

@@ -75,18 +75,14 @@ func (c *Client) importRest(ctx context.Context, log *export.Log) error {
 	} else if running {
 		return thread.Refuse("thread %s is running here, so the later events of the export cannot be added; import into another data folder", log.ID)
 	}
-	return c.importAfter(ctx, log, &sum, shared)
-}
-
-func (c *Client) importAfter(ctx context.Context, log *export.Log, sum *thread.Summary, skip int) error {
 	copied := map[string]bool{}
 	for i, rec := range log.Records {
-		n := min(skip, len(rec.Events))
-		if rec.Events, skip = rec.Events[n:], skip-n; len(rec.Events) == 0 {
+		n := min(shared, len(rec.Events))
+		if rec.Events, shared = rec.Events[n:], shared-n; len(rec.Events) == 0 {
 			continue
 		}
 		rec.Partial = i < len(log.Records)-1
-		if err := c.copy(ctx, log, sum, rec, copied); err != nil {
+		if err := c.copy(ctx, log, &sum, rec, copied); err != nil {
 			return err
 		}
 	}

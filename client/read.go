@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/rondo/rondo/internal/text"
@@ -40,8 +39,8 @@ func (c *Client) At(ctx context.Context, id string, round int) (*Thread, error) 
 	switch {
 	case err != nil && !errors.Is(err, errEnough):
 		return nil, err
-	case h.state.Start == nil || h.state.Deleted:
-		return nil, fmt.Errorf("%w: %q", ErrNotFound, id)
+	case h.state.Absent():
+		return nil, notFound(id)
 	case round < 0:
 		return nil, thread.Refuse("there is no round %d; rounds count from 0", round)
 	case round > h.state.Round:
@@ -101,7 +100,7 @@ func (c *Client) Records(ctx context.Context, id string) ([]schemas.Record, erro
 		return nil
 	})
 	if err == nil && (sum.Workflow == "" || sum.Deleted) {
-		err = fmt.Errorf("%w: %q", ErrNotFound, id)
+		err = notFound(id)
 	}
 	return records, err
 }

@@ -2,14 +2,14 @@ package client
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -34,7 +34,7 @@ func (c *Client) Watch(ctx context.Context, id string, each func(*Thread)) (*Thr
 			return nil, 0, err
 		}
 		patience = patiently // It was alive, so its owner may only be reconnecting.
-		if shown == nil || differs(t, shown) {
+		if !reflect.DeepEqual(t, shown) {
 			shown = t
 			each(t)
 		}
@@ -45,28 +45,13 @@ func (c *Client) Watch(ctx context.Context, id string, each func(*Thread)) (*Thr
 	})
 }
 
-func differs(a, b *Thread) bool {
-	return a.UpdatedAt != b.UpdatedAt || a.Status != b.Status || len(a.Logs) != len(b.Logs) || len(a.Phases) != len(b.Phases) ||
-		!slices.Equal(a.Hints, b.Hints) || !reflect.DeepEqual(a.Steps, b.Steps)
-}
-
 // Wait returns a thread once it has stopped. It costs the bus less than Watch.
 func (c *Client) Wait(ctx context.Context, id string) (*Thread, error) {
-	first := true
 	return c.followHistory(ctx, id, "stopped", func(h *history) (*Thread, time.Duration, error) {
-		running, err := c.refresh(ctx, h, patiently)
-		if err != nil {
-			return nil, 0, err
-		} else if !running {
-			return h.thread(false), 0, nil
+		if running, err := c.refresh(ctx, h, patiently); err != nil || running {
+			return nil, c.waitPoll(), err
 		}
-		// To read on from a record, the server first scans every thread's records since.
-		// A read from the start it answers from an index, so a small head is best read again.
-		if first && h.state.Round == 0 && h.state.Last != nil && !h.state.Last.Content.Stored() {
-			*h = *c.newHistory(id)
-		}
-		first = false
-		return nil, c.waitPoll(), nil
+		return h.thread(false), 0, nil
 	})
 }
 
@@ -98,12 +83,14 @@ func (c *Client) followHistory(ctx context.Context, id, state string, look func(
 // asks for, until that is zero.
 func (c *Client) follow(ctx context.Context, id, state string, look func() (time.Duration, error)) error {
 	if !store.ValidID(id) {
-		return fmt.Errorf("%w: %.60q", ErrNotFound, id)
+		return notFound(id)
 	}
 	c.followers.Add(1)
 	defer c.followers.Add(-1)
 	hint := make(chan struct{}, 1)
-	sub, err := c.bus.Conn().Subscribe(c.bus.Prefix().Changed(id, state), func(*nats.Msg) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	err := c.queue.Listen(ctx, c.bus.Prefix().Changed(id, state), func(*nats.Msg) {
 		select {
 		case hint <- struct{}{}:
 		default:
@@ -112,11 +99,10 @@ func (c *Client) follow(ctx context.Context, id, state string, look func() (time
 	if err != nil {
 		return err
 	}
-	defer func() { _ = sub.Unsubscribe() }()
 	for {
 		link := c.bus.Link()
 		wait, err := look()
-		if c.outage(err) {
+		if errors.Is(err, bus.ErrUnavailable) && !c.bus.Conn().IsClosed() {
 			c.bus.Logger().Warn("waiting for the bus", "thread", id, "error", err)
 			wait = watchPoll
 		} else if err != nil || wait == 0 {

@@ -3,14 +3,12 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -58,15 +56,6 @@ func (c *Client) Services(ctx context.Context) (*Services, error) {
 	}
 	s.Queues, err = c.queues(ctx, s.Workers)
 	return s, err
-}
-
-// Queues is the part of Services that measures the queues.
-func (c *Client) Queues(ctx context.Context) ([]Queue, error) {
-	s, err := c.Services(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.Queues, nil
 }
 
 // Counts returns how many threads the log has in each status. One that was
@@ -146,9 +135,4 @@ func (c *Client) measure(ctx context.Context, queue, role string, q *Queue) erro
 
 func keptAlive(info *jetstream.ConsumerInfo) bool {
 	return info.NumAckPending > 0 && info.Delivered.Last != nil && info.TimeStamp.Sub(*info.Delivered.Last) < schemas.AckWait
-}
-
-// outage reports whether err will pass when the bus comes back.
-func (c *Client) outage(err error) bool {
-	return errors.Is(err, bus.ErrUnavailable) && !c.bus.Conn().IsClosed()
 }

@@ -96,8 +96,8 @@ func TestUsersCanDoTheirJobs(t *testing.T) {
 		must(t, err)
 		return len(services.Workers) == 1 && len(services.Moderators) == 1
 	})
-	if queues, err := client.New(working).Queues(ctx); err != nil || len(queues) != 1 || queues[0].Running != 1 {
-		t.Errorf("the worker's metrics are of the queues %+v, with the error %v", queues, err)
+	if s, err := client.New(working).Services(ctx); err != nil || len(s.Queues) != 1 || s.Queues[0].Running != 1 {
+		t.Errorf("the worker's metrics are of the queues %+v, with the error %v", s, err)
 	}
 	must(t, c.Cancel(ctx, id))
 	select {

@@ -89,27 +89,21 @@ func (f *flight) sweep(s *sweep) {
 			return
 		}
 		f.m.judging <- struct{}{}
-		verdict, err := f.judge(f.m.work)
-		<-f.m.judging
-		if err != nil {
+		if f.judge(f.m.work) != nil {
 			f.link = nil
-		} else if verdict != nil {
-			f.m.kick(f.thread, func(w *work) {
-				w.refresh = true
-				verdict(w)
-			})
 		}
+		<-f.m.judging
 	}()
 }
 
-// judge finds out what has become of a dispatch, and returns the work that follows, if
-// any. It looks in the order in which a dispatch moves, so it misses none: from its signal
+// judge finds out what has become of a dispatch, and gives its thread the work that follows,
+// if any. It looks in the order in which a dispatch moves, so it misses none: from its signal
 // to a claim, to a result, and to the log, which the pass then reads.
-func (f *flight) judge(ctx context.Context) (func(*work), error) {
+func (f *flight) judge(ctx context.Context) error {
 	q, link := f.m.queue, f.m.bus.Link()
 	holder, err := q.Holder(ctx, f.thread, f.dispatch)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var signalled bool
 	var claim *queue.Claim
@@ -120,21 +114,20 @@ func (f *flight) judge(ctx context.Context) (func(*work), error) {
 		claim, err = q.Claimed(ctx, f.thread, f.dispatch)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	switch result, subject, err := q.Result(ctx, f.thread, f.dispatch); {
+	switch result, err := q.Result(ctx, f.thread, f.dispatch); {
 	case err != nil:
-		return nil, err
+		return err
 	case result != nil: // It may be with a moderator that died.
-		return func(w *work) {
-			w.reports = append(w.reports, report{subject: subject, dispatch: f.dispatch, result: *result})
-		}, nil
+		f.m.kick(f.thread, func(w *work) {
+			w.refresh, w.reports = true, append(w.reports, report{dispatch: f.dispatch, result: *result})
+		})
 	case holder != nil, signalled && claim == nil:
-		return nil, nil
 	case f.unanswered(time.Now(), link, claim):
-		return func(w *work) { w.lost = append(w.lost, f.dispatch) }, nil
+		f.m.kick(f.thread, func(w *work) { w.refresh, w.lost = true, append(w.lost, f.dispatch) })
 	case !f.claimed && time.Since(link.Since) > reconnectTime:
-		return func(w *work) { w.unsignalled = append(w.unsignalled, f.dispatch) }, nil
+		f.m.kick(f.thread, func(w *work) { w.refresh, w.unsignalled = true, append(w.unsignalled, f.dispatch) })
 	}
-	return nil, nil
+	return nil
 }

@@ -85,7 +85,8 @@ func New(b *bus.Bus, opts Options) *Moderator {
 		m.inbox = schemas.SharedRoute(schemas.KindGo, opts.Workflow.Name()).Inbox
 	}
 	m.checks, m.stopChecks = context.WithCancel(context.Background())
-	m.deciders, m.peers = decide.New(m.store, opts.Workflow), newPeers(b, m.inbox)
+	m.deciders = decide.New(m.store, opts.Workflow)
+	m.peers = &peers{bus: b, queue: m.queue, inbox: m.inbox, self: queue.NewName(), heard: map[string]time.Time{}}
 	return m
 }
 
@@ -107,11 +108,9 @@ func (m *Moderator) Run(ctx context.Context) error {
 	if err := m.bus.Declare(ctx, inbox); err != nil {
 		return err
 	}
-	leave, err := m.queue.Attend(func() *schemas.Presence { return &schemas.Presence{ID: m.peers.self, Inbox: m.inbox} }, prefix.Moderator(m.inbox))
-	if err != nil {
+	if err := m.queue.Attend(m.work, m.peers.presence, prefix.Moderator(m.inbox)); err != nil {
 		return err
 	}
-	defer leave()
 	if !m.private {
 		if err := m.peers.join(ctx, func(d bus.Delivery) { m.take(d, func() {}, true) }); err != nil {
 			return err
@@ -182,7 +181,7 @@ func (m *Moderator) kick(id string, add func(*work)) {
 	}
 	t := m.threads[id]
 	if t == nil {
-		t = &threadRunner{m: m, id: id, receipts: receipts{bus: m.bus, thread: id}}
+		t = &threadRunner{m: m, id: id}
 		m.threads[id] = t
 	}
 	add(&t.next)

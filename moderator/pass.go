@@ -54,11 +54,11 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 	}
 	for _, r := range reports {
 		if r.msg == nil {
-			err = errors.Join(err, t.m.queue.Remove(ctx, r.subject))
+			err = errors.Join(err, t.m.queue.Remove(ctx, t.m.bus.Prefix().Result("*", t.id, r.dispatch)))
 		}
 	}
 	w.ack()
-	t.receipts.owe(reports)
+	t.oweReceipts(reports)
 	open := slices.DeleteFunc(slices.Clone(w.unsignalled), func(dispatch int) bool { return t.state.Role(dispatch) == "" })
 	return errors.Join(err, t.m.queue.Signal(ctx, t.state, open))
 }
@@ -83,7 +83,7 @@ func (t *threadRunner) refresh(ctx context.Context, w *work) error {
 		t.decider.Observe(rec)
 		return nil
 	})
-	if err == nil && (t.state.Start == nil || t.state.Deleted) {
+	if err == nil && t.state.Absent() {
 		return fmt.Errorf("%w: %s", store.ErrNotFound, t.id)
 	}
 	return err
@@ -101,11 +101,11 @@ func (t *threadRunner) leftBehind(ctx context.Context) (reports []report, err er
 		return nil, err
 	}
 	for _, dispatch := range slices.DeleteFunc(awaited, func(dispatch int) bool { return !waiting[dispatch] }) {
-		result, subject, err := t.m.queue.Result(ctx, t.id, dispatch)
+		result, err := t.m.queue.Result(ctx, t.id, dispatch)
 		if err != nil {
 			return nil, err
 		} else if result != nil {
-			reports = append(reports, report{subject: subject, dispatch: dispatch, result: *result})
+			reports = append(reports, report{dispatch: dispatch, result: *result})
 		}
 	}
 	return reports, nil
@@ -198,9 +198,9 @@ func (t *threadRunner) fail(ctx context.Context, w *work, cause error) error {
 // tell reports what was recorded to the log and to OnAttempt.
 func (t *threadRunner) tell(ctx context.Context, tx *thread.Tx) {
 	m := t.m
-	for role, attempt := range tx.Attempts {
-		if m.opts.OnAttempt != nil {
-			m.opts.OnAttempt(tx.Workflow, role, attempt)
+	if m.opts.OnAttempt != nil {
+		for _, a := range tx.Attempts() {
+			m.opts.OnAttempt(tx.Workflow, a.Role, a.Attempt)
 		}
 	}
 	for _, e := range tx.Events() {

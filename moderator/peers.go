@@ -2,6 +2,7 @@ package moderator
 
 import (
 	"context"
+	"errors"
 	"hash/fnv"
 	"maps"
 	"strings"
@@ -30,6 +31,7 @@ const (
 // hold some threads, and one of them loses a compare-and-set.
 type peers struct {
 	bus     *bus.Bus
+	queue   *queue.Queue
 	inbox   string
 	self    string
 	changed atomic.Bool // since the last sweep
@@ -38,46 +40,33 @@ type peers struct {
 	heard map[string]time.Time
 }
 
-func newPeers(b *bus.Bus, inbox string) *peers {
-	return &peers{bus: b, inbox: inbox, self: queue.NewName(), heard: map[string]time.Time{}}
-}
-
 // join listens to the other moderators until ctx ends, and passes take what they forward.
 func (p *peers) join(ctx context.Context, take func(bus.Delivery)) error {
 	prefix := p.bus.Prefix()
-	for subject, handle := range map[string]nats.MsgHandler{
-		prefix.Peers(p.inbox): p.onAnnounce,
-		prefix.Forward(p.inbox, p.self): func(msg *nats.Msg) {
-			if strings.HasPrefix(msg.Reply, "_") { // An ack goes only into an inbox.
-				msg.Subject = msg.Header.Get(subjectHeader)
-				take(bus.Delivery{Msg: msg})
-			}
-		},
-	} {
-		sub, err := p.bus.Conn().Subscribe(subject, handle)
-		if err != nil {
-			return err
+	onForward := func(msg *nats.Msg) {
+		if strings.HasPrefix(msg.Reply, "_") { // An ack goes only into an inbox.
+			msg.Subject = msg.Header.Get(subjectHeader)
+			take(bus.Delivery{Msg: msg})
 		}
-		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
 	}
-	p.announce()
 	go func() { // Apart from the sweep, which a long census holds up.
-		for ticker := time.Tick(sweepInterval); ; p.announce() {
+		for ticker := time.Tick(sweepInterval); ctx.Err() == nil; {
 			select {
 			case <-ctx.Done():
-				return
 			case <-ticker:
+				p.announce()
 			}
 		}
 	}()
-	return nil
+	defer p.announce()
+	return errors.Join(p.queue.Listen(ctx, prefix.Peers(p.inbox), p.onAnnounce), p.queue.Listen(ctx, prefix.Forward(p.inbox, p.self), onForward))
 }
+
+func (p *peers) presence() *schemas.Presence { return &schemas.Presence{ID: p.self, Inbox: p.inbox} }
 
 // announce says that this moderator is here, and drops those that no longer say so.
 func (p *peers) announce() {
-	if data, err := schemas.Encode(&schemas.Presence{ID: p.self, Inbox: p.inbox}); err == nil {
-		_ = p.bus.Conn().Publish(p.bus.Prefix().Peers(p.inbox), data) // It is soon said again.
-	}
+	p.queue.Tell(p.bus.Prefix().Peers(p.inbox), p.presence())
 	p.drop(func(_ string, heard time.Time) bool { return time.Since(heard) > peerSilence })
 }
 

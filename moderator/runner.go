@@ -2,6 +2,7 @@ package moderator
 
 import (
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,9 +28,11 @@ const (
 // A threadRunner is a thread that the moderator has work for, or remembers. One
 // goroutine at a time makes passes over it.
 type threadRunner struct {
-	m        *Moderator
-	id       string
-	receipts receipts
+	m  *Moderator
+	id string
+
+	owedMu sync.Mutex
+	owed   map[string][]int // receipts: dispatches, by worker
 
 	// Guarded by m.mu.
 	next         work
@@ -63,10 +66,9 @@ type work struct {
 }
 
 // A report is a result, or a nudge if dispatch is 0. It came by msg, or else was found
-// in the queue at subject.
+// in the queue.
 type report struct {
 	msg      *nats.Msg
-	subject  string
 	dispatch int
 	result   schemas.Result
 }
@@ -226,7 +228,7 @@ func (t *threadRunner) release() {
 
 // forget drops the cache.
 func (t *threadRunner) forget() {
-	t.receipts.send()
+	t.sendReceipts()
 	if t.state != nil {
 		t.decider.Close()
 		t.state, t.decider = nil, nil

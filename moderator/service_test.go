@@ -181,13 +181,13 @@ func TestAPanicFailsOneThreadAndNewCodeGoesOn(t *testing.T) {
 func (s *site) pendingResult() string {
 	stop, id := s.moderate("none"), s.start("")
 	testenv.Until(s, "a signal", func() bool {
-		queues, err := s.client.Queues(s.Context())
-		return err == nil && len(queues) == 1 && queues[0].Waiting == 1
+		services, err := s.client.Services(s.Context())
+		return err == nil && len(services.Queues) == 1 && services.Queues[0].Waiting == 1
 	})
 	stop()
 	s.work()
 	testenv.Until(s, "a result", func() bool {
-		result, _, _ := queue.New(s.bus).Result(s.Context(), id, 1)
+		result, _ := queue.New(s.bus).Result(s.Context(), id, 1)
 		return result != nil
 	})
 	return id

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,13 +43,11 @@ type job struct {
 	ctx       context.Context // the role's
 	stop      context.CancelCauseFunc
 
-	mu       sync.Mutex
-	result   []byte // set once the role is over
-	stored   bool   // the result has been in the queue
-	settled  bool   // the log has closed the dispatch
-	dropped  bool
-	holding  *holding
-	holdSoon *time.Timer
+	held             context.Context // ends when the job is released
+	endHold          context.CancelFunc
+	holdTimer        *time.Timer // set before claimed
+	claimed, holding atomic.Bool
+	result           atomic.Pointer[[]byte] // set once the role is over
 }
 
 // take makes a job of a signal.
@@ -65,8 +62,9 @@ func (w *Worker) take(d bus.Delivery, free func()) {
 		_ = d.Ack()
 	default:
 		w.running.Go(func() {
-			defer free()
 			j.run(d)
+			free()
+			context.AfterFunc(j.held, func() { w.remove(j) })
 		})
 		return
 	}
@@ -115,44 +113,55 @@ func (w *Worker) add(j *job) bool {
 		return false
 	}
 	j.ctx, j.stop = context.WithCancelCause(w.roles)
-	j.log, w.jobs[j.id] = w.watchLog(j.id.thread), j
-	w.busy[j.at]++
+	j.held, j.endHold = context.WithCancel(context.Background())
+	if j.log = w.logs[j.id.thread]; j.log == nil {
+		j.log = new(logWatch)
+	}
+	j.log.users++
+	w.jobs[j.id], w.logs[j.id.thread] = j, j.log
 	w.holding.Add(1)
 	return true
 }
 
+func (w *Worker) remove(j *job) {
+	if j.holdTimer != nil {
+		j.holdTimer.Stop()
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.jobs, j.id)
+	if j.log.users--; j.log.users == 0 {
+		delete(w.logs, j.id.thread)
+	}
+	w.holding.Done()
+}
+
+// release ends the job's duties, most often because the log has closed its dispatch. A role
+// that is still running is stopped, and what it has to report is delivered all the same.
+func (j *job) release() {
+	j.stop(errRecalled)
+	j.endHold()
+}
+
 // run claims the dispatch, plays its role, and puts the result into the queue.
 func (j *job) run(d bus.Delivery) {
-	w := j.w
-	defer func() {
-		j.stop(nil)
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.busy[j.at]--
-	}()
+	defer j.stop(nil)
 	won, err := j.claim()
 	if err != nil {
 		_ = d.Nak()
-		j.drop()
-		return
+	} else {
+		_ = d.Ack() // A lost ack is a redelivery, which finds the claim.
 	}
-	_ = d.Ack() // A lost ack is a redelivery, which finds the claim.
 	var result *schemas.Result
-	if won {
+	if won && err == nil {
+		j.holdTimer = time.AfterFunc(time.Second, j.hold)
+		j.claimed.Store(true)
 		result = j.play()
 	}
-	if result == nil || j.persist(w.work, "store a result", func() error { return j.publish(result) }) != nil {
-		j.drop()
-		return
-	}
-	j.mu.Lock()
-	j.stored = true
-	settled := j.settled
-	j.mu.Unlock()
-	if settled {
-		j.drop()
+	if result == nil || j.persist(j.w.work, "store a result", func() error { return j.publish(result) }) != nil {
+		j.release()
 	} else {
-		j.holdAfter(schemas.KeepAlive)
+		j.holdTimer.Reset(schemas.KeepAlive)
 	}
 }
 
@@ -199,43 +208,6 @@ func (j *job) publish(result *schemas.Result) error {
 	if err != nil {
 		return err
 	}
-	j.mu.Lock()
-	j.result = data
-	j.mu.Unlock()
+	j.result.Store(&data)
 	return w.bus.Put(w.work, j.signal.Reply, data)
-}
-
-// settle notes that the log has closed the dispatch. A role that is still running
-// is stopped, and what it has to report is delivered all the same.
-func (j *job) settle() {
-	j.mu.Lock()
-	j.settled = true
-	stored := j.stored
-	j.mu.Unlock()
-	j.stop(errRecalled)
-	if stored {
-		j.drop()
-	}
-}
-
-// drop ends the job.
-func (j *job) drop() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.dropped {
-		return
-	}
-	j.dropped = true
-	if j.holdSoon != nil {
-		j.holdSoon.Stop()
-	}
-	if j.holding != nil {
-		j.holding.end()
-	}
-	w := j.w
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.jobs, j.id)
-	w.unwatchLog(j.log)
-	w.holding.Done()
 }

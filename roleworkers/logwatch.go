@@ -15,31 +15,13 @@ import (
 // A logWatch follows one thread's log for all of a worker's jobs of that thread,
 // so that a wide fan-out reads each record once.
 type logWatch struct {
-	thread string
-	users  int // guarded by Worker.mu
+	users int // guarded by Worker.mu
 
 	mu       sync.Mutex
 	last     uint64    // the newest record, or 0 if there was none
 	askedAt  time.Time // when that was asked
 	from, to uint64    // the records in (from, to] have been read
 	ended    map[int]bool
-}
-
-// watchLog and unwatchLog are called with w.mu held.
-func (w *Worker) watchLog(thread string) *logWatch {
-	watch := w.logs[thread]
-	if watch == nil {
-		watch = &logWatch{thread: thread}
-		w.logs[thread] = watch
-	}
-	watch.users++
-	return watch
-}
-
-func (w *Worker) unwatchLog(watch *logWatch) {
-	if watch.users--; watch.users == 0 {
-		delete(w.logs, watch.thread)
-	}
 }
 
 // closed reports whether the log has closed the job's dispatch, or is gone. What any of
@@ -64,7 +46,7 @@ func (j *job) closed(ctx context.Context, since time.Time) (bool, error) {
 	if l.ended[sig.Dispatch] || l.last == l.to && l.last != 0 {
 		return l.ended[sig.Dispatch], nil
 	}
-	err := j.w.store.ReadAnyVersion(ctx, l.thread, l.to, 0, func(rec *schemas.Record) error {
+	err := j.w.store.ReadAnyVersion(ctx, sig.Thread, l.to, 0, func(rec *schemas.Record) error {
 		for _, e := range rec.Events {
 			if e.Dispatch != 0 && e.Type != schemas.StepDispatched {
 				l.ended[e.Dispatch] = true

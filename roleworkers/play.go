@@ -25,29 +25,17 @@ const (
 // that there is nothing to run or report.
 func (j *job) play() *schemas.Result {
 	w, sig := j.w, &j.signal
-	j.holdAfter(time.Second)
-	var req *Request
-	err := j.throughOutages(func() (err error) {
-		req, err = j.request()
-		return err
-	})
-	// The log is read last, so that little can come between that and the role.
-	var closed bool
-	if unread := j.throughOutages(func() (err error) {
-		closed, err = j.closed(j.ctx, time.Now())
-		return err
-	}); closed || errors.Is(context.Cause(j.ctx), errRecalled) {
+	req, closed, err := j.prepare()
+	if closed || errors.Is(context.Cause(j.ctx), errRecalled) {
 		return nil
-	} else if err == nil {
-		err = unread
 	}
 	startedAt := w.bus.Now().UnixMilli()
 	var resp Response
 	if err == nil {
 		j.startedAt.Store(startedAt)
-		j.holdAfter(answerAfter)
+		j.holdTimer.Reset(answerAfter)
 		resp, err = j.call(req)
-		j.holdAfter(time.Second)
+		j.holdTimer.Reset(time.Second)
 	}
 	if tooBig := schemas.CheckSize("the result", len(resp.Content)+len(resp.Meta)); tooBig != nil {
 		resp.Content, resp.Meta, err = "", nil, errors.Join(err, tooBig)
@@ -82,11 +70,14 @@ func (j *job) blame(a *schemas.Attempt, err error) {
 	a.Error = text.Ends(err.Error(), schemas.MaxOutput)
 }
 
-// throughOutages repeats op while the bus is down, which is no fault of the role's.
-func (j *job) throughOutages(op func() error) error {
+// prepare gathers the request, and reads the log last, so that little can come between
+// that and the role. It waits for a bus that is down, which is no fault of the role's.
+func (j *job) prepare() (*Request, bool, error) {
 	for {
-		if err := op(); !errors.Is(err, bus.ErrUnavailable) || j.w.bus.Conn().IsClosed() {
-			return err
+		req, err := j.request()
+		closed, unread := j.closed(j.ctx, time.Now())
+		if err = cmp.Or(err, unread); closed || !errors.Is(err, bus.ErrUnavailable) || j.w.bus.Conn().IsClosed() {
+			return req, closed, err
 		}
 	}
 }

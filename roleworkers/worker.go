@@ -64,7 +64,6 @@ type Worker struct {
 	mu   sync.Mutex
 	jobs map[dispatchID]*job
 	logs map[string]*logWatch
-	busy map[address]int
 }
 
 // An address is a role on a queue, both as subject tokens.
@@ -90,7 +89,7 @@ func New(b *bus.Bus, opts Options) *Worker {
 	opts.Concurrency = cmp.Or(max(opts.Concurrency, 0), DefaultConcurrency)
 	w := &Worker{
 		bus: b, store: store.New(b), queue: queue.New(b), opts: opts, log: b.Logger(), name: queue.NewName(), ready: make(chan struct{}),
-		handlers: map[address]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{}, busy: map[address]int{},
+		handlers: map[address]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{},
 	}
 	w.chains = newChains(w.store)
 	w.roles, w.abort = context.WithCancelCause(context.Background())
@@ -168,23 +167,19 @@ func (w *Worker) Run(ctx context.Context) error {
 	if err := w.bus.Declare(ctx, consumers...); err != nil {
 		return err
 	}
-	receipts, err := w.bus.Conn().Subscribe(w.bus.Prefix().Receipt(w.name), w.onReceipt)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = receipts.Unsubscribe() }()
-	leave, err := w.attend()
-	if err != nil {
-		return err
-	}
+	present, leave := context.WithCancel(context.Background()) // Until the last job is released.
 	defer leave()
+	if err := errors.Join(w.queue.Listen(present, w.bus.Prefix().Receipt(w.name), w.onReceipt), w.attend(present)); err != nil {
+		return err
+	}
 	close(w.ready)
 
 	go w.renewAtReconnects()
 	w.bus.Pull(ctx, consumers, w.opts.Concurrency, w.take)
 	w.running.Wait()
-	// The last results are in the queue. Give a moderator a moment to make them safe.
-	defer time.AfterFunc(2*time.Second, w.dropAll).Stop()
+	// The last results are in the queue. Give a moderator a moment to make them safe. Then
+	// leave them with renewed claims, so that no copy of a signal is run before one comes.
+	defer time.AfterFunc(2*time.Second, func() { w.renewAll((*job).release) }).Stop()
 	w.holding.Wait()
 	return nil
 }
@@ -192,7 +187,7 @@ func (w *Worker) Run(ctx context.Context) error {
 func (w *Worker) consumers() []bus.Consumer {
 	prefix := w.bus.Prefix()
 	if queue := w.opts.Route.Queue; w.opts.Route.Private() {
-		return []bus.Consumer{{Name: schemas.PrivateConsumer(queue), Filter: prefix.Subject("signal", queue, ">"), Private: true}}
+		return []bus.Consumer{{Name: schemas.RoleConsumer(queue, "~all"), Filter: prefix.Subject("signal", queue, ">"), Private: true}}
 	}
 	var consumers []bus.Consumer
 	for at := range w.handlers {
@@ -204,28 +199,19 @@ func (w *Worker) consumers() []bus.Consumer {
 }
 
 // attend answers roll calls, once for each queue that the worker serves.
-func (w *Worker) attend() (leave func(), err error) {
+func (w *Worker) attend(ctx context.Context) error {
 	roles, subjects := map[string][]string{}, map[string][]string{}
 	for at, s := range w.handlers {
 		roles[at.queue] = append(roles[at.queue], s.role)
 		subjects[at.queue] = append(subjects[at.queue], w.bus.Prefix().Worker(at.queue, at.role))
 	}
-	var leaves []func()
-	leave = func() {
-		for _, leave := range leaves {
-			leave()
-		}
-	}
 	for queue, names := range roles {
 		slices.Sort(names)
-		one, err := w.queue.Attend(func() *schemas.Presence { return w.presence(queue, names) }, subjects[queue]...)
-		if err != nil {
-			leave()
-			return nil, err
+		if err := w.queue.Attend(ctx, func() *schemas.Presence { return w.presence(queue, names) }, subjects[queue]...); err != nil {
+			return err
 		}
-		leaves = append(leaves, one)
 	}
-	return leave, nil
+	return nil
 }
 
 func (w *Worker) presence(queue string, roles []string) *schemas.Presence {
@@ -233,11 +219,16 @@ func (w *Worker) presence(queue string, roles []string) *schemas.Presence {
 		ID: w.name, Queue: queue, Roles: roles, Concurrency: w.opts.Concurrency,
 		Running: map[string]int{}, Runs: map[string]schemas.Runs{},
 	}
+	for _, role := range roles {
+		p.Runs[role] = w.handlers[address{queue, schemas.Escape(role)}].runs
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for at, s := range w.handlers {
-		if p.Busy += w.busy[at]; at.queue == queue {
-			p.Running[s.role], p.Runs[s.role] = w.busy[at], s.runs
+	for _, j := range w.jobs {
+		if j.result.Load() == nil {
+			if p.Busy++; j.at.queue == queue {
+				p.Running[j.signal.Role]++
+			}
 		}
 	}
 	return p

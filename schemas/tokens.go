@@ -76,9 +76,6 @@ func (r Route) Private() bool { return strings.HasPrefix(r.Queue, privateMark) }
 // RoleConsumer names the consumer that all workers of a role share.
 func RoleConsumer(queue, role string) string { return role + "@" + queue }
 
-// PrivateConsumer names the one consumer of all roles on a private queue.
-func PrivateConsumer(queue string) string { return RoleConsumer(queue, "~all") }
-
 // ParseRoleConsumer takes apart a name made by RoleConsumer.
 func ParseRoleConsumer(name string) (role, queue string, ok bool) {
 	role, queue, ok = strings.Cut(name, "@")

@@ -76,11 +76,11 @@ func (m *Monitor) CountThreads() {
 }
 
 func (m *Monitor) collectQueues(ctx context.Context, gauge setGauge) error {
-	queues, err := m.client.Queues(ctx)
+	services, err := m.client.Services(ctx)
 	if err != nil {
 		return err
 	}
-	for _, q := range queues {
+	for _, q := range services.Queues {
 		gauge(queueDepth, float64(q.Waiting), q.Workflow, q.Role)
 		gauge(queueRunning, float64(q.Running), q.Workflow, q.Role)
 		gauge(queueAge, float64(q.OldestMs)/1000, q.Workflow, q.Role)

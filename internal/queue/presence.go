@@ -52,38 +52,47 @@ func (q *Queue) Moderated(ctx context.Context, inbox string) (bool, error) {
 	return len(data) > 0, err
 }
 
-// Attend answers roll calls, and requests on the given subjects, with what
-// presence returns, until leave is called.
-func (q *Queue) Attend(presence func() *schemas.Presence, subjects ...string) (leave func(), err error) {
-	nc := q.bus.Conn()
-	var subs []*nats.Subscription
-	leave = func() {
-		for _, sub := range subs {
-			_ = sub.Unsubscribe()
+// Listen passes handle the messages on a subject until ctx ends.
+func (q *Queue) Listen(ctx context.Context, subject string, handle nats.MsgHandler) error {
+	sub, err := q.bus.Conn().Subscribe(subject, func(msg *nats.Msg) {
+		if ctx.Err() == nil { // The subscription outlasts ctx by a moment.
+			handle(msg)
 		}
+	})
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = sub.Unsubscribe() })
 	}
+	return err
+}
+
+// Attend answers roll calls, and requests on the given subjects, with what
+// presence returns, until ctx ends.
+func (q *Queue) Attend(ctx context.Context, presence func() *schemas.Presence, subjects ...string) error {
 	for _, subject := range append(subjects, q.prefix.RollCall()) {
-		sub, err := nc.Subscribe(subject, func(msg *nats.Msg) { Respond(msg, presence()) })
-		if err != nil {
-			leave()
-			return nil, err
+		if err := q.Listen(ctx, subject, func(msg *nats.Msg) { q.Respond(msg, presence()) }); err != nil {
+			return err
 		}
-		subs = append(subs, sub)
 	}
 	// The server refuses a subscription only afterwards. One who may not listen cannot work either.
-	if nc.FlushTimeout(answerWait) == nil {
+	if nc := q.bus.Conn(); nc.FlushTimeout(answerWait) == nil {
 		if err := nc.LastError(); errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), q.prefix.RollCall()) {
-			leave()
-			return nil, fmt.Errorf("%w; give this NATS user the subjects under %q, or choose the prefix that it has", err, q.prefix)
+			return fmt.Errorf("%w; give this NATS user the subjects under %q, or choose the prefix that it has", err, q.prefix)
 		}
 	}
-	return leave, nil
+	return nil
+}
+
+// Tell publishes an envelope that is not stored, and so may be lost.
+func (q *Queue) Tell(subject string, e schemas.Envelope) {
+	if data, err := schemas.Encode(e); err == nil {
+		_ = q.bus.Conn().Publish(subject, data)
+	}
 }
 
 // Respond answers a request with an envelope. It answers only into an inbox, so
 // that a request cannot make this process write where its sender may not.
-func Respond(request *nats.Msg, answer schemas.Envelope) {
-	if data, err := schemas.Encode(answer); err == nil && strings.HasPrefix(request.Reply, "_") {
-		_ = request.Respond(data)
+func (q *Queue) Respond(request *nats.Msg, answer schemas.Envelope) {
+	if strings.HasPrefix(request.Reply, "_") {
+		q.Tell(request.Reply, answer)
 	}
 }

@@ -47,11 +47,11 @@ func (q *Queue) Signalled(ctx context.Context, subject string) (bool, error) {
 
 // Recall takes the signals of dispatches out of the queue, and has their holders read the log.
 func (q *Queue) Recall(ctx context.Context, id string, dispatches []int) error {
-	var group errgroup.Group
-	group.SetLimit(16)
 	for _, dispatch := range dispatches {
 		_ = q.bus.Conn().Publish(q.prefix.Holder(id, dispatch), nil) // A holder also reads the log by itself.
 	}
+	var group errgroup.Group
+	group.SetLimit(16)
 	for _, dispatch := range dispatches {
 		group.Go(func() error { return q.Remove(ctx, q.prefix.Signal("*", "*", id, dispatch)) })
 	}
@@ -79,16 +79,16 @@ func (q *Queue) Results(ctx context.Context, id string) (map[int]bool, error) {
 	return waiting, err
 }
 
-// Result returns the result of a dispatch if it waits in any inbox, and its subject. One
-// of a newer version is an error, since to take it for absent would run its step again.
-func (q *Queue) Result(ctx context.Context, id string, dispatch int) (*schemas.Result, string, error) {
+// Result returns the result of a dispatch if it waits in any inbox. One of a newer
+// version is an error, since to take it for absent would run its step again.
+func (q *Queue) Result(ctx context.Context, id string, dispatch int) (*schemas.Result, error) {
 	msg, err := q.bus.Last(ctx, q.prefix.QueueStream(), q.prefix.Result("*", id, dispatch))
 	if err != nil || msg == nil {
-		return nil, "", err
+		return nil, err
 	}
 	result := new(schemas.Result)
 	if err = schemas.Decode(msg.Data, result); errors.Is(err, schemas.ErrMalformed) {
-		return nil, "", nil
+		return nil, nil
 	}
-	return result, msg.Subject, err
+	return result, err
 }

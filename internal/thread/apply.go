@@ -13,8 +13,6 @@ import (
 // before it.
 var ErrCorrupt = errors.New("the log is corrupt")
 
-var errIncomplete = errors.New("a field is missing")
-
 // Apply folds the next record of the log into the state.
 func (s *State) Apply(rec *schemas.Record) error {
 	for i := range rec.Events {
@@ -37,8 +35,24 @@ func (s *State) apply(e *schemas.Event) error {
 	}
 	var err error
 	switch e.Type {
-	case schemas.ThreadStarted, schemas.ThreadResumed, schemas.ThreadStopping, schemas.ThreadStopped:
-		err = s.applyThread(e)
+	case schemas.ThreadStarted:
+		s.Start = e.Start
+	case schemas.ThreadResumed:
+		s.stopping = nil
+		for _, st := range s.open {
+			st.tries, st.deaths, st.busy, st.stops, st.due = 0, 0, 0, 0, 0
+		}
+	case schemas.ThreadStopping:
+		s.stopping = e.Stop
+		for _, number := range cmp.Or(e.Stop.Rewind, &schemas.Rewind{}).Steps {
+			if st := s.refused[number]; st != nil {
+				delete(s.refused, number)
+				s.open[number] = st
+				s.enqueue(st)
+			}
+		}
+	case schemas.ThreadStopped:
+		s.stopping = nil
 	case schemas.StepOpened:
 		err = s.applyOpened(e)
 	case schemas.StepDispatched, schemas.StepFinished, schemas.StepRequeued, schemas.StepFailed,
@@ -52,16 +66,12 @@ func (s *State) apply(e *schemas.Event) error {
 	case schemas.ThreadRepinned:
 		err = s.applyRepinned(e)
 	case schemas.ResultKept:
-		err = s.kept.add(e.Kept)
+		s.kept.add(e.Kept)
 	case schemas.TimerSet:
 		put(&s.timers, e.Timer, e.Due)
 	case schemas.TimerCleared, schemas.TimerFired:
 		delete(s.timers, e.Timer)
-	case schemas.Decided:
-		err = complete(e.Decision != nil)
-	case schemas.ScriptLoaded:
-		err = complete(e.Source != nil)
-	case schemas.ThreadDeleted, schemas.ScriptUpgraded, schemas.PhaseBegan, schemas.Logged:
+	case schemas.Decided, schemas.ScriptLoaded, schemas.ThreadDeleted, schemas.ScriptUpgraded, schemas.PhaseBegan, schemas.Logged:
 	default:
 		err = errors.New("there is no such event")
 	}
@@ -78,15 +88,24 @@ func (s *State) apply(e *schemas.Event) error {
 	return nil
 }
 
-// checkFields refuses what would quietly change the chain, the kind or the
-// limits, or leave the thread in a status that nothing knows.
+// checkFields refuses an event that lacks a field, or that would quietly change the
+// chain, the kind or the limits, or leave the thread in a status that nothing knows.
 func checkFields(e *schemas.Event) error {
 	if e.Type != schemas.ThreadStarted && (e.Start != nil ||
 		e.Message != nil && e.Type != schemas.StepFinished ||
 		(e.Limits != nil || e.Route != nil) && e.Type != schemas.ThreadResumed) {
 		return errors.New("a field does not belong to this event")
 	}
-	if e.Stop != nil {
+	started, stop := e.Type == schemas.ThreadStarted, e.Type == schemas.ThreadStopping || e.Type == schemas.ThreadStopped
+	switch {
+	case started && e.Start == nil, stop && e.Stop == nil,
+		(started || e.Type == schemas.ThreadResumed) && (e.Limits == nil || e.Route == nil),
+		(started || e.Type == schemas.StepFinished) && e.Message == nil,
+		(e.Type == schemas.StepRequeued || e.Type == schemas.StepFailed) && e.Attempt == nil,
+		e.Type == schemas.StepOpened && e.Call == nil, e.Type == schemas.Decided && e.Decision == nil,
+		e.Type == schemas.ScriptLoaded && e.Source == nil, e.Type == schemas.ResultKept && e.Kept == nil:
+		return errors.New("a field is missing")
+	case e.Stop != nil:
 		if status := e.Stop.Status; !status.Finished() && status != schemas.Paused && status != schemas.Waiting {
 			return fmt.Errorf("a thread cannot stop as %.40q", status)
 		}
@@ -94,41 +113,7 @@ func checkFields(e *schemas.Event) error {
 	return nil
 }
 
-func (s *State) applyThread(e *schemas.Event) error {
-	switch e.Type {
-	case schemas.ThreadStarted:
-		if e.Start == nil || e.Limits == nil || e.Route == nil || e.Message == nil {
-			return errIncomplete
-		}
-		s.Start = e.Start
-	case schemas.ThreadResumed:
-		s.stopping = nil
-		for _, st := range s.open {
-			st.tries, st.deaths, st.busy, st.stops, st.due = 0, 0, 0, 0, 0
-		}
-		return complete(e.Limits != nil && e.Route != nil)
-	case schemas.ThreadStopping:
-		if s.stopping = e.Stop; e.Stop == nil || e.Stop.Rewind == nil {
-			return complete(e.Stop != nil)
-		}
-		for _, number := range e.Stop.Rewind.Steps {
-			if st := s.refused[number]; st != nil {
-				delete(s.refused, number)
-				s.open[number] = st
-				s.enqueue(st)
-			}
-		}
-	default:
-		s.stopping = nil
-		return complete(e.Stop != nil)
-	}
-	return nil
-}
-
 func (s *State) applyOpened(e *schemas.Event) error {
-	if e.Call == nil {
-		return errIncomplete
-	}
 	if e.Step != s.steps+1 {
 		return fmt.Errorf("step %d follows step %d", e.Step, s.steps)
 	}
@@ -165,10 +150,6 @@ func (s *State) applyStep(e *schemas.Event) error {
 	}
 	if st.waiting() && e.Type != schemas.StepFinished && e.Type != schemas.StepCancelled {
 		return fmt.Errorf("step %d waits for a person", e.Step)
-	}
-	if e.Type == schemas.StepFinished && e.Message == nil ||
-		(e.Type == schemas.StepRequeued || e.Type == schemas.StepFailed) && e.Attempt == nil {
-		return errIncomplete
 	}
 	s.dequeue(st)
 	delete(s.flights, st.dispatch)
@@ -237,13 +218,6 @@ func (s *State) dequeue(st *step) {
 		copy(s.queue[1:], s.queue[:at])
 		s.queue = s.queue[1:]
 	}
-}
-
-func complete(ok bool) error {
-	if !ok {
-		return errIncomplete
-	}
-	return nil
 }
 
 // put sets a key of a map that most threads never need.

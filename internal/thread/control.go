@@ -25,16 +25,16 @@ func Refuse(format string, args ...any) error { return refusal(fmt.Sprintf(forma
 
 // Defaults of a thread's Limits.
 const (
-	DefaultMaxRounds   = 20
-	DefaultMaxAgents   = 1000
+	defaultMaxRounds   = 20
+	defaultMaxAgents   = 1000
 	DefaultConcurrency = 8
 )
 
 // Create begins the log of a new State. Limits that are zero get their defaults.
 func (tx *Tx) Create(start schemas.Start, prompt string, limits schemas.Limits, route schemas.Route) {
-	limits = override(schemas.Limits{MaxRounds: DefaultMaxRounds}, limits)
+	limits = override(schemas.Limits{MaxRounds: defaultMaxRounds}, limits)
 	if !start.Kind.Moderated() {
-		limits = override(schemas.Limits{MaxAgents: DefaultMaxAgents, Concurrency: DefaultConcurrency}, limits)
+		limits = override(schemas.Limits{MaxAgents: defaultMaxAgents, Concurrency: DefaultConcurrency}, limits)
 	}
 	tx.emit(schemas.Event{
 		Type: schemas.ThreadStarted, Start: &start, Limits: &limits, Route: &route,
@@ -64,18 +64,18 @@ func override(old, with schemas.Limits) schemas.Limits {
 // in place of its own. Every open step gets its attempts afresh. A completed
 // or deleted thread stays as it is.
 func (tx *Tx) Resume(limits schemas.Limits, route schemas.Route) {
-	if tx.Status == schemas.Completed || tx.absent() {
+	if tx.Status == schemas.Completed || tx.Absent() {
 		return
 	}
 	tx.Copied = false // As it will be once this is stamped, so that Advance can follow at once.
-	limits = override(tx.Limits, limits)
+	limits = tx.LimitsWith(limits)
 	tx.emit(schemas.Event{Type: schemas.ThreadResumed, Limits: &limits, Route: &route})
 }
 
 // Cancel stops the thread and closes every dispatch. A finished thread stays as
 // it is.
 func (tx *Tx) Cancel() {
-	if !tx.Status.Finished() && !tx.absent() {
+	if !tx.Status.Finished() && !tx.Absent() {
 		tx.Stop(schemas.Stop{Status: schemas.Cancelled})
 	}
 }
@@ -94,7 +94,7 @@ func (tx *Tx) Interrupt() {
 func (tx *Tx) CancelStep(number int) error {
 	st := tx.open[number]
 	switch {
-	case tx.absent():
+	case tx.Absent():
 		return Refuse("thread %s no longer exists", tx.ID)
 	case tx.Kind.Moderated():
 		return Refuse("thread %s is not a script, so it cannot go on without a step; cancel the whole thread", tx.ID)
@@ -115,9 +115,9 @@ func (tx *Tx) CancelStep(number int) error {
 // Answer gives a person's result to a waiting step. Number may be 0 if only one
 // waits. The caller resumes a thread whose status is Waiting.
 func (tx *Tx) Answer(number int, content, meta string) error {
-	waiting := tx.Waiting()
+	waiting := tx.Questions
 	switch {
-	case tx.absent():
+	case tx.Absent():
 		return Refuse("thread %s no longer exists", tx.ID)
 	case len(waiting) == 0 || tx.Status.Finished():
 		return Refuse("thread %s is %s, and no step waits for an answer", tx.ID, tx.Status)

@@ -31,9 +31,9 @@ func (tx *Tx) Open(call schemas.Call) bool {
 // Stop stops the thread now, and closes every dispatch.
 func (tx *Tx) Stop(how schemas.Stop) { tx.stop(how, func(*step) bool { return true }) }
 
-func (tx *Tx) stop(how schemas.Stop, skip func(*step) bool) {
+func (tx *Tx) stop(how schemas.Stop, withdraw func(*step) bool) {
 	for _, dispatch := range tx.InFlight() {
-		if skip(tx.flights[dispatch]) {
+		if withdraw(tx.flights[dispatch]) {
 			tx.Withdraw(dispatch)
 		}
 	}
@@ -77,7 +77,7 @@ func (tx *Tx) Load(reference string, source schemas.Source) {
 
 // WithdrawQuestions ends the steps that wait for a person, once a script has returned.
 func (tx *Tx) WithdrawQuestions() {
-	for _, number := range tx.Waiting() {
+	for _, number := range tx.Questions {
 		tx.emit(schemas.Event{Type: schemas.StepCancelled, Step: number, Text: "the script has returned"})
 	}
 }

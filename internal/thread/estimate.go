@@ -3,9 +3,9 @@ package thread
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
 	"unicode/utf16"
 
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -18,12 +18,8 @@ func estimate(call *schemas.Call, r *schemas.Result) int64 {
 		value = nil
 		_ = json.Unmarshal([]byte(cmp.Or(r.Meta.Text, "{}")), &value) // It has been judged; a number out of range counts as null.
 	}
-	var encoded strings.Builder
-	enc := json.NewEncoder(&encoded)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(value) // It came from JSON.
 	length := 0
-	for _, c := range strings.TrimSuffix(encoded.String(), "\n") {
+	for _, c := range text.JSON(value) {
 		length += utf16.RuneLen(c)
 	}
 	return int64(length+3) / 4

@@ -97,16 +97,12 @@ func (s *State) Judge(call *schemas.Call, content, meta string) (schemas.Blob, s
 	return r.Content, r.Meta, err
 }
 
-func (k *keptCalls) add(kept *schemas.Kept) error {
-	if kept == nil {
-		return errIncomplete
-	}
+func (k *keptCalls) add(kept *schemas.Kept) {
 	k.count++
 	call, calls := keptCall{*kept, k.count}, k.free[kept.Key]
 	call.Step = cmp.Or(call.Step, k.count) // Format 1 did not record it.
 	at, _ := slices.BinarySearchFunc(calls, call, func(a, b keptCall) int { return a.Step - b.Step })
 	put(&k.free, kept.Key, slices.Insert(calls, at, call))
-	return nil
 }
 
 // match gives a new step the first equal call of the parent that followed the same

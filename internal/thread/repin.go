@@ -13,7 +13,7 @@ import (
 // file. Each of calls is what its role is asked from now on, also in a step that is open.
 func (tx *Tx) Repin(source *schemas.Source, calls []schemas.Call) error {
 	switch {
-	case tx.absent():
+	case tx.Absent():
 		return Refuse("thread %s no longer exists", tx.ID)
 	case tx.Status == schemas.Completed:
 		return Refuse("thread %s has completed; to run it again from a mended file: rondo fork %[1]s --with FILE", tx.ID)

@@ -63,7 +63,7 @@ func showEvent(e schemas.Event) string {
 
 func showState(s *thread.State) string {
 	return show("= "+s.Status, "reason", s.Reason, "error", s.Error, "round", s.Round, "flying", s.InFlight(),
-		"stranded", s.Stranded(), "waiting", s.Waiting(), "due", s.Due(), "tokens", s.Usage.OutputTokens, "cost", s.Usage.CostUSD,
+		"stranded", s.Stranded(), "waiting", s.Questions, "due", s.Due(), "tokens", s.Usage.OutputTokens, "cost", s.Usage.CostUSD,
 		"phases", s.Phases, "copied", s.Copied, "deleted", s.Deleted)
 }
 

@@ -250,12 +250,12 @@ func (s *simulation) control(p *process) {
 	case s.fault(10):
 		tx.Interrupt()
 	case s.fault(10):
-		_ = tx.CancelStep(tx.Steps()) // It is often refused.
+		_ = tx.CancelStep(len(callsOf(s.events(tx.Seq)))) // It is often refused.
 	case s.fault(10):
 		tx.Resume(schemas.Limits{}, route)
 	case tx.Status == schemas.Waiting:
 		events := s.events(tx.Seq)
-		call := callsOf(events)[tx.Waiting()[0]]
+		call := callsOf(events)[tx.Questions[0]]
 		content, meta := s.workflow.play(call.Role, call.Prompt.Text, chainOf(events))
 		if err := tx.Answer(0, content, meta); err != nil {
 			s.t.Fatal(err)

@@ -58,12 +58,9 @@ func New(id string) *State {
 	return &State{Summary: Summary{ID: id}, open: map[int]*step{}, flights: map[int]*step{}}
 }
 
-// absent reports whether the log is empty or has a tombstone. A client that
+// Absent reports whether the log is empty or has a tombstone. A client that
 // races with a removal can meet either, and must not append after it.
-func (s *State) absent() bool { return s.Start == nil || s.Deleted }
-
-// Steps returns how many steps have been opened.
-func (s *State) Steps() int { return s.steps }
+func (s *State) Absent() bool { return s.Start == nil || s.Deleted }
 
 // Busy reports whether a step is queued or in flight.
 func (s *State) Busy() bool { return len(s.queue)+len(s.flights) > 0 }
@@ -93,9 +90,6 @@ func (s *State) Role(dispatch int) string {
 	}
 	return ""
 }
-
-// Waiting returns the steps that wait for a person, in order.
-func (s *State) Waiting() []int { return s.Questions }
 
 // Needs returns the stored Blobs whose text the caller must fetch before a Tx
 // can judge a result or ask a moderator.

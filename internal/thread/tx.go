@@ -3,7 +3,6 @@ package thread
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/rondo/rondo/schemas"
 )
@@ -12,11 +11,15 @@ import (
 // it is made.
 type Tx struct {
 	*State
-	now    int64
-	events []schemas.Event
-	issued []int
-	closed []int
-	ended  []*step // of each event that has an attempt
+	now      int64
+	events   []schemas.Event
+	attempts []RoleAttempt
+}
+
+// A RoleAttempt is an attempt, with the role that made it.
+type RoleAttempt struct {
+	Role    string
+	Attempt *schemas.Attempt
 }
 
 // Begin starts a change at the time now, in milliseconds since the Unix epoch by the
@@ -32,41 +35,34 @@ func (tx *Tx) Events() []schemas.Event { return tx.events }
 // Issued returns the dispatches to signal once the events are in the log. One
 // that the same change went on to close is not among them.
 func (tx *Tx) Issued() []int {
-	return slices.DeleteFunc(slices.Clone(tx.issued), func(dispatch int) bool { return tx.flights[dispatch] == nil })
+	return tx.dispatchesOf(func(e *schemas.Event) bool { return e.Type == schemas.StepDispatched && tx.flights[e.Dispatch] != nil })
 }
 
 // Recalled returns the dispatches that were closed before their workers
 // reported. Once the events are in the log, those workers should be told.
-func (tx *Tx) Recalled() []int { return tx.closed }
+func (tx *Tx) Recalled() []int { return tx.dispatchesOf(recalls) }
 
-// Attempts yields each attempt among the events, with its role.
-func (tx *Tx) Attempts(yield func(string, *schemas.Attempt) bool) {
-	ended := tx.ended
-	for _, e := range tx.events {
-		if e.Attempt != nil {
-			if !yield(ended[0].call.Role, e.Attempt) {
-				return
-			}
-			ended = ended[1:]
+func (tx *Tx) dispatchesOf(match func(*schemas.Event) bool) (dispatches []int) {
+	for i := range tx.events {
+		if match(&tx.events[i]) {
+			dispatches = append(dispatches, tx.events[i].Dispatch)
 		}
 	}
+	return dispatches
 }
+
+// Attempts returns the attempts among the events.
+func (tx *Tx) Attempts() []RoleAttempt { return tx.attempts }
 
 func (tx *Tx) emit(e schemas.Event) {
 	if tx.events == nil {
 		tx.events = make([]schemas.Event, 0, 4) // Those of an ordinary round.
 	}
 	if e.Attempt != nil {
-		tx.ended = append(tx.ended, cmp.Or(tx.flights[e.Dispatch], tx.unreported[e.Dispatch]))
+		tx.attempts = append(tx.attempts, RoleAttempt{cmp.Or(tx.flights[e.Dispatch], tx.unreported[e.Dispatch]).call.Role, e.Attempt})
 	}
 	tx.events = append(tx.events, e)
 	if err := tx.apply(&tx.events[len(tx.events)-1]); err != nil {
 		panic(fmt.Sprintf("thread %s: made a %s event that does not apply: %v", tx.ID, e.Type, err))
-	}
-	switch {
-	case e.Type == schemas.StepDispatched:
-		tx.issued = append(tx.issued, e.Dispatch)
-	case recalls(&e):
-		tx.closed = append(tx.closed, e.Dispatch)
 	}
 }

@@ -249,7 +249,7 @@ func TestAScriptThatHasReturnedWithdrawsItsQuestions(t *testing.T) {
 		agent('SLOW').then(() => ask('Too late?'))
 		return await Promise.race([reply, new Promise(done => setTimeout(done, 5, 'no reply'))])`).advance()
 	w.step()
-	if w.advance(); len(w.state.Waiting()) > 0 || !w.state.Active() {
+	if w.advance(); len(w.state.Questions) > 0 || !w.state.Active() {
 		t.Fatalf("while the last agent runs: %s", w.trace())
 	}
 	w.crash()
