@@ -20,8 +20,6 @@ An answer that does not fit the step's schema is refused, and the step goes on w
 A CONTENT of - is standard input.`,
 		Example: `  rondo answer 01KD2M8Q4X7V3T9B5N6R1W0YZC "Ship it" --meta '{"approved": true}'
   rondo answer 0YZC --step 3 "Use the blue one"`,
-		Args:              takes(1, 2),
-		ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx := cmd.Context()
 			if len(args) == 2 {

@@ -30,7 +30,7 @@ type app struct {
 }
 
 func newApp() *app {
-	a := &app{warnings: newWarnings()}
+	a := &app{warnings: &warnings{out: os.Stderr}}
 	a.options.Logger = slog.New(a.warnings)
 	return a
 }
@@ -57,9 +57,9 @@ func (a *app) globalFlags(root *cobra.Command) {
 }
 
 // open connects to the bus, once.
-func (a *app) open(ctx context.Context) (*client.Client, error) {
+func (a *app) open(ctx context.Context) error {
 	if a.client != nil {
-		return a.client, nil
+		return nil
 	}
 	// A command may change its folder, and these are read again at each reconnect.
 	for _, path := range []*string{&a.options.Data, &a.options.Creds, &a.options.TLSCA, &a.options.TLSCert, &a.options.TLSKey} {
@@ -68,28 +68,52 @@ func (a *app) open(ctx context.Context) (*client.Client, error) {
 		}
 	}
 	b, err := bus.Open(ctx, a.options)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		a.bus, a.client = b, client.New(b)
 	}
-	a.bus, a.client = b, client.New(b)
-	return a.client, nil
+	return err
 }
 
-// openThread connects, and finds the thread that ref means.
-func (a *app) openThread(ctx context.Context, ref string) (c *client.Client, id string, err error) {
-	if c, err = a.open(ctx); err == nil {
-		id, err = c.Resolve(ctx, ref)
+// A runFunc is the body of a command.
+type runFunc = func(cmd *cobra.Command, args []string) error
+
+// onBus returns a command's body that connects, and then calls run.
+func (a *app) onBus(run func(ctx context.Context) error) runFunc {
+	return func(cmd *cobra.Command, _ []string) error {
+		if err := a.open(cmd.Context()); err != nil {
+			return err
+		}
+		return run(cmd.Context())
 	}
-	return c, id, err
+}
+
+// onThread returns a command's body that calls run with the thread that the first
+// argument means.
+func (a *app) onThread(run func(cmd *cobra.Command, id string) error) runFunc {
+	return func(cmd *cobra.Command, args []string) error {
+		id, err := a.resolve(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd, id)
+	}
+}
+
+// resolve connects, and returns the ID of the thread that ref means.
+func (a *app) resolve(ctx context.Context, ref string) (string, error) {
+	if err := a.open(ctx); err != nil {
+		return "", err
+	}
+	return a.client.Resolve(ctx, ref)
 }
 
 // getThread connects, and returns the thread that ref means.
 func (a *app) getThread(ctx context.Context, ref string) (*client.Thread, error) {
-	c, id, err := a.openThread(ctx, ref)
+	id, err := a.resolve(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	return c.Get(ctx, id)
+	return a.client.Get(ctx, id)
 }
 
 func (a *app) close() {
@@ -130,6 +154,15 @@ func (a *app) printID(ctx context.Context, id string) error {
 		}
 	}
 	return a.print(t, func() { fmt.Println(id) })
+}
+
+// printIDs prints the threads that a command has changed, in JSON under key.
+func (a *app) printIDs(key string, ids []string) error {
+	return a.print(map[string][]string{key: append([]string{}, ids...)}, func() {
+		for _, id := range ids {
+			fmt.Println(id)
+		}
+	})
 }
 
 // note tells the user something that is not a result.

@@ -11,6 +11,29 @@ import (
 	"github.com/rondo/rondo/client"
 )
 
+// readUsage gives cmd the check and the completion of arguments that its usage line
+// shows, such as "run FILE [PROMPT]" or "rm ID...", unless it has its own.
+func (a *app) readUsage(cmd *cobra.Command) {
+	usage, _, _ := strings.Cut(cmd.Use, " --")
+	most := strings.Count(usage, " ")
+	least := most - strings.Count(usage, "[")
+	if strings.HasSuffix(usage, "...") {
+		most = -1
+	}
+	if cmd.Args == nil {
+		cmd.Args = takes(least, most)
+	}
+	switch {
+	case cmd.ValidArgsFunction != nil:
+	case strings.Contains(usage, " FILE"):
+		cmd.ValidArgsFunction = completeFiles
+	case strings.Contains(usage, " ID"):
+		cmd.ValidArgsFunction = a.completeThreads
+	case most == 0:
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+}
+
 // takes checks the number of a command's arguments. A most of -1 is any number.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
@@ -36,8 +59,8 @@ func (a *app) completeThreads(cmd *cobra.Command, _ []string, typed string) ([]s
 	ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 	defer cancel()
 	var ids []string
-	if c, err := a.open(ctx); err == nil {
-		threads, _ := c.List(ctx, client.Filter{Limit: 50}) // A shell has nowhere to show an error.
+	if a.open(ctx) == nil {
+		threads, _ := a.client.List(ctx, client.Filter{Limit: 50}) // A shell has nowhere to show an error.
 		for _, t := range threads {
 			if strings.HasPrefix(t.ID, strings.ToUpper(typed)) {
 				ids = append(ids, fmt.Sprintf("%s\t%.40q, %s", t.ID, t.Workflow, t.Status))

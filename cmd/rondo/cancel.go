@@ -14,23 +14,17 @@ func (a *app) cancelCommand() *cobra.Command {
 		Long:  `Stop a thread and its running roles, wherever they run. Finished steps are kept for "rondo resume".`,
 		Example: `  rondo cancel 01KD2M8Q4X7V3T9B5N6R1W0YZC
   rondo cancel 0YZC --step 7`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.completeThreads,
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: a.onThread(func(cmd *cobra.Command, id string) (err error) {
 			ctx := cmd.Context()
-			c, id, err := a.openThread(ctx, args[0])
-			if err != nil {
-				return err
-			}
 			if step != 0 {
-				err = c.CancelStep(ctx, id, step)
+				err = a.client.CancelStep(ctx, id, step)
 			} else {
-				err = c.Cancel(ctx, id)
+				err = a.client.Cancel(ctx, id)
 			}
 			if err != nil {
 				return err
 			}
-			t, err := c.Get(ctx, id)
+			t, err := a.client.Get(ctx, id)
 			if err != nil {
 				return err
 			}
@@ -44,7 +38,7 @@ func (a *app) cancelCommand() *cobra.Command {
 					note("thread %s had already %s", id, t.Status)
 				}
 			})
-		},
+		}),
 	}
 	cmd.Flags().Var(positive(&step), "step", "cancel only step `N` of a script, which gives the script null")
 	return cmd

@@ -18,11 +18,9 @@ func (a *app) checkCommand() *cobra.Command {
 		Errors   []string `json:"errors"`
 	}
 	return &cobra.Command{
-		Use:               "check FILE...",
-		Short:             "Find the mistakes in workflow files and scripts, without running them",
-		Example:           "  rondo check review.yaml .rondo/workflows/*.js",
-		Args:              takes(1, -1),
-		ValidArgsFunction: completeFiles,
+		Use:     "check FILE...",
+		Short:   "Find the mistakes in workflow files and scripts, without running them",
+		Example: "  rondo check review.yaml .rondo/workflows/*.js",
 		RunE: func(_ *cobra.Command, files []string) (outcome error) {
 			var verdicts []verdict
 			for _, file := range files {

@@ -20,7 +20,6 @@ it did. If they still take the same way from there, also show the first place wh
 don't. A and B are IDs or exports. --json has the texts in full.`,
 		Example: `  rondo diff 0YZC 7KQM
   rondo diff last-night.jsonl 7KQM`,
-		Args:              takes(2, 2),
 		ValidArgsFunction: a.completeLogs,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var logs [2]*client.Log

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -19,14 +20,9 @@ func (a *app) doctorCommand() *cobra.Command {
 With --repair, whole threads stay as they are. A damaged thread is cut back to its last whole
 record, so that rondo resume can run its lost steps again. What is cut off is kept in the
 folder "damaged" of the data folder, beside a copy of each damaged file.`,
-		Example:           "  rondo doctor\n  rondo doctor --repair",
-		Args:              takes(0, 0),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := a.open(cmd.Context()); err != nil {
-				return err
-			}
-			d, err := store.New(a.bus).Doctor(cmd.Context(), repair)
+		Example: "  rondo doctor\n  rondo doctor --repair",
+		RunE: a.onBus(func(ctx context.Context) error {
+			d, err := store.New(a.bus).Doctor(ctx, repair)
 			if err != nil {
 				return err
 			}
@@ -35,7 +31,7 @@ folder "damaged" of the data folder, beside a copy of each damaged file.`,
 			}
 			note("To keep the whole threads and cut the damaged ones back, so that they can run their lost steps again: rondo doctor --repair")
 			return exitFailed
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&repair, "repair", false, "cut damaged threads back to their last whole record, and bind lost keys again")
 	return cmd

@@ -17,17 +17,11 @@ func (a *app) eventsCommand() *cobra.Command {
 		schemas.Event
 	}
 	return &cobra.Command{
-		Use:               "events ID",
-		Short:             "Print a thread's raw events",
-		Example:           `  rondo events 0YZC --json | jq '.[] | select(.type == "decided")'`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.completeThreads,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, id, err := a.openThread(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			records, err := c.Records(cmd.Context(), id)
+		Use:     "events ID",
+		Short:   "Print a thread's raw events",
+		Example: `  rondo events 0YZC --json | jq '.[] | select(.type == "decided")'`,
+		RunE: a.onThread(func(cmd *cobra.Command, id string) error {
+			records, err := a.client.Records(cmd.Context(), id)
 			if err != nil {
 				return err
 			}
@@ -38,6 +32,6 @@ func (a *app) eventsCommand() *cobra.Command {
 				}
 			}
 			return a.print(events, func() { tui.Events(os.Stdout, records) })
-		},
+		}),
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -32,17 +33,13 @@ func exitFor(status schemas.Status) error {
 	}
 }
 
-// An inputError is bad usage or input. Nothing was started.
-type inputError struct{ error }
-
-func (e inputError) Unwrap() error { return e.error }
-
-func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
+// badInput returns the error for bad usage or input, after which nothing was started.
+func badInput(format string, args ...any) error { return thread.Refuse(format, args...) }
 
 // asInput marks an error, if there is one, as bad input.
 func asInput(err error) error {
 	if err != nil {
-		return inputError{err}
+		return badInput("%v", err)
 	}
 	return nil
 }

@@ -14,18 +14,12 @@ func (a *app) exportCommand() *cobra.Command {
 
 An export holds every prompt and result, and the end of each role's output. Read it before
 you pass it on.`,
-		Example:           `  rondo export 01KD2M8Q4X7V3T9B5N6R1W0YZC > last-night.jsonl`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.completeThreads,
-		RunE: func(cmd *cobra.Command, args []string) error {
+		Example: `  rondo export 01KD2M8Q4X7V3T9B5N6R1W0YZC > last-night.jsonl`,
+		RunE: a.onThread(func(cmd *cobra.Command, id string) error {
 			if a.json {
 				return badInput("an export is JSON Lines, not one JSON value; leave --json out, or use: rondo events ID --json")
 			}
-			c, id, err := a.openThread(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			return c.Export(cmd.Context(), id, os.Stdout)
-		},
+			return a.client.Export(cmd.Context(), id, os.Stdout)
+		}),
 	}
 }

@@ -207,7 +207,7 @@ func readJSON(flag, arg string) (json.RawMessage, error) {
 	if path, ok := strings.CutPrefix(arg, "@"); ok {
 		var err error
 		if arg, err = textfile.Read(path, schemas.MaxContent); err != nil {
-			return nil, badInput("%s: %w", flag, err)
+			return nil, badInput("%s: %v", flag, err)
 		}
 		flag = path
 	}

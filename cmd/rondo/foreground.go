@@ -25,8 +25,7 @@ import (
 // the thread runs in this process, act follows it and prints its outcome. Otherwise
 // it prints its ID.
 func (a *app) act(ctx context.Context, t *client.Thread, flags takeOverFlags, here bool, do func(runner.Runner) (*runner.Run, error)) error {
-	c, err := a.open(ctx)
-	if err != nil {
+	if err := a.open(ctx); err != nil {
 		return err
 	}
 	setups, err := a.setups()
@@ -39,7 +38,7 @@ func (a *app) act(ctx context.Context, t *client.Thread, flags takeOverFlags, he
 	f.ctx, f.cancel, release = onSignals(ctx)
 	defer release()
 	machine := &runner.Machine{Bus: a.bus, Setups: setups, Given: flags.setup, With: flags.with, Handlers: handlersInFolder}
-	r := runner.Runner{Client: c, Machine: machine, Here: here}
+	r := runner.Runner{Client: a.client, Machine: machine, Here: here}
 	if t != nil && flags.setup.Access != "" && !r.LeavesServices(t) {
 		return badInput("thread %s goes on with the services, which --access cannot limit from here; "+
 			"give it to rondo worker, or run the thread here", t.ID)

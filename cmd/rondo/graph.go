@@ -19,9 +19,7 @@ func (a *app) graphCommand() *cobra.Command {
 		Short: "Print a workflow's routes as a Mermaid flowchart",
 		Long: `Print the routes of a workflow file, or of a thread's workflow, as a Mermaid flowchart.
 With --json it prints the edges.`,
-		Example:           `  rondo graph review.yaml`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: completeFiles,
+		Example: `  rondo graph review.yaml`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			edges, err := a.graph(cmd.Context(), args[0])
 			if err != nil {
@@ -43,7 +41,7 @@ func (a *app) graph(ctx context.Context, ref string) ([]schemas.Edge, error) {
 	t, err := a.getThread(ctx, ref)
 	switch {
 	case errors.Is(err, client.ErrNotFound):
-		return nil, badInput("%w; and %w", err, missing)
+		return nil, badInput("%v; and %v", err, missing)
 	case err != nil:
 		return nil, err
 	}

@@ -18,7 +18,6 @@ func (a *app) importCommand() *cobra.Command {
 that was cut short or altered is refused whole. An EXPORT of - is standard input.`,
 		Example: `  rondo import last-night.jsonl
   rondo resume "$(rondo import last-night.jsonl)" --with review.yaml`,
-		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			file, err := openExport(args[0])
@@ -26,11 +25,10 @@ that was cut short or altered is refused whole. An EXPORT of - is standard input
 				return err
 			}
 			defer func() { _ = file.Close() }()
-			c, err := a.open(ctx)
-			if err != nil {
+			if err := a.open(ctx); err != nil {
 				return err
 			}
-			id, err := c.Import(ctx, file)
+			id, err := a.client.Import(ctx, file)
 			if err != nil {
 				return err
 			}
@@ -59,11 +57,11 @@ func namesFile(arg string) bool {
 // readLog returns the thread that an ID or an export stands for. Only an ID opens the bus.
 func (a *app) readLog(ctx context.Context, arg string) (*client.Log, error) {
 	if !namesFile(arg) {
-		c, id, err := a.openThread(ctx, arg)
+		id, err := a.resolve(ctx, arg)
 		if err != nil {
 			return nil, err
 		}
-		return c.Log(ctx, id)
+		return a.client.Log(ctx, id)
 	}
 	file, err := openExport(arg)
 	if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -17,22 +18,16 @@ func (a *app) lsCommand() *cobra.Command {
 		Short:   "List threads, newest first",
 		Example: `  rondo ls
   rondo ls --status failed --workflow review --json`,
-		Args:              takes(0, 0),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: a.onBus(func(ctx context.Context) error {
 			if filter.Limit < 0 {
 				return badInput("--limit cannot be below zero; 0 lists all")
 			}
-			c, err := a.open(cmd.Context())
-			if err != nil {
-				return err
-			}
-			threads, err := c.List(cmd.Context(), filter)
+			threads, err := a.client.List(ctx, filter)
 			if err != nil {
 				return err
 			}
 			return a.print(threads, func() { tui.List(os.Stdout, threads) })
-		},
+		}),
 	}
 	cmd.Flags().StringVar((*string)(&filter.Status), "status", "", "only those with this `status`: running, waiting, paused, completed, failed or cancelled")
 	cmd.Flags().StringVar(&filter.Workflow, "workflow", "", "only those of the workflow with this `name`")

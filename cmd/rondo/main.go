@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,8 +30,7 @@ func run(args []string) int {
 		return int(code)
 	}
 	fmt.Fprintln(os.Stderr, "rondo:", tui.Clean(err.Error()))
-	if _, bad := errors.AsType[inputError](err); bad ||
-		errors.Is(err, client.ErrRefused) || errors.Is(err, client.ErrNotFound) || errors.Is(err, bus.ErrOptions) {
+	if errors.Is(err, client.ErrRefused) || errors.Is(err, client.ErrNotFound) || errors.Is(err, bus.ErrOptions) {
 		return int(exitInput)
 	}
 	if !a.parsed {
@@ -67,6 +67,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		root.AddGroup(&cobra.Group{ID: id, Title: title})
 		for _, cmd := range commands {
 			cmd.GroupID = id
+			a.readUsage(cmd)
 			root.AddCommand(cmd)
 		}
 	}
@@ -110,10 +111,8 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 }
 
 func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "(devel)" && info.Main.Version != "" {
-		return info.Main.Version
-	} else if version == "" {
-		return "devel"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		return cmp.Or(version, info.Main.Version, "devel")
 	}
-	return version
+	return cmp.Or(version, "devel")
 }

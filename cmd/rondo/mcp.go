@@ -32,9 +32,7 @@ saved workflow in the current folder; its other tools list, show, answer, fork a
 cancel threads.
 
 The flags hold for every thread that it starts, and no tool can raise them.`,
-		Example:           `  claude mcp add rondo -- rondo mcp --agent claude --max-cost 5`,
-		Args:              takes(0, 0),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: `  claude mcp add rondo -- rondo mcp --agent claude --max-cost 5`,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if opts.Setup.Agent = cmp.Or(opts.Setup.Agent, os.Getenv("RONDO_AGENT")); opts.Setup.Agent != "" {
 				if _, err := roles.ScriptAgent(&opts.Setup); err != nil {
@@ -55,7 +53,7 @@ The flags hold for every thread that it starts, and no tool can raise them.`,
 				opts.Within = "a running thread"
 			}
 			opts.Open = func() (*bus.Bus, error) {
-				_, err := a.open(ctx)
+				err := a.open(ctx)
 				return a.bus, err
 			}
 			if isTerminal(os.Stdin) {

@@ -188,7 +188,7 @@ func TestMCPRefusals(t *testing.T) {
 	s.rondo(2, "mcp", "--agent", "nobody").says("unknown agent")
 	a := s.assistant()
 	a.fails("workflow", nil, "exactly one of")
-	a.fails("workflow", input{"script": holding, "resume": "ABCD"}, "exactly one of")
+	a.fails("workflow", input{"script": holding, "name": "audit"}, "exactly one of")
 	a.fails("workflow", input{"script": holding, "maxCost": 9}, `unknown field "maxCost"`)
 	a.fails("workflow", input{"script": 3}, "script cannot be this number")
 	a.fails("workflow", input{"script": source("\nreturn Date.now()")}, "script.js:3", "deterministic", "Nothing was started")

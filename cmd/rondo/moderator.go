@@ -14,12 +14,10 @@ import (
 func (a *app) moderatorCommand() *cobra.Command {
 	var s moderatorService
 	cmd := &cobra.Command{
-		Use:               "moderator",
-		Short:             "Run one more moderator for files and scripts",
-		Long:              "Route started threads. Any number of moderators may run at once, and any may be killed.",
-		Example:           "  rondo moderator --nats nats://nats.internal:4222 --replicas 3 --http :8080 --retain 30d",
-		Args:              takes(0, 0),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "moderator",
+		Short:   "Run one more moderator for files and scripts",
+		Long:    "Route started threads. Any number of moderators may run at once, and any may be killed.",
+		Example: "  rondo moderator --nats nats://nats.internal:4222 --replicas 3 --http :8080 --retain 30d",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signals, release := notify()
 			defer release()

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -20,8 +19,7 @@ func (a *app) repinCommand() *cobra.Command {
 running finishes as it began. A thread that has stopped stays so until "rondo resume".`,
 		Example: `  rondo repin review.yaml 01KD2M8Q4X7V3T9B5N6R1W0YZC
   rondo repin review.yaml --all`,
-		Args:              takes(1, -1),
-		ValidArgsFunction: completeFiles,
+		Args: takes(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, refs := cmd.Context(), args[1:]
 			if all == (len(refs) > 0) {
@@ -33,20 +31,12 @@ running finishes as it began. A thread that has stopped stays so until "rondo re
 			} else if w.File == nil {
 				return badInput("%s is a script; to run one on a thread's results: rondo fork ID --with %[1]s", w.Path)
 			}
-			c, err := a.open(ctx)
+			ids, err := a.resolveAll(ctx, refs)
 			if err != nil {
 				return err
 			}
-			var ids []string
-			for _, ref := range refs { // A slip in one ID moves none.
-				t, err := a.getThread(ctx, ref)
-				if err != nil {
-					return err
-				}
-				ids = append(ids, t.ID)
-			}
 			if all {
-				threads, err := c.List(ctx, client.Filter{Workflow: w.Name})
+				threads, err := a.client.List(ctx, client.Filter{Workflow: w.Name})
 				if err != nil {
 					return err
 				}
@@ -56,20 +46,16 @@ running finishes as it began. A thread that has stopped stays so until "rondo re
 					}
 				}
 			}
-			moved := []string{}
+			var moved []string
 			var failures error
 			for _, id := range ids {
-				ok, err := c.Repin(ctx, id, w)
+				ok, err := a.client.Repin(ctx, id, w)
 				if failures = errors.Join(failures, err); ok {
 					moved = append(moved, id)
 				}
 			}
-			return cmp.Or(a.print(map[string][]string{"repinned": moved}, func() {
-				for _, id := range moved {
-					fmt.Println(id)
-				}
-				note("moved %d of %d threads to %s", len(moved), len(ids), w.Path)
-			}), failures)
+			note("moved %d of %d threads to %s", len(moved), len(ids), w.Path)
+			return cmp.Or(a.printIDs("repinned", moved), failures)
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "move every started thread of FILE's workflow that has not completed")

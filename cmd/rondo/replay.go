@@ -55,11 +55,10 @@ func (a *app) replay(ctx context.Context, args []string, with *client.Workflow) 
 		}
 		return log.Replay(ctx, with)
 	}
-	c, err := a.open(ctx)
-	if err != nil {
+	if err := a.open(ctx); err != nil {
 		return nil, err
 	}
-	return c.ReplayAll(ctx, with)
+	return a.client.ReplayAll(ctx, with)
 }
 
 func printReplay(report *client.ReplayReport) {

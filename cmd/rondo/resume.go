@@ -20,8 +20,6 @@ A thread begun by "rondo run" goes on here, with the file, folder and agent that
 machine remembers for it. A started thread goes back to the services.`,
 		Example: `  rondo resume 01KD2M8Q4X7V3T9B5N6R1W0YZC
   rondo resume 0YZC --max-rounds 40`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.completeThreads,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			t, err := a.getThread(ctx, args[0])

@@ -2,8 +2,8 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,38 +11,41 @@ import (
 
 func (a *app) rmCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "rm ID...",
-		Short:             "Delete finished threads and their content",
-		Example:           "  rondo rm 01KD2M8Q4X7V3T9B5N6R1W0YZC",
-		Args:              takes(1, -1),
-		ValidArgsFunction: a.completeThreads,
+		Use:     "rm ID...",
+		Short:   "Delete finished threads and their content",
+		Example: "  rondo rm 01KD2M8Q4X7V3T9B5N6R1W0YZC",
 		RunE: func(cmd *cobra.Command, refs []string) error {
-			ctx := cmd.Context()
-			var ids []string
-			for _, ref := range refs { // A slip in one ID deletes none.
-				c, id, err := a.openThread(ctx, ref)
-				if err == nil {
-					_, err = c.Records(ctx, id)
-				}
-				if err != nil {
-					return err
-				}
-				if !slices.Contains(ids, id) {
-					ids = append(ids, id)
-				}
+			ids, err := a.resolveAll(cmd.Context(), refs)
+			if err != nil {
+				return err
 			}
-			removed := []string{}
-			var failures []error
-			for _, id := range ids {
-				if err := a.client.Remove(ctx, id); err != nil {
-					failures = append(failures, err)
-				} else {
-					removed = append(removed, id)
-				}
-			}
-			return cmp.Or(a.printRemoved(removed), errors.Join(failures...))
+			var failures error
+			removed := slices.DeleteFunc(ids, func(id string) bool {
+				err := a.client.Remove(cmd.Context(), id)
+				failures = errors.Join(failures, err)
+				return err != nil
+			})
+			return cmp.Or(a.printRemoved(removed), failures)
 		},
 	}
+}
+
+// resolveAll returns the ID of each thread that refs mean, once. If one is missing
+// it returns only an error, so that a slip changes no thread.
+func (a *app) resolveAll(ctx context.Context, refs []string) (ids []string, err error) {
+	for _, ref := range refs {
+		id, err := a.resolve(ctx, ref)
+		if err == nil {
+			_, err = a.client.Records(ctx, id)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, a.open(ctx)
 }
 
 // printRemoved forgets how threads were run, and lists them.
@@ -52,9 +55,5 @@ func (a *app) printRemoved(ids []string) error {
 			setups.Forget(id)
 		}
 	}
-	return a.print(map[string][]string{"removed": ids}, func() {
-		for _, id := range ids {
-			fmt.Println(id)
-		}
-	})
+	return a.printIDs("removed", ids)
 }

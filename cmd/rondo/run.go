@@ -21,8 +21,6 @@ saved one. A PROMPT of - is standard input. Ctrl-C cancels. However the thread s
 		Example: `  rondo run review.yaml "Add a --verbose flag"
   git diff | rondo run review.yaml - --max-rounds 6
   rondo run audit.js --agent claude --args '{"areas": ["api", "ui"]}' --max-cost 5`,
-		Args:              takes(1, 2),
-		ValidArgsFunction: completeFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			w, err := client.Load(args[0])
 			if err != nil {

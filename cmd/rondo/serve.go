@@ -26,42 +26,35 @@ last two on an existing server. The bus and the page each need a token: "rondo u
 prints their addresses with them.`,
 		Example: `  rondo serve
   rondo serve --listen 0.0.0.0:4222 --http 0.0.0.0:7420 --retain 30d`,
-		Args:              takes(0, 0),
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signals, release := notify()
 			defer release()
 			if o := &a.options; o.URL == "" && (o.Data != "" || os.Getenv("RONDO_NATS") == "") {
 				o.Listen = cmp.Or(o.Listen, anyPort)
 			}
-			page, err := claimPage(a.options.Data)
-			if err != nil {
-				return err
-			}
-			defer page.release()
 			s.address = cmp.Or(s.address, anyPort)
-			if err = s.listen(); err != nil && !cmd.Flags().Changed("http") {
+			err := s.listen()
+			if err != nil && !cmd.Flags().Changed("http") {
 				s.address = anyPort
 				err = s.listen()
 			}
 			if err != nil {
 				return err
 			}
-			if err := s.open(cmd.Context(), a); err != nil {
+			token, unpublish, err := publishPage(a.options.Data, s.listener.Addr().(*net.TCPAddr))
+			if err != nil {
 				return err
 			}
-			token, err := page.token()
-			if err != nil {
+			defer func() { _ = unpublish() }() // Exiting frees the lock too.
+			if err := s.open(cmd.Context(), a); err != nil {
 				return err
 			}
 			attrs := []any{"sign_in", "rondo url --web"}
 			if a.bus.Embedded() {
 				attrs = append(attrs, "bus", a.bus.Conn().ConnectedAddr())
 			}
-			s.mux.Handle("/", httpapi.Handler(a.client, httpapi.Options{Token: token, Hosts: append(hosts, hostOf(s.address)), Logger: s.log}))
-			if err := page.publish(s.listener.Addr(), token); err != nil {
-				return err
-			}
+			host, _, _ := net.SplitHostPort(s.address) // It has been listened on.
+			s.mux.Handle("/", httpapi.Handler(a.client, httpapi.Options{Token: token, Hosts: append(hosts, cmp.Or(host, "localhost")), Logger: s.log}))
 			return s.moderate(cmd.Context(), a, signals, attrs...)
 		},
 	}
@@ -70,9 +63,4 @@ prints their addresses with them.`,
 	cmd.Flags().StringArrayVar(&hosts, "http-host", nil, "also answer to this host `name`, as behind a proxy; may be repeated")
 	s.flags(cmd, defaultWeb, "serve the web page, its API, health and metrics on `HOST:PORT`; port 0 picks a free one")
 	return cmd
-}
-
-func hostOf(address string) string {
-	host, _, _ := net.SplitHostPort(address) // It has been listened on.
-	return cmp.Or(host, "localhost")
 }

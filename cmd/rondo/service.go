@@ -59,11 +59,10 @@ func (s *service) open(ctx context.Context, a *app) error {
 		s.log = slog.New(slog.NewJSONHandler(os.Stderr, opts))
 	}
 	a.options.Logger = s.log
-	c, err := a.open(ctx)
-	if err != nil {
+	if err := a.open(ctx); err != nil {
 		return err
 	}
-	s.mux, s.monitor = http.NewServeMux(), metrics.New(a.bus, c)
+	s.mux, s.monitor = http.NewServeMux(), metrics.New(a.bus, a.client)
 	s.monitor.Mount(s.mux)
 	return nil
 }

@@ -20,32 +20,26 @@ Wherever an ID is wanted, its first or last four or more characters will do.`,
 		Example: `  rondo show 01KD2M8Q4X7V3T9B5N6R1W0YZC
   rondo show 0YZC --at 2
   rondo show 0YZC --step 3`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.completeThreads,
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: a.onThread(func(cmd *cobra.Command, id string) (err error) {
 			ctx := cmd.Context()
-			c, id, err := a.openThread(ctx, args[0])
-			if err != nil {
-				return err
-			}
 			var t *client.Thread
 			switch {
 			case step != 0:
-				detail, err := c.Step(ctx, id, step)
+				detail, err := a.client.Step(ctx, id, step)
 				if err != nil {
 					return err
 				}
 				return a.print(detail, func() { tui.Step(os.Stdout, detail) })
 			case cmd.Flags().Changed("at"):
-				t, err = c.At(ctx, id, round)
+				t, err = a.client.At(ctx, id, round)
 			default:
-				t, err = c.Get(ctx, id)
+				t, err = a.client.Get(ctx, id)
 			}
 			if err != nil {
 				return err
 			}
 			return a.print(t, func() { tui.Thread(os.Stdout, t) })
-		},
+		}),
 	}
 	cmd.Flags().IntVar(&round, "at", 0, "show the thread as it stood after this `round`")
 	cmd.Flags().Var(positive(&step), "step", "show step `N` in full, with each attempt's worker, times and output")

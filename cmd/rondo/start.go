@@ -21,8 +21,6 @@ func (a *app) startCommand() *cobra.Command {
 NAME is a saved workflow, or else a Go workflow that some program hosts.`,
 		Example: `  rondo watch "$(rondo start review.yaml "Add a --verbose flag")"
   rondo start review "Check pull request 17" --key pr-17`,
-		Args:              takes(1, 2),
-		ValidArgsFunction: completeFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			w, err := client.Load(args[0])
 			if errors.Is(err, fs.ErrNotExist) && client.KindOf(args[0]) == schemas.KindGo && !strings.HasPrefix(args[0], "/") && !strings.HasPrefix(args[0], ".") {
@@ -36,11 +34,10 @@ NAME is a saved workflow, or else a Go workflow that some program hosts.`,
 			if err != nil {
 				return err
 			}
-			c, err := a.open(cmd.Context())
-			if err != nil {
+			if err := a.open(cmd.Context()); err != nil {
 				return err
 			}
-			id, err := c.Start(cmd.Context(), w, prompt, start.StartOptions)
+			id, err := a.client.Start(cmd.Context(), w, prompt, start.StartOptions)
 			if err != nil {
 				return err
 			}

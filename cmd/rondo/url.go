@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -26,8 +26,6 @@ func (a *app) urlCommand() *cobra.Command {
 		Short: "Print the running embedded bus's URL, with its token",
 		Example: `  export RONDO_NATS="$(rondo url)"
   xdg-open "$(rondo url --web)"`,
-		Args:              takes(0, 0),
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
 			find := bus.EmbeddedURL
 			if ofPage {
@@ -44,43 +42,44 @@ func (a *app) urlCommand() *cobra.Command {
 	return cmd
 }
 
-// A page is the note in the data folder that says where serve's web page is. It
-// counts only while its lock is held.
-type page struct {
-	path string
-	lock *flock.Flock
-}
+// Files in the data folder. The page's URL counts only while the lock is held.
+const (
+	webURLFile   = "web"
+	webLockFile  = "web.lock"
+	webTokenFile = "web.token"
+)
 
-const pagePoll = 20 * time.Millisecond
-
-func pageIn(data string) (page, error) {
+// publishPage notes in the data folder that this process serves the web page at
+// addr, until release is called. It returns the page's token.
+func publishPage(data string, addr *net.TCPAddr) (token string, release func() error, err error) {
 	dir, err := bus.DataDir(data)
-	return page{path: filepath.Join(dir, "web"), lock: flock.New(filepath.Join(dir, "web.lock"))}, err
-}
-
-func claimPage(data string) (page, error) {
-	p, err := pageIn(data)
 	if err == nil {
-		err = bus.MakeDataDir(filepath.Dir(p.path))
+		err = bus.MakeDataDir(dir)
 	}
 	if err != nil {
-		return p, err
+		return "", nil, err
 	}
+	lock := flock.New(filepath.Join(dir, webLockFile))
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // pageURL holds it for a moment.
 	defer cancel()
-	if locked, err := p.lock.TryLockContext(ctx, pagePoll); !locked && ctx.Err() != nil {
-		return p, fmt.Errorf("another rondo serve is using %s; stop it, or choose another folder with --data", filepath.Dir(p.path))
-	} else if !locked {
-		return p, err
+	if _, err = lock.TryLockContext(ctx, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("another rondo serve is using %s; stop it, or choose another folder with --data", dir)
+	} else if err == nil {
+		token, err = pageToken(filepath.Join(dir, webTokenFile))
 	}
-	_ = os.Remove(p.path) // That of a serve that crashed.
-	return p, nil
+	if err != nil {
+		return "", nil, err
+	}
+	if addr.IP.IsUnspecified() {
+		addr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: addr.Port}
+	}
+	address := "http://" + addr.String() + "/?token=" + url.QueryEscape(token)
+	return token, lock.Unlock, os.WriteFile(filepath.Join(dir, webURLFile), []byte(address), 0o600)
 }
 
-// token returns $RONDO_WEB_TOKEN, or else the folder's own, which it makes the first
-// time. It is not the bus's, since every worker has that.
-func (p page) token() (string, error) {
-	path := p.path + ".token"
+// pageToken returns $RONDO_WEB_TOKEN, or else the token at path, which it makes the
+// first time. It is not the bus's, since every worker has that.
+func pageToken(path string) (string, error) {
 	kept, _ := os.ReadFile(path) // One that cannot be read is replaced.
 	if token := cmp.Or(os.Getenv("RONDO_WEB_TOKEN"), strings.TrimSpace(string(kept))); token != "" {
 		return token, nil
@@ -89,35 +88,16 @@ func (p page) token() (string, error) {
 	return token, os.WriteFile(path, []byte(token+"\n"), 0o600)
 }
 
-func (p page) publish(addr net.Addr, token string) error {
-	bound, _ := addr.(*net.TCPAddr)
-	host := bound.IP.String()
-	if bound.IP.IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	u := url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(bound.Port)), Path: "/", RawQuery: url.Values{"token": {token}}.Encode()}
-	return os.WriteFile(p.path, []byte(u.String()+"\n"), 0o600)
-}
-
-func (p page) release() {
-	_ = os.Remove(p.path)
-	_ = p.lock.Unlock()
-}
-
 func pageURL(data string) (string, error) {
-	p, err := pageIn(data)
+	dir, err := bus.DataDir(data)
 	if err != nil {
 		return "", err
 	}
-	for began := time.Now(); time.Since(began) < 10*time.Second; time.Sleep(pagePoll) { // A serve may be starting.
-		if free, err := p.lock.TryRLock(); free || err != nil {
-			_ = p.lock.Unlock()
-			break
-		}
-		data, _ := os.ReadFile(p.path)
-		if address, whole := strings.CutSuffix(string(data), "\n"); whole {
-			return address, nil
-		}
+	lock := flock.New(filepath.Join(dir, webLockFile))
+	defer func() { _ = lock.Unlock() }()
+	free, err := lock.TryRLock()
+	if address, _ := os.ReadFile(filepath.Join(dir, webURLFile)); !free && err == nil && len(address) > 0 {
+		return string(address), nil
 	}
-	return "", fmt.Errorf("no web page is being served from %s; start it with: rondo serve", filepath.Dir(p.path))
+	return "", fmt.Errorf("no web page is being served from %s; start it with: rondo serve", dir)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"sync"
 
 	"github.com/rondo/rondo/internal/tui"
@@ -17,8 +16,6 @@ type warnings struct {
 	mu  sync.Mutex
 	out io.Writer
 }
-
-func newWarnings() *warnings { return &warnings{out: os.Stderr} }
 
 // redirect sends the warnings to out, so that they do not tear a live view.
 func (w *warnings) redirect(out io.Writer) {

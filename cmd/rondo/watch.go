@@ -34,18 +34,12 @@ func (a *app) watchCommand() *cobra.Command {
 		Long: `Follow a thread from any machine, with the output and exit code of "rondo run".
 
 Ctrl-C stops watching, and leaves the thread running.`,
-		Example:           `  rondo watch "$(rondo start review.yaml "Add a --verbose flag")"`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.completeThreads,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, id, err := a.openThread(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
+		Example: `  rondo watch "$(rondo start review.yaml "Add a --verbose flag")"`,
+		RunE: a.onThread(func(cmd *cobra.Command, id string) error {
 			ctx, leave, release := onSignals(cmd.Context())
 			defer release()
 			progress := a.progress(leave, true)
-			t, err := watchThread(ctx, c, id, progress.Update)
+			t, err := watchThread(ctx, a.client, id, progress.Update)
 			a.endProgress(progress, t)
 			switch {
 			case err == nil:
@@ -56,6 +50,6 @@ Ctrl-C stops watching, and leaves the thread running.`,
 			default:
 				return err
 			}
-		},
+		}),
 	}
 }

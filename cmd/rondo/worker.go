@@ -49,7 +49,7 @@ SIGTERM or Ctrl-C finishes the steps in hand, then exits. A second one hands the
 		Example: `  rondo worker review.yaml --role coder --concurrency 2
   rondo worker --agent claude --access read
   rondo worker --workflow review --role reviewer -- python3 review.py`,
-		ValidArgsFunction: completeFiles,
+		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			signals, release := notify()
 			defer release()

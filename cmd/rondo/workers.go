@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -10,21 +11,15 @@ import (
 
 func (a *app) workersCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "workers",
-		Short:             "List who serves which role, and how many steps wait",
-		Example:           "  rondo workers --json | jq .queues",
-		Args:              takes(0, 0),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := a.open(cmd.Context())
-			if err != nil {
-				return err
-			}
-			services, err := c.Services(cmd.Context())
+		Use:     "workers",
+		Short:   "List who serves which role, and how many steps wait",
+		Example: "  rondo workers --json | jq .queues",
+		RunE: a.onBus(func(ctx context.Context) error {
+			services, err := a.client.Services(ctx)
 			if err != nil {
 				return err
 			}
 			return a.print(services, func() { tui.Services(os.Stdout, services) })
-		},
+		}),
 	}
 }

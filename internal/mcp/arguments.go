@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,24 +9,33 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/validate"
 )
 
-// decode reads a tool's arguments, and refuses those that it does not know.
-func decode(schema, arguments json.RawMessage, into any) error {
-	if len(arguments) == 0 {
-		return nil
+// arguments has the parameters of all tools. A tool's schema says which it takes.
+type arguments struct {
+	client.Filter
+	ID, Script, Name, Resume, Content string
+	Args, Meta                        json.RawMessage
+	Step                              int
+	Offset                            *int
+}
+
+// decode reads a tool's arguments, and refuses those that its schema does not name.
+func decode(schema, given gjson.Result) (in arguments, err error) {
+	for name := range given.Map() {
+		if _, known := schema.Get("properties").Map()[name]; !known {
+			return in, fmt.Errorf("unknown field %.100q", name)
+		}
 	}
-	dec := json.NewDecoder(strings.NewReader(coerce(gjson.ParseBytes(schema), gjson.ParseBytes(arguments))))
-	dec.DisallowUnknownFields()
-	err := dec.Decode(into)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("%s cannot be this %s", wrong.Field, wrong.Value)
+	err = json.Unmarshal([]byte(cmp.Or(coerce(schema, given), "{}")), &in)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s cannot be this %s", strings.ToLower(strings.TrimPrefix(cmp.Or(wrong.Field, "the arguments"), "Filter.")), wrong.Value)
+	} else if schema.Get("required").Exists() && strings.TrimSpace(in.ID) == "" {
+		err = errors.New("give the thread's id, from list_threads")
 	}
-	if err != nil {
-		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
-	}
-	return nil
+	return in, err
 }
 
 // coerce returns value with each string that the schema refuses read as JSON, since
@@ -71,12 +81,9 @@ func metaFor(schema, meta json.RawMessage) json.RawMessage {
 	return json.RawMessage(coerced)
 }
 
-// canonical returns one text for all the ways to spell a tool's decoded arguments.
-func canonical(in any) string {
+// key returns one text for all the ways to spell the same arguments.
+func (in arguments) key() string {
+	in.Args, in.Meta = unwrap(in.Args), unwrap(in.Meta)
 	encoded, _ := json.Marshal(in) // It was decoded from JSON.
-	var fields []string
-	for _, field := range gjson.ParseBytes(encoded).ForEach {
-		fields = append(fields, gjson.GetBytes(unwrap(json.RawMessage(field.Raw)), `@pretty:{"sortKeys":true}|@ugly`).Raw)
-	}
-	return strings.Join(fields, ",")
+	return gjson.GetBytes(encoded, `@pretty:{"sortKeys":true}`).Raw
 }

@@ -8,6 +8,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/runner"
 )
 
@@ -17,6 +19,11 @@ import (
 type call struct {
 	ctx context.Context
 	end context.CancelCauseFunc
+
+	arguments arguments
+	bus       *bus.Bus
+	client    *client.Client
+	thread    *client.Thread // the one that the arguments name, if any
 
 	mu       sync.Mutex
 	sent     int                    // notifications

@@ -6,16 +6,16 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
@@ -61,17 +61,17 @@ type server struct {
 // Either stops the roles that still run, and pauses their threads as interrupted.
 func Serve(ctx context.Context, opts Options) error {
 	s := &server{Options: opts, life: ctx, savedFolders: savedFolders(opts.Setup.Dir)}
-	time.Sleep(time.Until(opts.Since.Add(fileClockStep))) // Then any change from now on has a later time.
+	time.Sleep(fileClockStep) // Then any change from now on has a later time.
 	s.Server = sdk.NewServer(&sdk.Implementation{Name: "rondo", Title: "Rondo", Version: opts.Version},
 		&sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}})
-	add(s, &sdk.Tool{
+	s.add(&sdk.Tool{
 		Name: "workflow", Title: "Run a workflow", Description: opts.Description, InputSchema: json.RawMessage(opts.Parameters),
 	}, s.workflow)
-	add(s, listTool, s.list)
-	add(s, showTool, s.show)
-	add(s, answerTool, s.answer)
-	add(s, forkTool, s.fork)
-	add(s, cancelTool, s.cancel)
+	s.add(listTool, s.list)
+	s.add(showTool, s.show)
+	s.add(answerTool, s.answer)
+	s.add(forkTool, s.fork)
+	s.add(cancelTool, s.cancel)
 	if err := s.Run(ctx, &transport{Transport: &sdk.StdioTransport{MaxLineLength: maxRequest}}); ctx.Err() == nil {
 		return err
 	}
@@ -80,23 +80,26 @@ func Serve(ctx context.Context, opts Options) error {
 
 // add offers a tool. The SDK's typed tools would pass the arguments through a map,
 // and so lose the order of keys and the digits of large numbers.
-func add[In any](s *server, tool *sdk.Tool, handle func(*call, In) (*sdk.CallToolResult, error)) {
+func (s *server) add(tool *sdk.Tool, handle func(*call) (*sdk.CallToolResult, error)) {
 	readOnly := tool.Annotations != nil && tool.Annotations.ReadOnlyHint
 	s.AddTool(tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		if s.Within != "" && !readOnly {
 			return errorResult(fmt.Errorf("refused: you are an agent of %s, and may not start, resume or change a thread, "+
 				"which would escape its limits; do the work yourself", s.Within)), nil
 		}
-		var in In
-		if err := decode(tool.InputSchema.(json.RawMessage), req.Params.Arguments, &in); err != nil {
+		in, err := decode(gjson.ParseBytes(tool.InputSchema.(json.RawMessage)), gjson.ParseBytes(req.Params.Arguments))
+		if err != nil {
 			return errorResult(fmt.Errorf("%w; see the parameters of %s", err, tool.Name)), nil
 		}
 		var key any = req
 		if !readOnly {
-			key = tool.Name + canonical(in)
+			key = tool.Name + in.key()
 		}
-		return s.share(ctx, req, key, func(c *call) *sdk.CallToolResult {
-			res, err := handle(c, in)
+		return s.share(ctx, req, key, func(c *call) (res *sdk.CallToolResult) {
+			err := s.prepare(c, in)
+			if err == nil {
+				res, err = handle(c)
+			}
 			if err != nil {
 				return errorResult(err)
 			}
@@ -105,33 +108,21 @@ func add[In any](s *server, tool *sdk.Tool, handle func(*call, In) (*sdk.CallToo
 	})
 }
 
-func (s *server) bus() (*bus.Bus, error) {
+// prepare gives a call its arguments, the bus, and the thread that it names, if any.
+func (s *server) prepare(c *call, in arguments) (err error) {
 	s.opening.Lock()
-	defer s.opening.Unlock()
-	return s.Open()
-}
-
-func (s *server) client() (*client.Client, error) {
-	b, err := s.bus()
+	c.bus, err = s.Open()
+	s.opening.Unlock()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return client.New(b), nil
-}
-
-// thread returns the thread that ref means.
-func (s *server) thread(ctx context.Context, ref string) (*client.Client, *client.Thread, error) {
-	if ref = strings.TrimSpace(ref); ref == "" {
-		return nil, nil, errors.New("give the thread's id; list_threads has them")
+	c.arguments, c.client = in, client.New(c.bus)
+	id := cmp.Or(in.ID, in.Resume)
+	if id == "" {
+		return nil
 	}
-	c, err := s.client()
-	if err != nil {
-		return nil, nil, err
+	if id, err = c.client.Resolve(c.ctx, id); err == nil {
+		c.thread, err = c.client.Get(c.ctx, id)
 	}
-	id, err := c.Resolve(ctx, ref)
-	if err != nil {
-		return nil, nil, err
-	}
-	t, err := c.Get(ctx, id)
-	return c, t, err
+	return err
 }

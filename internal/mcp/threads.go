@@ -47,13 +47,10 @@ type listed struct {
 	CreatedAt int64  `json:"createdAt"`
 }
 
-func (s *server) list(c *call, filter client.Filter) (*sdk.CallToolResult, error) {
-	threads, err := s.client()
-	if err != nil {
-		return nil, err
-	}
+func (s *server) list(c *call) (*sdk.CallToolResult, error) {
+	filter := c.arguments.Filter
 	filter.Limit = min(cmp.Or(max(filter.Limit, 0), defaultListed), maxListed)
-	found, err := threads.List(c.ctx, filter)
+	found, err := c.client.List(c.ctx, filter)
 	if err != nil {
 		return nil, err
 	}
@@ -83,23 +80,14 @@ var showTool = &sdk.Tool{
 		"offset": {"type": "integer", "minimum": 0, "description": "Give only the result of the thread or step, a page from this byte on."}`),
 }
 
-type showInput struct {
-	ID     string `json:"id"`
-	Step   int    `json:"step"`
-	Offset *int   `json:"offset"`
-}
-
-func (s *server) show(c *call, in showInput) (*sdk.CallToolResult, error) {
-	threads, t, err := s.thread(c.ctx, in.ID)
-	if err != nil {
-		return nil, err
-	}
+func (s *server) show(c *call) (*sdk.CallToolResult, error) {
+	t, in := c.thread, c.arguments
 	var shown strings.Builder
 	whole := t.Result.Text
 	if in.Step == 0 {
 		tui.Thread(&shown, t)
 	} else {
-		step, err := threads.Step(c.ctx, t.ID, in.Step)
+		step, err := c.client.Step(c.ctx, t.ID, in.Step)
 		if err != nil {
 			return nil, err
 		}
@@ -147,18 +135,8 @@ var answerTool = &sdk.Tool{
 		"step": {"type": "integer", "minimum": 1, "description": "Needed when several steps wait."}`),
 }
 
-type answerInput struct {
-	ID      string          `json:"id"`
-	Content string          `json:"content"`
-	Meta    json.RawMessage `json:"meta"`
-	Step    int             `json:"step"`
-}
-
-func (s *server) answer(c *call, in answerInput) (*sdk.CallToolResult, error) {
-	_, t, err := s.thread(c.ctx, in.ID)
-	if err != nil {
-		return nil, err
-	}
+func (s *server) answer(c *call) (*sdk.CallToolResult, error) {
+	t, in := c.thread, c.arguments
 	var schema json.RawMessage
 	for _, step := range t.Steps {
 		if step.Status == client.StepWaiting && (in.Step == 0 || in.Step == step.Number) {
@@ -166,7 +144,7 @@ func (s *server) answer(c *call, in answerInput) (*sdk.CallToolResult, error) {
 		}
 	}
 	answer := client.Answer{Step: in.Step, Content: in.Content, Meta: metaFor(schema, in.Meta)}
-	return s.run(c, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })
+	return s.run(c, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })
 }
 
 var forkTool = &sdk.Tool{
@@ -176,16 +154,9 @@ var forkTool = &sdk.Tool{
 	InputSchema: withID(`"script": {"type": "string", "description": "The whole corrected source. Without it the script stays the same."}`),
 }
 
-type forkInput struct {
-	ID     string `json:"id"`
-	Script string `json:"script"`
-}
-
-func (s *server) fork(c *call, in forkInput) (*sdk.CallToolResult, error) {
-	_, t, err := s.thread(c.ctx, in.ID)
+func (s *server) fork(c *call) (*sdk.CallToolResult, error) {
+	t, in := c.thread, c.arguments
 	switch {
-	case err != nil:
-		return nil, err
 	case t.Kind != schemas.KindScript || onServices(t):
 		// The agents of the services are not bound by this server's access.
 		return nil, fmt.Errorf("thread %s is not that of a script run here; the user can fork it with: rondo fork %[1]s", t.ID)
@@ -203,7 +174,7 @@ func (s *server) fork(c *call, in forkInput) (*sdk.CallToolResult, error) {
 		}
 		opts.With = &w
 	}
-	return s.run(c, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Fork(ctx, t, opts) })
+	return s.run(c, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Fork(ctx, t, opts) })
 }
 
 // lowered returns the lower of each two limits.
@@ -224,23 +195,15 @@ var cancelTool = &sdk.Tool{
 	InputSchema: withID(`"step": {"type": "integer", "minimum": 1, "description": "Cancel only this call of a script, which gives it null."}`),
 }
 
-type cancelInput struct {
-	ID   string `json:"id"`
-	Step int    `json:"step"`
-}
-
-func (s *server) cancel(c *call, in cancelInput) (*sdk.CallToolResult, error) {
-	threads, t, err := s.thread(c.ctx, in.ID)
-	if err != nil {
-		return nil, err
-	}
+func (s *server) cancel(c *call) (_ *sdk.CallToolResult, err error) {
+	t, in := c.thread, c.arguments
 	if in.Step != 0 {
-		err = threads.CancelStep(c.ctx, t.ID, in.Step)
+		err = c.client.CancelStep(c.ctx, t.ID, in.Step)
 	} else {
-		err = threads.Cancel(c.ctx, t.ID)
+		err = c.client.Cancel(c.ctx, t.ID)
 	}
 	if err == nil {
-		t, err = threads.Get(c.ctx, t.ID)
+		t, err = c.client.Get(c.ctx, t.ID)
 	}
 	if err != nil {
 		return nil, err

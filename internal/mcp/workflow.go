@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -18,14 +19,8 @@ import (
 // inlinePath stands for a script that came as source, in the positions of errors.
 const inlinePath = "script.js"
 
-type workflowInput struct {
-	Script string          `json:"script"`
-	Name   string          `json:"name"`
-	Resume string          `json:"resume"`
-	Args   json.RawMessage `json:"args"`
-}
-
-func (s *server) workflow(c *call, in workflowInput) (*sdk.CallToolResult, error) {
+func (s *server) workflow(c *call) (*sdk.CallToolResult, error) {
+	in := c.arguments
 	var w client.Workflow
 	var err error
 	// Some models fill in every parameter, so an empty one is none.
@@ -35,7 +30,7 @@ func (s *server) workflow(c *call, in workflowInput) (*sdk.CallToolResult, error
 	case name && !source && !resume:
 		w, err = s.load(in.Name)
 	case resume && !source && !name:
-		return s.resume(c, in)
+		return s.resume(c)
 	default:
 		err = errors.New("give exactly one of script (source), name (a saved workflow) and resume (a thread's ID)")
 	}
@@ -49,7 +44,7 @@ func (s *server) workflow(c *call, in workflowInput) (*sdk.CallToolResult, error
 	} else if json.Unmarshal(in.Args, &prompt) != nil {
 		prompt = string(in.Args)
 	}
-	return s.run(c, nil, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Start(ctx, w, prompt, opts) })
+	return s.run(c, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Start(ctx, w, prompt, opts) })
 }
 
 func parse(source string) (client.Workflow, error) {
@@ -75,18 +70,47 @@ func (s *server) load(name string) (client.Workflow, error) {
 	return client.Load(name)
 }
 
-func (s *server) resume(c *call, in workflowInput) (res *sdk.CallToolResult, err error) {
-	defer func() {
-		if args := string(in.Args); err == nil && args != "" && args != "null" && args != `""` {
-			res.Content = append(res.Content, &sdk.TextContent{Text: "args were ignored: a thread keeps those that it began with."})
+func (s *server) resume(c *call) (*sdk.CallToolResult, error) {
+	// With no limits here the thread keeps its own, which the server's might exceed.
+	res, err := s.run(c, func(ctx context.Context, r runner.Runner) (*runner.Run, error) {
+		return r.Resume(ctx, c.thread, client.Limits{})
+	})
+	if args := string(c.arguments.Args); err == nil && args != "" && args != "null" && args != `""` {
+		res.Content = append(res.Content, &sdk.TextContent{Text: "args were ignored: a thread keeps those that it began with."})
+	}
+	return res, err
+}
+
+// writeWait bounds a write to the log that the end of a call must not cut short.
+const writeWait = 30 * time.Second
+
+// run calls begin, which continues or forks the call's thread, or starts one. It
+// reports the thread once that has stopped.
+func (s *server) run(c *call, begin func(context.Context, runner.Runner) (*runner.Run, error)) (*sdk.CallToolResult, error) {
+	if err := context.Cause(c.ctx); err != nil {
+		return nil, err
+	}
+	machine := &runner.Machine{Bus: c.bus, Setups: s.Setups, Given: s.Setup, Handlers: s.handlers}
+	if c.thread != nil {
+		if err := s.checkPlace(c.thread); err != nil {
+			return nil, err
 		}
-	}()
-	_, t, err := s.thread(c.ctx, in.Resume)
+		machine.Given.Access = "" // The thread keeps its own, which s.handlers may lower.
+	}
+	// A write that was cut short might land all the same, and leave a thread that
+	// nobody cancels.
+	writing, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), writeWait)
+	defer cancel()
+	run, err := begin(writing, runner.Runner{Client: c.client, Machine: machine})
 	if err != nil {
 		return nil, err
 	}
-	// With no limits here the thread keeps its own, which the server's might exceed.
-	return s.run(c, t, func(ctx context.Context, r runner.Runner) (*runner.Run, error) {
-		return r.Resume(ctx, t, client.Limits{})
-	})
+	defer run.Close()
+	progress := startProgress(c.notify)
+	defer progress.close()
+	t, err := run.Follow(c.ctx, progress.update)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nTo go on, call workflow with {\"resume\": %q}", err, run.ID)
+	}
+	return report(t), nil
 }
