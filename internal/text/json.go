@@ -32,3 +32,12 @@ func JSON(value any) string {
 	_ = encoder.Encode(value)
 	return strings.TrimSuffix(b.String(), "\n")
 }
+
+// ShortJSON returns JSON text as it is, or if it is over n bytes, a string of its beginning.
+func ShortJSON(value string, n int) string {
+	if len(value) <= n {
+		return value
+	}
+	_ = json.Unmarshal([]byte(value), &value) // Any other type than a string stays as it is written.
+	return JSON(Head(value, n))
+}

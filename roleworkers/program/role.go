@@ -48,6 +48,12 @@ func Role(argv []string) roleworkers.Handler {
 	})
 }
 
+// Split splits a line into a program and its arguments. White space divides
+// words, and quotes and backslashes work as in a POSIX shell. Nothing else is
+// special: $HOME, *, #, ; and | are plain text. On Windows a backslash is
+// plain text too, unless a double quote follows it.
+func Split(line string) ([]string, error) { return text.Words(line) }
+
 // Check returns a role that runs an ordinary command with no input. Its content
 // is the command's output and errors, and its meta is {"ok", "exitCode"}. A
 // non-zero exit is a result, not a failure.

@@ -54,33 +54,9 @@ type condition struct {
 	reads   []path
 }
 
-// A checker compiles conditions on one type of meta.
-type checker struct {
-	env     *cel.Env
-	meta    *metatype.Type
-	objects *objects
-}
-
-func (r *reader) checker(schema string) (*checker, error) {
-	if c, ok := r.checkers[schema]; ok {
-		return c, nil
-	}
-	base, err := baseEnv()
-	if err != nil {
-		return nil, err
-	}
-	c := &checker{meta: metatype.Of(schema), objects: newObjects(base.CELTypeProvider())}
-	c.env, err = base.Extend(cel.CustomTypeProvider(c.objects), cel.Variable("meta", c.objects.declare(c.meta)))
-	if err != nil {
-		return nil, err
-	}
-	r.checkers[schema] = c
-	return c, nil
-}
-
 // condition compiles the "if" of a route from a role or START.
-func (r *reader) condition(from string, p pair) *condition {
-	c := &condition{source: strings.TrimSpace(r.filled(p)), at: p.value.at}
+func (r *reader) condition(edge schemas.Edge, at position) *condition {
+	c, from := &condition{source: edge.Condition, at: at}, edge.From
 	if c.source == "" || r.full() {
 		return nil
 	}
@@ -152,7 +128,7 @@ func (r *reader) explain(c *condition, checker *checker, owner string, e *cel.Er
 		if p, ok := pathOf(expr); ok {
 			name = strings.TrimPrefix(p.String(), "meta.")
 		}
-		fix := r.hint(field, checker.objects.lacking[field].Names())
+		fix := r.hint(field, checker.lacking[field].Names())
 		if fix == "" {
 			fix = "; declare it under the role's meta"
 		}

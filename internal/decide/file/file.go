@@ -30,7 +30,7 @@ type File struct {
 	Roles []Role
 
 	index  map[string]int // into Roles
-	from   []string       // the keys of routes, in the order of the file
+	edges  []schemas.Edge
 	routes map[string][]route
 }
 
@@ -40,8 +40,7 @@ type Role struct {
 	Kind schemas.RoleKind
 	// Argv is the command of a run or check role, with ${dir} replaced.
 	Argv []string
-	// Agent is an agent role's SPEC, with ${dir} replaced, and quoted if the
-	// folder's name would not survive being split into words.
+	// Agent is an agent role's SPEC, with ${dir} replaced.
 	Agent  string
 	Prompt string
 	// Access is "read", "write", "full", or empty for the worker's default.

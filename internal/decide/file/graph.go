@@ -2,6 +2,7 @@ package file
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -10,19 +11,7 @@ import (
 )
 
 // Graph returns every route, in the order of the file.
-func (f *File) Graph() []schemas.Edge {
-	var edges []schemas.Edge
-	for _, from := range f.from {
-		for _, next := range f.routes[from] {
-			edge := schemas.Edge{From: from, To: next.to, Fail: next.fail}
-			if next.when != nil {
-				edge.Condition = next.when.source
-			}
-			edges = append(edges, edge)
-		}
-	}
-	return edges
-}
+func (f *File) Graph() []schemas.Edge { return slices.Clone(f.edges) }
 
 // Mermaid draws edges as a Mermaid flowchart. Names and conditions appear only
 // as escaped labels, so they may hold any text.

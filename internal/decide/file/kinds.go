@@ -83,41 +83,19 @@ func (r *reader) agent(p pair) string {
 	return spec
 }
 
-// commandLine replaces ${dir} in a line that the worker splits into words, and
-// quotes the folder so that it stays within its word.
+// commandLine replaces ${dir} in a line that the worker splits into words. It quotes
+// each word, so that the folder stays within it.
 func (r *reader) commandLine(at position, line string) string {
-	words := strings.Fields(line)
-	if len(words) == 0 {
-		r.refuse(at, "agent exec needs a program; write exec:PROGRAM ARGS")
+	words, err := text.Words(line)
+	if err != nil {
+		r.refuse(at, "agent exec needs a program and its arguments: %w", err)
 		return ""
 	}
-	r.program(at, strings.Trim(words[0], `"'`))
-	var out strings.Builder
-	open := "" // the quote that is open
-	for line != "" {
-		n := 1
-		switch c := line[:1]; {
-		case strings.HasPrefix(line, dirMark):
-			if line = line[len(dirMark):]; strings.ContainsAny(r.dir, " \t\r\n'\"\\") {
-				out.WriteString(open + "'" + strings.ReplaceAll(r.dir, "'", `'"'"'`) + "'" + open)
-			} else {
-				out.WriteString(r.dir)
-			}
-			continue
-		case c == `\` && open != "'":
-			n = min(2, len(line))
-		case c == open:
-			open = ""
-		case open == "" && (c == "'" || c == `"`):
-			open = c
-		}
-		out.WriteString(line[:n])
-		line = line[n:]
+	r.program(at, words[0])
+	for i, word := range words {
+		words[i] = "'" + strings.ReplaceAll(strings.ReplaceAll(word, dirMark, r.dir), "'", `'"'"'`) + "'"
 	}
-	if open != "" {
-		r.refuse(at, "agent exec has a %s quote that is not closed; close it", open)
-	}
-	return out.String()
+	return strings.Join(words, " ")
 }
 
 func (r *reader) http(n *node) (h HTTP) {

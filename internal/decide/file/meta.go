@@ -91,15 +91,19 @@ func (r *reader) field(p pair) string {
 		r.refuse(n.at, "meta field %s needs a type's name (%s) or a JSON Schema, but is %s", quote(p.key), strings.Join(typeNames, ", "), n.describe())
 	default:
 		before := len(r.mistakes)
-		if r.vetSchema(n); len(r.mistakes) > before {
+		refs := r.vetSchema(n)
+		if len(r.mistakes) > before {
 			break
 		}
-		if err := validate.Check(schemaJSON(n, "#")); err != nil {
+		if err := validate.Check(n.json()); err != nil {
 			r.refuse(n.at, "meta field %s: %w", quote(p.key), err)
 			break
 		}
 		// The field's schema is no longer the root that its $refs start from.
-		return schemaJSON(n, "#/properties/"+url.PathEscape(strings.NewReplacer("~", "~0", "/", "~1").Replace(p.key)))
+		for _, ref := range refs {
+			ref.text = "#/properties/" + url.PathEscape(strings.NewReplacer("~", "~0", "/", "~1").Replace(p.key)) + ref.text[1:]
+		}
+		return n.json()
 	}
 	return "{}"
 }
@@ -113,8 +117,9 @@ func (r *reader) typeName(n *node) {
 }
 
 // vetSchema finds the slips that JSON Schema would ignore, and so accept any
-// value, or that a validator would report without a position.
-func (r *reader) vetSchema(n *node) {
+// value, or that a validator would report without a position. It returns the $refs
+// that start from the root.
+func (r *reader) vetSchema(n *node) (refs []*node) {
 	if n.kind == str {
 		r.refuse(n.at, "inside a JSON Schema a type's name does not stand alone; write {type: %s}", text.Head(n.text, 40))
 	}
@@ -122,21 +127,24 @@ func (r *reader) vetSchema(n *node) {
 	for _, p := range n.pairs {
 		switch {
 		case r.full():
-			return
+			return nil
+		case p.key == "$ref" && strings.HasPrefix(p.value.text+"/", "#/"):
+			refs = append(refs, p.value)
 		case p.key == "type":
 			for _, name := range append([]*node{p.value}, p.value.items...) {
 				if name.kind == str {
 					r.typeName(name)
+				} else if name.kind == null { // As in type: [string, null].
+					name.kind, name.text = str, "null"
 				}
 			}
 		case slices.Contains(mappingKeywords, p.key):
 			for _, sub := range p.value.pairs {
-				r.vetSchema(sub.value)
+				refs = append(refs, r.vetSchema(sub.value)...)
 			}
 		case slices.Contains(schemaKeywords, p.key):
-			r.vetSchema(p.value)
-			for _, sub := range p.value.items {
-				r.vetSchema(sub)
+			for _, sub := range append([]*node{p.value}, p.value.items...) {
+				refs = append(refs, r.vetSchema(sub)...)
 			}
 		case slices.Contains(keywords, p.key), strings.HasPrefix(p.key, "x-"):
 		case text.Suggest(p.key, keywords) != "" && (known || len(p.key) > 4 || p.key[0] == 't'):
@@ -145,65 +153,33 @@ func (r *reader) vetSchema(n *node) {
 			r.refuse(p.at, "unknown key %s in a JSON Schema; fields of an object go under {type: object, properties: {...}}", quote(p.key))
 		}
 	}
-}
-
-// schemaJSON writes a schema whose own $refs are to start from root.
-func schemaJSON(n *node, root string) string {
-	var b strings.Builder
-	writeJSON(&b, n, "items", root)
-	return b.String()
-}
-
-// writeJSON writes the value of a keyword, or plain data if that is empty.
-func writeJSON(b *strings.Builder, n *node, keyword, root string) {
-	switch n.kind {
-	case null:
-		if keyword == "type" {
-			b.WriteString(`"null"`) // As in type: [string, null].
-		} else {
-			b.WriteString("null")
-		}
-	case boolean:
-		b.WriteString(strconv.FormatBool(n.isTrue()))
-	case number:
-		b.WriteString(jsonNumber(n.text))
-	case str:
-		s := n.text
-		if keyword == "$ref" && (s == "#" || strings.HasPrefix(s, "#/")) {
-			s = root + s[1:]
-		}
-		b.WriteString(text.JSON(s))
-	case list:
-		b.WriteByte('[')
-		for i, item := range n.items {
-			if i > 0 {
-				b.WriteByte(',')
-			}
-			writeJSON(b, item, keyword, root)
-		}
-		b.WriteByte(']')
-	case mapping:
-		schema := slices.Contains(schemaKeywords, keyword)
-		if schema && n.get("$id") != nil {
-			root = "#"
-		}
-		b.WriteByte('{')
-		for i, p := range n.pairs {
-			if i > 0 {
-				b.WriteByte(',')
-			}
-			b.WriteString(text.JSON(p.key) + ":")
-			switch {
-			case schema:
-				writeJSON(b, p.value, p.key, root)
-			case slices.Contains(mappingKeywords, keyword):
-				writeJSON(b, p.value, "items", root)
-			default:
-				writeJSON(b, p.value, "", root)
-			}
-		}
-		b.WriteByte('}')
+	if n.get("$id") != nil {
+		return nil // It is the root of its own.
 	}
+	return refs
+}
+
+func (n *node) json() string {
+	var parts []string
+	switch n.kind {
+	case boolean:
+		return strconv.FormatBool(n.isTrue())
+	case number:
+		return jsonNumber(n.text)
+	case str:
+		return text.JSON(n.text)
+	case list:
+		for _, item := range n.items {
+			parts = append(parts, item.json())
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	case mapping:
+		for _, p := range n.pairs {
+			parts = append(parts, text.JSON(p.key)+":"+p.value.json())
+		}
+		return "{" + strings.Join(parts, ",") + "}"
+	}
+	return "null"
 }
 
 // jsonNumber respells the numbers that only YAML has, such as +1, .5 and 0x1F.

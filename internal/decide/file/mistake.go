@@ -16,16 +16,12 @@ const maxMistakes = 500
 
 // A mistake is one thing that is wrong with a workflow file.
 type mistake struct {
-	path    string
 	at      position
 	message string
 	cause   error
 }
 
-func (m mistake) Error() string {
-	return fmt.Sprintf("%s:%d:%d: %s", m.path, m.at.line, m.at.column, m.message)
-}
-
+func (m mistake) Error() string { return m.message }
 func (m mistake) Unwrap() error { return m.cause }
 
 // A position counts lines and characters from 1.
@@ -39,9 +35,9 @@ func (r *reader) refuse(at position, format string, args ...any) {
 	if r.full() {
 		return
 	}
-	err := fmt.Errorf(format, args...)
-	message := strings.ReplaceAll(text.Ends(err.Error(), 1000), "\n", `\n`)
-	r.mistakes = append(r.mistakes, mistake{r.file.Path, position{max(at.line, 1), max(at.column, 1)}, message, errors.Unwrap(err)})
+	at, err := position{max(at.line, 1), max(at.column, 1)}, fmt.Errorf(format, args...)
+	what := strings.ReplaceAll(text.Ends(err.Error(), 1000), "\n", `\n`)
+	r.mistakes = append(r.mistakes, mistake{at, fmt.Sprintf("%s:%d:%d: %s", r.file.Path, at.line, at.column, what), err})
 }
 
 func (r *reader) joinMistakes() error {

@@ -10,10 +10,8 @@ import (
 // Next is the moderator function: the first route of role that matches. The
 // decision also says which conditions were tried, and what they read.
 func (f *File) Next(role string, meta json.RawMessage, round, maxRounds int) (schemas.Decision, error) {
-	var (
-		decision schemas.Decision
-		signal   = signal{raw: meta, round: round, maxRounds: maxRounds}
-	)
+	var decision schemas.Decision
+	signal := signal{raw: meta, round: round, maxRounds: maxRounds}
 	for i, next := range f.routes[role] {
 		if when := next.when; when != nil {
 			holds, err := when.holds(&signal)
@@ -25,9 +23,8 @@ func (f *File) Next(role string, meta json.RawMessage, round, maxRounds int) (sc
 				decision.Rejected = append(decision.Rejected, when.source)
 				continue
 			}
-			decision.Condition = when.source
 		}
-		decision.To, decision.Fail, decision.Route = next.to, next.fail, i+1
+		decision.To, decision.Fail, decision.Condition, decision.Route = next.To, next.Fail, next.Condition, i+1
 		if len(signal.read) > 0 {
 			decision.Values = signal.values()
 		}

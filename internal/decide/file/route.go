@@ -8,8 +8,8 @@ import (
 
 // A route is one entry of a role's routes.
 type route struct {
-	when     *condition // nil on the last
-	to, fail string
+	schemas.Edge
+	when *condition // nil on the last
 }
 
 // wireName turns a name in a file into the one in signals and decisions.
@@ -60,8 +60,10 @@ func (r *reader) routes(section pair, rolesKnown bool) {
 		case from != schemas.START:
 			rr.known(p.at, p.key, "START")
 		}
-		r.file.from = append(r.file.from, from)
 		r.file.routes[from] = rr.entries(from, p)
+		for _, next := range r.file.routes[from] {
+			r.file.edges = append(r.file.edges, next.Edge)
+		}
 	}
 	rr.paths(section.at)
 }
@@ -78,7 +80,7 @@ func (r *routeReader) entries(from string, p pair) []route {
 	items := n.items
 	switch {
 	case n.scalar():
-		return []route{{to: r.target(n)}}
+		return []route{{Edge: schemas.Edge{From: from, To: r.target(n)}}}
 	case n.kind == mapping:
 		items = []*node{n}
 	case len(items) == 0:
@@ -97,13 +99,14 @@ func (r *routeReader) entries(from string, p pair) []route {
 			r.refuse(item.at, `this entry is never tried, since the one on line %d has no "if"; give that one a condition, or put it last`, always)
 		}
 		keys := r.keys(item, "a route", "if", "to", "fail")
-		next := r.outcome(item, keys)
+		next := route{Edge: r.outcome(from, item, keys)}
 		if when, ok := keys.found["if"]; ok {
-			if next.when = r.condition(from, when); i == len(items)-1 && always == 0 {
+			next.Condition = strings.TrimSpace(r.filled(when))
+			if next.when = r.condition(next.Edge, when.value.at); i == len(items)-1 && always == 0 {
 				r.refuse(when.at, `the last route of %s has an "if", so none may match; add an entry without one, such as {to: END} or {fail: MESSAGE}`, quote(p.key))
 				r.vague = true
 			}
-		} else if keys.lacks("if") && always == 0 && (next.to != "" || next.fail != "") {
+		} else if keys.lacks("if") && always == 0 && (next.To != "" || next.Fail != "") {
 			always = item.at.line
 		}
 		routes = append(routes, next)
@@ -111,14 +114,15 @@ func (r *routeReader) entries(from string, p pair) []route {
 	return routes
 }
 
-func (r *routeReader) outcome(entry *node, keys keySet) (next route) {
+func (r *routeReader) outcome(from string, entry *node, keys keySet) schemas.Edge {
+	next := schemas.Edge{From: from}
 	to, hasTo := keys.found["to"]
 	fail, hasFail := keys.found["fail"]
 	if hasTo {
-		next.to = r.target(to.value)
+		next.To = r.target(to.value)
 	}
 	if hasFail {
-		next.fail = strings.TrimSpace(r.filled(fail))
+		next.Fail = strings.TrimSpace(r.filled(fail))
 	}
 	if hasTo && hasFail {
 		r.refuse(fail.at, `a route has both "to" and "fail"; keep one`)
@@ -154,9 +158,9 @@ func (r *routeReader) paths(section position) {
 	reached := map[string]bool{schemas.START: true}
 	for queue := []string{schemas.START}; len(queue) > 0; queue = queue[1:] {
 		for _, next := range routes[queue[0]] {
-			if next.to != "" && !reached[next.to] {
-				reached[next.to] = true
-				queue = append(queue, next.to)
+			if next.To != "" && !reached[next.To] {
+				reached[next.To] = true
+				queue = append(queue, next.To)
 			}
 		}
 	}

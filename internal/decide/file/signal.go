@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
-	"cel.dev/cel-go/interpreter"
 
 	"github.com/rondo/rondo/internal/metatype"
 	"github.com/rondo/rondo/internal/text"
@@ -27,29 +25,15 @@ type signal struct {
 	raw              json.RawMessage
 	round, maxRounds int
 
-	decoded map[string]any // nil until a condition is tried
-	meta    ref.Val
-	read    []path
+	// These hold the variables as JSON and as CEL has them, once a condition is tried.
+	decoded, typed map[string]any
+	read           []path
 }
-
-func (s *signal) ResolveName(name string) (any, bool) {
-	switch name {
-	case "meta":
-		return s.meta, true
-	case "round":
-		return types.Int(s.round), true
-	case "maxRounds":
-		return types.Int(s.maxRounds), true
-	}
-	return nil, false
-}
-
-func (*signal) Parent() interpreter.Activation { return nil }
 
 func (c *condition) holds(s *signal) (bool, error) {
 	if s.decoded == nil {
 		var meta any = map[string]any{}
-		if len(s.raw) > 0 && string(s.raw) != "{}" {
+		if len(s.raw) > 0 {
 			decoder := json.NewDecoder(bytes.NewReader(s.raw))
 			decoder.UseNumber()
 			if err := decoder.Decode(&meta); err != nil {
@@ -57,10 +41,11 @@ func (c *condition) holds(s *signal) (bool, error) {
 			}
 		}
 		s.decoded = map[string]any{"meta": meta, "round": s.round, "maxRounds": s.maxRounds}
-		s.meta = celValue(meta, c.meta)
+		s.typed = maps.Clone(s.decoded)
+		s.typed["meta"] = celValue(meta, c.meta)
 	}
 	s.read = append(s.read, c.reads...)
-	value, _, err := c.program.Eval(s)
+	value, _, err := c.program.Eval(s.typed)
 	if err != nil {
 		return false, errors.New(text.Head(err.Error(), maxValue) + runFix(err.Error()))
 	}
@@ -128,23 +113,8 @@ func (s *signal) values() string {
 		}
 		if name := p.String(); found && !seen[name] {
 			seen[name] = true
-			fields = append(fields, text.JSON(name)+":"+shortJSON(value))
+			fields = append(fields, text.JSON(name)+":"+text.ShortJSON(text.JSON(value), maxValue))
 		}
 	}
 	return "{" + strings.Join(fields, ",") + "}"
-}
-
-// shortJSON turns a long value of any type into a string of its beginning.
-func shortJSON(value any) string {
-	switch v := value.(type) {
-	case string:
-		return text.JSON(text.Head(v, maxValue))
-	case int:
-		return strconv.Itoa(v)
-	}
-	whole := text.JSON(value)
-	if len(whole) > maxValue {
-		return text.JSON(text.Head(whole, maxValue))
-	}
-	return whole
 }

@@ -1,4 +1,4 @@
-package program
+package text
 
 import (
 	"slices"

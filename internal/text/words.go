@@ -1,4 +1,4 @@
-package program
+package text
 
 import (
 	"errors"
@@ -10,11 +10,8 @@ import (
 	"github.com/kballard/go-shellquote"
 )
 
-// Split splits a line into a program and its arguments. White space divides
-// words, and quotes and backslashes work as in a POSIX shell. Nothing else is
-// special: $HOME, *, #, ; and | are plain text. On Windows a backslash is
-// plain text too, unless a double quote follows it.
-func Split(line string) ([]string, error) { return split(line, runtime.GOOS == "windows") }
+// Words splits a line into a program and its arguments, as program.Split describes.
+func Words(line string) ([]string, error) { return split(line, runtime.GOOS == "windows") }
 
 func split(line string, windows bool) ([]string, error) {
 	posix := strings.TrimRight(line, "\r\n")
