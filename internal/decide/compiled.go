@@ -12,10 +12,7 @@ import (
 )
 
 // goKind is for workflows that are compiled into the moderator's program.
-type goKind struct{ plain }
-
-func (goKind) extensions() []string                   { return nil }
-func (goKind) parse(path, _ string) (Workflow, error) { return Workflow{}, errExtension(path) }
+type goKind struct{}
 
 func (goKind) decider(d *Deciders, _ fetcher) Decider {
 	return stateless(func(_ context.Context, tx *thread.Tx) error {

@@ -2,13 +2,11 @@
 // for each kind of workflow: Go code, a workflow file and a script. Other packages
 // use them all through Workflow and Deciders.
 //
-// To add a kind, implement the kind interface and list it in kinds.
+// To add a kind, implement the kind interface, list it in kinds, and have Parse read it.
 package decide
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -23,18 +21,8 @@ import (
 	"github.com/rondo/rondo/workflow"
 )
 
-// A kind is one way to write a workflow.
+// A kind answers for the threads of one way to write a workflow.
 type kind interface {
-	// extensions are those of its files' names.
-	extensions() []string
-	parse(path, source string) (Workflow, error)
-	// pin adds to what every thread records of its workflow.
-	pin(w Workflow, start *schemas.Start)
-	include(w Workflow, tx *thread.Tx)
-	// args returns what a thread records of the args, or else the prompt, that it is given.
-	args(prompt string, args json.RawMessage) (schemas.Blob, error)
-	// fork adjusts the copy of a parent's start that a fork begins with.
-	fork(start *schemas.Start)
 	decider(d *Deciders, fetch fetcher) Decider
 	// replay asks with, or if that is nil, the thread's own workflow.
 	replay(ctx context.Context, d *Deciders, log *export.Log, with *Workflow) (*replay.Divergence, error)
@@ -48,20 +36,6 @@ func lookUp(name schemas.Kind) (kind, error) {
 		return k, nil
 	}
 	return nil, fmt.Errorf("a workflow of the kind %.40q was %w", name, schemas.ErrNewer)
-}
-
-// plain is embedded by kinds whose threads record only a name, a source and a prompt.
-type plain struct{}
-
-func (plain) pin(Workflow, *schemas.Start) {}
-func (plain) include(Workflow, *thread.Tx) {}
-func (plain) fork(*schemas.Start)          {}
-
-func (plain) args(_ string, args json.RawMessage) (schemas.Blob, error) {
-	if args != nil {
-		return schemas.Blob{}, errors.New("args are for scripts; give this workflow a prompt")
-	}
-	return schemas.Blob{}, nil
 }
 
 // A fetcher returns the text of one of a thread's Blobs.

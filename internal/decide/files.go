@@ -13,17 +13,7 @@ import (
 )
 
 // fileKind is for workflow files.
-type fileKind struct{ plain }
-
-func (fileKind) extensions() []string { return []string{".yaml", ".yml", ".json"} }
-
-func (fileKind) parse(path, source string) (Workflow, error) {
-	f, err := file.Parse(path, source)
-	if err != nil {
-		return Workflow{}, err
-	}
-	return Workflow{Name: f.Name, Path: f.Path, Source: f.Source, File: f, kind: schemas.KindFile}, nil
-}
+type fileKind struct{}
 
 func (fileKind) decider(d *Deciders, fetch fetcher) Decider {
 	return stateless(func(ctx context.Context, tx *thread.Tx) error {

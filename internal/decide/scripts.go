@@ -1,12 +1,8 @@
 package decide
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -14,7 +10,6 @@ import (
 	"github.com/rondo/rondo/internal/decide/replay"
 	"github.com/rondo/rondo/internal/decide/script"
 	"github.com/rondo/rondo/internal/export"
-	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -23,41 +18,6 @@ var errNoRoutes = thread.Refuse("a script has no routes to draw: it finds its ca
 
 // scriptKind is for JavaScript.
 type scriptKind struct{}
-
-func (scriptKind) extensions() []string { return []string{".js", ".mjs"} }
-
-func (scriptKind) parse(path, source string) (Workflow, error) {
-	s, err := script.Parse(path, source)
-	if err != nil {
-		return Workflow{}, err
-	}
-	return Workflow{Name: s.Name, Path: s.Path, Source: s.Source, kind: schemas.KindScript, script: s}, nil
-}
-
-func (scriptKind) pin(w Workflow, start *schemas.Start) {
-	start.Engine, start.Dialect, start.SavedOnly = script.Engine(), w.script.Dialect(), w.SavedOnly
-}
-
-func (scriptKind) fork(start *schemas.Start) {
-	start.Engine, start.Dialect = script.Engine(), cmp.Or(start.Dialect, schemas.DialectPi) // Format 1 recorded no dialect.
-}
-
-func (scriptKind) args(prompt string, args json.RawMessage) (schemas.Blob, error) {
-	switch {
-	case args != nil:
-		return schemas.Inline(text.Valid(string(args))), schemas.CheckJSON("args", args)
-	case prompt != "" && len(prompt) <= schemas.MaxContent:
-		return schemas.Inline(text.JSON(prompt)), nil
-	}
-	return schemas.Blob{}, nil
-}
-
-func (scriptKind) include(w Workflow, tx *thread.Tx) {
-	includes := w.script.Includes(tx.Start)
-	for _, reference := range slices.Sorted(maps.Keys(includes)) {
-		tx.Load(reference, includes[reference])
-	}
-}
 
 func (scriptKind) decider(d *Deciders, fetch fetcher) Decider {
 	return &scriptDecider{vms: d.vms, run: d.sandbox.NewRun(fetch)}

@@ -1,8 +1,11 @@
 package decide
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,7 +32,6 @@ type Workflow struct {
 	// its path. Set it for text from someone who may not read this machine's files.
 	SavedOnly bool
 
-	kind   schemas.Kind
 	script *script.Script
 }
 
@@ -61,7 +63,23 @@ func Find(name, dir string) (string, error) { return script.Find(name, dir) }
 
 // Parse checks the text of a workflow, whose kind is that of path's extension.
 // It reads no file.
-func Parse(path, source string) (Workflow, error) { return kinds[KindOf(path)].parse(path, source) }
+func Parse(path, source string) (Workflow, error) {
+	switch KindOf(path) {
+	case schemas.KindFile:
+		f, err := file.Parse(path, source)
+		if err != nil {
+			return Workflow{}, err
+		}
+		return Workflow{Name: f.Name, Path: f.Path, Source: f.Source, File: f}, nil
+	case schemas.KindScript:
+		s, err := script.Parse(path, source)
+		if err != nil {
+			return Workflow{}, err
+		}
+		return Workflow{Name: s.Name, Path: s.Path, Source: s.Source, script: s}, nil
+	}
+	return Workflow{}, errExtension(path)
+}
 
 func errExtension(path string) error {
 	return thread.Refuse("%s: a workflow file's name ends in .yaml, .yml or .json, and a script's in .js or .mjs; rename it", path)
@@ -70,20 +88,24 @@ func errExtension(path string) error {
 // KindOf returns the kind of workflow that a file's name stands for, and
 // schemas.KindGo if it stands for none.
 func KindOf(path string) schemas.Kind {
-	for name, k := range kinds {
-		if slices.Contains(k.extensions(), strings.ToLower(filepath.Ext(path))) {
-			return name
-		}
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".yaml", ".yml", ".json":
+		return schemas.KindFile
+	case ".js", ".mjs":
+		return schemas.KindScript
 	}
 	return schemas.KindGo
 }
 
 // Kind returns the kind of w.
 func (w Workflow) Kind() schemas.Kind {
-	if w.kind == "" {
-		return schemas.KindGo
+	switch {
+	case w.File != nil:
+		return schemas.KindFile
+	case w.script != nil:
+		return schemas.KindScript
 	}
-	return w.kind
+	return schemas.KindGo
 }
 
 // Pin returns what a thread records of w when it starts.
@@ -91,30 +113,43 @@ func (w Workflow) Pin() schemas.Start {
 	start := schemas.Start{
 		Workflow: w.Name, Kind: w.Kind(), Source: schemas.Source{Path: text.Valid(w.Path), Text: schemas.Inline(w.Source)},
 	}
-	kinds[w.Kind()].pin(w, &start)
+	if w.script != nil {
+		start.Engine, start.Dialect, start.SavedOnly = script.Engine(), w.script.Dialect(), w.SavedOnly
+	}
 	return start
 }
 
 // Includes records in a new thread the other files that w is seen to need, so
 // that its moderator reads none.
-func (w Workflow) Includes(tx *thread.Tx) { kinds[w.Kind()].include(w, tx) }
+func (w Workflow) Includes(tx *thread.Tx) {
+	if w.script != nil {
+		includes := w.script.Includes(tx.Start)
+		for _, reference := range slices.Sorted(maps.Keys(includes)) {
+			tx.Load(reference, includes[reference])
+		}
+	}
+}
 
 // Args returns what a thread of that kind records as its args, given its prompt
 // and the args that it was started with, if any.
-func Args(name schemas.Kind, prompt string, args json.RawMessage) (schemas.Blob, error) {
-	k, err := lookUp(name)
-	if err != nil {
-		return schemas.Blob{}, err
+func Args(kind schemas.Kind, prompt string, args json.RawMessage) (schemas.Blob, error) {
+	switch takesArgs := kind == schemas.KindScript; {
+	case args != nil && !takesArgs:
+		return schemas.Blob{}, errors.New("args are for scripts; give this workflow a prompt")
+	case args != nil:
+		return schemas.Inline(text.Valid(string(args))), schemas.CheckJSON("args", args)
+	case takesArgs && prompt != "" && len(prompt) <= schemas.MaxContent:
+		return schemas.Inline(text.JSON(prompt)), nil
 	}
-	return k.args(prompt, args)
+	return schemas.Blob{}, nil
 }
 
 // Fork adjusts the copy of a parent's start that a fork begins with.
 func Fork(start *schemas.Start) error {
-	k, err := lookUp(start.Kind)
-	if err == nil {
-		k.fork(start)
+	if start.Kind == schemas.KindScript {
+		start.Engine, start.Dialect = script.Engine(), cmp.Or(start.Dialect, schemas.DialectPi) // Format 1 recorded no dialect.
 	}
+	_, err := lookUp(start.Kind)
 	return err
 }
 
