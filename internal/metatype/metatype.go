@@ -3,10 +3,11 @@
 package metatype
 
 import (
-	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // A Kind is the broad sort of a Type.
@@ -61,10 +62,8 @@ func Of(schema string) *Type {
 	if schema == "" {
 		return &Type{Kind: Object}
 	}
-	decoder := json.NewDecoder(strings.NewReader(schema))
-	decoder.UseNumber()
-	root, _ := decode(decoder).(*object)
-	return reducer{root, map[*object]*Type{}}.reduce(root)
+	root := gjson.Parse(schema)
+	return reducer{root, map[int]*Type{}, map[int]object{}}.reduce(root)
 }
 
 // Field returns the declared field of that name, or nil.
@@ -93,71 +92,74 @@ func (t *Type) Item() *Type {
 	return t.Elem
 }
 
+type object = map[string]gjson.Result
+
+// A reducer knows each part of a schema by its offset in the text.
 type reducer struct {
-	root *object
-	done map[*object]*Type
+	root    gjson.Result
+	done    map[int]*Type
+	objects map[int]object // so that each $ref does not scan the text again
 }
 
-func (r reducer) reduce(schema any) *Type {
-	s, _ := schema.(*object)
-	if s == nil {
+func (r reducer) reduce(schema gjson.Result) *Type {
+	if !schema.IsObject() {
 		return anything
 	}
-	if t, ok := r.done[s]; ok {
+	if t, ok := r.done[schema.Index]; ok {
 		return t
 	}
-	r.done[s] = anything // This is what a schema that refers to itself finds.
-	if s.get("$id") != nil {
-		r.root = s
+	r.done[schema.Index] = anything // This is what a schema that refers to itself finds.
+	s := schema.Map()
+	if s["$id"].Exists() {
+		r.root = schema
 	}
-	r.done[s] = r.build(s)
-	return r.done[s]
+	r.done[schema.Index] = r.build(s)
+	return r.done[schema.Index]
 }
 
-func (r reducer) build(s *object) *Type {
+func (r reducer) build(s object) *Type {
 	var options []*Type
-	values := listOf(s.get("enum"))
-	if constant, ok := s.values["const"]; ok {
-		values = []any{constant}
+	values := s["enum"].Array()
+	if constant, ok := s["const"]; ok {
+		values = []gjson.Result{constant}
 	}
-	switch ref, _ := s.get("$ref").(string); {
-	case s.get("type") != nil:
-		for _, name := range listOf(s.get("type")) {
-			name, _ := name.(string)
-			options = append(options, r.ofKind(kinds[name], s, values))
+	switch {
+	case s["type"].Exists():
+		for _, name := range s["type"].Array() {
+			options = append(options, r.ofKind(kinds[name.Str], s, values))
 		}
 	case len(values) > 0:
 		for _, value := range values {
-			options = append(options, literal(value))
+			options = append(options, r.ofKind(kindOf(value), nil, []gjson.Result{value}))
 		}
-	case ref != "":
-		return r.reduce(r.resolve(ref))
-	case s.get("properties") != nil:
+	case s["$ref"].Str != "":
+		return r.reduce(r.resolve(s["$ref"].Str))
+	case s["properties"].Exists():
 		return r.ofKind(Object, s, nil)
-	case s.get("items") != nil:
+	case s["items"].Exists():
 		return r.ofKind(Array, s, nil)
-	case len(listOf(s.get("allOf"))) == 1:
-		return r.reduce(listOf(s.get("allOf"))[0])
+	case len(s["allOf"].Array()) == 1:
+		return r.reduce(s["allOf"].Array()[0])
 	default:
-		for _, option := range slices.Concat(listOf(s.get("anyOf")), listOf(s.get("oneOf"))) {
+		for _, option := range slices.Concat(s["anyOf"].Array(), s["oneOf"].Array()) {
 			options = append(options, r.reduce(option))
 		}
 	}
 	return union(options)
 }
 
-func (r reducer) ofKind(kind Kind, s *object, values []any) *Type {
+func (r reducer) ofKind(kind Kind, s object, values []gjson.Result) *Type {
 	t := &Type{Kind: kind}
 	switch kind {
 	case String:
 		for _, value := range values {
-			if value, ok := value.(string); ok {
-				t.Enum = append(t.Enum, value)
+			if value.Type == gjson.String {
+				t.Enum = append(t.Enum, value.Str)
 			}
 		}
 	case Array:
-		if t.Elem = anything; s.get("prefixItems") == nil {
-			t.Elem = r.reduce(s.get("items"))
+		if t.Elem = anything; !s["prefixItems"].Exists() {
+			t.Elem = r.reduce(s["items"])
 		}
 	case Object:
 		r.fields(t, s)
@@ -165,70 +167,56 @@ func (r reducer) ofKind(kind Kind, s *object, values []any) *Type {
 	return t
 }
 
-func (r reducer) fields(t *Type, s *object) {
-	if others, ok := s.get("additionalProperties").(*object); ok {
+func (r reducer) fields(t *Type, s object) {
+	if others := s["additionalProperties"]; others.IsObject() || others.Bool() {
 		t.Elem = r.reduce(others)
 	}
 	for _, keyword := range []string{"patternProperties", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "$ref"} {
-		if s.get(keyword) != nil {
+		if s[keyword].Exists() {
 			t.Elem = anything
 		}
-	}
-	if s.get("additionalProperties") == true {
-		t.Elem = anything
-	}
-	properties, _ := s.get("properties").(*object)
-	if properties == nil || len(properties.keys) == 0 {
-		t.Kind, t.Elem = Map, t.Item()
-		return
 	}
 	t.index = map[string]int{}
 	add := func(field Field) {
 		t.index[field.Name] = len(t.Fields)
 		t.Fields = append(t.Fields, field)
 	}
-	for _, name := range properties.keys {
-		schema, _ := properties.get(name).(*object)
-		description, _ := schema.get("description").(string)
-		add(Field{Name: name, Description: description, Type: r.reduce(schema)})
+	for name, schema := range s["properties"].ForEach {
+		add(Field{Name: name.Str, Description: schema.Get("description").Str, Type: r.reduce(schema)})
 	}
-	for _, name := range listOf(s.get("required")) {
-		name, _ := name.(string)
-		if t.Field(name) == nil {
-			add(Field{Name: name, Type: t.Item()})
+	if len(t.Fields) == 0 {
+		t.Kind, t.Elem = Map, t.Item()
+		return
+	}
+	for _, name := range s["required"].Array() {
+		if t.Field(name.Str) == nil {
+			add(Field{Name: name.Str, Type: t.Item()})
 		}
-		t.Field(name).Required = true
+		t.Field(name.Str).Required = true
 	}
 }
 
-func (r reducer) resolve(ref string) any {
+func (r reducer) resolve(ref string) gjson.Result {
 	pointer, err := url.PathUnescape(ref)
 	parts := strings.Split(pointer, "/")
 	if err != nil || parts[0] != "#" {
-		return nil
+		return gjson.Result{}
 	}
 	at := r.root
-	for _, part := range parts[1:] {
-		at, _ = at.get(strings.NewReplacer("~1", "/", "~0", "~").Replace(part)).(*object)
+	for i := 1; i < len(parts) && at.IsObject(); i++ {
+		if r.objects[at.Index] == nil {
+			r.objects[at.Index] = at.Map()
+		}
+		at = r.objects[at.Index][strings.NewReplacer("~1", "/", "~0", "~").Replace(parts[i])]
 	}
 	return at
 }
 
-func literal(value any) *Type {
-	switch v := value.(type) {
-	case nil:
-		return &Type{Kind: Null}
-	case bool:
-		return &Type{Kind: Boolean}
-	case string:
-		return &Type{Kind: String, Enum: []string{v}}
-	case json.Number:
-		if strings.ContainsAny(string(v), ".eE") {
-			return &Type{Kind: Number}
-		}
-		return &Type{Kind: Integer}
+func kindOf(value gjson.Result) Kind {
+	if value.Type == gjson.Number && strings.ContainsAny(value.Raw, ".eE") {
+		return Number
 	}
-	return anything
+	return map[gjson.Type]Kind{gjson.Null: Null, gjson.True: Boolean, gjson.False: Boolean, gjson.String: String, gjson.Number: Integer}[value.Type]
 }
 
 // union returns the narrowest Type that holds all the options.

@@ -9,7 +9,8 @@ import (
 	"github.com/rondo/rondo/internal/metatype"
 )
 
-var goScalars = map[metatype.Kind]string{
+var goSyntax = syntax{
+	metatype.Any: "any", metatype.Null: "any", metatype.Array: "[]%s", metatype.Map: "map[string]%s",
 	metatype.Boolean: "bool", metatype.Integer: "int64", metatype.Number: "float64", metatype.String: "string",
 }
 
@@ -50,18 +51,8 @@ func taggable(name string) bool {
 }
 
 func (p *plan) goType(t *metatype.Type, optional bool) string {
-	name := goScalars[t.Kind]
-	switch t.Kind {
-	case metatype.Array:
-		return "[]" + p.goType(t.Elem, false)
-	case metatype.Map:
-		return "map[string]" + p.goType(t.Elem, false)
-	case metatype.Object:
-		name = p.names[t]
-	case metatype.Any, metatype.Null:
-		return "any"
-	}
-	if optional || t.Nullable {
+	name := p.spell(t, goSyntax, func(item *metatype.Type) string { return p.goType(item, false) })
+	if canBeNil := name == "any" || t.Kind == metatype.Array || t.Kind == metatype.Map; !canBeNil && (optional || t.Nullable) {
 		return "*" + name
 	}
 	return name

@@ -18,6 +18,10 @@ var (
 	pythonReserved = strings.Fields(`False None True and as assert async await break class continue def del elif else
 		except finally for from global if import in is lambda nonlocal not or pass raise return try while with yield
 		bool int float str list dict Any Literal NotRequired`)
+	pythonSyntax = syntax{
+		metatype.Any: "Any", metatype.Null: "None", metatype.Array: "list[%s]", metatype.Map: "dict[str, %s]",
+		metatype.Boolean: "bool", metatype.Integer: "int", metatype.Number: "float", metatype.String: "str",
+	}
 )
 
 // python prints TypedDicts, which unlike dataclasses can have any key, and can
@@ -65,28 +69,11 @@ func (p *plan) python(header string) string {
 }
 
 func (p *plan) pythonType(t *metatype.Type, imports map[string]bool) string {
-	var name string
-	switch t.Kind {
-	case metatype.Array:
-		name = "list[" + p.pythonType(t.Elem, imports) + "]"
-	case metatype.Map:
-		name = "dict[str, " + p.pythonType(t.Elem, imports) + "]"
-	case metatype.Object:
-		name = p.names[t]
-	case metatype.Null:
-		name = "None"
-	case metatype.Boolean:
-		name = "bool"
-	case metatype.Integer:
-		name = "int"
-	case metatype.Number:
-		name = "float"
-	case metatype.String:
-		if name = "str"; len(t.Enum) > 0 {
-			name, imports["Literal"] = "Literal["+quoteAll(t.Enum, ", ")+"]", true
-		}
-	default:
-		name, imports["Any"] = "Any", true
+	name := p.spell(t, pythonSyntax, func(item *metatype.Type) string { return p.pythonType(item, imports) })
+	if len(t.Enum) > 0 {
+		name, imports["Literal"] = "Literal["+quoteAll(t.Enum, ", ")+"]", true
+	} else if t.Kind == metatype.Any {
+		imports["Any"] = true
 	}
 	if t.Nullable {
 		return name + " | None"

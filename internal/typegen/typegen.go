@@ -2,6 +2,7 @@
 package typegen
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -57,6 +58,18 @@ func (p *plan) add(t *metatype.Type, name, about string) {
 		}
 		p.records = append(p.records, record{name, about, t.Fields})
 	}
+}
+
+// A syntax has a language's name for each kind of type. Those of an Array and a Map
+// are formats for the name of their items.
+type syntax map[metatype.Kind]string
+
+// spell names a type, but for its enum and its null. Item names the items of one.
+func (p *plan) spell(t *metatype.Type, in syntax, item func(*metatype.Type) string) string {
+	if t.Kind == metatype.Array || t.Kind == metatype.Map {
+		return fmt.Sprintf(in[t.Kind], item(t.Elem))
+	}
+	return cmp.Or(p.names[t], in[t.Kind])
 }
 
 // names is a scope.

@@ -10,6 +10,11 @@ import (
 
 var typescriptName = regexp.MustCompile(`^[A-Za-z_$][A-Za-z0-9_$]*$`)
 
+var typescriptSyntax = syntax{
+	metatype.Any: "unknown", metatype.Null: "null", metatype.Array: "%s[]", metatype.Map: "Record<string, %s>",
+	metatype.Boolean: "boolean", metatype.Integer: "number", metatype.Number: "number", metatype.String: "string",
+}
+
 // typescript prints aliases, which unlike interfaces can be given where any JSON
 // object is asked for.
 func (p *plan) typescript(header string) string {
@@ -39,27 +44,11 @@ func (p *plan) typescript(header string) string {
 }
 
 func (p *plan) typescriptType(t *metatype.Type) string {
-	name := "unknown"
-	switch t.Kind {
-	case metatype.Array:
-		if name = p.typescriptType(t.Elem); t.Elem.Nullable || len(t.Elem.Enum) > 1 {
-			name = "(" + name + ")"
-		}
-		name += "[]"
-	case metatype.Map:
-		name = "Record<string, " + p.typescriptType(t.Elem) + ">"
-	case metatype.Object:
-		name = p.names[t]
-	case metatype.Null:
-		name = "null"
-	case metatype.Boolean:
-		name = "boolean"
-	case metatype.Integer, metatype.Number:
-		name = "number"
-	case metatype.String:
-		if name = "string"; len(t.Enum) > 0 {
-			name = quoteAll(t.Enum, " | ")
-		}
+	name := p.spell(t, typescriptSyntax, p.typescriptType)
+	if t.Kind == metatype.Array && (t.Elem.Nullable || len(t.Elem.Enum) > 1) {
+		name = "(" + strings.TrimSuffix(name, "[]") + ")[]"
+	} else if len(t.Enum) > 0 {
+		name = quoteAll(t.Enum, " | ")
 	}
 	if t.Nullable {
 		return name + " | null"

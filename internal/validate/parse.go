@@ -17,7 +17,8 @@ const maxDigits = 4000
 // quadratic time to list them, before it calls any hook.
 const maxSubschemas = 20_000
 
-// A parser turns JSON text into what the library validates.
+// A parser turns JSON text into what the library validates. It runs within a clock,
+// and leaves as that does.
 type parser struct {
 	*json.Decoder
 	clock *clock
@@ -28,67 +29,54 @@ type parser struct {
 	subschemas int
 }
 
-func (p parser) parse(text string) (any, error) {
+func (p parser) parse(text string) any {
 	if err := schemas.CheckJSON(p.what, []byte(text)); err != nil {
-		return nil, err
+		panic(stopped{err})
 	}
 	p.Decoder = json.NewDecoder(strings.NewReader(text))
 	p.UseNumber()
 	return p.value()
 }
 
-func (p *parser) value() (any, error) {
+func (p *parser) value() any {
+	token := p.token()
+	switch token {
+	case json.Delim('['):
+		items := []any{}
+		for p.More() {
+			items = append(items, p.value())
+		}
+		p.token()
+		return items
+	case json.Delim('{'):
+		fields := map[string]any{}
+		for p.More() {
+			key, _ := p.token().(string)
+			if _, repeated := fields[key]; repeated && !p.isSchema {
+				panic(stopped{fmt.Errorf("an object in %s has the key %.80q twice; give each key once", p.what, key)})
+			}
+			fields[key] = p.value()
+		}
+		p.token()
+		return fields
+	}
+	return token
+}
+
+func (p *parser) token() json.Token {
 	p.clock.tick(1)
-	token, err := p.Token()
+	token, _ := p.Token() // The text is known to be JSON.
 	if number, ok := token.(json.Number); ok {
 		_, power, _ := strings.Cut(strings.ToLower(string(number)), "e")
 		exponent, _ := strconv.Atoi(power) // With none it is 0, and on overflow the nearest int.
 		if len(number) > maxDigits || exponent > maxDigits || exponent < -maxDigits {
-			return nil, fmt.Errorf("the number %.40s in %s is out of range; send it as a string", number, p.what)
+			panic(stopped{fmt.Errorf("the number %.40s in %s is out of range; send it as a string", number, p.what)})
 		}
 	}
 	if _, isBool := token.(bool); p.isSchema && (isBool || token == json.Delim('{')) {
 		if p.subschemas++; p.subschemas > maxSubschemas {
-			return nil, fmt.Errorf("the schema is %w of %d subschemas", schemas.ErrLimit, maxSubschemas)
+			panic(stopped{fmt.Errorf("the schema is %w of %d subschemas", schemas.ErrLimit, maxSubschemas)})
 		}
 	}
-	switch token {
-	case json.Delim('['):
-		return p.array()
-	case json.Delim('{'):
-		return p.object()
-	}
-	return token, err
-}
-
-func (p *parser) array() (any, error) {
-	items := []any{}
-	for p.More() {
-		item, err := p.value()
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	_, err := p.Token()
-	return items, err
-}
-
-func (p *parser) object() (any, error) {
-	fields := map[string]any{}
-	for p.More() {
-		token, err := p.Token()
-		if err != nil {
-			return nil, err
-		}
-		key, _ := token.(string)
-		if _, repeated := fields[key]; repeated && !p.isSchema {
-			return nil, fmt.Errorf("an object in %s has the key %.80q twice; give each key once", p.what, key)
-		}
-		if fields[key], err = p.value(); err != nil {
-			return nil, err
-		}
-	}
-	_, err := p.Token()
-	return fields, err
+	return token
 }

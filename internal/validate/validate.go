@@ -51,11 +51,7 @@ func Validate(schema, value string) error {
 // ValidateContext is Validate, but returns ctx's error if ctx ends during a long check.
 func ValidateContext(ctx context.Context, schema, value string) error {
 	return withChecker(ctx, schema, len(value), func(c *checker) error {
-		doc, err := parser{clock: &c.clock, what: "the value"}.parse(value)
-		if err != nil {
-			return err
-		}
-		return explain(c.schema.Validate(doc))
+		return explain(c.schema.Validate(parser{clock: &c.clock, what: "the value"}.parse(value)))
 	})
 }
 
@@ -80,14 +76,11 @@ func withChecker(ctx context.Context, schema string, size int, check func(*check
 	return err
 }
 
-func (c *checker) compile(schema string) error {
+func (c *checker) compile(schema string) (err error) {
 	if c.schema != nil {
 		return nil
 	}
-	doc, err := parser{clock: &c.clock, what: "the schema", isSchema: true}.parse(schema)
-	if err != nil {
-		return err
-	}
+	doc := parser{clock: &c.clock, what: "the schema", isSchema: true}.parse(schema)
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(noLoader{})
 	compiler.UseRegexpEngine(c.compilePattern)

@@ -6,11 +6,13 @@
 package structured
 
 import (
-	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/rondo/rondo/internal/text"
 )
 
 // A Format asks for one JSON object, which is all that providers accept.
@@ -35,62 +37,40 @@ func ForValue(schema string) *Format {
 	if plain {
 		return &Format{Schema: rebase(root, "", "$schema", "$id"), meta: schema}
 	}
-	return wrap(schema, valueKey, nil)
+	return wrap(schema, valueKey, `{"type":"object","properties":{"value":%s},"required":["value"],"additionalProperties":false%s}`)
 }
 
 // ForResult returns the format of a role that gives both content and meta.
 func ForResult(schema string) *Format {
-	return wrap(schema, metaKey, object{{"content", `{"type":"string","description":"Your whole answer, for the others to read."}`}})
+	return wrap(schema, metaKey, `{"type":"object","properties":{"content":{"type":"string","description":"Your whole answer, for the others to read."},`+
+		`"meta":%s},"required":["content","meta"],"additionalProperties":false%s}`)
 }
 
-func wrap(schema, key string, properties object) *Format {
-	root, base := gjson.Parse(schema), "/properties/"+key
-	properties = append(properties, member{key, rebase(root, base, "$schema", "$id", "$defs", "definitions")})
-	outer := object{
-		{"type", `"object"`},
-		{"properties", properties.String()},
-		{"required", marshal(properties.keys())},
-		{"additionalProperties", "false"},
-	}
+// wrap puts schema and its definitions in outer, as the property key.
+func wrap(schema, key, outer string) *Format {
+	root, base, definitions := gjson.Parse(schema), "/properties/"+key, ""
 	// Providers resolve references only to definitions at the top.
-	for _, m := range members(gjson.Parse(rebase(root, base))) {
-		if m.key == "$defs" || m.key == "definitions" {
-			outer = append(outer, m)
+	for _, keyword := range []string{"$defs", "definitions"} {
+		if found := root.Get(keyword); found.Exists() {
+			definitions += fmt.Sprintf(",%q:%s", keyword, rebase(found, base))
 		}
 	}
-	return &Format{Schema: outer.String(), meta: schema, key: key}
+	inner := rebase(root, base, "$schema", "$id", "$defs", "definitions")
+	return &Format{Schema: fmt.Sprintf(outer, inner, definitions), meta: schema, key: key}
 }
 
 // rebase returns schema as it must read once it is moved to the pointer base,
 // without the keywords in drop.
 func rebase(schema gjson.Result, base string, drop ...string) string {
-	switch {
-	case schema.IsArray():
-		var items []string
-		for _, item := range schema.Array() {
-			items = append(items, rebase(item, base))
+	return rewrite(schema, func(key string, value gjson.Result) string {
+		switch pointer, local := strings.CutPrefix(value.Str, "#"); {
+		case slices.Contains(drop, key):
+			return ""
+		case key == "$ref" && local && (pointer == "" || pointer[0] == '/') && !isDefinition(value.Str):
+			return text.JSON("#" + base + pointer)
 		}
-		return list(items)
-	case !schema.IsObject():
-		return schema.Raw
-	}
-	var out object
-	for _, m := range members(schema) {
-		value := gjson.Parse(m.raw)
-		switch {
-		case slices.Contains(drop, m.key):
-			continue
-		case m.key == "$ref" && value.Type == gjson.String:
-			pointer, local := strings.CutPrefix(value.Str, "#")
-			if local && (pointer == "" || pointer[0] == '/') && !isDefinition(value.Str) {
-				m.raw = marshal("#" + base + pointer)
-			}
-		default:
-			m.raw = rebase(value, base)
-		}
-		out = append(out, m)
-	}
-	return out.String()
+		return rebase(value, base)
+	})
 }
 
 func isDefinition(ref string) bool {
@@ -102,42 +82,24 @@ func (f *Format) Instructions() string {
 	return "Give your final answer as one JSON object that fits this JSON Schema, with no other text:\n" + f.Schema
 }
 
-// An object is a JSON object that keeps its order.
-type object []member
-
-type member struct{ key, raw string }
-
-func members(value gjson.Result) (o object) {
-	if value.IsObject() {
-		value.ForEach(func(key, value gjson.Result) bool {
-			o = append(o, member{key.Str, value.Raw})
-			return true
-		})
+// rewrite returns an object or an array with each value replaced by what edit makes
+// of it, or left out if that is "". An item has no key. Other values stay as they are.
+func rewrite(whole gjson.Result, edit func(key string, value gjson.Result) string) string {
+	if whole.Type != gjson.JSON {
+		return whole.Raw
 	}
-	return o
-}
-
-func (o object) keys() []string {
-	keys := []string{}
-	for _, m := range o {
-		keys = append(keys, m.key)
-	}
-	return keys
-}
-
-func (o object) String() string {
 	var parts []string
-	for _, m := range o {
-		parts = append(parts, marshal(m.key)+":"+m.raw)
+	for key, value := range whole.ForEach {
+		if edited := edit(key.Str, value); edited != "" && whole.IsArray() {
+			parts = append(parts, edited)
+		} else if edited != "" {
+			parts = append(parts, key.Raw+":"+edited)
+		}
+	}
+	if whole.IsArray() {
+		return "[" + strings.Join(parts, ",") + "]"
 	}
 	return "{" + strings.Join(parts, ",") + "}"
-}
-
-func list(items []string) string { return "[" + strings.Join(items, ",") + "]" }
-
-func marshal[T string | []string](value T) string {
-	data, _ := json.Marshal(value) // Strings always encode.
-	return string(data)
 }
 
 func requires(schema gjson.Result, property string) bool {

@@ -137,26 +137,19 @@ func dropNulls(value gjson.Result, fits []gjson.Result, root gjson.Result) strin
 		}
 		return found
 	}
-	switch {
-	case len(fits) == 0:
-	case value.IsArray():
-		var items []string
-		itemFits := below("items")
-		for _, item := range value.Array() {
-			items = append(items, dropNulls(item, itemFits, root))
-		}
-		return list(items)
-	case value.IsObject():
-		var out object
-		for _, m := range members(value) {
-			if m.raw == "null" && !slices.ContainsFunc(fits, func(s gjson.Result) bool { return requires(s, m.key) }) {
-				continue
-			}
-			out = append(out, member{m.key, dropNulls(gjson.Parse(m.raw), below("properties."+gjson.Escape(m.key)), root)})
-		}
-		return out.String()
+	if len(fits) == 0 || value.Type != gjson.JSON {
+		return value.Raw
 	}
-	return value.Raw
+	itemFits := below("items")
+	return rewrite(value, func(key string, inner gjson.Result) string {
+		switch {
+		case value.IsArray():
+			return dropNulls(inner, itemFits, root)
+		case inner.Raw == "null" && !slices.ContainsFunc(fits, func(s gjson.Result) bool { return requires(s, key) }):
+			return ""
+		}
+		return dropNulls(inner, below("properties."+gjson.Escape(key)), root)
+	})
 }
 
 // variants returns schema with every schema that it refers to or is made of.

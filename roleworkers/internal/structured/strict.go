@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/rondo/rondo/internal/text"
 )
 
 // Strict returns the schema for OpenAI's strict mode, in which an optional
@@ -23,116 +25,79 @@ func (f *Format) Closed() string { return dialect{}.of(f.Schema) }
 type dialect struct {
 	allRequired bool
 	bounds      []string
+	// failed is set on meeting what the dialect cannot express.
+	failed bool
 }
 
 func (d dialect) of(schema string) string {
-	out, ok := d.convert(gjson.Parse(schema))
-	if !ok {
-		return ""
+	if out := d.convert("", gjson.Parse(schema)); !d.failed {
+		return out
 	}
-	return out
+	return ""
 }
 
-func (d dialect) convert(schema gjson.Result) (string, bool) {
+func (d *dialect) failIf(inexpressible bool) { d.failed = d.failed || inexpressible }
+
+func (d *dialect) convert(_ string, schema gjson.Result) string {
 	has := func(keyword string) bool { return schema.Get(keyword).Exists() }
 	is := func(name string) bool {
 		return slices.ContainsFunc(schema.Get("type").Array(), func(t gjson.Result) bool { return t.Str == name })
 	}
 	if ref := schema.Get("$ref"); ref.Exists() {
-		return object{{"$ref", ref.Raw}}.String(), !has("properties") && (ref.Str == "#" || isDefinition(ref.Str))
+		d.failIf(has("properties") || ref.Str != "#" && !isDefinition(ref.Str))
+		return `{"$ref":` + ref.Raw + "}"
 	}
-	var out object
+	var members, notes, names, required []string
 	union := has("anyOf") || has("oneOf")
-	switch {
-	case union && (has("properties") || has("anyOf") && has("oneOf")), is("array") && !has("items"):
-		return "", false
-	case has("type") || union:
-	case allStrings(schema.Get("enum")) || schema.Get("const").Type == gjson.String:
-		out = object{{"type", `"string"`}}
-	default:
-		return "", false
+	d.failIf(union && has("properties") || has("anyOf") && has("oneOf") || is("array") && !has("items"))
+	if !has("type") && !union {
+		d.failIf(!allStrings(schema.Get("enum")) && schema.Get("const").Type != gjson.String)
+		members = []string{`"type":"string"`}
 	}
-
-	var notes []string
-	for _, m := range members(schema) {
-		value, ok := gjson.Parse(m.raw), true
-		switch m.key {
-		case "type", "enum", "const":
+	for key, value := range schema.ForEach {
+		switch keyword := key.Str; keyword {
 		case "description", "title", "required", "$comment":
-			continue
 		case "additionalProperties":
-			if value.Type != gjson.False {
-				return "", false
-			}
-			continue
+			d.failIf(value.Type != gjson.False)
 		case "allOf", "patternProperties", "prefixItems", "if", "dependentSchemas", "dependencies", "$dynamicRef":
-			return "", false
+			d.failed = true
 		case "items":
-			m.raw, ok = d.convert(value)
+			members = append(members, `"items":`+d.convert("", value))
 		case "anyOf", "oneOf":
-			m.key = "anyOf"
-			m.raw, ok = d.convertList(value)
+			members = append(members, `"anyOf":`+rewrite(value, d.convert))
 		case "$defs", "definitions":
-			m.raw, ok = d.convertNamed(value, func(string) bool { return false })
+			members = append(members, key.Raw+":"+rewrite(value, d.convert))
 		case "properties":
-			m.raw, ok = d.convertNamed(value, func(name string) bool { return d.allRequired && !requires(schema, name) })
+			members = append(members, `"properties":`+rewrite(value, func(name string, property gjson.Result) string {
+				if names = append(names, text.JSON(name)); requires(schema, name) {
+					required = append(required, text.JSON(name))
+				} else if d.allRequired {
+					return `{"anyOf":[` + d.convert("", property) + `,{"type":"null"}]}`
+				}
+				return d.convert("", property)
+			}))
 		default:
-			if !slices.Contains(d.bounds, m.key) {
-				notes = append(notes, m.key+": "+m.raw)
-				continue
+			if keyword == "type" || keyword == "enum" || keyword == "const" || slices.Contains(d.bounds, keyword) {
+				members = append(members, key.Raw+":"+value.Raw)
+			} else {
+				notes = append(notes, keyword+": "+value.Raw)
 			}
 		}
-		if !ok {
-			return "", false
-		}
-		out = append(out, m)
 	}
 	if is("object") {
-		names := members(schema.Get("properties")).keys()
-		required := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !requires(schema, name) })
-		if len(names) == 0 || len(required) < len(schema.Get("required").Array()) {
-			return "", false
-		}
-		if d.allRequired {
+		if d.failIf(len(names) == 0 || len(required) < len(schema.Get("required").Array())); d.allRequired {
 			required = names
 		}
-		out = append(out, member{"required", marshal(required)}, member{"additionalProperties", "false"})
+		members = append(members, `"required":[`+strings.Join(required, ",")+"]", `"additionalProperties":false`)
 	}
 	description := schema.Get("description").Str
 	if len(notes) > 0 {
 		description = strings.TrimSpace(description + " (" + strings.Join(notes, ", ") + ")")
 	}
 	if description != "" {
-		out = append(out, member{"description", marshal(description)})
+		members = append(members, `"description":`+text.JSON(description))
 	}
-	return out.String(), true
-}
-
-func (d dialect) convertList(schemas gjson.Result) (string, bool) {
-	var out []string
-	for _, schema := range schemas.Array() {
-		converted, ok := d.convert(schema)
-		if !ok {
-			return "", false
-		}
-		out = append(out, converted)
-	}
-	return list(out), true
-}
-
-func (d dialect) convertNamed(schemas gjson.Result, nullable func(name string) bool) (string, bool) {
-	out := members(schemas)
-	for i, m := range out {
-		converted, ok := d.convert(gjson.Parse(m.raw))
-		if !ok {
-			return "", false
-		}
-		if nullable(m.key) {
-			converted = `{"anyOf":[` + converted + `,{"type":"null"}]}`
-		}
-		out[i].raw = converted
-	}
-	return out.String(), true
+	return "{" + strings.Join(members, ",") + "}"
 }
 
 func allStrings(values gjson.Result) bool {
