@@ -19,7 +19,7 @@ type Of[W any] struct {
 	End Next[W]
 
 	name  string
-	roles []*role
+	calls []schemas.Call
 }
 
 // Name returns the workflow's name, by which threads are started.
@@ -56,7 +56,7 @@ func Declare[W interface{ declares(W) }](name string) W {
 
 // roleField is a pointer to a Role, whatever its type arguments.
 type roleField interface {
-	bind(*role)
+	bind(choice)
 	types() (workflow, meta reflect.Type)
 }
 
@@ -74,23 +74,23 @@ func (o Of[W]) fill(flow reflect.Value) error {
 			embedded = value
 			continue
 		}
-		r, err := o.declareRole(field, value)
+		call, err := o.declareRole(field, value)
 		if err != nil {
 			return fmt.Errorf("field %s: %w", field.Name, err)
 		}
-		if r == nil {
+		if call == nil {
 			continue
 		}
-		if other, taken := fields[r.call.Role]; taken {
-			return fmt.Errorf("fields %s and %s are both named %q; give each role its own name", other, field.Name, r.call.Role)
+		if other, taken := fields[call.Role]; taken {
+			return fmt.Errorf("fields %s and %s are both named %q; give each role its own name", other, field.Name, call.Role)
 		}
-		fields[r.call.Role] = field.Name
-		o.roles = append(o.roles, r)
+		fields[call.Role] = field.Name
+		o.calls = append(o.calls, *call)
 	}
 	if !embedded.IsValid() {
 		return errors.New("the struct must embed workflow.Of itself, and not as a pointer")
 	}
-	if len(o.roles) == 0 {
+	if len(o.calls) == 0 {
 		return errors.New("it has no roles; add a field of type workflow.Role")
 	}
 	embedded.Set(reflect.ValueOf(o))
@@ -98,10 +98,10 @@ func (o Of[W]) fill(flow reflect.Value) error {
 }
 
 // declareRole binds one field. It returns nil for a field that is no role.
-func (o Of[W]) declareRole(field reflect.StructField, value reflect.Value) (*role, error) {
+func (o Of[W]) declareRole(field reflect.StructField, value reflect.Value) (*schemas.Call, error) {
 	tag, tagged := field.Tag.Lookup("role")
 	probe, isRole := reflect.New(field.Type).Interface().(roleField)
-	if !isRole || field.Type.PkgPath() != reflect.TypeFor[role]().PkgPath() {
+	if !isRole || field.Type.PkgPath() != reflect.TypeFor[choice]().PkgPath() {
 		if tagged || isRole || field.Type.Implements(reflect.TypeFor[roleField]()) {
 			return nil, fmt.Errorf("its type is %s; a role is a field of type workflow.Role, directly in the struct", field.Type)
 		}
@@ -125,9 +125,8 @@ func (o Of[W]) declareRole(field reflect.StructField, value reflect.Value) (*rol
 		return nil, err
 	}
 	call.Schema = schemas.Inline(schema)
-	r := &role{workflow: o.name, call: call}
-	value.Addr().Interface().(roleField).bind(r)
-	return r, nil
+	value.Addr().Interface().(roleField).bind(choice{to: call.Role, workflow: o.name})
+	return &call, nil
 }
 
 func parseTag(tag, prompt string) (schemas.Call, error) {

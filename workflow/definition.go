@@ -76,9 +76,9 @@ func (o Of[W]) define() (*Definition, error) {
 		return nil, fmt.Errorf("this %T has no name and no roles; get it from workflow.Declare", *new(W))
 	}
 	d := &Definition{name: o.name, calls: map[string]schemas.Call{}}
-	for _, r := range o.roles {
-		d.roles = append(d.roles, r.call.Role)
-		d.calls[r.call.Role] = r.call
+	for _, call := range o.calls {
+		d.roles = append(d.roles, call.Role)
+		d.calls[call.Role] = call
 	}
 	return d, nil
 }

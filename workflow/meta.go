@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/rondo/rondo/internal/text"
 )
@@ -56,7 +55,7 @@ func asValidated(raw json.RawMessage, t reflect.Type) json.RawMessage {
 		}
 		return []byte(text.JSON(fields))
 	case kind == reflect.Struct && json.Unmarshal(raw, &fields) == nil:
-		declared := fieldsOf(t)
+		declared := jsonFields(t)
 		for key, value := range fields {
 			if i := slices.IndexFunc(declared, func(f jsonField) bool { return f.name == key }); i >= 0 {
 				fields[key] = asValidated(value, declared[i].typ)
@@ -67,17 +66,6 @@ func asValidated(raw json.RawMessage, t reflect.Type) json.RawMessage {
 		return []byte(text.JSON(fields))
 	}
 	return raw
-}
-
-var fieldCache sync.Map // of []jsonField, by reflect.Type
-
-func fieldsOf(t reflect.Type) []jsonField {
-	cached, ok := fieldCache.Load(t)
-	if !ok {
-		cached, _ = fieldCache.LoadOrStore(t, jsonFields(t))
-	}
-	fields, _ := cached.([]jsonField)
-	return fields
 }
 
 // plainInteger writes a whole number without a fraction or an exponent.
@@ -101,24 +89,15 @@ const (
 
 func values(meta json.RawMessage) string {
 	var fields map[string]json.RawMessage
-	if len(meta) <= len("{}") || json.Unmarshal(meta, &fields) != nil || len(fields) == 0 {
+	if json.Unmarshal(meta, &fields) != nil || len(fields) == 0 {
 		return ""
 	}
 	// Short values come first, since a flag or a count is what a route turns on.
 	names := slices.Sorted(maps.Keys(fields))
 	slices.SortStableFunc(names, func(a, b string) int { return len(fields[a]) - len(fields[b]) })
-	kept := map[string]any{}
+	kept := map[string]json.RawMessage{}
 	for _, name := range names[:min(len(names), maxValues)] {
-		var value any = fields[name]
-		if raw := fields[name]; len(raw) > maxValue {
-			var s string
-			if json.Unmarshal(raw, &s) != nil {
-				s = string(raw)
-			}
-			value = text.Head(s, maxValue)
-		}
-		kept["meta."+text.Head(name, maxValue)] = value
+		kept["meta."+text.Head(name, maxValue)] = []byte(text.ShortJSON(string(fields[name]), maxValue))
 	}
-	out, _ := json.Marshal(kept) // It was just read as JSON.
-	return string(out)
+	return text.JSON(kept)
 }

@@ -16,32 +16,17 @@ import (
 // result is recorded only if its meta fits the JSON Schema of M: a field is
 // required unless it is tagged omitempty or omitzero, and other fields are kept.
 // A field's jsonschema tag is its description, which a model or a person sees.
-type Role[W, M any] struct{ role *role }
-
-type role struct {
-	workflow string
-	call     schemas.Call
-}
+type Role[W, M any] struct{ self choice }
 
 // Name returns the role's name. It is empty for the zero Role.
-func (r Role[W, M]) Name() string {
-	if r.role == nil {
-		return ""
-	}
-	return r.role.call.Role
-}
+func (r Role[W, M]) Name() string { return r.self.to }
 
 // Workflow returns the name of the role's workflow. It is empty for the zero
 // Role.
-func (r Role[W, M]) Workflow() string {
-	if r.role == nil {
-		return ""
-	}
-	return r.role.workflow
-}
+func (r Role[W, M]) Workflow() string { return r.self.workflow }
 
 // Sent reports whether this role has just spoken.
-func (r Role[W, M]) Sent(sig Signal[W]) bool { return r.role != nil && sig.Role == r.Name() }
+func (r Role[W, M]) Sent(sig Signal[W]) bool { return r.Name() != "" && sig.Role == r.Name() }
 
 // From returns the signal's meta if this role has just spoken.
 //
@@ -77,13 +62,13 @@ func (r Role[W, M]) Last(chain []Message) (Message, bool) {
 	return Message{}, false
 }
 
-func (r *Role[W, M]) bind(to *role) { r.role = to }
+func (r *Role[W, M]) bind(self choice) { r.self = self }
 
 func (*Role[W, M]) types() (workflow, meta reflect.Type) {
 	return reflect.TypeFor[W](), reflect.TypeFor[M]()
 }
 
-func (r Role[W, M]) choice(*W) choice { return choice{to: r.Name(), workflow: r.Workflow()} }
+func (r Role[W, M]) choice(*W) choice { return r.self }
 
 // Start is the type of a workflow's START.
 type Start[W any] struct{}

@@ -8,14 +8,12 @@ package export
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"io"
+	"strings"
 	"unicode/utf8"
 
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -77,48 +75,43 @@ type trailer struct {
 }
 
 // checksum covers a line up to its sumOpening.
-func checksum(previous string, body []byte) string {
-	hash := sha256.New()
-	hash.Write([]byte(previous))
-	hash.Write(body)
-	return hex.EncodeToString(hash.Sum(nil))[:sumLength]
+func checksum(previous, body string) string {
+	return schemas.Inline(previous + body).Hash()[:sumLength]
 }
 
 // Write writes a log as an export. It holds one stored Blob in memory at a time.
 func Write(ctx context.Context, to io.Writer, log *Log) error {
-	w := writer{out: bufio.NewWriter(to), written: map[string]bool{}}
+	w := writer{out: bufio.NewWriter(to)}
 	w.line(header{Format: formatName, V: schemas.LogVersion, Thread: log.ID})
+	written := map[string]bool{}
 	for _, rec := range log.Records {
 		for i := range rec.Events {
 			for _, blob := range rec.Events[i].Blobs() {
-				w.content(ctx, log, *blob)
+				if !blob.Stored() || written[blob.SHA256] {
+					continue
+				}
+				whole, err := log.Fetch(ctx, *blob)
+				if err != nil {
+					return err
+				}
+				w.content(*blob, whole)
+				written[blob.SHA256] = true
 			}
 		}
 		// The other fields say where and how the record was stored.
 		w.line(entry{Record: &schemas.Record{V: schemas.LogVersion, Time: rec.Time, Events: rec.Events}})
 	}
 	w.line(entry{End: &trailer{Records: len(log.Records)}})
-	if w.err != nil {
-		return w.err
-	}
 	return w.out.Flush()
 }
 
-// A writer does nothing after its first error.
 type writer struct {
-	out     *bufio.Writer
-	written map[string]bool
-	sum     string
-	err     error
+	out *bufio.Writer
+	sum string
 }
 
-func (w *writer) content(ctx context.Context, log *Log, blob schemas.Blob) {
-	if w.err != nil || !blob.Stored() || w.written[blob.SHA256] {
-		return
-	}
-	w.written[blob.SHA256] = true
-	var rest string
-	for rest, w.err = log.Fetch(ctx, blob); rest != "" && w.err == nil; {
+func (w *writer) content(blob schemas.Blob, rest string) {
+	for rest != "" {
 		n := min(len(rest), pieceSize)
 		for n < len(rest) && n > pieceSize-utf8.UTFMax && !utf8.RuneStart(rest[n]) {
 			n--
@@ -133,17 +126,8 @@ func (w *writer) content(ctx context.Context, log *Log, blob schemas.Blob) {
 }
 
 func (w *writer) line(value any) {
-	if w.err != nil {
-		return
-	}
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	if w.err = enc.Encode(value); w.err != nil {
-		return
-	}
 	// U+0085 is the one character left that some tools take for a line's end.
-	body := bytes.ReplaceAll(bytes.TrimSuffix(buf.Bytes(), []byte("}\n")), []byte("\u0085"), []byte(`\u0085`))
+	body := strings.ReplaceAll(strings.TrimSuffix(text.JSON(value), "}"), "\u0085", `\u0085`)
 	w.sum = checksum(w.sum, body)
-	_, w.err = w.out.Write(append(body, sumOpening+w.sum+sumClosing+"\n"...))
+	_, _ = w.out.WriteString(body + sumOpening + w.sum + sumClosing + "\n") // Flush reports an error.
 }

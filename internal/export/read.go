@@ -124,7 +124,7 @@ func (r *reader) take(line []byte) error {
 
 func (r *reader) intact(line []byte) bool {
 	body := line[:max(0, len(line)-len(sumOpening)-sumLength-len(sumClosing))]
-	r.sum = checksum(r.sum, body)
+	r.sum = checksum(r.sum, string(body))
 	return string(line[len(body):]) == sumOpening+r.sum+sumClosing
 }
 
