@@ -4,13 +4,17 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	mock "github.com/rondo/rondo/internal/testkit/mockmodel"
 )
 
 // onlyReads is what Pi is started with at read access.
@@ -51,6 +55,11 @@ func TestAGivenAccessCapsAFile(t *testing.T) {
 	s.equal(got("resume", id), "write")
 	s.equal(got("answer", s.thread(3, "run", file).ID, "go", "--access", "read"), "read")
 	s.equal(got("answer", s.thread(3, "run", file, "--access", "read").ID, "go"), "read")
+
+	s.write("hold", "")
+	s.spawn("run", s.script("await Promise.all([agent('hold=hold'), ask('Well?')])"), "--agent", testAgent)
+	s.awaitCalls(1)
+	s.rondo(2, "answer", s.calls()[0].Thread, "go", "--access", "read").says("cannot limit")
 
 	s.serve()
 	file = s.line("agent: pi, access: full")
@@ -143,5 +152,34 @@ func TestMCPFindsItsThreadWithoutTheEnvironment(t *testing.T) {
 	s.write("assistant.sh", `{ cat requests; until grep -qs '"id":2' replies; do sleep 0.02; done; } |
 	env -i PATH="$PATH" "$(command -v rondo)" mcp --data data --agent exec:role >replies; cat replies`)
 	s.contains(s.text("run", s.line("run: [sh, -c, 'sh assistant.sh | tail -n 1 | cut -d: -f2-']")), "you are an agent of a running thread")
+	s.onlyThread()
+}
+
+// Codex gives its MCP servers a few variables, and RONDO_THREAD is not among them.
+func TestACodexRoleCannotStartAThread(t *testing.T) {
+	if !mock.Inside() {
+		t.Parallel()
+	}
+	if !mock.Isolate(t, "codex") {
+		return
+	}
+	model := mock.Start(t, func(r mock.Request) mock.Reply {
+		if output := r.Get(`input.#(type=="function_call_output").output`); output.Exists() {
+			return mock.Reply{Text: output.Raw}
+		}
+		args, _ := json.Marshal(input{"script": source("return 1")})
+		return mock.Reply{Namespace: "mcp__rondo", Tool: "workflow", Args: string(args)}
+	})
+	model.Configure(t, "codex")
+	s := &sandbox{T: t, dir: t.TempDir()}
+	s.env = append(os.Environ(), "RONDO_DATA="+s.path("data"), "GORACE="+noExitSleep)
+	config := filepath.Join(os.Getenv("HOME"), ".codex", "config.toml")
+	known, err := os.ReadFile(config)
+	s.must(err)
+	const server = "\n[mcp_servers.rondo]\ncommand = 'rondo'\nargs = ['mcp', '--data', %q, '--agent', 'exec:role']\nrequired = true\nstartup_timeout_sec = 90\n"
+	s.must(os.WriteFile(config, fmt.Appendf(known, server, s.path("data")), 0o600))
+
+	said := s.text("run", s.script("return await agent('Work.')"), "--agent", "codex:gpt-5.5", "--access", "full")
+	s.contains(said, "you are an agent of a running thread")
 	s.onlyThread()
 }

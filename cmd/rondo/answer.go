@@ -5,6 +5,7 @@ import (
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/runner"
+	"github.com/rondo/rondo/schemas"
 )
 
 func (a *app) answerCommand() *cobra.Command {
@@ -34,6 +35,9 @@ A CONTENT of - is standard input.`,
 			t, err := a.getThread(ctx, args[0])
 			if err != nil {
 				return err
+			}
+			if over.setup.Access != "" && t.Status == schemas.Running {
+				return badInput("another process is running thread %s, and --access cannot limit it; leave --access out", t.ID)
 			}
 			here := over.with != nil || over.namesAgent(t)
 			return a.act(ctx, t, over, here, func(r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })

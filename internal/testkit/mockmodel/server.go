@@ -88,7 +88,9 @@ type Reply struct {
 	Text string
 	// Tool names a tool to call, with Args as JSON text.
 	Tool, Args string
-	End        End
+	// Namespace is that of an MCP server's tool, for Responses.
+	Namespace string
+	End       End
 
 	// Status, if set, makes the reply the provider's documented error for it, or
 	// Body if that is set too. As at some providers, a 401 repeats the key.

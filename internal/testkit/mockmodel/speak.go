@@ -98,9 +98,11 @@ func speakResponses(s *stream, r Reply) {
 		}})
 	}
 	if r.Tool != "" {
-		s.send(object{"type": "response.output_item.done", "item": object{
-			"type": "function_call", "call_id": "call_" + s.id, "name": r.Tool, "arguments": r.args(),
-		}})
+		call := object{"type": "function_call", "call_id": "call_" + s.id, "name": r.Tool, "arguments": r.args()}
+		if r.Namespace != "" {
+			call["namespace"] = r.Namespace
+		}
+		s.send(object{"type": "response.output_item.done", "item": call})
 	}
 	if s.interrupted(r.End, object{"type": "response.failed", "response": openAIError("server_error", "server_is_overloaded", overloaded)}) {
 		return
