@@ -35,10 +35,9 @@ func TestWorkerPassesTheMinimalLevel(t *testing.T) {
 		t.Fatalf("mvn: %v\n%s", err, out)
 	}
 
-	classPath := "target/classes" + string(os.PathListSeparator) + "target/dependency/*"
+	classPath := filepath.Join(dir, "target/classes") + string(os.PathListSeparator) + filepath.Join(dir, "target/dependency/*")
 	report, err := conformance.Run(t.Context(), conformance.Options{
 		Argv:  []string{java, quickStart, "-cp", classPath, "Probe"},
-		Dir:   dir,
 		Level: conformance.Minimal,
 	})
 	if err != nil {

@@ -4,6 +4,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,8 +34,7 @@ const (
 type Options struct {
 	// Argv starts the worker. Several copies run at once, each on a bus of its own.
 	Argv []string
-	// Dir and Env are as in a program.Command.
-	Dir   string
+	// Env is as in a program.Command.
 	Env   []string
 	Level Level
 	// Rules, if set, narrows the check to these, after the first exchange.
@@ -54,24 +54,27 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUsage, err)
 	}
-	v := &verdicts{found: map[string]Finding{}}
 	// Nothing else can be judged until one exchange works. Going alone also lets a
 	// command that builds the worker do so once.
-	err = check(ctx, opts, v, rule{name: "connect", check: firstExchange})
-	if err == nil && v.report(opts, wanted).Passed {
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(copies)
-		for _, r := range rules {
-			if r.check != nil && slices.Contains(wanted, r.name) {
-				group.Go(func() error { return check(ctx, opts, v, r) })
-			}
+	first, err := check(ctx, opts, rule{name: "consumer", check: firstExchange})
+	found := make([]Finding, len(rules))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(copies)
+	reached := slices.IndexFunc(rules, func(r rule) bool { return r.name == first.Rule })
+	for i, r := range rules {
+		if r.check == nil && i < reached {
+			found[i] = Finding{Rule: r.name, Status: Passed}
+		} else if first.Status == Passed && slices.Contains(wanted, r.name) {
+			group.Go(func() (err error) {
+				found[i], err = check(ctx, opts, r)
+				return err
+			})
 		}
-		err = group.Wait()
 	}
-	if err != nil {
+	if err := cmp.Or(err, group.Wait()); err != nil {
 		return nil, err
 	}
-	return v.report(opts, wanted), nil
+	return newReport(opts, wanted, append(found, first)), nil
 }
 
 // wanted returns the names of the rules to check.

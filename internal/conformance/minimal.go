@@ -9,9 +9,8 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// firstExchange checks what every other check relies on, and passes each rule as it goes.
+// firstExchange checks what every other check relies on, in the order of the rules.
 func firstExchange(s *sandbox) {
-	s.rule = "consumer"
 	config := s.consumer().Config
 	config.Name, config.Description, config.Metadata, config.Replicas = "", "", nil, 0
 	got, _ := json.Marshal(config)
@@ -21,12 +20,8 @@ func firstExchange(s *sandbox) {
 	})
 	s.expect(string(got) == string(want), "its consumer is %s, not %s", got, want)
 	t := s.offer("hello").pulled()
-	s.passed()
-
 	s.rule = "reply"
 	t.ended(schemas.OutcomeDone)
-	s.passed()
-
 	s.rule = "envelope"
 	t.echoed()
 }

@@ -1,11 +1,9 @@
 package conformance
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // A Status is what became of one rule.
@@ -39,33 +37,22 @@ type Report struct {
 	narrowed bool // to some of the level's rules
 }
 
-// verdicts collects what the checks find.
-type verdicts struct {
-	mu    sync.Mutex
-	found map[string]Finding
-}
-
-func (v *verdicts) add(f Finding) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.found[f.Rule].Status != Broken {
-		v.found[f.Rule] = f
-	}
-}
-
-// report must not be called while a check runs.
-func (v *verdicts) report(opts Options, wanted []string) *Report {
-	r := &Report{Level: opts.Level, narrowed: len(opts.Rules) > 0}
+func newReport(opts Options, wanted []string, found []Finding) *Report {
+	r := &Report{Level: opts.Level, Passed: true, narrowed: len(opts.Rules) > 0}
 	for _, rule := range rules {
-		f, judged := v.found[rule.name]
-		if f.Status == Broken {
-			f.Fix = rule.fix
+		verdict := Finding{Rule: rule.name, Status: Skipped}
+		for _, f := range found {
+			if f.Rule == rule.name && verdict.Status != Broken {
+				verdict = f
+			}
 		}
-		if judged || slices.Contains(wanted, rule.name) {
-			r.Rules = append(r.Rules, cmp.Or(f, Finding{Rule: rule.name, Status: Skipped}))
+		if verdict.Status == Broken {
+			r.Passed, verdict.Fix = false, rule.fix
+		}
+		if verdict.Status != Skipped || slices.Contains(wanted, rule.name) {
+			r.Rules = append(r.Rules, verdict)
 		}
 	}
-	r.Passed = len(r.With(Broken)) == 0
 	return r
 }
 

@@ -43,10 +43,10 @@ var (
 // A sandbox is one scratch bus and one copy of the worker. Like a testing.T, it ends
 // the goroutine of its check at the first fault.
 type sandbox struct {
-	ctx      context.Context
-	rule     string // the rule that is blamed for a fault
-	verdicts *verdicts
-	err      error // a fault that is not the worker's
+	ctx     context.Context
+	rule    string // the rule that is blamed for a fault
+	finding Finding
+	err     error // a fault that is not the worker's
 
 	dir, url string
 	host     *bus.Bus
@@ -62,13 +62,13 @@ type sandbox struct {
 }
 
 // check tries one rule on a new copy of the worker.
-func check(ctx context.Context, opts Options, v *verdicts, r rule) error {
+func check(ctx context.Context, opts Options, r rule) (Finding, error) {
 	dir, err := os.MkdirTemp("", "rondo-conformance-")
 	if err != nil {
-		return err
+		return Finding{}, err
 	}
 	defer os.RemoveAll(dir)
-	s := &sandbox{ctx: ctx, verdicts: v, dir: dir, output: text.Tail{Limit: 1 << 10}}
+	s := &sandbox{ctx: ctx, rule: "connect", dir: dir, output: text.Tail{Limit: 1 << 10}}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -84,20 +84,15 @@ func check(ctx context.Context, opts Options, v *verdicts, r rule) error {
 		s.awaitConsumer()
 		s.rule = r.name
 		r.check(s)
-		s.passed()
+		s.finding = Finding{Rule: s.rule, Status: Passed}
 	}()
 	<-done
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return s.err
+	return s.finding, cmp.Or(context.Cause(ctx), s.err)
 }
-
-func (s *sandbox) passed() { s.verdicts.add(Finding{Rule: s.rule, Status: Passed}) }
 
 // broke ends the check, since the worker has broken a rule.
 func (s *sandbox) broke(rule, format string, args ...any) {
-	s.verdicts.add(Finding{Rule: rule, Status: Broken, Seen: fmt.Sprintf(format, args...), Output: strings.TrimSpace(s.output.String())})
+	s.finding = Finding{Rule: rule, Status: Broken, Seen: fmt.Sprintf(format, args...), Output: strings.TrimSpace(s.output.String())}
 	runtime.Goexit()
 }
 
@@ -127,7 +122,7 @@ func (s *sandbox) openBus(address string) {
 func (s *sandbox) launch(opts Options) {
 	started := make(chan *os.Process, 1)
 	command := program.Command{
-		Argv: opts.Argv, Dir: opts.Dir, Stdout: &s.output, Stderr: &s.output,
+		Argv: opts.Argv, Stdout: &s.output, Stderr: &s.output,
 		// None of the user's own settings may lead the worker to a real bus.
 		Env: slices.Concat(opts.Env, []string{
 			"RONDO_NATS=" + s.url, "RONDO_PREFIX=" + string(prefix), "RONDO_DATA=" + s.dir,
@@ -136,7 +131,7 @@ func (s *sandbox) launch(opts Options) {
 		OnStart: func(p *os.Process) { started <- p },
 	}
 	exited, onExit := context.WithCancel(context.Background())
-	s.rule, s.exited = "connect", exited
+	s.exited = exited
 	go func() {
 		defer close(started)
 		defer onExit()
@@ -160,7 +155,7 @@ func (s *sandbox) awaitConsumer() {
 		return len(names) > 0
 	})
 	s.expect(created, "after %s it had created no consumer of the stream %s", startPatience, prefix.QueueStream())
-	if s.passed(); !slices.Contains(names, consumerName) {
+	if !slices.Contains(names, consumerName) {
 		s.broke("consumer", "it created the consumer %s, not %s", names[0], consumerName)
 	}
 }

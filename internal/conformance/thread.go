@@ -101,11 +101,11 @@ func (t *thread) ended(want schemas.Outcome) *schemas.Result {
 	signal := fmt.Sprintf("a signal whose newest message is %.40q", t.content)
 	msg := t.await("no result came for "+signal, answered, terminated, naked, misused)
 	t.never(signal, terminated, naked, misused)
-	if t.actionOf(t.first(claimed, answered, acked)) == acked {
-		s.broke("ack", "it acked the signal before it published the result")
-	}
 	if msg.Subject != t.signal.Reply {
 		s.broke("reply", "it published the result on %s, not on %s", msg.Subject, t.signal.Reply)
+	}
+	if t.actionOf(t.first(claimed, answered, acked)) == acked {
+		s.broke("ack", "it acked the signal before it published the result")
 	}
 	if err := schemas.Decode(msg.Data, result); err != nil {
 		s.broke("envelope", "the result cannot be read: %v; it begins %.48q", err, msg.Data)

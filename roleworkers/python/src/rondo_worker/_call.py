@@ -143,7 +143,8 @@ def exits_contained(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
     def create_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
         outer = contained(coroutine) if _in_role.get() else coroutine
         task = previous(loop, outer, **options) if previous else asyncio.Task(outer, loop=loop, **options)
-        task.add_done_callback(lambda _: coroutine.close())  # In case the task was cancelled before it began.
+        if outer is not coroutine:  # It is never awaited if the task is cancelled before it begins.
+            task.add_done_callback(lambda _: coroutine.close())
         return task
 
     loop.set_task_factory(create_task)
