@@ -16,6 +16,7 @@ import (
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
 
@@ -107,7 +108,7 @@ func (c *Client) commit(ctx context.Context, tx *thread.Tx) error {
 	}
 	// The change is made. What follows only saves waiting for a sweep or a keep-alive.
 	err := c.queue.Recall(ctx, tx.ID, tx.Recalled())
-	if err == nil && tx.Active() {
+	if err == nil && (tx.Active() || tx.Status == schemas.Cancelled && !tx.Route.Private()) { // Its moderator may hold a timer.
 		err = c.queue.Nudge(ctx, &tx.Summary)
 	}
 	if err != nil {

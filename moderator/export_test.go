@@ -17,6 +17,13 @@ func (m *Moderator) Held() (n int) {
 	return n
 }
 
+// Remembers reports whether the moderator keeps anything of a thread, if only a timer.
+func (m *Moderator) Remembers(id string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.threads[id] != nil
+}
+
 // Lend makes another moderator the owner of a thread, until takeBack is called.
 func (m *Moderator) Lend(id string) (takeBack func()) {
 	name := "peer"

@@ -3,6 +3,7 @@ package moderator_test
 import (
 	"context"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -89,6 +90,8 @@ func TestAThreadThatOnlyWaitsIsNotHeld(t *testing.T) {
 	id, err := s.client.Start(t.Context(), s.script("await new Promise(done => setTimeout(done, 3600e3))"), "", client.StartOptions{})
 	s.must(err)
 	testenv.Until(t, "the thread to sleep, and be let go", func() bool { return s.state(id).Timers() == 1 && m.Held() == 0 })
+	s.must(s.client.Cancel(t.Context(), id))
+	testenv.Until(t, "its timer to be dropped", func() bool { return !m.Remembers(id) })
 
 	id, err = s.client.Start(t.Context(), s.script("await new Promise(done => setTimeout(done, 1500)); return 'woke'"), "", client.StartOptions{})
 	s.must(err)
@@ -202,4 +205,56 @@ func TestAWorkerClaimsNothingSoonAfterASecondReconnect(t *testing.T) {
 		reconnect()
 	}
 	s.expect(id, "true", 0)
+}
+
+// report puts a result that cost $2 into an inbox.
+func (s *site) report(inbox, id string, dispatch int) {
+	result, err := schemas.Encode(&schemas.Result{Meta: schemas.Inline(`{"prompt":""}`), Attempt: schemas.Attempt{Usage: schemas.Usage{CostUSD: 2}}})
+	s.must(err)
+	s.must(s.bus.Put(s.Context(), s.bus.Prefix().Result(inbox, id, dispatch), result))
+}
+
+func TestALateResultIsFoundInTheInboxOfAnEarlierRun(t *testing.T) {
+	s := newSite(t)
+	s.moderate("none")
+	id := s.freeze(0)
+	s.must(s.client.Cancel(t.Context(), id))
+	s.must(s.client.Resume(t.Context(), id, client.ResumeOptions{}))
+	s.signalled(id, 2)
+	s.report(schemas.PrivateRoute("ended").Inbox, id, 1)
+	testenv.Until(t, "the result and its cost", func() bool { return s.state(id).Round == 1 && s.state(id).Usage.CostUSD == 2 })
+}
+
+func TestAThreadThatFailsForLostContentKeepsTheResultInHand(t *testing.T) {
+	s := newSite(t)
+	stop := testbus.Run(t, moderator.New(s.bus, moderator.Options{}).Run)
+	w, err := client.Parse("w.yaml", "name: w\nroles:\n  a: {run: [cat]}\nroutes:\n  START: a\n  a: END\n#"+strings.Repeat("x", schemas.MaxInline))
+	s.must(err)
+	id, err := s.client.Start(t.Context(), w, "", client.StartOptions{})
+	s.must(err)
+	s.signalled(id, 1)
+	stop()
+	s.must(s.bus.Purge(t.Context(), s.bus.Prefix().ContentStream(), "", 0))
+	s.report(schemas.SharedInbox, id, 1)
+	testbus.Run(t, moderator.New(s.bus, moderator.Options{}).Run)
+	testenv.Until(t, "the failure, the result and its cost", func() bool {
+		state := s.state(id)
+		return state.Status == schemas.Failed && state.Round == 1 && state.Usage.CostUSD == 2
+	})
+}
+
+func TestAResumeThatTheCensusFindsFirstKeepsAWaitingResult(t *testing.T) {
+	s := newSite(t)
+	stop := s.moderate("none")
+	id := s.freeze(0)
+	stop()
+	s.must(s.client.Cancel(t.Context(), id))
+	s.must(s.client.Resume(t.Context(), id, client.ResumeOptions{}))
+	s.must(s.bus.Purge(t.Context(), s.bus.Prefix().QueueStream(), "", 0)) // Its nudges.
+	s.report(schemas.PrivateRoute("ended").Inbox, id, 1)
+	s.moderate("none")
+	testenv.Until(t, "the result", func() bool { return s.state(id).Round == 1 })
+	if open := s.state(id).InFlight(); len(open) != 1 || open[0] != 2 {
+		t.Errorf("the second step has the dispatches %v, so the first was dispatched again", open)
+	}
 }

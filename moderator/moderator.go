@@ -135,7 +135,7 @@ func (m *Moderator) Run(ctx context.Context) error {
 
 // Wake has the moderator, once it is Ready, look at a thread now.
 func (m *Moderator) Wake(id string) {
-	m.kick(id, func(w *work) { w.refresh, w.resumed = true, true })
+	m.kick(id, func(w *work) { w.refresh = true })
 }
 
 // take sorts one message of the inbox onto its thread, here or in the moderator that owns it.
@@ -166,7 +166,7 @@ func (m *Moderator) take(d bus.Delivery, free func(), forwarded bool) {
 	m.kick(id, func(w *work) {
 		w.reports = append(w.reports, r)
 		if dispatch == 0 {
-			w.until, w.refresh, w.resumed = max(w.until, seq), true, true
+			w.until, w.refresh = max(w.until, seq), true
 		}
 		w.hold(free)
 	})

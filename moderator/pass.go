@@ -81,6 +81,7 @@ func (t *threadRunner) refresh(ctx context.Context, w *work) error {
 			return err
 		}
 		t.decider.Observe(rec)
+		w.resumed = w.resumed || slices.ContainsFunc(rec.Events, func(e schemas.Event) bool { return e.Type == schemas.ThreadResumed })
 		return nil
 	})
 	if err == nil && t.state.Absent() {
@@ -188,11 +189,7 @@ func (t *threadRunner) fail(ctx context.Context, w *work, cause error) error {
 	if tx.Active() {
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: cause.Error()})
 	}
-	err := t.commit(ctx, tx)
-	if err == nil {
-		w.ack()
-	}
-	return err
+	return t.commit(ctx, tx)
 }
 
 // tell reports what was recorded to the log and to OnAttempt.

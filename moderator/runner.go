@@ -58,7 +58,7 @@ type work struct {
 	// refresh asks to read the log before trusting the cache, and until is a record that is there.
 	refresh bool
 	until   uint64
-	// resumed asks to gather what an earlier run of the thread left behind.
+	// resumed says that the pass has read a resume, and so must gather what the earlier run left behind.
 	resumed bool
 	// sweep is set by a sweep, which alone needs no pass.
 	sweep *sweep
@@ -89,6 +89,10 @@ func (t *threadRunner) run() {
 		t.next, t.due = work{}, false
 		m.mu.Unlock()
 
+		if w.sweep != nil && t.state != nil && len(t.state.Unreported()) > 0 {
+			left, _ := t.leftBehind(m.work) // The next sweep looks again.
+			w.reports = append(w.reports, left...)
+		}
 		if w.refresh || len(w.reports) > 0 {
 			t.settle(&w, t.passUntilWritten(&w))
 		}
@@ -102,14 +106,16 @@ func (t *threadRunner) run() {
 }
 
 func (t *threadRunner) passUntilWritten(w *work) error {
-	for {
+	for failed := false; ; {
 		switch err := t.pass(t.m.work, w); {
 		case errors.Is(err, bus.ErrConflict):
 			t.forget()
 			w.until = 0
-		case errors.Is(err, store.ErrContent):
+		case errors.Is(err, store.ErrContent) && !failed: // A stopped thread may yet take in the results.
 			t.forget()
-			return t.fail(t.m.work, w, err)
+			if failed, err = true, t.fail(t.m.work, w, err); err != nil {
+				return err
+			}
 		default:
 			return err
 		}
@@ -139,7 +145,7 @@ func (t *threadRunner) settle(w *work, err error) {
 		if m.private {
 			m.fault(t.id, err)
 		}
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrContent):
 		w.ack()
 	case errors.Is(err, thread.ErrCorrupt):
 		m.fault(t.id, err)
@@ -150,7 +156,7 @@ func (t *threadRunner) settle(w *work, err error) {
 		m.fault(t.id, err)
 		t.wakeAt(retryAfter)
 		m.mu.Lock()
-		t.next.reports, t.next.resumed = append(latest(w.reports), t.next.reports...), t.next.resumed || w.resumed
+		t.next.reports = append(latest(w.reports), t.next.reports...)
 		m.mu.Unlock()
 	}
 }
@@ -215,7 +221,7 @@ func (t *threadRunner) wakeAt(wait time.Duration) {
 		t.timer = nil
 	}
 	if wait > 0 {
-		t.timer = time.AfterFunc(wait, func() { t.m.kick(t.id, func(w *work) { w.refresh = true }) })
+		t.timer = time.AfterFunc(wait, func() { t.m.Wake(t.id) })
 	}
 }
 
