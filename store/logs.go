@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -75,8 +76,8 @@ func (s *Store) ScanLogs(ctx context.Context, want func(*thread.Summary) bool, e
 		return err
 	}
 	for id := range ends { // It is damaged or removed, or a replica was behind.
-		if log, _, err := s.ReadLog(ctx, id); !errors.Is(err, ErrNotFound) {
-			each(log, err)
+		if log, state, err := s.ReadLog(ctx, id); !errors.Is(err, ErrNotFound) {
+			each(log, cmp.Or(err, RefuseDamaged(&state.Summary)))
 		}
 	}
 	return context.Cause(ctx)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/oklog/ulid/v2"
 
@@ -30,9 +29,6 @@ type Store struct {
 
 // New returns the store on b.
 func New(b *bus.Bus) *Store { return &Store{bus: b, prefix: b.Prefix()} }
-
-// Now returns the time as records hold it.
-func Now() int64 { return time.Now().UnixMilli() }
 
 // NewID returns the ID of a new thread.
 func NewID() string { return ulid.Make().String() }

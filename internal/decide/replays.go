@@ -52,7 +52,7 @@ func (d *Deciders) ReplayAll(ctx context.Context, with *Workflow) (*replay.Repor
 	replays.SetLimit(2 * runtime.GOMAXPROCS(0))
 	err := d.store.ScanLogs(ctx, func(t *thread.Summary) bool {
 		switch {
-		case t.Kind == "": // Its first record is damaged, so it may be of any workflow.
+		case t.Reason == schemas.ReasonDamaged: // If its start is lost, it may be of any workflow.
 		case with != nil && t.Workflow != with.Name:
 			return false
 		case with != nil && t.Kind != with.Kind(), with == nil && t.Kind == schemas.KindGo:
