@@ -20,27 +20,29 @@ var handOverOnSuspend = sync.OnceFunc(func() {
 	}
 	suspend := make(chan os.Signal, 1)
 	signal.Notify(suspend, syscall.SIGTSTP)
-	go func() {
-		for range suspend {
-			continued := make(chan os.Signal, 1)
-			signal.Notify(continued, syscall.SIGCONT)
-			var resumes []func()
-			for f := range openFolders.Range {
-				resumes = append(resumes, f.(*folder).pause())
-			}
-			if len(continued) == 0 && syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
-				<-continued
-			}
-			signal.Stop(continued)
-			for _, resume := range resumes {
-				resume()
-			}
-			if len(suspend) > 0 { // A second Ctrl-Z during the hand-over has had its effect.
-				<-suspend
-			}
-		}
-	}()
+	go suspendOn(suspend)
 })
+
+func suspendOn(suspend <-chan os.Signal) {
+	for range suspend {
+		continued := make(chan os.Signal, 1)
+		signal.Notify(continued, syscall.SIGCONT)
+		var resumes []func()
+		for f := range openFolders.Range {
+			resumes = append(resumes, f.(*folder).pause())
+		}
+		if len(continued) == 0 && syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
+			<-continued
+		}
+		signal.Stop(continued)
+		for _, resume := range resumes {
+			resume()
+		}
+		if len(suspend) > 0 { // A second Ctrl-Z during the hand-over has had its effect.
+			<-suspend
+		}
+	}
+}
 
 // pauseOnSuspend has Ctrl-Z pause f, until stop is called.
 func pauseOnSuspend(f *folder) (stop func()) {

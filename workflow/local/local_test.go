@@ -20,7 +20,10 @@ import (
 	"github.com/rondo/rondo/workflow/local"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The handler for Ctrl-Z lasts as long as the process.
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/rondo/rondo/bus.suspendOn"))
+}
 
 func twice(t *testing.T) *workflow.Definition {
 	def, err := pingPong.Routes(pingPong.Start.Then(pingPong.Ping), pingPong.Ping.Then(pingPong.Pong), pingPong.Pong.Then(pingPong.End))
