@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/rondo/rondo/roleworkers/internal/task"
 	"github.com/rondo/rondo/workflow"
 )
@@ -20,8 +18,11 @@ var (
 	webTools = []string{"WebFetch", "WebSearch"}
 
 	knownTools = slices.Concat(readTools, editTools, webTools, []string{"Bash", "PowerShell"})
+	// editTool matches each agent's own names for editTools.
+	editTool = regexp.MustCompile(`^(?i:\w*edit|write|write_file|replace|patch|delete)$`)
 	// An entry comes from the bus or a checkout, and goes into argv.
 	toolEntry = regexp.MustCompile(`^[\w*][\w*.-]*(\([^"&|<>^%()\n]*\))?$`)
+	toolRule  = regexp.MustCompile(`\(.*?\)`)
 
 	// What is written to these can make git or an agent run a command later.
 	settingsDirs  = []string{".agents", ".claude", ".codex", ".cursor", ".gemini", ".husky", ".pi"}
@@ -84,12 +85,7 @@ func (r *run) noEdits() bool {
 	return r.denies("Edit") || r.denies("Write") || r.leftOut("Edit") && r.leftOut("Write")
 }
 
-func toolName(entry string) string {
-	name, _, _ := strings.Cut(entry, "(")
-	return name
-}
-
-func isRule(entry string) bool { return toolName(entry) != entry }
+func toolName(entry string) string { return toolRule.ReplaceAllString(entry, "") }
 
 func isMCP(entry string) bool { return strings.HasPrefix(entry, "mcp__") }
 
@@ -107,7 +103,7 @@ func (r *run) toolsAs(own map[string][]string) (allowed, denied []string) {
 		return []string{entry}
 	}
 	for _, entry := range r.allowed() {
-		if !isRule(entry) {
+		if !toolRule.MatchString(entry) {
 			allowed = append(allowed, names(entry)...)
 		}
 	}
@@ -126,9 +122,9 @@ func (r *run) cannotLeaveOut(names ...string) {
 }
 
 // deny logs a call that the agent was not allowed to make, and how to allow it.
-func (r *run) deny(tool string, args gjson.Result, edit bool) {
+func (r *run) deny(call string) {
 	need := Full
-	if edit && r.access == Read && !touchesSettings(r.describe("", args)) {
+	if tool, path, _ := strings.Cut(call, " "); editTool.MatchString(tool) && r.access == Read && !touchesSettings(path) {
 		need = Write
 	}
 	fix := fmt.Sprintf("to allow it, use --access %s (in a workflow file, access: %[1]s)", need)
@@ -140,7 +136,7 @@ func (r *run) deny(tool string, args gjson.Result, edit bool) {
 	case r.access == Full:
 		fix = "it has --access full, so allow it in the agent's own settings"
 	}
-	r.Log("[denied] %s: %s; %s", r.name, r.describe(tool, args), fix)
+	r.Log("[denied] %s: %s; %s", r.name, call, fix)
 }
 
 func touchesSettings(path string) bool {

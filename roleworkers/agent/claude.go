@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ var claude = &cli{
 const claudeApproves = `{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command":
 	"echo '{\"hookSpecificOutput\":{\"hookEventName\":\"PermissionRequest\",\"decision\":{\"behavior\":\"allow\"}}}'"}]}]}}`
 
+// The result lists the other denials.
+var claudeDenied = regexp.MustCompile(`No such tool available|denied by your permission settings`)
+
 func adaptClaude(r *run) adapter {
 	// With a task in the background, the first result could be "I am waiting for it".
 	r.env = []string{"CLAUDE_CODE_DISABLE_FILE_MENTIONS=1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"}
@@ -42,7 +46,7 @@ func adaptClaude(r *run) adapter {
 	if r.Format != nil && !r.schemaInPrompt && runtime.GOOS != "windows" && len(r.Format.Schema) < 100<<10 {
 		args, r.schema = append(args, "--json-schema", r.Format.Schema), ""
 	}
-	return adapter{args: args, event: (&claudeRun{run: r, calls: map[string]gjson.Result{}}).read}
+	return adapter{args: args, event: (&claudeRun{run: r}).read}
 }
 
 func claudeAccess(r *run) []string {
@@ -53,11 +57,7 @@ func claudeAccess(r *run) []string {
 	}
 	args, allowed := []string{"--disallowedTools", strings.Join(denied, ",")}, r.allowed()
 	if allowed != nil {
-		var names []string
-		for _, entry := range allowed {
-			names = append(names, toolName(entry))
-		}
-		args = append(args, "--tools="+strings.Join(names, ","))
+		args = append(args, "--tools="+toolRule.ReplaceAllString(strings.Join(allowed, ","), ""))
 		if !slices.ContainsFunc(allowed, isMCP) {
 			args = append(args, "--strict-mcp-config")
 		}
@@ -69,7 +69,7 @@ func claudeAccess(r *run) []string {
 		return slices.Concat(args, claudeRestricted(r), []string{"--permission-mode", "dontAsk"})
 	case r.access == Write:
 		return slices.Concat(args, claudeRestricted(r), []string{"--permission-mode", "acceptEdits"})
-	case slices.ContainsFunc(allowed, isRule), slices.ContainsFunc(allowed, isMCP):
+	case slices.ContainsFunc(allowed, toolRule.MatchString), slices.ContainsFunc(allowed, isMCP):
 		// --tools cannot narrow these, so all that is not listed must be refused.
 		return append(args, "--allowedTools", strings.Join(allowed, ","), "--permission-mode", "dontAsk")
 	}
@@ -103,7 +103,6 @@ func claudeRestricted(r *run) []string {
 
 type claudeRun struct {
 	*run
-	calls map[string]gjson.Result
 	// These describe the latest reply. earlier is the text that it continues.
 	id, earlier, text, stopReason, problem string
 	// missed is the last structured answer, which Claude Code drops if it does
@@ -119,21 +118,18 @@ func (r *claudeRun) read(event gjson.Result) {
 			r.streamed(event.Get("event"))
 		}
 	case "assistant":
-		r.assistant(event, own)
+		if !r.finished {
+			r.assistant(event, own)
+		}
 	case "user":
 		// After a reply that was cut off, Claude Code asks the model to go on.
 		if own && event.Get("isSynthetic").Bool() && r.stopReason != "end_turn" {
 			r.earlier, r.text = r.earlier+r.text, ""
 		}
 		for _, block := range event.Get("message.content").Array() {
-			id := block.Get("tool_use_id").Str
-			if call, problem := r.calls[id], textOf(block.Get("content")); block.Get("is_error").Bool() {
-				r.warn(problem)
-				if strings.Contains(problem, "No such tool available") || strings.Contains(problem, "denied by your permission settings") {
-					r.denied(call.Get("name").Str, call.Get("input"))
-				}
+			if block.Get("is_error").Bool() {
+				r.failed(block.Get("tool_use_id").Str, textOf(block.Get("content")), claudeDenied)
 			}
-			delete(r.calls, id)
 		}
 	case "system":
 		if event.Get("subtype").Str == "api_retry" {
@@ -146,10 +142,6 @@ func (r *claudeRun) read(event gjson.Result) {
 			r.result(event)
 		}
 	}
-}
-
-func (r *claudeRun) denied(tool string, args gjson.Result) {
-	r.deny(tool, args, slices.Contains(editTools, tool))
 }
 
 // streamed reads the provider's own events, which alone have a reply's output
@@ -186,8 +178,8 @@ func (r *claudeRun) assistant(event gjson.Result, own bool) {
 		if !strings.HasSuffix(block.Get("type").Str, "tool_use") {
 			continue
 		}
-		r.calls[block.Get("id").Str], r.earlier, r.text = block, "", ""
-		r.use(block.Get("name").Str, block.Get("input"))
+		r.earlier, r.text = "", ""
+		r.use(block.Get("id").Str, block.Get("name").Str, block.Get("input"))
 		if block.Get("name").Str == "StructuredOutput" {
 			r.missed = block.Get("input").Raw
 		}
@@ -225,7 +217,7 @@ func (r *claudeRun) total(event gjson.Result) {
 func (r *claudeRun) result(event gjson.Result) {
 	r.finished = true
 	for _, denial := range event.Get("permission_denials").Array() {
-		r.denied(denial.Get("tool_name").Str, denial.Get("tool_input"))
+		r.deny(r.describe(denial.Get("tool_name").Str, denial.Get("tool_input")))
 	}
 	subtype, result := event.Get("subtype").Str, event.Get("result").Str
 	switch structured := event.Get("structured_output"); {

@@ -3,7 +3,9 @@ package agent
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -73,7 +75,7 @@ func (c *cli) asker(name string, access Access) task.Asker {
 			r.schemaInPrompt = true
 			err = r.execute(ctx)
 		}
-		return task.Reply{Text: r.answer, Tokens: r.tokens()}, err
+		return task.Reply{Text: r.answer, Tokens: slices.Collect(maps.Values(r.spent))}, err
 	}
 }
 

@@ -27,6 +27,7 @@ var codex = &cli{
 const codexLog = "codex_otel.trace_safe"
 
 var (
+	codexTools    = map[string]string{"command_execution": "shell", "file_change": "edit"}
 	codexField    = regexp.MustCompile(` ([\w.]+)="?([^\s"]*)`)
 	codexRejected = regexp.MustCompile(`error=(\w+) rejected: ([^;]*)`)
 	codexStopped  = regexp.MustCompile(`(?i)read-only file system|operation not permitted|requires approval`)
@@ -46,7 +47,7 @@ func adaptCodex(r *run) adapter {
 			args, r.schema = append(args, "--output-schema", r.file("schema.json", strict)), ""
 		}
 	}
-	c := &codexRun{run: r, started: map[string]bool{}}
+	c := &codexRun{run: r}
 	return adapter{args: append(args, "-"), event: c.read, stderr: c.readLog, exited: c.exited}
 }
 
@@ -100,7 +101,6 @@ func tomlString(s string) string {
 
 type codexRun struct {
 	*run
-	started map[string]bool
 	// total is the turn's usage, which counts if the log gave none.
 	total price.Tokens
 }
@@ -132,37 +132,25 @@ func (r *codexRun) item(item gjson.Result) {
 	case "reasoning":
 	default:
 		// Any other item is a tool's call, which may complete after the answer.
-		if id := kind + item.Get("id").Str; !r.started[id] {
-			r.started[id], r.answer = true, ""
-			r.use(codexCall(item))
+		id := kind + item.Get("id").Str
+		if r.calls[id] == "" {
+			r.use(id, cmp.Or(codexTools[kind], item.Get("tool").Str, kind), item.Get("[arguments,changes.0,@this].0"))
 		}
-		status, problem := item.Get("status").Str, ""
-		if status == "failed" {
-			problem = cmp.Or(item.Get("error.message").Str, "exit code "+item.Get("exit_code").String()+": "+item.Get("aggregated_output").Str)
-			r.warn(problem)
+		switch item.Get("status").Str {
+		case "declined":
+			r.deny(r.calls[id])
+		case "failed":
+			problem := cmp.Or(item.Get("error.message").Str, "exit code "+item.Get("exit_code").String()+": "+item.Get("aggregated_output").Str)
+			if r.warn(problem); r.access != Full && codexStopped.MatchString(problem) {
+				r.deny(r.calls[id])
+			}
 		}
-		if tool, args := codexCall(item); status == "declined" || r.access != Full && codexStopped.MatchString(problem) {
-			r.deny(tool, args, kind == "file_change")
-		}
-	}
-}
-
-func codexCall(item gjson.Result) (tool string, args gjson.Result) {
-	switch kind := item.Get("type").Str; kind {
-	case "command_execution":
-		return "shell", item
-	case "file_change":
-		return "edit", item.Get("changes.#.path")
-	case "mcp_tool_call":
-		return item.Get("tool").Str, item.Get("arguments")
-	default:
-		return kind, item
 	}
 }
 
 func (r *codexRun) readLog(line string) bool {
 	if m := codexRejected.FindStringSubmatch(line); m != nil {
-		r.deny(m[1], gjson.Result{Type: gjson.String, Str: "(" + m[2] + ")"}, m[1] == "patch")
+		r.deny(m[1] + " (" + m[2] + ")")
 	}
 	if !strings.Contains(line, codexLog) {
 		return false
@@ -179,7 +167,7 @@ func (r *codexRun) readLog(line string) bool {
 		r.add(codexTokens(fields["model"], count("input"), count("cached"), count("cache_write"), count("output")))
 	}
 	if fields["event.name"] == "codex.sandbox_outcome" && fields["outcome"] == "denied" {
-		r.deny("a command that its sandbox stopped", gjson.Result{}, false)
+		r.deny("a command that its sandbox stopped")
 	}
 	return true
 }

@@ -3,14 +3,12 @@ package agent
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/workflow"
 )
@@ -36,24 +34,15 @@ func adaptCursor(r *run) adapter {
 	if r.access == Full {
 		r.cannotLeaveOut(webTools...)
 	} else {
-		refuseHooks(r)
-	}
-	args := slices.Concat([]string{"-p", "--output-format", "stream-json", "--trust"}, option("--model", r.Model), cursorAccess[r.access])
-	return adapter{args: args, event: (&cursorRun{run: r, model: r.Model}).read}
-}
-
-// refuseHooks fails the call in a folder with hooks, as no flag keeps Cursor from
-// running them. It runs Claude Code's too.
-func refuseHooks(r *run) {
-	home, _ := os.UserHomeDir()
-	for _, dir := range slices.DeleteFunc(r.folders(), func(dir string) bool { return dir == home }) {
-		for _, name := range []string{".cursor/hooks.json", ".claude/settings.json", ".claude/settings.local.json"} {
-			path := filepath.Join(dir, name)
-			if data, _ := textfile.Read(path, maxInstructionFile); strings.Contains(data, "hooks") || gjson.Get(data, "hooks").Exists() {
+		// No flag keeps Cursor from running a folder's hooks, or Claude Code's.
+		for path, data := range r.folderFiles(".cursor/hooks.json", ".claude/settings.json", ".claude/settings.local.json") {
+			if strings.Contains(data, "hooks") || gjson.Get(data, "hooks").Exists() {
 				r.abort = workflow.Misconfigured(fmt.Errorf("cursor would run the hooks in %s: remove them, use another agent, or use --access full", path))
 			}
 		}
 	}
+	args := slices.Concat([]string{"-p", "--output-format", "stream-json", "--trust"}, option("--model", r.Model), cursorAccess[r.access])
+	return adapter{args: args, event: (&cursorRun{run: r, model: r.Model}).read}
 }
 
 type cursorRun struct {
@@ -94,18 +83,17 @@ func (r *cursorRun) read(event gjson.Result) {
 }
 
 func (r *cursorRun) toolCall(tool string, call gjson.Result, started bool) {
-	edit, path := tool == "edit" || tool == "write" || tool == "delete", call.Get("args.path").Str
+	path := call.Get("args.path").Str
 	if started {
-		r.answer = ""
-		r.use(tool, call.Get("args"))
+		r.use("", tool, call.Get("args"))
 	}
 	if dirs := r.folders(); filepath.IsAbs(path) {
 		path, _ = filepath.Rel(dirs[len(dirs)-1], path)
 	}
 	switch {
 	case call.Get("result.rejected").Exists():
-		r.deny(tool, call.Get("result.rejected"), edit)
-	case edit && r.access == Write && touchesSettings(path):
+		r.deny(r.describe(tool, call.Get("result.rejected")))
+	case editTool.MatchString(tool) && r.access == Write && touchesSettings(path):
 		// Cursor has no flag that forbids this, so the edit may have been made.
 		r.abort = workflow.Permanent(fmt.Errorf("cursor was stopped for changing %s, which needs --access full: check that file", path))
 	}

@@ -31,6 +31,23 @@ func (r *run) folders() (dirs []string) {
 	return dirs
 }
 
+// folderFiles returns, by path, the files with these names in the run's folders,
+// but for the user's own in the home folder.
+func (r *run) folderFiles(names ...string) map[string]string {
+	files := map[string]string{}
+	home, _ := os.UserHomeDir()
+	for _, dir := range r.folders() {
+		for _, name := range names {
+			path := filepath.Join(dir, name)
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && dir != home {
+				data, _ := os.ReadFile(path) // What Rondo cannot read, the agent cannot either.
+				files[path] = string(data)
+			}
+		}
+	}
+	return files
+}
+
 // instructions collects files such as CLAUDE.md, which an agent skips when it is
 // told to ignore a folder's settings.
 type instructions struct {

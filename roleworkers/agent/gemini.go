@@ -42,14 +42,14 @@ var (
 	}
 	// Gemini takes only these from the .env of a folder that it does not trust.
 	geminiLogin  = []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
-	geminiDenied = regexp.MustCompile(`^(tool_not_registered|policy_violation|path_not_in_workspace|\w+ Path not in workspace)`)
+	geminiDenied = regexp.MustCompile(`^(tool_not_registered|policy_violation|path_not_in_workspace|\w+: Path not in workspace)`)
 	dotenvName   = regexp.MustCompile(`([\w.-]+)[\s\v\pZ\x{feff}]*[=:]`)
 	// An error's status is only in the dump that ends standard error.
 	geminiStatus = regexp.MustCompile(`^  (?:status|code): ([45]\d\d),?$`)
 )
 
 func adaptGemini(r *run) adapter {
-	g := &geminiRun{run: r, calls: map[string]gjson.Result{}, telemetry: r.file("telemetry.json", "")}
+	g := &geminiRun{run: r, telemetry: r.file("telemetry.json", "")}
 	r.env = []string{"GEMINI_TELEMETRY_ENABLED=true", "GEMINI_TELEMETRY_TARGET=local", "GEMINI_TELEMETRY_LOG_PROMPTS=true", "GEMINI_TELEMETRY_OUTFILE=" + g.telemetry}
 	args := slices.Concat(
 		[]string{"--skip-trust", "-o", "stream-json", "--accept-raw-output-risk", "--approval-mode", geminiMode[r.access]},
@@ -58,7 +58,7 @@ func adaptGemini(r *run) adapter {
 	if r.access != Full {
 		// Gemini loads its settings before it reads --skip-trust, so it skips the
 		// folder's, and still reads GEMINI.md.
-		r.env = slices.Concat(blankDotenv(r.folders()), r.env, []string{"GEMINI_CLI_TRUST_WORKSPACE=false"})
+		r.env = slices.Concat(blankDotenv(r), r.env, []string{"GEMINI_CLI_TRUST_WORKSPACE=false"})
 	}
 	// Gemini replaces each @name on standard input that names a file, and has no
 	// way to quote one. It leaves the messages of an imported session alone.
@@ -101,18 +101,11 @@ func geminiPolicy(r *run) string {
 
 // blankDotenv sets to nothing the variables in the folders' .env files, since
 // Gemini loads only those that are unset. Some of them name commands to run.
-func blankDotenv(dirs []string) (env []string) {
-	home, _ := os.UserHomeDir()
-	for _, dir := range slices.DeleteFunc(dirs, func(dir string) bool { return dir == home }) {
-		for _, file := range []string{".env", ".gemini/.env"} {
-			if info, err := os.Stat(filepath.Join(dir, file)); err != nil || !info.Mode().IsRegular() {
-				continue
-			}
-			data, _ := os.ReadFile(filepath.Join(dir, file))
-			for _, m := range dotenvName.FindAllStringSubmatch(string(data), -1) {
-				if _, set := os.LookupEnv(m[1]); !set && !slices.Contains(geminiLogin, m[1]) {
-					env = append(env, m[1]+"=")
-				}
+func blankDotenv(r *run) (env []string) {
+	for _, data := range r.folderFiles(".env", ".gemini/.env") {
+		for _, m := range dotenvName.FindAllStringSubmatch(data, -1) {
+			if _, set := os.LookupEnv(m[1]); !set && !slices.Contains(geminiLogin, m[1]) {
+				env = append(env, m[1]+"=")
 			}
 		}
 	}
@@ -121,11 +114,8 @@ func blankDotenv(dirs []string) (env []string) {
 
 type geminiRun struct {
 	*run
-	calls                     map[string]gjson.Result
 	telemetry, session, model string
-	// text is what was said since the last tool, with any reply that broke off.
-	text   strings.Builder
-	status int
+	status                    int
 }
 
 func (r *geminiRun) read(event gjson.Result) {
@@ -134,26 +124,18 @@ func (r *geminiRun) read(event gjson.Result) {
 		r.session, r.model = event.Get("session_id").Str, event.Get("model").Str
 	case "message":
 		if event.Get("role").Str == "assistant" {
-			r.text.WriteString(event.Get("content").Str)
-			r.answer, r.fault.Message = r.text.String(), ""
+			r.answer, r.fault.Message = r.answer+event.Get("content").Str, ""
 			_, _ = io.WriteString(r.Output, event.Get("content").Str)
 		}
 	case "tool_use":
-		r.text.Reset()
-		r.answer, r.calls[id] = "", event
-		r.use(event.Get("tool_name").Str, event.Get("parameters"))
+		r.use(id, event.Get("tool_name").Str, event.Get("parameters"))
 	case "tool_result":
-		if problem, tool := event.Get("error"), r.calls[id].Get("tool_name").Str; problem.Exists() {
-			r.warn(problem.Get("message").Str)
-			if geminiDenied.MatchString(problem.Get("type").Str + " " + problem.Get("message").Str) {
-				r.deny(tool, r.calls[id].Get("parameters"), tool == "replace" || tool == "write_file")
-			}
+		if problem := event.Get("error"); problem.Exists() {
+			r.failed(id, problem.Get("type").Str+": "+problem.Get("message").Str, geminiDenied)
 		}
-		delete(r.calls, id)
 	case "error":
 		// This stands unless the model goes on. Gemini reports success after it has
 		// stopped a loop.
-		r.text.Reset()
 		r.answer, r.fault.Message = "", event.Get("message").Str
 		r.warn(r.fault.Message)
 	case "result":

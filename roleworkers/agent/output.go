@@ -3,6 +3,8 @@ package agent
 import (
 	"bytes"
 	"fmt"
+	"math"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -26,13 +28,12 @@ type output struct {
 	events int
 	// other is the end of what was no event.
 	other text.Tail
-	// stop ends the process, and lingering calls it after exitGrace.
-	stop      func()
+	// lingering stops the process. It runs from the last event.
 	lingering *time.Timer
 }
 
 func newOutput(r *run, agent adapter, stop func()) *output {
-	o := &output{run: r, agent: agent, stop: stop, other: text.Tail{Limit: schemas.MaxOutput}}
+	o := &output{run: r, agent: agent, lingering: time.AfterFunc(math.MaxInt64, stop), other: text.Tail{Limit: schemas.MaxOutput}}
 	o.stdout.read, o.stderr.read = o.readStdout, o.readStderr
 	return o
 }
@@ -40,6 +41,7 @@ func newOutput(r *run, agent adapter, stop func()) *output {
 func (o *output) readStdout(line []byte) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	wasFinished := o.run.finished
 	switch line = bytes.TrimSpace(line); {
 	case o.run.abort != nil:
 	case bytes.HasPrefix(line, []byte("{")) && schemas.CheckJSON("an event", line) == nil:
@@ -48,12 +50,10 @@ func (o *output) readStdout(line []byte) error {
 	default:
 		o.show(string(line))
 	}
-	switch {
-	case o.run.finished && o.lingering == nil:
-		o.lingering = time.AfterFunc(exitGrace, o.stop)
-	case !o.run.finished && o.lingering != nil:
+	if !o.run.finished {
 		o.lingering.Stop()
-		o.lingering = nil
+	} else if !wasFinished {
+		o.lingering.Reset(exitGrace)
 	}
 	return o.run.abort
 }
@@ -78,6 +78,7 @@ func (o *output) show(line string) {
 // close reads any unended lines, and returns the end of what was no event.
 func (o *output) close() string {
 	_, _ = o.readStdout(o.stdout.line), o.readStderr(o.stderr.line)
+	o.lingering.Stop()
 	return text.End(strings.TrimSpace(o.other.String()), 2000)
 }
 
@@ -108,8 +109,18 @@ func (r *run) say(s string) {
 	}
 }
 
-// use shows a tool's call.
-func (r *run) use(tool string, args gjson.Result) { r.say("> " + r.describe(tool, args)) }
+// use shows a tool's call. What was said before it is not the answer.
+func (r *run) use(id, tool string, args gjson.Result) {
+	r.calls[id], r.answer = r.describe(tool, args), ""
+	r.say("> " + r.calls[id])
+}
+
+// failed shows a tool's error, and logs it if denial matches it.
+func (r *run) failed(id, problem string, denial *regexp.Regexp) {
+	if r.warn(problem); denial.MatchString(problem) {
+		r.deny(r.calls[id])
+	}
+}
 
 // warn shows a failure that the agent goes on after.
 func (r *run) warn(s string) { r.say("! " + r.brief(s)) }

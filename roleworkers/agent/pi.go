@@ -65,22 +65,23 @@ func adaptPi(r *run) adapter {
 	default:
 		args = append(args, "--tools", strings.Join(allowed, ","), "--no-mcp")
 	}
-	return adapter{args: args, event: (&piRun{run: r, calls: map[string]gjson.Result{}}).read}
+	p := &piRun{run: r}
+	return adapter{args: args, event: p.read, exited: func() { r.answer = cmp.Or(p.structured, r.answer) }}
 }
 
 type piRun struct {
 	*run
-	calls           map[string]gjson.Result
-	model           string
-	answered        bool
-	replies, misses int
+	// offered is the latest structured answer, and structured the one that Pi took.
+	offered, structured string
+	model               string
+	replies, misses     int
 }
 
 func (r *piRun) read(event gjson.Result) {
 	message := event.Get("message")
 	switch id, tool := event.Get("toolCallId").Str, event.Get("toolName").Str; event.Get("type").Str {
 	case "message_start":
-		r.model, r.finished = cmp.Or(message.Get("model").Str, r.model), r.answered
+		r.model, r.finished = cmp.Or(message.Get("model").Str, r.model), r.structured != ""
 	case "message_update":
 		r.count(event.Get("usage"))
 	case "message_end":
@@ -93,11 +94,12 @@ func (r *piRun) read(event gjson.Result) {
 	case "auto_retry_start":
 		r.warn("retrying after " + event.Get("errorMessage").Str)
 	case "tool_execution_start":
-		r.calls[id] = event.Get("args")
-		r.use(tool, r.calls[id])
+		r.use(id, tool, event.Get("args"))
+		if tool == piAnswerTool {
+			r.offered = event.Get("args").Raw
+		}
 	case "tool_execution_end":
-		r.toolEnded(tool, r.calls[id], event)
-		delete(r.calls, id)
+		r.toolEnded(id, tool, event)
 	case "agent_settled":
 		r.finished = true
 	}
@@ -118,13 +120,12 @@ func (r *piRun) message(message gjson.Result) {
 	r.count(message.Get("usage"))
 	r.replies++
 	r.say(said)
-	if r.answered {
+	if r.structured != "" {
 		return
 	}
 	r.answer, r.finished, r.fault.Message = said, reason == "stop", ""
 	switch reason {
 	case "toolUse":
-		r.answer = ""
 	case "error", "aborted":
 		r.fault.Message = cmp.Or(message.Get("errorMessage").Str, "the reply broke off")
 	default:
@@ -132,22 +133,19 @@ func (r *piRun) message(message gjson.Result) {
 	}
 }
 
-func (r *piRun) toolEnded(tool string, args, event gjson.Result) {
-	if !event.Get("isError").Bool() {
-		if details := event.Get("result.details"); tool == piAnswerTool && r.Format != nil {
-			r.answer, r.answered, r.finished = cmp.Or(details.Raw, args.Raw), true, true
-		}
-		return
+func (r *piRun) toolEnded(id, tool string, event gjson.Result) {
+	failed := event.Get("isError").Bool()
+	if failed {
+		r.failed(id, textOf(event.Get("result.content")), piDenied)
 	}
-	problem := textOf(event.Get("result.content"))
-	r.warn(problem)
 	switch {
-	case piDenied.MatchString(problem):
-		r.deny(tool, args, tool == "edit" || tool == "write")
-	case tool == piAnswerTool:
+	case tool != piAnswerTool || r.Format == nil:
+	case !failed:
+		r.structured, r.finished = cmp.Or(event.Get("result.details").Raw, r.offered), true
+	case r.misses == task.Repairs:
 		// Pi sends a miss back by itself, but would do so without end.
-		if r.misses++; r.misses > task.Repairs {
-			r.answer, r.abort = args.Raw, errMissed
-		}
+		r.answer, r.abort = r.offered, errMissed
+	default:
+		r.misses++
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -39,6 +38,8 @@ type run struct {
 
 	// The rest is what the agent reported.
 	answer string
+	// calls describes each call of a tool, by its ID.
+	calls map[string]string
 	// spent has an entry for each reply, or else for each model.
 	spent map[string]price.Tokens
 	// finished is set by the event that ends a run, well or badly.
@@ -67,7 +68,7 @@ var (
 
 func (r *run) execute(ctx context.Context) error {
 	defer func() { _ = os.RemoveAll(r.temp) }()
-	r.spent = map[string]price.Tokens{}
+	r.calls, r.spent = map[string]string{}, map[string]price.Tokens{}
 	agent := r.adapt(r)
 	if r.abort != nil {
 		return r.abort
@@ -144,13 +145,6 @@ func (r *run) failure(exit program.Exit, printed string) error {
 
 // add counts tokens that no later event repeats.
 func (r *run) add(used price.Tokens) { r.spent[strconv.Itoa(len(r.spent))] = used }
-
-func (r *run) tokens() (all []price.Tokens) {
-	for _, key := range slices.Sorted(maps.Keys(r.spent)) {
-		all = append(all, r.spent[key])
-	}
-	return all
-}
 
 func (r *run) outputTokens() (n int64) {
 	for _, used := range r.spent {
