@@ -11,6 +11,7 @@ import (
 // A history is a thread's log as its script sees it: what went in, and what
 // came out and was recorded.
 type history struct {
+	fetch   func(context.Context, schemas.Blob) (string, error)
 	seq     uint64
 	start   *schemas.Start
 	inputs  []input
@@ -120,27 +121,25 @@ func (h *history) settle(call *schemas.Call, e *schemas.Event) {
 	}
 }
 
-type fetcher func(context.Context, schemas.Blob) (string, error)
-
-func (f fetcher) text(ctx context.Context, b schemas.Blob) (string, error) {
+func (h *history) text(ctx context.Context, b schemas.Blob) (string, error) {
 	if !b.Stored() || b.Text != "" {
 		return b.Text, nil
 	}
-	return f(ctx, b)
+	return h.fetch(ctx, b)
 }
 
 // fetchInput returns an input as a script takes it.
-func (h *history) fetchInput(ctx context.Context, index int, f fetcher) (vm.Input, error) {
+func (h *history) fetchInput(ctx context.Context, index int) (vm.Input, error) {
 	in := &h.inputs[index]
 	out := in.Input
 	if out.Format1 = index < h.format1Inputs; !out.Format1 {
 		out.Refusal = ""
 	}
 	var err error
-	if out.Text, err = f.text(ctx, in.text); err != nil || in.source.IsZero() {
+	if out.Text, err = h.text(ctx, in.text); err != nil || in.source.IsZero() {
 		return out, err
 	}
-	source, err := f.text(ctx, in.source)
+	source, err := h.text(ctx, in.source)
 	out.Body, _ = bodyOf(source)
 	return out, err
 }

@@ -22,13 +22,12 @@ type Run struct {
 	history
 	position
 	sandbox *Sandbox
-	fetch   fetcher
 }
 
 // NewRun returns a Run that has seen nothing of its thread. Fetch returns the
 // text of one of that thread's stored Blobs.
 func (s *Sandbox) NewRun(fetch func(context.Context, schemas.Blob) (string, error)) *Run {
-	return &Run{sandbox: s, fetch: fetch}
+	return &Run{sandbox: s, history: history{fetch: fetch}}
 }
 
 // Close frees the script's memory in its helper. The next Decide replays it.
@@ -74,8 +73,7 @@ func (r *Run) Decide(ctx context.Context, tx *thread.Tx) error {
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: r.end.Error})
 		return nil
 	case r.checked < len(r.outputs):
-		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: r.mismatch()})
-		return nil
+		return r.failForMismatch(ctx, tx)
 	}
 	wroteAll := write(tx, r.pending)
 	if r.returned {
@@ -109,17 +107,23 @@ func (r *Run) match() bool {
 	return true
 }
 
-func (r *Run) mismatch() string {
-	out := r.outputs[r.checked]
+func (r *Run) failForMismatch(ctx context.Context, tx *thread.Tx) error {
+	out, was := r.outputs[r.checked], action{}
 	recorded := "a " + string(out.kind) + " event"
 	if out.kind == schemas.StepOpened {
-		recorded = fmt.Sprintf("step %d, %s,", out.id, describeCall(r.calls[out.id], 0))
+		call, err := r.recordedCall(ctx)
+		if err != nil {
+			return err
+		}
+		was = callAction(call)
+		recorded = fmt.Sprintf("step %d, %s,", out.id, was.against(r.next()))
 	}
-	message := fmt.Sprintf("%s: the script is not deterministic: its log has %s where it now gives %s", r.start.Source.Path, recorded, r.describeNext())
+	message := fmt.Sprintf("%s: the script is not deterministic: its log has %s where it now gives %s", r.start.Source.Path, recorded, r.next().against(was))
 	if r.start.Engine != "" && r.start.Engine != Engine() {
 		message += fmt.Sprintf(" (it began on %s, and this is %s)", r.start.Engine, Engine())
 	}
-	return message + "; rondo fork goes on with the results that still match"
+	tx.Stop(schemas.Stop{Status: schemas.Failed, Error: message + "; rondo fork goes on with the results that still match"})
+	return nil
 }
 
 // write reports false if it stopped at a call that MaxAgents does not allow.

@@ -49,7 +49,7 @@ func (r *Run) play(ctx context.Context, check func() (bool, error)) error {
 		if more, err := check(); err != nil || !more || r.end != nil || r.fed == len(r.inputs) {
 			return err
 		}
-		in, err := r.fetchInput(ctx, r.fed, r.fetch)
+		in, err := r.fetchInput(ctx, r.fed)
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (r *Run) play(ctx context.Context, check func() (bool, error)) error {
 
 func (r *Run) feed(ctx context.Context, in vm.Input, alone bool) (err error) {
 	if r.machine == nil {
-		setup := vm.Setup{Limits: r.sandbox.limits, Cwd: r.start.Cwd, Dialect: r.start.Dialect, Holds: r.holds}
+		setup := vm.Setup{Limits: r.sandbox.limits, Path: r.inputs[0].Path, Cwd: r.start.Cwd, Dialect: r.start.Dialect, Holds: r.holds}
 		if r.machine, err = r.sandbox.pool.Start(setup, alone); err != nil {
 			return err
 		}

@@ -93,11 +93,9 @@ func (s *Script) check(body string, exported bool) []mistake {
 	if err == nil {
 		return append(s.readMeta(body, tree), s.inspect(body, tree)...)
 	}
-	m := mistake{1, err.Error()}
+	m := mistake{vm.Line(err, body), err.Error()}
 	if e, ok := errors.AsType[*parse.Error](err); ok {
 		m = mistake{e.Line, "SyntaxError: " + e.Message}
-	} else if e, ok := errors.AsType[*vm.SyntaxError](err); ok {
-		m = mistake{e.Line, e.Message}
 	}
 	lines := strings.Split(strings.TrimRight(body, "\n"), "\n")
 	m.line = min(m.line, len(lines))

@@ -32,14 +32,6 @@ func wrap(body string) string {
 	return "(function({agent,ask,phase,workflow,args}){return async function(){" + body + "\n}})"
 }
 
-// A SyntaxError is a mistake that keeps a script from compiling.
-type SyntaxError struct {
-	Line    int
-	Message string
-}
-
-func (e *SyntaxError) Error() string { return fmt.Sprintf("%d: %s", e.Line, e.Message) }
-
 // Check compiles a script's body in this process, and runs none of it.
 func Check(body string) error {
 	vm, err := quickjs.NewVM()
@@ -49,15 +41,15 @@ func Check(body string) error {
 	defer vm.Close()
 	vm.SetMemoryLimit(uintptr(DefaultLimits.Memory))
 	_, err = vm.Compile(wrap(body), quickjs.EvalGlobal)
-	return syntaxError(err, body)
+	return err
 }
 
-func syntaxError(err error, body string) error {
+// Line returns the line of a body at which an error of Check points.
+func Line(err error, body string) int {
 	if e, ok := errors.AsType[*quickjs.Error](err); ok {
-		lines := strings.Count(strings.TrimRight(body, "\n"), "\n") + 1
-		return &SyntaxError{Line: min(max(e.LineNumber, 1), lines), Message: e.Error()}
+		return min(max(e.LineNumber, 1), strings.Count(strings.TrimRight(body, "\n"), "\n")+1)
 	}
-	return err
+	return 1
 }
 
 // preludeSource joins the files under js into one function of the host function.
@@ -100,6 +92,8 @@ func (s *script) boot() error {
 }
 
 func (s *script) close() {
+	s.guard.stop("it was closed")
+	s.feeding.Wait()
 	if s.vm != nil {
 		s.enter.Free()
 		s.guard.detach()
@@ -124,7 +118,7 @@ func (s *script) run(entry string, args ...any) {
 func (s *script) define(in *Input) error {
 	code, err := s.guard.compile(in.Path, wrap(in.Body))
 	if err != nil {
-		return fmt.Errorf("%s:%w", in.Path, syntaxError(err, in.Body))
+		return fmt.Errorf("%s:%d: %w", in.Path, Line(err, in.Body), err)
 	}
 	function, err := s.vm.EvalBytecodeValue(code)
 	if err != nil {
@@ -149,6 +143,6 @@ func (s *script) drain() {
 // check ends the script for an error that got past the prelude.
 func (s *script) check(err error) {
 	if err != nil && s.running() {
-		s.end = &End{Error: fmt.Sprintf("%s: %v", s.path(), err)}
+		s.end = &End{Error: fmt.Sprintf("%s: %v", s.Path, err)}
 	}
 }

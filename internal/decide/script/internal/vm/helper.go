@@ -1,15 +1,15 @@
 package vm
 
 import (
-	"bufio"
 	"encoding/gob"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -27,6 +27,9 @@ const (
 	// A helper gives its garbage back to the system once it has had no request for this long.
 	// The engine's allocator keeps the last freed block of each size until the helper ends.
 	quiet = time.Second
+	// idleTime is how long a helper outlives its last script. One that comes just
+	// then is lost, and is fed to the next helper like any other.
+	idleTime = 3 * time.Second
 )
 
 func init() {
@@ -40,92 +43,65 @@ func init() {
 	out := os.Stdout
 	os.Stdout = os.Stderr
 	_, _ = out.WriteString("\n" + greeting)
-	s := &server{out: gob.NewEncoder(out), scripts: map[uint64]*script{}, running: map[*script]*meter{}}
-	go s.watch()
-	s.serve(os.Stdin)
+	serve(os.Stdin, gob.NewEncoder(out))
 	os.Exit(0)
 }
 
-// A server is the helper's side of a Pool. Each script runs on a goroutine of
-// its own, so one that computes does not hold the others up.
-type server struct {
-	mu      sync.Mutex
-	scripts map[uint64]*script
-	running map[*script]*meter
-	out     *gob.Encoder
-}
-
-// A meter holds the processor time of a script's current input.
-type meter struct {
-	machine        uint64
-	spent, overdue time.Duration
-}
-
-// serve returns when the parent closes the pipe, which its death does too.
-func (s *server) serve(in io.Reader) {
-	release := time.AfterFunc(quiet, debug.FreeOSMemory)
-	for dec := gob.NewDecoder(bufio.NewReader(in)); ; {
-		req := new(request)
-		if dec.Decode(req) != nil {
+// serve is the helper's side of a Pool. Each input runs on a goroutine of its own,
+// so a script that computes does not hold the others up. It returns when the parent
+// closes the pipe, which its death does too.
+func serve(in io.Reader, out *gob.Encoder) {
+	release, idle := time.AfterFunc(quiet, debug.FreeOSMemory), time.AfterFunc(math.MaxInt64, func() { os.Exit(0) })
+	scripts := map[uint64]*script{}
+	for dec := gob.NewDecoder(in); ; {
+		var req request
+		if dec.Decode(&req) != nil {
 			return
 		}
 		release.Reset(quiet)
-		s.mu.Lock()
 		if req.Setup != nil {
-			s.scripts[req.Machine] = newScript(*req.Setup)
+			idle.Stop()
+			scripts[req.Machine] = newScript(*req.Setup)
 		}
-		switch sc := s.scripts[req.Machine]; {
-		case sc == nil:
-		case !req.Close:
-			s.running[sc] = &meter{machine: req.Machine}
-			go s.feed(sc, req)
-		case s.running[sc] != nil:
-			sc.guard.stop("it was closed")
-		default:
-			delete(s.scripts, req.Machine)
-			go sc.close()
+		if s := scripts[req.Machine]; !req.Close {
+			s.feeding.Go(func() { answer(s, &req, out) })
+		} else if s != nil {
+			delete(scripts, req.Machine)
+			go s.close()
 		}
-		s.mu.Unlock()
+		if len(scripts) == 0 {
+			idle.Reset(idleTime)
+		}
 	}
 }
 
-func (s *server) feed(sc *script, req *request) {
-	reply := sc.feed(&req.Input)
-	s.mu.Lock()
-	delete(s.running, sc)
-	done := reply.End != nil || sc.guard.stopping()
-	if done {
-		delete(s.scripts, req.Machine)
-	}
-	s.mu.Unlock()
+// computing counts the scripts that are taking an input.
+var computing atomic.Int64
 
-	_ = s.out.Encode(&response{req.Machine, reply}) // If the parent is gone, serve finds out.
-	if done {
-		sc.close()
-	}
-}
-
-// watch enforces the time limit. It shares the process's processor time out
-// among the scripts that are running, as the scheduler does, so neither a
+// answer feeds a script under its time limit. The process's processor time is shared
+// out among the scripts that are computing, as the scheduler does, so neither a
 // loaded or suspended machine nor a busy neighbour counts against a script.
-func (s *server) watch() {
-	last := processorTime()
-	for range time.Tick(tick) {
-		now := processorTime()
-		s.mu.Lock()
-		for sc, m := range s.running {
-			share := (now - last) / time.Duration(len(s.running))
-			if m.spent += share; sc.guard.stopping() {
-				m.overdue += share
-			} else if m.spent > sc.Limits.Time {
-				sc.guard.stop(fmt.Sprintf("its computing between two awaits is over the time limit of %g s", sc.Limits.Time.Seconds()))
-			}
-			if m.overdue > unwinding || m.overdue > grace && !sc.guard.stopped.Load() {
-				_ = s.out.Encode(&response{m.machine, Reply{End: sc.runaway("")}})
-				os.Exit(1)
-			}
+func answer(s *script, req *request, out *gob.Encoder) {
+	computing.Add(1)
+	defer computing.Add(-1)
+	done, last := make(chan Reply), processorTime()
+	go func() { done <- s.feed(&req.Input) }()
+	var spent, overdue time.Duration
+	for overdue <= grace || overdue <= unwinding && s.guard.stopped.Load() {
+		select {
+		case reply := <-done:
+			_ = out.Encode(response{req.Machine, reply}) // If the parent is gone, serve finds out.
+			return
+		case <-time.After(tick):
 		}
-		s.mu.Unlock()
-		last = now
+		now := processorTime()
+		share := (now - last) / time.Duration(computing.Load())
+		if spent, last = spent+share, now; s.guard.stopping() {
+			overdue += share
+		} else if spent > s.Limits.Time {
+			s.guard.stop(fmt.Sprintf("its computing between two awaits is over the time limit of %g s", s.Limits.Time.Seconds()))
+		}
 	}
+	_ = out.Encode(response{req.Machine, Reply{End: s.runaway("")}})
+	os.Exit(1)
 }

@@ -92,7 +92,7 @@ func (s *script) act(op string, a arguments) any {
 	case "returned":
 		s.result = &End{Result: s.json(a.text(0)).Text}
 		if err := schemas.CheckJSON("the result", []byte(cmp.Or(a.text(0), "null"))); err != nil {
-			s.end = &End{Error: fmt.Sprintf("%s: %v", s.path(), err)}
+			s.end = &End{Error: fmt.Sprintf("%s: %v", s.Path, err)}
 		}
 		return s.waiting()
 	case "complete":
@@ -138,7 +138,7 @@ func (s *script) position(stack string) string {
 			}
 		}
 	}
-	return s.path()
+	return s.Path
 }
 
 var bareThrow = regexp.MustCompile("\\bthrow\\s*(['\"`{\\[]|\\s(\\w+\\s*([;}]|$)))")
@@ -147,7 +147,7 @@ var bareThrow = regexp.MustCompile("\\bthrow\\s*(['\"`{\\[]|\\s(\\w+\\s*([;}]|$)
 // of the script can have thrown it.
 func (s *script) throwOf(value string) string {
 	var all, quoting []int
-	for i, line := range strings.Split(s.bodies[s.path()], "\n") {
+	for i, line := range strings.Split(s.bodies[s.Path], "\n") {
 		if bareThrow.MatchString(line) {
 			all = append(all, i+1)
 			if strings.Contains(line, value) {
@@ -157,8 +157,8 @@ func (s *script) throwOf(value string) string {
 	}
 	for _, lines := range [][]int{quoting, all} {
 		if len(lines) == 1 && len(s.bodies) == 1 {
-			return fmt.Sprintf("%s:%d", s.path(), lines[0])
+			return fmt.Sprintf("%s:%d", s.Path, lines[0])
 		}
 	}
-	return s.path()
+	return s.Path
 }

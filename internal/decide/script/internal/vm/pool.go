@@ -6,18 +6,17 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/rondo/rondo/internal/text"
 )
-
-// idleTime is how long the shared helper outlives its last Machine.
-const idleTime = 3 * time.Second
 
 var (
 	// ErrLost is wrapped by the error for a Machine whose helper ended.
@@ -30,26 +29,20 @@ var (
 type Pool struct {
 	mu      sync.Mutex
 	shared  *helper
-	helpers map[*helper]bool
+	helpers map[*os.Process]*helper
 	lastID  uint64
 	closed  bool
 }
 
 type helper struct {
-	process *os.Process
-	ended   chan struct{}
-	err     error // set before ended is closed
-
 	requests *gob.Encoder
-
-	// The Pool's lock guards these.
-	machines map[uint64]*Machine
-	idle     *time.Timer
+	machines sync.Map // by ID
+	ended    chan struct{}
+	err      error // set before ended is closed
 }
 
 // A Machine is one script in a helper. One goroutine at a time may use it.
 type Machine struct {
-	pool    *Pool
 	helper  *helper
 	id      uint64
 	setup   *Setup
@@ -58,7 +51,7 @@ type Machine struct {
 
 // Start returns a Machine that has had no input. One that is alone has a helper
 // to itself, so that nothing else can be the cause of that helper's end.
-func (p *Pool) Start(setup Setup, alone bool) (*Machine, error) {
+func (p *Pool) Start(setup Setup, alone bool) (m *Machine, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -66,7 +59,6 @@ func (p *Pool) Start(setup Setup, alone bool) (*Machine, error) {
 	}
 	h := p.shared
 	if h == nil || alone {
-		var err error
 		if h, err = p.spawn(); err != nil {
 			return nil, fmt.Errorf("starting the script engine's process: %w", err)
 		}
@@ -75,20 +67,19 @@ func (p *Pool) Start(setup Setup, alone bool) (*Machine, error) {
 		}
 	}
 	p.lastID++
-	m := &Machine{pool: p, helper: h, id: p.lastID, setup: &setup, replies: make(chan Reply, 1)}
-	h.machines[m.id] = m
+	m = &Machine{helper: h, id: p.lastID, setup: &setup, replies: make(chan Reply, 1)}
+	h.machines.Store(m.id, m)
 	return m, nil
 }
 
 // Close ends every helper and waits for that.
 func (p *Pool) Close() {
 	p.mu.Lock()
-	p.closed = true
 	helpers := p.helpers
-	p.helpers = nil
+	p.helpers, p.closed = nil, true
 	p.mu.Unlock()
-	for h := range helpers {
-		_ = h.process.Kill()
+	for process, h := range helpers {
+		_ = process.Kill()
 		<-h.ended
 	}
 }
@@ -97,17 +88,15 @@ func (p *Pool) Close() {
 func (p *Pool) Processes() []*os.Process {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var all []*os.Process
-	for h := range p.helpers {
-		all = append(all, h.process)
-	}
-	return all
+	return slices.Collect(maps.Keys(p.helpers))
 }
 
 // Feed gives the script its next input, and runs it as far as it can go. After an
 // error or an End, the Machine can only be closed.
 func (m *Machine) Feed(ctx context.Context, in Input) (Reply, error) {
-	m.helper.send(request{Machine: m.id, Setup: m.setup, Input: in})
+	// This does not wait for a script, since a helper reads requests while scripts run.
+	// It fails only if the helper has ended.
+	_ = m.helper.requests.Encode(request{Machine: m.id, Setup: m.setup, Input: in})
 	m.setup = nil
 	select {
 	case reply := <-m.replies:
@@ -124,16 +113,8 @@ func (m *Machine) Feed(ctx context.Context, in Input) (Reply, error) {
 
 // Close frees the Machine, and stops its script if that is running.
 func (m *Machine) Close() {
-	p, h := m.pool, m.helper
-	h.send(request{Machine: m.id, Close: true})
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(h.machines, m.id)
-	if h != p.shared {
-		_ = h.process.Kill()
-	} else if len(h.machines) == 0 {
-		h.idle.Reset(idleTime)
-	}
+	m.helper.machines.Delete(m.id)
+	_ = m.helper.requests.Encode(request{Machine: m.id, Close: true})
 }
 
 func (p *Pool) spawn() (*helper, error) {
@@ -157,15 +138,14 @@ func (p *Pool) spawn() (*helper, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	h := &helper{process: cmd.Process, requests: gob.NewEncoder(stdin), ended: make(chan struct{}), machines: map[uint64]*Machine{}}
-	h.idle = time.AfterFunc(idleTime, func() { p.retire(h) })
+	h := &helper{requests: gob.NewEncoder(stdin), ended: make(chan struct{})}
 	if p.helpers == nil {
-		p.helpers = map[*helper]bool{}
+		p.helpers = map[*os.Process]*helper{}
 	}
-	p.helpers[h] = true
+	p.helpers[cmd.Process] = h
 	go func() {
-		started := p.read(h, bufio.NewReader(stdout))
-		_ = h.process.Kill()
+		started := h.read(bufio.NewReader(stdout))
+		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		firstLine, _, _ := strings.Cut(stderr.String(), "\n")
 		how := strings.TrimSpace(fmt.Sprintf("%v %.200s", cmd.ProcessState, firstLine))
@@ -183,8 +163,7 @@ func (p *Pool) spawn() (*helper, error) {
 		if p.shared == h {
 			p.shared = nil
 		}
-		delete(p.helpers, h)
-		h.idle.Stop()
+		delete(p.helpers, cmd.Process)
 		close(h.ended)
 	}()
 	return h, nil
@@ -194,32 +173,14 @@ func (p *Pool) spawn() (*helper, error) {
 // replaced its file.
 func executable() (string, error) {
 	const self = "/proc/self/exe"
-	if runtime.GOOS == "linux" {
-		if _, err := os.Stat(self); err == nil {
-			return self, nil
-		}
+	if _, err := os.Stat(self); err == nil && runtime.GOOS == "linux" {
+		return self, nil
 	}
 	return os.Executable()
 }
 
-func (p *Pool) retire(h *helper) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.shared == h && len(h.machines) == 0 {
-		p.shared = nil
-		_ = h.process.Kill()
-	}
-}
-
-// send does not wait for a script, since a helper reads requests while scripts run.
-func (h *helper) send(req request) {
-	if h.requests.Encode(&req) != nil {
-		_ = h.process.Kill()
-	}
-}
-
 // read hands out replies until the helper ends, and reports whether it began.
-func (p *Pool) read(h *helper, stdout *bufio.Reader) bool {
+func (h *helper) read(stdout *bufio.Reader) bool {
 	// The init of another package may have printed something first.
 	for line := ""; line != greeting; {
 		var err error
@@ -232,11 +193,8 @@ func (p *Pool) read(h *helper, stdout *bufio.Reader) bool {
 		if dec.Decode(&res) != nil {
 			return true
 		}
-		p.mu.Lock()
-		m := h.machines[res.Machine]
-		p.mu.Unlock()
-		if m != nil {
-			m.replies <- res.Reply
+		if m, open := h.machines.Load(res.Machine); open {
+			m.(*Machine).replies <- res.Reply
 		}
 	}
 }

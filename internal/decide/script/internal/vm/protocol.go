@@ -38,10 +38,10 @@ var DefaultLimits = Limits{
 
 // A Setup is what a Machine knows before its first input.
 type Setup struct {
-	Limits  Limits
-	Cwd     string
-	Dialect schemas.Dialect
-	Holds   []Hold
+	Limits    Limits
+	Path, Cwd string
+	Dialect   schemas.Dialect
+	Holds     []Hold
 }
 
 // An InputKind says what happened, and so which fields of an Input are set.

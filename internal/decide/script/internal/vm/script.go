@@ -3,7 +3,7 @@ package vm
 import (
 	"maps"
 	"slices"
-	"sync/atomic"
+	"sync"
 
 	"golang.org/x/text/collate"
 	"modernc.org/quickjs"
@@ -20,7 +20,7 @@ type script struct {
 	enter quickjs.Value
 	guard guard
 
-	file atomic.Value // The watchdog reads it.
+	feeding sync.WaitGroup
 
 	bodies map[string]string // by path
 
@@ -53,11 +53,6 @@ func newScript(setup Setup) *script {
 		Setup: setup, bodies: map[string]string{}, phases: map[string]bool{},
 		calls: map[int]*call{}, openTimers: map[int]int{}, wants: map[string]int{}, defined: map[string]bool{},
 	}
-}
-
-func (s *script) path() string {
-	path, _ := s.file.Load().(string)
-	return path
 }
 
 func (s *script) running() bool { return s.end == nil && !s.guard.stopping() }
@@ -102,7 +97,6 @@ func (s *script) take(in *Input) {
 }
 
 func (s *script) start(in *Input) {
-	s.file.Store(in.Path)
 	if s.check(s.boot()); s.end != nil {
 		return
 	}
@@ -168,7 +162,7 @@ func (s *script) conclude() {
 	if s.result != nil || len(s.openTimers) == 0 {
 		s.run("conclude")
 		if s.running() {
-			s.end = &End{Error: s.path() + ": the script ended without a result"}
+			s.end = &End{Error: s.Path + ": the script ended without a result"}
 		}
 	}
 }
