@@ -3,6 +3,7 @@ package metrics
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -20,94 +21,71 @@ var (
 	threads      = prometheus.NewDesc("rondo_threads", "Stored threads.", []string{"status"}, nil)
 )
 
-type stepMetrics struct {
-	seconds                        *prometheus.HistogramVec
-	attempts, deaths, tokens, cost *prometheus.CounterVec
-}
-
-func newStepMetrics(registry *prometheus.Registry) stepMetrics {
+func (m *Monitor) registerSteps() {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append(labels, byRole...))
+		return promauto.With(m.registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append(labels, byRole...))
 	}
-	return stepMetrics{
-		seconds: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
-			Name: "rondo_step_duration_seconds", Help: "How long each attempt of a role ran.",
-			Buckets: []float64{.01, .1, .5, 1, 5, 15, 60, 180, 600, 1800, 3600},
-		}, byRole),
-		attempts: counter("rondo_attempts_total", "Attempts that this process ran or recorded, by how they ended.", "outcome"),
-		deaths:   counter("rondo_worker_deaths_total", "Steps whose worker died, as this moderator recorded."),
-		tokens:   counter("rondo_tokens_total", "Tokens that roles reported.", "direction"),
-		cost:     counter("rondo_cost_usd_total", "Cost that roles reported, in US dollars."),
-	}
+	m.seconds = promauto.With(m.registry).NewHistogramVec(prometheus.HistogramOpts{
+		Name: "rondo_step_duration_seconds", Help: "How long each attempt of a role ran.",
+		Buckets: []float64{.01, .1, .5, 1, 5, 15, 60, 180, 600, 1800, 3600},
+	}, byRole)
+	m.attempts = counter("rondo_attempts_total", "Attempts that this process ran or recorded, by how they ended.", "outcome")
+	m.deaths = counter("rondo_worker_deaths_total", "Steps whose worker died, as this moderator recorded.")
+	m.tokens = counter("rondo_tokens_total", "Tokens that roles reported.", "direction")
+	m.cost = counter("rondo_cost_usd_total", "Cost that roles reported, in US dollars.")
 }
 
 // Attempt counts one attempt. It suits the OnAttempt of a moderator or a worker.
 func (m *Monitor) Attempt(workflow, role string, a *schemas.Attempt) {
 	workflow, role = text.Valid(workflow), text.Valid(role)
-	s := &m.steps
-	s.attempts.WithLabelValues(text.Valid(cmp.Or(string(a.Outcome), "done")), workflow, role).Inc()
-	deaths := s.deaths.WithLabelValues(workflow, role) // At zero from the first attempt, so that the first death is an increase.
+	m.attempts.WithLabelValues(text.Valid(cmp.Or(string(a.Outcome), "done")), workflow, role).Inc()
+	deaths := m.deaths.WithLabelValues(workflow, role) // At zero from the first attempt, so that the first death is an increase.
 	if a.Outcome == schemas.OutcomeLost {
 		deaths.Inc()
 	}
 	if a.StartedAt != 0 && a.EndedAt >= a.StartedAt {
-		s.seconds.WithLabelValues(workflow, role).Observe(float64(a.EndedAt-a.StartedAt) / 1000)
+		m.seconds.WithLabelValues(workflow, role).Observe(float64(a.EndedAt-a.StartedAt) / 1000)
 	}
 	if !a.Usage.IsZero() {
-		s.tokens.WithLabelValues("input", workflow, role).Add(float64(max(a.Usage.InputTokens, 0)))
-		s.tokens.WithLabelValues("output", workflow, role).Add(float64(max(a.Usage.OutputTokens, 0)))
-		s.cost.WithLabelValues(workflow, role).Add(max(a.Usage.CostUSD, 0))
+		m.tokens.WithLabelValues("input", workflow, role).Add(float64(max(a.Usage.InputTokens, 0)))
+		m.tokens.WithLabelValues("output", workflow, role).Add(float64(max(a.Usage.OutputTokens, 0)))
+		m.cost.WithLabelValues(workflow, role).Add(max(a.Usage.CostUSD, 0))
 	}
 }
 
 // CountThreads adds the threads by status. That writes to the index, which a worker
 // may not.
-func (m *Monitor) CountThreads() {
-	m.registry.MustRegister(m.onScrape(func(ctx context.Context, gauge setGauge) error {
-		counts, err := m.client.Counts(ctx)
-		if err != nil {
-			return err
-		}
-		for _, status := range []schemas.Status{schemas.Running, schemas.Waiting, schemas.Paused, schemas.Completed, schemas.Failed, schemas.Cancelled} {
-			gauge(threads, float64(counts[status]), string(status))
-		}
-		return nil
-	}))
-}
+func (m *Monitor) CountThreads() { m.countsThreads.Store(true) }
 
-func (m *Monitor) collectQueues(ctx context.Context, gauge setGauge) error {
+// Describe is part of prometheus.Collector.
+func (m *Monitor) Describe(chan<- *prometheus.Desc) {}
+
+// Collect asks the bus. When that fails its gauges are absent, which is truer than zero.
+func (m *Monitor) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), probeWait)
+	defer cancel()
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err == nil {
+			out <- metric
+		}
+	}
 	services, err := m.client.Services(ctx)
-	if err != nil {
-		return err
-	}
-	for _, q := range services.Queues {
-		gauge(queueDepth, float64(q.Waiting), q.Workflow, q.Role)
-		gauge(queueRunning, float64(q.Running), q.Workflow, q.Role)
-		gauge(queueAge, float64(q.OldestMs)/1000, q.Workflow, q.Role)
-	}
-	return nil
-}
-
-type setGauge func(desc *prometheus.Desc, value float64, labels ...string)
-
-// onScrape returns a collector that asks the bus. When that fails its gauges are
-// absent, which is truer than zero.
-func (m *Monitor) onScrape(collect func(context.Context, setGauge) error) prometheus.Collector {
-	return scraper(func(out chan<- prometheus.Metric) {
-		ctx, cancel := context.WithTimeout(context.Background(), probeWait)
-		defer cancel()
-		err := collect(ctx, func(desc *prometheus.Desc, value float64, labels ...string) {
-			if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err == nil {
-				out <- metric
-			}
-		})
-		if err != nil {
-			m.bus.Logger().Warn("some metrics are missing", "error", err)
+	if err == nil {
+		for _, q := range services.Queues {
+			gauge(queueDepth, float64(q.Waiting), q.Workflow, q.Role)
+			gauge(queueRunning, float64(q.Running), q.Workflow, q.Role)
+			gauge(queueAge, float64(q.OldestMs)/1000, q.Workflow, q.Role)
 		}
-	})
+	}
+	if m.countsThreads.Load() {
+		counts, countErr := m.client.Counts(ctx)
+		if err = errors.Join(err, countErr); countErr == nil {
+			for _, status := range []schemas.Status{schemas.Running, schemas.Waiting, schemas.Paused, schemas.Completed, schemas.Failed, schemas.Cancelled} {
+				gauge(threads, float64(counts[status]), string(status))
+			}
+		}
+	}
+	if err != nil {
+		m.bus.Logger().Warn("some metrics are missing", "error", err)
+	}
 }
-
-type scraper func(chan<- prometheus.Metric)
-
-func (scraper) Describe(chan<- *prometheus.Desc)       {}
-func (s scraper) Collect(out chan<- prometheus.Metric) { s(out) }

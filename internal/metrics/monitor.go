@@ -25,18 +25,17 @@ type Monitor struct {
 	bus      *bus.Bus
 	client   *client.Client
 	registry *prometheus.Registry
-	ready    atomic.Bool
-	steps    stepMetrics
+
+	ready, countsThreads           atomic.Bool
+	seconds                        *prometheus.HistogramVec
+	attempts, deaths, tokens, cost *prometheus.CounterVec
 }
 
 // New returns the monitor of a service that is not yet ready.
 func New(b *bus.Bus, c *client.Client) *Monitor {
 	m := &Monitor{bus: b, client: c, registry: prometheus.NewRegistry()}
-	m.steps = newStepMetrics(m.registry)
-	m.registry.MustRegister(
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		m.onScrape(m.collectQueues),
-	)
+	m.registerSteps()
+	m.registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 

@@ -3,7 +3,6 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -105,11 +104,4 @@ func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
 }
 
-// cannotCreate keeps the outcome of err outermost, where it has one.
-func cannotCreate(err error) error {
-	wrapped := fmt.Errorf("cannot make a git worktree: %w", err)
-	if marked, ok := errors.AsType[*workflow.Error](err); ok {
-		return &workflow.Error{Outcome: marked.Outcome, Err: wrapped}
-	}
-	return wrapped
-}
+func cannotCreate(err error) error { return fmt.Errorf("cannot make a git worktree: %w", err) }
