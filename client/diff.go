@@ -119,18 +119,12 @@ func sideAt(ctx context.Context, log *export.Log, turns []*turn, at int) (*Side,
 		return nil, nil
 	}
 	t := turns[at]
-	var texts [3]string
-	for i, blob := range []schemas.Blob{t.prompt, t.content, t.meta} {
-		var err error
-		if texts[i], err = log.Fetch(ctx, blob); err != nil {
-			return nil, err
-		}
-	}
+	prompt, promptErr := log.Fetch(ctx, t.prompt)
+	content, contentErr := log.Fetch(ctx, t.content)
+	meta, metaErr := log.Fetch(ctx, t.meta)
 	side := t.Side
-	if side.Prompt, side.Content = texts[0], texts[1]; texts[2] != "" {
-		side.Meta = json.RawMessage(texts[2])
-	}
-	return &side, nil
+	side.Prompt, side.Content, side.Meta = prompt, content, append(json.RawMessage(nil), meta...)
+	return &side, cmp.Or(promptErr, contentErr, metaErr)
 }
 
 func turnsOf(log *export.Log) (turns []*turn, unit string) {

@@ -157,10 +157,6 @@ func (f *fork) collect(n int) {
 	}
 }
 
-// keepsAll reports whether keeping n results leaves nothing out, not even what the
-// parent was offered and has not come to.
-func (f *fork) keepsAll(n int) bool { return f.At == nil || n > 0 && n == f.parent.Round }
-
 func (f *fork) replacePrompt(ctx context.Context) error {
 	if f.Meta != nil {
 		return thread.Refuse("round 0 has no result, so there is no meta to replace; choose a later round")
@@ -223,7 +219,7 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 		r.message.Timestamp = f.now
 	}
 	var err error
-	if r.message.Content, r.message.Meta, err = f.parent.Judge(&call, content.Text, meta.Text); err != nil {
+	if r.message.Content, r.message.Meta, err = f.parent.Check(&call, content.Text, meta.Text); err != nil {
 		return thread.Refuse("round %d (%s): %v%s", round, cmp.Or(call.Label, call.Role), err, advice)
 	}
 	return nil
@@ -269,7 +265,7 @@ func (f *fork) offer(tx *thread.Tx) {
 	for _, r := range f.results {
 		offers = append(offers, schemas.Kept{Key: thread.CallKey(&r.call), Step: r.step, After: r.call.After, Content: r.message.Content, Meta: r.message.Meta})
 	}
-	if f.keepsAll(len(f.results)) {
+	if n := len(f.results); f.At == nil || n > 0 && n == f.parent.Round { // To keep all is also to keep what the parent has not come to.
 		offers = append(offers, f.parent.Unused()...)
 	}
 	for _, kept := range offers {

@@ -67,7 +67,7 @@ func (c *Client) checkRepin(ctx context.Context, state *thread.State, w Workflow
 		return err
 	}
 	if err = errors.New("there is no such role"); ok {
-		_, _, err = state.Judge(&call, "", meta)
+		_, _, err = state.Check(&call, "", meta)
 	}
 	if err != nil {
 		return thread.Refuse("%s has no route on from the last result of thread %s, by %q: %v; fork the thread at another round", w.Path, state.ID, state.Last.Role, err)

@@ -120,14 +120,14 @@ func (f *flight) judge(ctx context.Context) error {
 	case err != nil:
 		return err
 	case result != nil: // It may be with a moderator that died.
-		f.m.kick(f.thread, func(w *work) {
+		f.m.schedule(f.thread, func(w *work) {
 			w.refresh, w.reports = true, append(w.reports, report{dispatch: f.dispatch, result: *result})
 		})
 	case holder != nil, signalled && claim == nil:
 	case f.unanswered(time.Now(), link, claim):
-		f.m.kick(f.thread, func(w *work) { w.refresh, w.lost = true, append(w.lost, f.dispatch) })
+		f.m.schedule(f.thread, func(w *work) { w.refresh, w.lost = true, append(w.lost, f.dispatch) })
 	case !f.claimed && time.Since(link.Since) > reconnectTime:
-		f.m.kick(f.thread, func(w *work) { w.refresh, w.unsignalled = true, append(w.unsignalled, f.dispatch) })
+		f.m.schedule(f.thread, func(w *work) { w.refresh, w.unsignalled = true, append(w.unsignalled, f.dispatch) })
 	}
 	return nil
 }

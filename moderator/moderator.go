@@ -135,7 +135,7 @@ func (m *Moderator) Run(ctx context.Context) error {
 
 // Wake has the moderator, once it is Ready, look at a thread now.
 func (m *Moderator) Wake(id string) {
-	m.kick(id, func(w *work) { w.refresh = true })
+	m.schedule(id, func(w *work) { w.refresh = true })
 }
 
 // take sorts one message of the inbox onto its thread, here or in the moderator that owns it.
@@ -163,7 +163,7 @@ func (m *Moderator) take(d bus.Delivery, free func(), forwarded bool) {
 		free()
 		return
 	}
-	m.kick(id, func(w *work) {
+	m.schedule(id, func(w *work) {
 		w.reports = append(w.reports, r)
 		if dispatch == 0 {
 			w.until, w.refresh = max(w.until, seq), true
@@ -172,8 +172,8 @@ func (m *Moderator) take(d bus.Delivery, free func(), forwarded bool) {
 	})
 }
 
-// kick adds to a thread's work, and sees to it that a goroutine does it.
-func (m *Moderator) kick(id string, add func(*work)) {
+// schedule adds to a thread's work, and sees to it that a goroutine does it.
+func (m *Moderator) schedule(id string, add func(*work)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed { // Run is going through the threads, without the lock.

@@ -25,7 +25,7 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 	}
 	reports := w.reports
 	if w.resumed {
-		left, err := t.leftBehind(ctx)
+		left, err := t.waitingResults(ctx)
 		if err != nil {
 			return err
 		}
@@ -90,9 +90,9 @@ func (t *threadRunner) refresh(ctx context.Context, w *work) error {
 	return err
 }
 
-// leftBehind finds the results that no delivery may bring, since they wait in the inbox of
+// waitingResults finds the results that no delivery may bring, since they wait in the inbox of
 // a run that has ended.
-func (t *threadRunner) leftBehind(ctx context.Context) (reports []report, err error) {
+func (t *threadRunner) waitingResults(ctx context.Context) (reports []report, err error) {
 	awaited := slices.Concat(t.state.InFlight(), t.state.Unreported())
 	if len(awaited) == 0 {
 		return nil, nil
@@ -173,7 +173,7 @@ func (t *threadRunner) commit(ctx context.Context, tx *thread.Tx) error {
 	for _, rec := range written {
 		t.decider.Observe(rec)
 	}
-	t.tell(ctx, tx)
+	t.logEvents(ctx, tx)
 	if err := t.m.queue.Signal(ctx, tx.State, tx.Issued()); err != nil {
 		return err
 	}
@@ -192,8 +192,8 @@ func (t *threadRunner) fail(ctx context.Context, w *work, cause error) error {
 	return t.commit(ctx, tx)
 }
 
-// tell reports what was recorded to the log and to OnAttempt.
-func (t *threadRunner) tell(ctx context.Context, tx *thread.Tx) {
+// logEvents reports what was recorded to the log and to OnAttempt.
+func (t *threadRunner) logEvents(ctx context.Context, tx *thread.Tx) {
 	m := t.m
 	if m.opts.OnAttempt != nil {
 		for _, a := range tx.Attempts() {

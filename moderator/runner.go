@@ -90,14 +90,14 @@ func (t *threadRunner) run() {
 		m.mu.Unlock()
 
 		if w.sweep != nil && t.state != nil && len(t.state.Unreported()) > 0 {
-			left, _ := t.leftBehind(m.work) // The next sweep looks again.
+			left, _ := t.waitingResults(m.work) // The next sweep looks again.
 			w.reports = append(w.reports, left...)
 		}
 		if w.refresh || len(w.reports) > 0 {
 			t.settle(&w, t.passUntilWritten(&w))
 		}
 		if w.sweep != nil {
-			t.swept(w.sweep)
+			t.onSweep(w.sweep)
 		}
 		if w.free != nil {
 			w.free()
@@ -156,13 +156,13 @@ func (t *threadRunner) settle(w *work, err error) {
 		m.fault(t.id, err)
 		t.wakeAt(retryAfter)
 		m.mu.Lock()
-		t.next.reports = append(latest(w.reports), t.next.reports...)
+		t.next.reports = append(lastDeliveries(w.reports), t.next.reports...)
 		m.mu.Unlock()
 	}
 }
 
-// swept has the thread's open dispatches looked into, and drops a cache that is not in use.
-func (t *threadRunner) swept(s *sweep) {
+// onSweep has the thread's open dispatches looked into, and drops a cache that is not in use.
+func (t *threadRunner) onSweep(s *sweep) {
 	if t.m.peers.owner(t.id) != t.m.peers.self {
 		t.release()
 		return
@@ -178,9 +178,9 @@ func (t *threadRunner) swept(s *sweep) {
 	}
 }
 
-// latest drops all but the last delivery of each message, so that a thread that
+// lastDeliveries drops all but the last delivery of each message, so that a thread that
 // is stuck does not collect one at every AckWait.
-func latest(reports []report) []report {
+func lastDeliveries(reports []report) []report {
 	at := map[string]int{}
 	var kept []report
 	for _, r := range reports {

@@ -58,7 +58,7 @@ func (m *Moderator) sweep(ctx context.Context, census bool) (err error) {
 		}
 	}
 	for _, id := range ids {
-		m.kick(id, func(w *work) { w.sweep = s })
+		m.schedule(id, func(w *work) { w.sweep = s })
 	}
 	if !census {
 		return nil
@@ -94,7 +94,7 @@ func (m *Moderator) census(ctx context.Context) error {
 			case <-ctx.Done():
 				return ctx.Err()
 			}
-			m.kick(sum.ID, func(w *work) {
+			m.schedule(sum.ID, func(w *work) {
 				w.refresh = true
 				w.hold(func() { <-slots })
 			})

@@ -52,7 +52,7 @@ func (j *job) play() *schemas.Result {
 		result.Attempt.Logs = append(result.Attempt.Logs, text.Head(line, schemas.MaxOutput))
 	}
 	if err != nil {
-		j.blame(&result.Attempt, err)
+		j.setOutcome(&result.Attempt, err)
 	}
 	if w.opts.OnAttempt != nil {
 		w.opts.OnAttempt(sig.Workflow, sig.Role, &result.Attempt)
@@ -60,7 +60,7 @@ func (j *job) play() *schemas.Result {
 	return result
 }
 
-func (j *job) blame(a *schemas.Attempt, err error) {
+func (j *job) setOutcome(a *schemas.Attempt, err error) {
 	a.Outcome = schemas.OutcomeFailed
 	if cause := context.Cause(j.ctx); cause != nil {
 		a.Outcome, err = schemas.OutcomeStopped, cause

@@ -2,7 +2,6 @@ package thread
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -129,11 +128,11 @@ func (tx *Tx) Answer(number int, content, meta string) error {
 		return Refuse("step %d of thread %s does not wait for an answer; those that do are %v", number, tx.ID, waiting)
 	}
 	st := tx.open[number]
-	result := &schemas.Result{Content: schemas.Inline(content), Meta: schemas.Inline(meta)}
-	if err := tx.judge(context.Background(), st.call, result); err != nil {
+	checkedContent, checkedMeta, err := tx.Check(st.call, content, meta)
+	if err != nil {
 		return Refuse("step %d goes on waiting: %v", number, err)
 	}
-	tx.finish(st, result.Content, result.Meta)
+	tx.finish(st, checkedContent, checkedMeta, 0, nil)
 	return nil
 }
 

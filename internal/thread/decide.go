@@ -142,7 +142,7 @@ func Ask(m Moderator, last *schemas.Message, round int, limits schemas.Limits) (
 	if decision, err = m.Next(last.Role, json.RawMessage(meta), round, limits.MaxRounds); err != nil {
 		return decision, fmt.Errorf("the moderator failed in round %d, after %q: %w", round, last.Role, err)
 	}
-	if decision = bounded(decision); decision.Fail != "" || decision.To == schemas.END {
+	if decision = boundDecision(decision); decision.Fail != "" || decision.To == schemas.END {
 		return decision, nil
 	}
 	if len(decision.To) > schemas.MaxOutput {
@@ -154,8 +154,8 @@ func Ask(m Moderator, last *schemas.Message, round int, limits schemas.Limits) (
 	return decision, nil
 }
 
-// bounded cuts a decision's account of itself down to what a record can hold.
-func bounded(d schemas.Decision) schemas.Decision {
+// boundDecision cuts a decision's account of itself down to what a record can hold.
+func boundDecision(d schemas.Decision) schemas.Decision {
 	const mostRejected = 64
 	d.Fail, d.Condition = text.Head(d.Fail, schemas.MaxOutput), text.Head(d.Condition, schemas.MaxOutput)
 	d.Rejected = slices.Clone(d.Rejected[:min(len(d.Rejected), mostRejected)])

@@ -16,7 +16,7 @@ func estimate(call *schemas.Call, r *schemas.Result) int64 {
 	var value any = r.Content.Text
 	if !call.Schema.IsZero() {
 		value = nil
-		_ = json.Unmarshal([]byte(cmp.Or(r.Meta.Text, "{}")), &value) // It has been judged; a number out of range counts as null.
+		_ = json.Unmarshal([]byte(cmp.Or(r.Meta.Text, "{}")), &value) // It has been checked; a number out of range counts as null.
 	}
 	length := 0
 	for _, c := range text.JSON(value) {

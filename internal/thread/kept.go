@@ -53,7 +53,7 @@ func (tx *Tx) Offer(kept schemas.Kept) {
 // It is free: the parent paid for it.
 func (tx *Tx) Inherit(call schemas.Call, content, meta schemas.Blob) {
 	tx.Open(call)
-	tx.finish(tx.open[tx.steps], content, meta)
+	tx.finish(tx.open[tx.steps], content, meta, 0, nil)
 }
 
 // InheritDecision gives a moderated fork the reason for the step that it inherits
@@ -89,11 +89,11 @@ func (s *State) Unused() []schemas.Kept {
 	return unused
 }
 
-// Judge checks content and meta against a call, as Report and Answer do, and
+// Check checks content and meta against a call, as Report and Answer do, and
 // returns them as they would be recorded.
-func (s *State) Judge(call *schemas.Call, content, meta string) (schemas.Blob, schemas.Blob, error) {
+func (s *State) Check(call *schemas.Call, content, meta string) (schemas.Blob, schemas.Blob, error) {
 	r := schemas.Result{Content: schemas.Inline(content), Meta: schemas.Inline(meta)}
-	err := s.judge(context.Background(), call, &r)
+	err := s.checkResult(context.Background(), call, &r)
 	return r.Content, r.Meta, err
 }
 
@@ -138,7 +138,7 @@ func (tx *Tx) useKept() bool {
 	}
 	if first != nil {
 		result := tx.kept.ready[first.number]
-		tx.finish(first, result.Content, result.Meta)
+		tx.finish(first, result.Content, result.Meta, 0, nil)
 	}
 	return first != nil
 }

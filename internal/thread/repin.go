@@ -18,7 +18,7 @@ func (tx *Tx) Repin(source *schemas.Source, calls []schemas.Call) error {
 	case tx.Status == schemas.Completed:
 		return Refuse("thread %s has completed; to run it again from a mended file: rondo fork %[1]s --with FILE", tx.ID)
 	}
-	if st := tx.misfit(calls); st != nil {
+	if st := tx.unfitStep(calls); st != nil {
 		return Refuse("step %d (%s) of thread %s is open, so its role cannot change between a person and a worker; "+
 			"use: rondo fork %[3]s --with FILE", st.number, st.call.Role, tx.ID)
 	}
@@ -28,8 +28,8 @@ func (tx *Tx) Repin(source *schemas.Source, calls []schemas.Call) error {
 	return nil
 }
 
-// misfit returns an open step that cannot take its role's new call.
-func (s *State) misfit(calls []schemas.Call) *step {
+// unfitStep returns an open step that cannot take its role's new call.
+func (s *State) unfitStep(calls []schemas.Call) *step {
 	for _, st := range s.open {
 		for _, call := range calls {
 			if call.Role == st.call.Role && (call.Kind == schemas.RoleHuman) != st.waiting() {
@@ -68,7 +68,7 @@ func (s *State) OpenRoles() []string {
 }
 
 func (s *State) applyRepinned(e *schemas.Event) error {
-	if s.misfit(e.Calls) != nil {
+	if s.unfitStep(e.Calls) != nil {
 		return errors.New("an open step cannot change between a person and a worker")
 	}
 	if e.Source != nil {

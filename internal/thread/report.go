@@ -39,7 +39,7 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 	if !tx.Expects(dispatch) {
 		return nil
 	}
-	r, st, attempt := *result, tx.flights[dispatch], tidy(result.Attempt)
+	r, st, attempt := *result, tx.flights[dispatch], boundAttempt(result.Attempt)
 	late := st == nil
 	if late && attempt.StillRunning {
 		return nil
@@ -48,7 +48,7 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 	}
 	defer tx.pauseIfUnpriced(attempt)
 	if tx.open[st.number] != nil && attempt.Outcome == schemas.OutcomeDone {
-		err := tx.judge(ctx, st.call, &r)
+		err := tx.checkResult(ctx, st.call, &r)
 		if err != nil && errors.Is(err, ctx.Err()) {
 			return err
 		}
@@ -59,9 +59,7 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 			if late {
 				tx.Withdraw(st.dispatch)
 			}
-			tx.emit(schemas.Event{
-				Type: schemas.StepFinished, Step: st.number, Dispatch: dispatch, Attempt: attempt, Message: tx.message(st, r.Content, r.Meta),
-			})
+			tx.finish(st, r.Content, r.Meta, dispatch, attempt)
 			return nil
 		}
 		attempt.Outcome, attempt.Error = schemas.OutcomeFailed, text.Head(err.Error(), schemas.MaxOutput)
@@ -70,7 +68,7 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 	if late {
 		tx.emit(schemas.Event{Type: schemas.StepNoted, Step: st.number, Dispatch: dispatch, Attempt: attempt})
 	} else {
-		tx.miss(st, attempt)
+		tx.retryOrFail(st, attempt)
 	}
 	return nil
 }
@@ -79,7 +77,7 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 // If that worker reports after all, its report still counts.
 func (tx *Tx) Abandon(dispatch int, outcome schemas.Outcome, why string) {
 	if st := tx.flights[dispatch]; st != nil && tx.Expects(dispatch) {
-		tx.miss(st, &schemas.Attempt{Outcome: outcome, Error: why})
+		tx.retryOrFail(st, &schemas.Attempt{Outcome: outcome, Error: why})
 	}
 }
 
@@ -119,18 +117,15 @@ func refusedPart(b schemas.Blob) schemas.Blob {
 // that a sum cannot overflow.
 func size(b schemas.Blob) int { return min(max(len(b.Text), b.Size), schemas.MaxContent+1) }
 
-// finish gives a step a result that no worker reported.
-func (tx *Tx) finish(st *step, content, meta schemas.Blob) {
-	tx.emit(schemas.Event{Type: schemas.StepFinished, Step: st.number, Message: tx.message(st, content, meta)})
+// finish gives a step its result. One that no worker reported has no dispatch and no attempt.
+func (tx *Tx) finish(st *step, content, meta schemas.Blob, dispatch int, attempt *schemas.Attempt) {
+	message := &schemas.Message{Role: st.call.Role, Content: content, Meta: meta, Timestamp: tx.now}
+	tx.emit(schemas.Event{Type: schemas.StepFinished, Step: st.number, Dispatch: dispatch, Attempt: attempt, Message: message})
 }
 
-func (tx *Tx) message(st *step, content, meta schemas.Blob) *schemas.Message {
-	return &schemas.Message{Role: st.call.Role, Content: content, Meta: meta, Timestamp: tx.now}
-}
-
-// judge checks a result against the call that it answers, and puts it in its
+// checkResult checks a result against the call that it answers, and puts it in its
 // recorded form.
-func (s *State) judge(ctx context.Context, call *schemas.Call, r *schemas.Result) error {
+func (s *State) checkResult(ctx context.Context, call *schemas.Call, r *schemas.Result) error {
 	if err := schemas.CheckSize("the result", size(r.Content)+size(r.Meta)); err != nil {
 		return err
 	}
@@ -161,8 +156,8 @@ func (s *State) judge(ctx context.Context, call *schemas.Call, r *schemas.Result
 	return nil
 }
 
-// miss deals with a dispatch that brought no result.
-func (tx *Tx) miss(st *step, a *schemas.Attempt) {
+// retryOrFail deals with a dispatch that brought no result.
+func (tx *Tx) retryOrFail(st *step, a *schemas.Attempt) {
 	e := schemas.Event{Type: schemas.StepRequeued, Step: st.number, Dispatch: st.dispatch, Attempt: a}
 	attempts := st.call.Attempts
 	if !tx.Kind.Moderated() {
@@ -194,9 +189,9 @@ func (tx *Tx) miss(st *step, a *schemas.Attempt) {
 		}
 		fallthrough
 	case schemas.OutcomeQuota:
-		drain = &schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonQuota, Error: st.blame("reached a usage limit", a)}
+		drain = &schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonQuota, Error: st.failureText("reached a usage limit", a)}
 	case schemas.OutcomeMisconfigured:
-		drain = &schemas.Stop{Status: schemas.Failed, Error: st.blame("is not set up", a)}
+		drain = &schemas.Stop{Status: schemas.Failed, Error: st.failureText("is not set up", a)}
 	}
 	tx.emit(e)
 	switch {
@@ -207,11 +202,11 @@ func (tx *Tx) miss(st *step, a *schemas.Attempt) {
 		if st.failures > 1 {
 			what = fmt.Sprintf("failed after %d attempts", st.failures)
 		}
-		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: st.blame(what, a)})
+		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: st.failureText(what, a)})
 	}
 }
 
-func (st *step) blame(what string, a *schemas.Attempt) string {
+func (st *step) failureText(what string, a *schemas.Attempt) string {
 	return fmt.Sprintf("step %d (%s) %s: %s", st.number, cmp.Or(st.call.Label, st.call.Role), what, a.Error)
 }
 
@@ -224,16 +219,15 @@ func (s *State) backOff(st *step, n int) int64 {
 	return wait - int64(hash.Sum32())%(wait/4)
 }
 
-// tidy bounds what a worker says of its attempt, since any program may be one.
-func tidy(a schemas.Attempt) *schemas.Attempt {
+// boundAttempt bounds what a worker says of its attempt, since any program may be one.
+func boundAttempt(a schemas.Attempt) *schemas.Attempt {
 	switch a.Outcome {
-	case schemas.OutcomeDone, schemas.OutcomeFailed, schemas.OutcomePermanent, schemas.OutcomeInvalid, schemas.OutcomeBusy,
+	case schemas.OutcomePermanent, schemas.OutcomeInvalid, schemas.OutcomeBusy,
 		schemas.OutcomeQuota, schemas.OutcomeMisconfigured, schemas.OutcomeLost, schemas.OutcomeStopped:
 	default:
-		a.Outcome = schemas.OutcomeFailed
-	}
-	if a.Outcome == schemas.OutcomeDone && a.Error != "" {
-		a.Outcome = schemas.OutcomeFailed
+		if a.Outcome != schemas.OutcomeDone || a.Error != "" {
+			a.Outcome = schemas.OutcomeFailed
+		}
 	}
 	if a.Outcome != schemas.OutcomeDone && a.Error == "" {
 		a.Error = "the worker gave no reason"

@@ -92,7 +92,7 @@ func (s *State) Role(dispatch int) string {
 }
 
 // Needs returns the stored Blobs whose text the caller must fetch before a Tx
-// can judge a result or ask a moderator.
+// can check a result or ask a moderator.
 func (s *State) Needs() []*schemas.Blob {
 	var needs []*schemas.Blob
 	need := func(b *schemas.Blob) {

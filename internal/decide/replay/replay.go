@@ -177,7 +177,7 @@ func (r *moderated) judge(ctx context.Context, message *schemas.Message) (*Diver
 	if err != nil {
 		return nil, err
 	}
-	if _, _, err := r.state.Judge(&call, "", meta); err != nil {
+	if _, _, err := r.state.Check(&call, "", meta); err != nil {
 		return &Divergence{
 			ID: r.state.ID, Round: r.state.Round + 1,
 			Recorded: "a result of " + message.Role, Now: "refused: " + text.Head(err.Error(), schemas.MaxOutput),
