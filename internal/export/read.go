@@ -31,51 +31,39 @@ var (
 	errCutShort = errors.New("the export is cut short after this line; export the thread again")
 )
 
-// A fault is an error in an export, at one of its lines.
-type fault struct {
-	name string
-	line int
-	err  error
-}
-
-func (f *fault) Error() string {
-	if f.name == "" {
-		return fmt.Sprintf("line %d of the export: %v", f.line, f.err)
-	}
-	return fmt.Sprintf("%s:%d: %v", f.name, f.line, f.err)
-}
-
-func (f *fault) Unwrap() []error { return []error{f.err, thread.ErrRefused} }
-
 // Read reads and checks a whole export. An error in it matches thread.ErrRefused
 // and names the line, and also the file if from has a Name method.
 func Read(from io.Reader) (*Log, error) {
 	r := reader{content: map[string]string{}}
-	at := &fault{}
-	if file, ok := from.(interface{ Name() string }); ok {
-		at.name = file.Name()
-	}
 	lines := bufio.NewScanner(text.AsUTF8(from))
 	lines.Buffer(nil, maxLine)
-	for number := 1; at.err == nil && lines.Scan(); number++ {
+	refuse := func(line int, err error) (*Log, error) {
+		where := thread.Refuse("line %d of the export", line)
+		if file, ok := from.(interface{ Name() string }); ok {
+			where = thread.Refuse("%s:%d", file.Name(), line)
+		}
+		return nil, fmt.Errorf("%w: %w", where, err)
+	}
+	last := 0 // the last line that is not blank
+	for number := 1; lines.Scan(); number++ {
 		if line := bytes.Trim(lines.Bytes(), " \t\ufeff"); len(line) > 0 {
-			at.line, at.err = number, r.take(line)
+			if err := r.take(line); err != nil && lines.Err() == nil { // A failed read leaves half a line.
+				return refuse(number, err)
+			}
+			last = number
 		}
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		at.line, at.err = at.line+1, fmt.Errorf("the line is %w of %d MiB, so Rondo did not write it", schemas.ErrLimit, maxLine>>20)
+		return refuse(last+1, fmt.Errorf("the line is %w of %d MiB, so Rondo did not write it", schemas.ErrLimit, maxLine>>20))
 	case err != nil:
 		return nil, err
-	case at.err != nil:
 	case r.state == nil:
-		at.line, at.err = 1, fmt.Errorf("it is empty, so %w", errNoExport)
+		return refuse(1, fmt.Errorf("it is empty, so %w", errNoExport))
 	case !r.ended:
-		at.err = errCutShort
-	default:
-		return &Log{ID: r.state.ID, Records: r.records, Fetch: r.fetch}, nil
+		return refuse(last, errCutShort)
 	}
-	return nil, at
+	return &Log{ID: r.state.ID, Records: r.records, Fetch: r.fetch}, nil
 }
 
 type reader struct {

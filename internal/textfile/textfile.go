@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
@@ -27,4 +29,18 @@ func Read(path string, limit int) (string, error) {
 		return "", fmt.Errorf("%s: the file is %w of %d MiB", path, schemas.ErrLimit, limit>>20)
 	}
 	return text.Decode(path, data)
+}
+
+// Roots returns the folders in which a project's settings are looked for: each of
+// dirs and those above it, and then the home folder.
+func Roots(dirs ...string) (all []string) {
+	for _, from := range dirs {
+		for dir, err := filepath.Abs(from); err == nil && !slices.Contains(all, dir); dir = filepath.Dir(dir) {
+			all = append(all, dir)
+		}
+	}
+	if home, err := os.UserHomeDir(); err == nil && !slices.Contains(all, home) {
+		all = append(all, home)
+	}
+	return all
 }

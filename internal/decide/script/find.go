@@ -39,7 +39,7 @@ func Find(name, cwd string) (path string, err error) { return find(name, cwd, al
 
 func find(name, cwd string, extensions []string) (string, error) {
 	var others []string
-	for _, root := range roots(cwd) {
+	for _, root := range textfile.Roots(cwd) {
 		files := savedIn(root, extensions)
 		for _, file := range files {
 			if stem(file) == name || filepath.Base(file) == name {
@@ -75,17 +75,6 @@ func (s *Script) Dialect() schemas.Dialect {
 		return schemas.DialectPi
 	}
 	return schemas.DialectClaude
-}
-
-func roots(cwd string) []string {
-	var all []string
-	for dir, err := filepath.Abs(cwd); err == nil && !slices.Contains(all, dir); dir = filepath.Dir(dir) {
-		all = append(all, dir)
-	}
-	if home, err := os.UserHomeDir(); err == nil && !slices.Contains(all, home) {
-		all = append(all, home)
-	}
-	return all
 }
 
 func savedIn(root string, extensions []string) []string {

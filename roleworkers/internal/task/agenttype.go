@@ -46,20 +46,7 @@ func findType(name string, dirs ...string) (agentType, error) {
 	if name == "" {
 		return agentType{}, nil
 	}
-	var places []string
-	for _, dir := range dirs {
-		dir, err := filepath.Abs(dir)
-		if err != nil {
-			return agentType{}, err
-		}
-		for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
-			places = append(places, dir)
-		}
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		places = append(places, home)
-	}
-	for _, place := range places {
+	for _, place := range textfile.Roots(dirs...) {
 		if kind, err := typeIn(filepath.Join(place, ".claude", "agents"), name); err != nil {
 			return agentType{}, workflow.Misconfigured(err)
 		} else if kind != nil {
