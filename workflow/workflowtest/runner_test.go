@@ -92,6 +92,19 @@ func TestARoleLearnsItsStepAndBackOffIsVirtual(t *testing.T) {
 	}
 }
 
+func TestARoleLearnsThatItWasCutShort(t *testing.T) {
+	var told []string
+	run(t, release(func(_ context.Context, step workflow.Step) (work, error) {
+		if told = append(told, step.Interrupted); len(told) == 1 {
+			return work{}, workflow.Busy(errors.New("rate limit"), 0)
+		}
+		return work{}, nil
+	}))
+	if want := []string{"", "rate limit"}; !reflect.DeepEqual(told, want) {
+		t.Errorf("got %q, want %q", told, want)
+	}
+}
+
 func TestTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		thread := run(t, release(func(ctx context.Context, _ workflow.Step) (work, error) {

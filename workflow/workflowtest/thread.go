@@ -138,7 +138,7 @@ func (t *Thread) work(ctx context.Context, tx *thread.Tx, dispatch int) error {
 	output := &text.Tail{Limit: schemas.MaxOutput}
 	roleCtx, cancel := context.WithCancel(workflow.WithStep(ctx, workflow.Step{
 		Thread: sig.Thread, Workflow: sig.Workflow, Role: sig.Role, Number: sig.Step, Attempt: sig.Attempt,
-		Round: sig.Round, MaxRounds: sig.MaxRounds, LastError: sig.LastError, Output: output,
+		Round: sig.Round, MaxRounds: sig.MaxRounds, LastError: sig.LastError, Interrupted: sig.Interrupted, Output: output,
 	}))
 	defer cancel()
 	timeout := time.Duration(sig.TimeoutMs) * time.Millisecond
