@@ -48,7 +48,7 @@ func (b *Bus) connect() error {
 	}
 	// An account's own max_payload comes in a second INFO, after the connection is made.
 	if err := b.nc.Flush(); err != nil {
-		return fmt.Errorf("the bus at %s does not answer: %w", hosts, err)
+		return fmt.Errorf("cannot connect to the bus at %s: %w", hosts, err)
 	}
 	if size := b.nc.MaxPayload(); size < minPayload {
 		return fmt.Errorf("the bus at %s takes messages of at most %d bytes; raise the max_payload of the server, the account and the user to 1MB, which is the default", hosts, size)
