@@ -20,21 +20,13 @@ type outcome struct {
 
 func (s *server) runner() runner.Runner { return runner.Runner{Client: s.client} }
 
-// act does something to the request's thread, which may make a fork of it.
-func (s *server) act(r *request, do func(*client.Thread) (*runner.Run, error)) (any, error) {
-	t, err := s.client.Get(r.Context(), r.id)
-	if err != nil {
-		return nil, err
-	}
-	run, err := do(t)
-	if err != nil {
-		return nil, err
-	}
+// outcomeOf returns the outcome of an act on t, which may have made a fork of it.
+func outcomeOf(run *runner.Run, t *client.Thread) outcome {
 	o := outcome{ID: run.ID, created: run.ID != t.ID}
 	if run.Parked && t.Kind != schemas.KindGo { // No command can run a Go workflow.
 		o.Command = "rondo resume " + run.ID
 	}
-	return o, nil
+	return o
 }
 
 // parseSource checks the text of a workflow file or of a script. It returns nil if
@@ -94,9 +86,15 @@ type answerBody struct {
 }
 
 func (s *server) answer(r *request, body answerBody) (any, error) {
-	return s.act(r, func(t *client.Thread) (*runner.Run, error) {
-		return s.runner().Answer(r.Context(), t, client.Answer{Step: body.Step, Content: body.Content, Meta: body.Meta})
-	})
+	t, err := s.client.Get(r.Context(), r.id)
+	if err != nil {
+		return nil, err
+	}
+	run, err := s.runner().Answer(r.Context(), t, client.Answer{Step: body.Step, Content: body.Content, Meta: body.Meta})
+	if err != nil {
+		return nil, err
+	}
+	return outcomeOf(run, t), nil
 }
 
 // cancel refuses any field, since a "step" that was ignored would cancel the whole thread.
@@ -145,6 +143,14 @@ func (s *server) fork(r *request, body forkBody) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	parent, err := s.client.Get(r.Context(), r.id)
+	if err != nil {
+		return nil, err
+	}
 	opts := client.ForkOptions{At: body.At, Content: body.Content, Meta: body.Meta, With: with, Key: body.Key, Limits: body.Limits}
-	return s.act(r, func(parent *client.Thread) (*runner.Run, error) { return s.runner().Fork(r.Context(), parent, opts) })
+	run, err := s.runner().Fork(r.Context(), parent, opts)
+	if err != nil {
+		return nil, err
+	}
+	return outcomeOf(run, parent), nil
 }

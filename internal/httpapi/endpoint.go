@@ -38,9 +38,12 @@ func (s *server) endpoint(by methods) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		value, err := s.dispatch(&request{Request: r, w: w}, by)
 		status := http.StatusOK
-		if o, _ := value.(outcome); o.created {
-			status = http.StatusCreated
-			w.Header().Set("Location", "/api/threads/"+o.ID)
+		if o, acted := value.(outcome); acted {
+			s.acted.ring()
+			if o.created {
+				status = http.StatusCreated
+				w.Header().Set("Location", "/api/threads/"+o.ID)
+			}
 		}
 		if err == nil && value != nil {
 			err = writeJSON(w, status, value)

@@ -3,26 +3,49 @@ package httpapi
 import (
 	"context"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/schemas"
 )
 
-const pollAtLeast, pollAtMost = 200 * time.Millisecond, 5 * time.Second
+const (
+	pollEvery  = time.Second
+	pollAtMost = 15 * time.Second
+)
+
+// A broadcast wakes all who wait for it.
+type broadcast struct{ next atomic.Pointer[chan struct{}] }
+
+// wait returns a channel that is closed at the next ring.
+func (b *broadcast) wait() <-chan struct{} {
+	b.next.CompareAndSwap(nil, new(make(chan struct{})))
+	return *b.next.Load()
+}
+
+func (b *broadcast) ring() {
+	if waiting := b.next.Swap(new(make(chan struct{}))); waiting != nil {
+		close(*waiting)
+	}
+}
 
 // poll calls look until it reports that it is done. Looking takes about a twentieth
-// of the time.
-func poll(ctx context.Context, look func() (done bool, err error)) error {
+// of the time, or a third while acts keep coming.
+func (s *server) poll(ctx context.Context, look func() (done bool, err error)) error {
 	for {
-		began := time.Now()
+		acted, began := s.acted.wait(), time.Now()
 		if done, err := look(); done || err != nil {
 			return err
 		}
+		took := time.Since(began)
+		rested := time.After(min(max(2*took, 50*time.Millisecond), pollEvery))
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(min(max(20*time.Since(began), pollAtLeast), pollAtMost)):
+		case <-acted:
+			<-rested
+		case <-time.After(min(max(20*took, pollEvery), pollAtMost)):
 		}
 	}
 }
@@ -34,7 +57,7 @@ func (s *server) listEvents(r *request) (any, error) {
 	}
 	return nil, s.stream(r, func(ctx context.Context, out *stream) error {
 		var shown *listing
-		return poll(ctx, func() (bool, error) {
+		return s.poll(ctx, func() (bool, error) {
 			page, err := s.listing(ctx, f)
 			if err == nil && !reflect.DeepEqual(&page, shown) {
 				shown = &page
@@ -65,7 +88,7 @@ func (s *server) threadEvents(r *request) (any, error) {
 		// Watch returns when the thread stops. From then on its log is read without the
 		// large content, to see whether somebody has set it going again.
 		for seen := 0; ; {
-			err := poll(ctx, func() (bool, error) {
+			err := s.poll(ctx, func() (bool, error) {
 				records, err := s.client.Records(ctx, id)
 				grown := len(records) > seen
 				seen = len(records)

@@ -26,6 +26,8 @@ type server struct {
 	client *client.Client
 	log    *slog.Logger
 	guard  *guard
+	// acted wakes the streams that poll, so that an act shows at once.
+	acted broadcast
 }
 
 // Handler returns the page and the API, to be mounted at "/".

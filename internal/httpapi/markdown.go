@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"bytes"
+	"errors"
 	"html"
 	"net/url"
 	"reflect"
@@ -22,7 +24,8 @@ const (
 	maxMarkdown = 64 << 10
 	maxCells    = 200_000
 	maxOpeners  = 5000
-	maxLinked   = 1 << 20
+	maxHTML     = 2 << 20
+	maxLink     = 2048
 )
 
 // converter knows no raw HTML, so tags in a message are text like any other.
@@ -59,22 +62,32 @@ func markdown(r *request, body markdownBody) (any, error) {
 }
 
 func toHTML(source string) string {
-	var out strings.Builder
+	var out boundedBuffer
 	if cheapToRender(source) && converter.Convert([]byte(source), &out) == nil {
-		return out.String()
+		return out.buf.String()
 	}
 	return "<pre>" + html.EscapeString(source) + "</pre>"
 }
 
 func cheapToRender(source string) bool {
-	count := func(part string) int { return strings.Count(source, part) }
-	columns, longest := 0, 0
-	for line := range strings.Lines(source) {
-		columns, longest = max(columns, strings.Count(line, "|")), max(longest, len(line))
+	if len(source) > maxMarkdown {
+		return false
 	}
-	// Where an address is defined, each bracket may repeat it, and it may be a line long.
-	swells := count("]:") > 0 && count("[")*longest > maxLinked
-	return !swells && len(source) <= maxMarkdown && count("\n")*columns <= maxCells && count("[")+count(">")+count("- ") <= maxOpeners
+	lines, columns, openers := 0, 0, 0
+	for line := range strings.Lines(source) {
+		lines, columns = lines+1, max(columns, strings.Count(line, "|"))
+		openers += strings.Count(line, "[") + strings.Count(line, ">") + strings.Count(line, "- ")
+	}
+	return lines*columns <= maxCells && openers <= maxOpeners
+}
+
+type boundedBuffer struct{ buf bytes.Buffer }
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if b.buf.Len()+len(p) > maxHTML {
+		return 0, errors.New("the HTML is too long")
+	}
+	return b.buf.Write(p)
 }
 
 // links renders all that has an address. An image becomes a link to it, since to
@@ -113,6 +126,9 @@ func renderLink(w util.BufWriter, source []byte, node ast.Node, entering bool) (
 // safeAddress returns a web or mail address, escaped for an attribute, and
 // otherwise "". A relative one would point into this server.
 func safeAddress(address []byte) string {
+	if len(address) > maxLink {
+		return ""
+	}
 	escaped := string(util.URLEscape(address, true))
 	u, err := url.Parse(escaped)
 	if err == nil && (u.Scheme == "mailto" || u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")) {
