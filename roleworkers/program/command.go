@@ -129,6 +129,11 @@ func (c Command) Run(ctx context.Context) (Exit, error) {
 	if closeAll(pipes.theirs); err != nil {
 		return exit, startError(cmd, err)
 	}
+	// The input comes only now that the program has both its marks, so that all that
+	// it starts after reading has them too.
+	if c.Stdin != nil {
+		go pipes.feed(c.Stdin) // Never waited for: the reader may block for ever.
+	}
 	if c.OnStart != nil {
 		c.OnStart(cmd.Process)
 	}

@@ -147,6 +147,14 @@ func TestLeftoversAreStopped(t *testing.T) {
 	}
 }
 
+func TestInputIsNotReadUntilTheProgramHasStarted(t *testing.T) {
+	t.Parallel()
+	input := strings.NewReader("request")
+	if _, err := (program.Command{Argv: []string{t.TempDir()}, Stdin: input}).Run(patient(t)); err == nil || input.Len() != len("request") {
+		t.Errorf("got %v, with %d bytes of input left", err, input.Len())
+	}
+}
+
 func TestCancelStopsOneTreeWithTermThenKill(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

@@ -24,10 +24,11 @@ type pipes struct {
 	failed       chan error
 	copies       sync.WaitGroup
 	ours, theirs []*os.File
+	input        io.WriteCloser
 }
 
 // connect gives cmd its streams. A nil stderr shares the pipe of stdout.
-func (p *pipes) connect(cmd *exec.Cmd, stdin io.Reader, stdout, stderr io.Writer) error {
+func (p *pipes) connect(cmd *exec.Cmd, stdin io.Reader, stdout, stderr io.Writer) (err error) {
 	for _, to := range []io.Writer{stdout, stderr} {
 		if to == nil {
 			continue
@@ -46,25 +47,21 @@ func (p *pipes) connect(cmd *exec.Cmd, stdin io.Reader, stdout, stderr io.Writer
 			}
 		})
 	}
-	if stdin == nil {
-		return nil
-	}
-	input, err := cmd.StdinPipe()
-	if err == nil {
-		go p.feed(input, stdin) // Never waited for: the reader may block for ever.
+	if stdin != nil {
+		p.input, err = cmd.StdinPipe()
 	}
 	return err
 }
 
-func (p *pipes) feed(input io.WriteCloser, from io.Reader) {
-	_, err := io.Copy(input, from)
+func (p *pipes) feed(from io.Reader) {
+	_, err := io.Copy(p.input, from)
 	// A write fails if the program does not read its input, which it need not.
 	if onFile, ok := errors.AsType[*fs.PathError](err); err != nil && (!ok || onFile.Op != "write") {
 		// The pipe stays open, so the program cannot take half for the whole.
 		p.failed <- fmt.Errorf("reading its input: %w", err)
 		return
 	}
-	_ = input.Close()
+	_ = p.input.Close()
 }
 
 func pass(to io.Writer, from *os.File) error {
