@@ -103,6 +103,7 @@ func (b *Bus) Close() {
 	b.closing.Do(func() {
 		close(b.closed)
 		if b.folder != nil {
+			defer b.folder.close()
 			b.folder.retired.Store(true)
 		}
 		if b.nc != nil {
@@ -112,9 +113,6 @@ func (b *Bus) Close() {
 			b.nc.Close()
 		}
 		b.link.Load().markDown()
-		if b.folder != nil {
-			b.folder.close()
-		}
 	})
 }
 

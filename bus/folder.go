@@ -46,11 +46,10 @@ const (
 // lock hosts the bus and writes its URL. It is the connection's dialer, so every
 // reconnect first tries to take over.
 type folder struct {
-	opts        Options
-	serve       *flock.Flock // held, if opts.Listen is set
-	noteFault   func(error)
-	stopPausing func()
-	retired     atomic.Bool // keeps a process that is leaving from taking the bus over
+	opts      Options
+	serve     *flock.Flock // held, if opts.Listen is set
+	noteFault func(error)
+	retired   atomic.Bool // keeps a process that is leaving from taking the bus over
 
 	mu        sync.Mutex
 	host      *host
@@ -59,16 +58,24 @@ type folder struct {
 	nextStart time.Time // after a fault, since each start reads the whole folder
 }
 
+// openFolders has the data folders that this process uses, since Ctrl-Z is for all of it.
+var openFolders sync.Map
+
 func (b *Bus) embed(ctx context.Context) error {
-	f := &folder{opts: b.opts, noteFault: b.noteFault, stopPausing: func() {}}
+	f := &folder{opts: b.opts, noteFault: b.noteFault}
 	b.folder = f
-	if err := f.prepare(ctx); err != nil {
+	err := MakeDataDir(f.opts.Data)
+	if err == nil && f.opts.Listen != "" {
+		f.serve = flock.New(f.path(serveLock))
+		err = f.insist(ctx)
+	}
+	if err != nil {
 		return err
 	}
-	f.stopPausing = pauseOnSuspend(f)
+	openFolders.Store(f, true)
+	handOverOnSuspend()
 	options := append(b.natsOptions(handOverPoll), nats.SetCustomDialer(f), nats.SkipHostLookup(), nats.TokenHandler(func() string { return locked(f, &f.token) }))
 	for deadline := time.Now().Add(hostPatience); ; {
-		var err error
 		if b.nc, err = nats.Connect("nats://embedded", options...); err == nil {
 			return nil
 		}
@@ -102,14 +109,6 @@ func MakeDataDir(dir string) error {
 		return fmt.Errorf("cannot use the data folder %s: %w", dir, roomError(err))
 	}
 	return nil
-}
-
-func (f *folder) prepare(ctx context.Context) error {
-	if err := MakeDataDir(f.opts.Data); err != nil || f.opts.Listen == "" {
-		return err
-	}
-	f.serve = flock.New(f.path(serveLock))
-	return f.insist(ctx)
 }
 
 // insist makes any other host step down.
@@ -182,7 +181,7 @@ func (f *folder) pause() (resume func()) {
 }
 
 func (f *folder) close() {
-	f.stopPausing()
+	openFolders.Delete(f)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.stopHost()

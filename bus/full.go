@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
 )
 
 // ErrFull is wrapped by the error of a write that the bus had no room for. What it
@@ -77,12 +79,12 @@ func diskError(report string) error {
 func roomError(err error) error {
 	const advice = "delete threads with rondo prune or rondo rm, or raise that limit"
 	says := func(words string) bool { return strings.Contains(err.Error(), words) }
-	switch code := errorCode(err); {
+	switch code := server.ErrorIdentifier(errorCode(err)); {
 	case errors.Is(err, ErrFull):
 		return err
-	case code == codeAccountFull:
+	case code == server.JSAccountResourcesExceededErr:
 		return fmt.Errorf("%w: the NATS account is at its storage limit, max_file (%w); %s", ErrFull, err, advice)
-	case code == codeNoResources || code == codeNoStorage:
+	case code == server.JSInsufficientResourcesErr || code == server.JSStorageResourcesExceededErr:
 		return fmt.Errorf("%w: the limit is the server's max_file_store or the account's max_file (%w); %s", ErrFull, err, advice)
 	case says("maximum bytes exceeded"):
 		return fmt.Errorf("%w: a stream is at its max_bytes (%w); %s with --max-bytes", ErrFull, err, advice)

@@ -80,8 +80,8 @@ func (h *host) start() error {
 	}
 	if port != 0 {
 		err = h.serve(address, port, token)
-	} else if last := h.lastPort(address); last == 0 || h.serve(address, last, token) != nil {
-		err = h.serve(address, server.RANDOM_PORT, token)
+	} else {
+		err = h.serveAgain(address, token)
 	}
 	if err == nil {
 		err = h.listen(token, stored)
@@ -127,17 +127,14 @@ func splitAddress(listen string) (string, int, error) {
 	return cmp.Or(address, "0.0.0.0"), int(port), nil
 }
 
-// lastPort returns the port of the previous host if it is free, so that a URL
-// that was handed out keeps working after a hand-over.
-func (h *host) lastPort(address string) int {
+// serveAgain prefers the port of the previous host, so that a URL that was handed out
+// keeps working after a hand-over.
+func (h *host) serveAgain(address, token string) error {
 	data, _ := os.ReadFile(h.folder.path(portFile))
-	port, _ := strconv.Atoi(strings.TrimSpace(string(data)))
-	probe, err := net.Listen("tcp", net.JoinHostPort(address, strconv.Itoa(port)))
-	if err != nil {
-		return 0
+	if last, _ := strconv.Atoi(strings.TrimSpace(string(data))); last > 0 && h.serve(address, last, token) == nil {
+		return nil
 	}
-	_ = probe.Close()
-	return port
+	return h.serve(address, server.RANDOM_PORT, token)
 }
 
 func (h *host) serve(address string, port int, token string) (err error) {

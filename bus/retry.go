@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -120,13 +121,14 @@ func temporary(err error) bool {
 	if _, ok := errors.AsType[*net.OpError](err); ok {
 		return true
 	}
-	api, ok := errors.AsType[*jetstream.APIError](err)
-	if !ok {
-		return false
+	switch server.ErrorIdentifier(errorCode(err)) {
+	case server.JSClusterNotAvailErr,
+		server.JSClusterNoPeersErrF,                 // A cluster that has just started may not know all its peers yet.
+		server.JSStreamWrongLastSequenceConstantErr: // Another write to the subject is on its way.
+		return true
 	}
-	// A cluster that has just started may not know all its peers yet.
-	return api.ErrorCode == codeUnavailable || api.ErrorCode == codeNoPeers || api.ErrorCode == codeWriteInFlight || api.Code == 429 ||
-		strings.Contains(api.Description, "offline") || strings.Contains(api.Description, "closed")
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (api.Code == 429 || strings.Contains(api.Description, "offline") || strings.Contains(api.Description, "closed"))
 }
 
 func errorCode(err error) jetstream.ErrorCode {
@@ -137,12 +139,10 @@ func errorCode(err error) jetstream.ErrorCode {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-timer.C:
+	case <-time.After(d):
 		return nil
 	}
 }

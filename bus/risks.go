@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
 )
 
 // A server tells its sync setting only to its system account, which may export
@@ -23,12 +25,7 @@ const (
 )
 
 // A report is the part of a server's JSZ that matters here.
-type report struct {
-	Config struct {
-		SyncAlways   bool          `json:"sync_always"`
-		SyncInterval time.Duration `json:"sync_interval"`
-	} `json:"config"`
-}
+type report struct{ Config server.JetStreamConfig }
 
 // Risks returns a sentence for each way in which an existing server may lose a
 // record that it has acknowledged, or may for all that can be seen. Monitors are the

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -231,33 +232,19 @@ func checkSettings(have, want jetstream.StreamConfig) error {
 	return fmt.Errorf("stream %s cannot be used: %s; put that setting back", have.Name, fault)
 }
 
-// Codes of the JetStream API that the client has no name for.
-const (
-	codeAccountFull     jetstream.ErrorCode = 10002
-	codeNoPeers         jetstream.ErrorCode = 10005
-	codeUnavailable     jetstream.ErrorCode = 10008
-	codeNoResources     jetstream.ErrorCode = 10023
-	codeNoStorage       jetstream.ErrorCode = 10047
-	codeSubjectsOverlap jetstream.ErrorCode = 10065
-	codeNotClustered    jetstream.ErrorCode = 10074
-	codeSizeRequired    jetstream.ErrorCode = 10113
-	codeSizeTooLarge    jetstream.ErrorCode = 10122
-	codeWriteInFlight   jetstream.ErrorCode = 10164
-)
-
 func (b *Bus) streamError(want jetstream.StreamConfig, err error) error {
-	switch code := errorCode(err); {
+	switch code := server.ErrorIdentifier(errorCode(err)); {
 	case errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
 		return fmt.Errorf("%w: another process is creating stream %s", errAgain, want.Name)
-	case code == codeNotClustered:
+	case code == server.JSStreamReplicasNotSupportedErr:
 		return fmt.Errorf("%d replicas need a cluster of at least %[1]d servers, and this is a single server; add servers, or ask for fewer replicas", want.Replicas)
-	case code == codeNoPeers:
+	case code == server.JSClusterNoPeersErrF:
 		return fmt.Errorf("the cluster has too few servers for %d replicas (%w); add servers, or ask for fewer replicas", want.Replicas, err)
-	case code == codeSizeRequired:
+	case code == server.JSStreamMaxBytesRequired:
 		return errors.New("this NATS account requires a max_bytes on each stream; say how much the streams may hold in all, as in: --max-bytes 1GB")
-	case code == codeSizeTooLarge || code == codeNoStorage && want.MaxBytes > 0:
+	case code == server.JSStreamMaxStreamBytesExceeded || code == server.JSStorageResourcesExceededErr && want.MaxBytes > 0:
 		return fmt.Errorf("the NATS account or server has no room for stream %s with a max_bytes of %d (%s); give a smaller --max-bytes", want.Name, want.MaxBytes, err.Error())
-	case code == codeSubjectsOverlap:
+	case code == server.JSStreamSubjectOverlapErr:
 		return fmt.Errorf("another stream already takes the subjects of %s (%s); choose another prefix", want.Name, strings.Join(want.Subjects, ", "))
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount),
 		errors.Is(err, nats.ErrNoResponders) && b.nc.ConnectedClusterName() == "" && b.folder == nil:

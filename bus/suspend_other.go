@@ -2,4 +2,4 @@
 
 package bus
 
-func pauseOnSuspend(*folder) (stop func()) { return func() {} }
+func handOverOnSuspend() {}

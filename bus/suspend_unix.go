@@ -9,9 +9,6 @@ import (
 	"syscall"
 )
 
-// openFolders has the data folders that this process uses, since a signal is for all of it.
-var openFolders sync.Map
-
 // handOverOnSuspend makes Ctrl-Z give up the embedded bus before it stops the process.
 // It lasts as long as the process, since Go cannot give SIGTSTP its default action back.
 var handOverOnSuspend = sync.OnceFunc(func() {
@@ -42,11 +39,4 @@ func suspendOn(suspend <-chan os.Signal) {
 			<-suspend
 		}
 	}
-}
-
-// pauseOnSuspend has Ctrl-Z pause f, until stop is called.
-func pauseOnSuspend(f *folder) (stop func()) {
-	openFolders.Store(f, true)
-	handOverOnSuspend()
-	return func() { openFolders.Delete(f) }
 }

@@ -77,6 +77,13 @@ func (s *Store) Fill(ctx context.Context, id string, blobs ...*schemas.Blob) err
 	return nil
 }
 
+func blobsOf(rec *schemas.Record) (blobs []*schemas.Blob) {
+	for i := range rec.Events {
+		blobs = append(blobs, rec.Events[i].Blobs()...)
+	}
+	return blobs
+}
+
 // Message returns a message of the thread as a role sees it.
 func (s *Store) Message(ctx context.Context, id string, m *schemas.Message) (workflow.Message, error) {
 	content, meta := m.Content, m.Meta

@@ -85,11 +85,9 @@ func (s *Store) examine(ctx context.Context, id string, repair bool) (Damage, er
 			d.Problem = strings.TrimPrefix(state.Error, damageIntro)
 			return errDamageFound
 		}
-		for i := range rec.Events {
-			for _, blob := range rec.Events[i].Blobs() {
-				if err == nil {
-					_, err = s.Fetch(ctx, id, *blob)
-				}
+		for _, blob := range blobsOf(rec) {
+			if err == nil {
+				_, err = s.Fetch(ctx, id, *blob)
 			}
 		}
 		if err == nil && state.Start != nil {
@@ -146,11 +144,9 @@ func (s *Store) cutBack(ctx context.Context, id string, whole uint64) (done stri
 		if err != nil {
 			return err
 		}
-		for i := range rec.Events {
-			for _, blob := range rec.Events[i].Blobs() {
-				if err := s.Fill(ctx, id, blob); err != nil && !errors.Is(err, ErrContent) {
-					return err
-				}
+		for _, blob := range blobsOf(rec) {
+			if err := s.Fill(ctx, id, blob); err != nil && !errors.Is(err, ErrContent) {
+				return err
 			}
 		}
 		return json.NewEncoder(&lines).Encode(rec)

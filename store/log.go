@@ -126,11 +126,9 @@ func (s *Store) Write(ctx context.Context, sum *thread.Summary, rec schemas.Reco
 	if err := RefuseDamaged(sum); err != nil && !rec.Copied {
 		return nil, err
 	}
-	for i := range rec.Events {
-		for _, blob := range rec.Events[i].Blobs() {
-			if err := s.Put(ctx, sum.ID, blob); err != nil {
-				return nil, err
-			}
+	for _, blob := range blobsOf(&rec) {
+		if err := s.Put(ctx, sum.ID, blob); err != nil {
+			return nil, err
 		}
 	}
 	written, err := s.write(ctx, sum, rec)

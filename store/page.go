@@ -1,11 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -109,11 +109,10 @@ func (v *indexView) changePage(ctx context.Context, subject string, change func(
 
 // entry returns a thread's entry, which it adds if there is none.
 func (p *page) entry(id string, first uint64) *entry {
-	at := sort.Search(len(p.Threads), func(i int) bool { return p.Threads[i].First >= first })
-	for at < len(p.Threads) && p.Threads[at].First == first && p.Threads[at].ID != id {
-		at++
-	}
-	if at == len(p.Threads) || p.Threads[at].First != first {
+	at, found := slices.BinarySearchFunc(p.Threads, id, func(e entry, id string) int {
+		return cmp.Or(cmp.Compare(e.First, first), cmp.Compare(e.ID, id))
+	})
+	if !found {
 		p.Threads = slices.Insert(p.Threads, at, entry{Summary: thread.Summary{ID: id}})
 	}
 	return &p.Threads[at]
