@@ -21,6 +21,9 @@ const wholeLog = ">"
 // errIndexCleared says that the index has lost pages since an operation began.
 var errIndexCleared = errors.New("the index was cleared")
 
+// errScanned ends a scan early.
+var errScanned = errors.New("enough has been read")
+
 // An indexView is one operation's use of the index.
 type indexView struct {
 	*Store

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/export"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -107,6 +108,22 @@ func (s *Store) Load(ctx context.Context, id string) (*thread.State, error) {
 		return nil, notFound(id)
 	}
 	return state, nil
+}
+
+// ReadLog returns a thread's records and its state.
+func (s *Store) ReadLog(ctx context.Context, id string) (*export.Log, *thread.State, error) {
+	log := &export.Log{ID: id, Fetch: func(ctx context.Context, blob schemas.Blob) (string, error) { return s.Fetch(ctx, id, blob) }}
+	state := thread.New(id)
+	err := s.Read(ctx, id, 0, func(rec *schemas.Record) error {
+		if len(rec.Events) > 0 {
+			log.Records = append(log.Records, *rec)
+		}
+		return state.Apply(rec)
+	})
+	if err == nil && (state.Start == nil || state.Deleted) {
+		err = notFound(id)
+	}
+	return log, state, err
 }
 
 // Append adds the events of tx to its thread's log by compare-and-set, after

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,24 +51,23 @@ func (d *Deciders) ReplayAll(ctx context.Context, with *Workflow) (*replay.Repor
 		replays errgroup.Group
 	)
 	replays.SetLimit(2 * runtime.GOMAXPROCS(0))
-	err := d.store.ScanLogs(ctx, func(t *thread.Summary) bool {
+	err := d.store.List(ctx, 0, func(t *thread.Summary) (bool, error) {
 		switch {
 		case t.Reason == schemas.ReasonDamaged: // If its start is lost, it may be of any workflow.
 		case with != nil && t.Workflow != with.Name:
-			return false
+			return true, nil
 		case with != nil && t.Kind != with.Kind(), with == nil && t.Kind == schemas.KindGo:
 			report.Skipped[t.Kind]++
-			return false
+			return true, nil
 		}
-		return true
-	}, func(log *export.Log, err error) {
 		replays.Go(func() error {
 			var found *replay.Divergence
-			if err == nil {
+			log, state, err := d.store.ReadLog(ctx, t.ID)
+			if err = cmp.Or(err, store.RefuseDamaged(&state.Summary)); err == nil {
 				found, err = d.Replay(ctx, log, with)
 			}
 			if err != nil {
-				if _, _, err := d.store.ReadLog(ctx, log.ID); errors.Is(err, store.ErrNotFound) {
+				if _, _, err := d.store.ReadLog(ctx, t.ID); errors.Is(err, store.ErrNotFound) {
 					return nil // It was removed meanwhile.
 				}
 			}
@@ -80,6 +80,7 @@ func (d *Deciders) ReplayAll(ctx context.Context, with *Workflow) (*replay.Repor
 			}
 			return nil
 		})
+		return true, nil
 	})
 	if err := errors.Join(replays.Wait(), err); err != nil {
 		return nil, err
