@@ -47,7 +47,9 @@ type decoder func([]byte, *schemas.Record) error
 
 func decodeRecord(data []byte, rec *schemas.Record) error { return schemas.Decode(data, rec) }
 
-func threadOf(msg bus.Stored) string { return msg.Subject[strings.LastIndexByte(msg.Subject, '.')+1:] }
+func lastToken(subject string) string { return subject[strings.LastIndexByte(subject, '.')+1:] }
+
+func threadOf(msg bus.Stored) string { return lastToken(msg.Subject) }
 
 // decode gives a record without events for bytes that some other program published, so
 // that they cannot block the thread whose subject they landed on.

@@ -31,8 +31,6 @@ type Damage struct {
 	Repair string `json:"repair,omitempty"`
 }
 
-var errDamageFound = errors.New("the rest of the log is damaged")
-
 // Doctor reads every thread with its content and its key. With repair it binds lost keys
 // again, cuts each damaged thread back to its last whole record, and rebuilds the index.
 func (s *Store) Doctor(ctx context.Context, repair bool) (*Diagnosis, error) {
@@ -49,7 +47,7 @@ func (s *Store) Doctor(ctx context.Context, repair bool) (*Diagnosis, error) {
 	}
 	d := &Diagnosis{Damaged: []Damage{}, Files: append([]string{}, files...)}
 	for _, subject := range slices.Sorted(maps.Keys(subjects)) {
-		switch damage, err := s.examine(ctx, threadOf(bus.Stored{Subject: subject}), repair); {
+		switch damage, err := s.examine(ctx, lastToken(subject), repair); {
 		case errors.Is(err, ErrNotFound):
 		case err != nil:
 			return nil, err
@@ -83,7 +81,7 @@ func (s *Store) examine(ctx context.Context, id string, repair bool) (Damage, er
 		err := state.Apply(rec)
 		if err == nil && isDamage(rec) && !rec.Copied {
 			d.Problem = strings.TrimPrefix(state.Error, damageIntro)
-			return errDamageFound
+			return errScanned
 		}
 		for _, blob := range blobsOf(rec) {
 			if err == nil {
@@ -97,7 +95,7 @@ func (s *Store) examine(ctx context.Context, id string, repair bool) (Damage, er
 	})
 	if errors.Is(err, thread.ErrCorrupt) || errors.Is(err, ErrContent) {
 		d.Problem = strings.TrimPrefix(err.Error(), "thread "+id+": ")
-	} else if err != nil && !errors.Is(err, errDamageFound) {
+	} else if err != nil && !errors.Is(err, errScanned) {
 		return d, err
 	}
 	d.Workflow, d.Problem = state.Workflow, strings.TrimSuffix(d.Problem, seeDoctor)

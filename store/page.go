@@ -7,7 +7,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rondo/rondo/bus"
@@ -56,7 +55,7 @@ func (v *indexView) pageSubject(number uint64) string {
 }
 
 func pageNumber(subject string) (uint64, bool) {
-	number, err := strconv.ParseUint(subject[strings.LastIndexByte(subject, '.')+1:], 10, 64)
+	number, err := strconv.ParseUint(lastToken(subject), 10, 64)
 	return number, err == nil
 }
 
