@@ -85,7 +85,9 @@ func (c *chain) next(msg bus.Stored, rec *schemas.Record) *schemas.Record {
 	case c.damaged:
 		rec.Events = nil
 	case msg.Follows > c.last:
+		first := rec.First
 		rec = damageRecord(msg, fmt.Sprintf("record %d of the log is missing", msg.Follows))
+		rec.First = first
 	}
 	if isDamage(rec) && !c.started {
 		rec.Events = append([]schemas.Event{{

@@ -157,7 +157,7 @@ func (s *Store) cutBack(ctx context.Context, id string, whole uint64) (done stri
 		return "", err
 	}
 	if whole == 0 {
-		return "it is deleted, since its start is lost; its other records are in " + path, s.remove(ctx, id, func(*thread.State, bool) error { return nil })
+		return "it is deleted, since its start is lost; its other records are in " + path, s.remove(ctx, id, func(*thread.Summary) error { return nil })
 	}
 	for _, seq := range seqs { // Oldest first, so that the thread is damaged until the last is gone.
 		if err := s.bus.Delete(ctx, s.prefix.LogStream(), seq); err != nil {

@@ -129,9 +129,11 @@ func (v *indexView) foldLog(ctx context.Context) error {
 	err := v.bus.Scan(ctx, v.prefix.LogStream(), wholeLog, v.through, func(msg bus.Stored) error {
 		if rec, err := v.decode(msg, decodeRecord); err == nil && len(rec.Events) > 0 && ValidID(threadOf(msg)) {
 			if rec.First == 0 && isDamage(rec) {
-				if rec.First, err = v.firstSeq(ctx, threadOf(msg)); err != nil {
+				state, err := v.outline(ctx, threadOf(msg))
+				if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, schemas.ErrNewer) {
 					return err
 				}
+				rec.First = state.First
 			}
 			rec.First = cmp.Or(rec.First, rec.Seq)
 			batch[rec.First/pageSpan] = append(batch[rec.First/pageSpan], logged{threadOf(msg), msg.Follows, rec})
@@ -174,21 +176,6 @@ func (v *indexView) fold(ctx context.Context, p *page, records []logged) (change
 		e.shorten()
 	}
 	return changed, nil
-}
-
-// firstSeq returns the sequence by which a thread is listed, even if that record is lost.
-func (s *Store) firstSeq(ctx context.Context, id string) (first uint64, err error) {
-	err = s.bus.Scan(ctx, s.prefix.LogStream(), s.prefix.Log(id), 0, func(msg bus.Stored) error {
-		if rec, err := s.decode(msg, decodeRecord); err == nil && len(rec.Events) > 0 {
-			first = cmp.Or(rec.First, rec.Seq)
-			return errScanned
-		}
-		return nil
-	})
-	if errors.Is(err, errScanned) {
-		err = nil
-	}
-	return first, err
 }
 
 // List passes each the threads, newest first, until it reports that it has had

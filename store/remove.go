@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -16,28 +17,25 @@ import (
 // tombstone first, so a resume cannot slip in, and a sweep can finish the job after a crash.
 // A log with no room for a tombstone has none for a resume either.
 func (s *Store) Remove(ctx context.Context, id string) error {
-	return s.remove(ctx, id, func(state *thread.State, corrupt bool) error {
-		if state.Status.Finished() || state.Copied || corrupt {
+	return s.remove(ctx, id, func(sum *thread.Summary) error {
+		if sum.Status.Finished() || sum.Copied {
 			return nil
 		}
-		return thread.Refuse("thread %s is not finished; cancel it first, with: rondo cancel %[1]s", id)
+		_, err := s.Load(ctx, id)
+		if errors.Is(err, thread.ErrCorrupt) {
+			return nil
+		}
+		return cmp.Or(err, thread.Refuse("thread %s is not finished; cancel it first, with: rondo cancel %[1]s", id))
 	})
 }
 
-func (s *Store) remove(ctx context.Context, id string, allow func(state *thread.State, corrupt bool) error) error {
+func (s *Store) remove(ctx context.Context, id string, allow func(*thread.Summary) error) error {
 	for {
-		state, err := s.Load(ctx, id)
-		corrupt := errors.Is(err, thread.ErrCorrupt)
-		if corrupt {
-			state, err = s.outline(ctx, id)
-		}
+		state, err := s.outline(ctx, id)
 		if err == nil && !state.Deleted {
-			err = allow(state, corrupt)
+			err = allow(&state.Summary)
 		}
 		if err != nil {
-			return err
-		}
-		if state.First, err = s.firstSeq(ctx, id); err != nil {
 			return err
 		}
 		tx := state.Begin(s.bus.Now().UnixMilli())
@@ -50,16 +48,21 @@ func (s *Store) remove(ctx context.Context, id string, allow func(state *thread.
 	}
 }
 
-// outline is Load for a corrupt log. Its state has only the start and the summary.
+// outline is Load for a log that may be corrupt. Its state has only the start and the
+// summary, whose First is the sequence by which the thread is listed, even if that record is lost.
 func (s *Store) outline(ctx context.Context, id string) (*thread.State, error) {
 	state := thread.New(id)
-	return state, s.Read(ctx, id, 0, func(rec *schemas.Record) error {
-		if state.Start == nil && len(rec.Events) > 0 {
-			state.Start = rec.Events[0].Start
+	err := s.Read(ctx, id, 0, func(rec *schemas.Record) error {
+		head := state.First == 0 && len(rec.Events) > 0
+		if state.Add(rec); head {
+			state.Start, state.First = rec.Events[0].Start, cmp.Or(rec.First, rec.Seq)
 		}
-		state.Add(rec)
 		return nil
 	})
+	if err == nil && state.First == 0 {
+		err = notFound(id)
+	}
+	return state, err
 }
 
 // erase removes everything of a thread that has a tombstone. The log goes last,
@@ -113,7 +116,7 @@ func (s *Store) forget(ctx context.Context, sum *thread.Summary) error {
 // Finish completes a Remove that was cut short, given the thread's entry in a
 // Census.
 func (s *Store) Finish(ctx context.Context, sum *thread.Summary) error {
-	err := s.remove(ctx, sum.ID, func(*thread.State, bool) error { return ErrNotFound }) // It has been imported again.
+	err := s.remove(ctx, sum.ID, func(*thread.Summary) error { return ErrNotFound }) // It has been imported again.
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return err
 	}
@@ -143,8 +146,8 @@ func (s *Store) Prune(ctx context.Context, before time.Time, each func(id string
 		return err
 	}
 	for _, e := range due {
-		err := s.remove(ctx, e.ID, func(state *thread.State, _ bool) error {
-			if !old(&state.Summary) {
+		err := s.remove(ctx, e.ID, func(sum *thread.Summary) error {
+			if !old(sum) {
 				return thread.ErrRefused
 			}
 			return nil
