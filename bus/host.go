@@ -108,7 +108,7 @@ func (h *host) listen(token string, stored manifest) (err error) {
 	if err != nil {
 		return err
 	}
-	h.manifestKept.Go(func() { stored.keep(h.folder.path(manifestFile), changes) })
+	h.manifestKept.Go(func() { stored.keep(h.folder.path(manifestFile), changes, h.onDisk) })
 	_, err = h.conn.ChanSubscribe(restartSubject, h.restarts)
 	for _, subject := range manifestSubjects {
 		if err == nil {
@@ -116,6 +116,13 @@ func (h *host) listen(token string, stored manifest) (err error) {
 		}
 	}
 	return cmp.Or(err, h.conn.Flush())
+}
+
+// onDisk reports whether the atomic batch with a message has been written. The server
+// answers no get while it writes a batch, and logs a failure before it does.
+func (h *host) onDisk(stream string, seq uint64) bool {
+	msg, err := h.conn.Request(fmt.Sprintf(server.JSDirectMsgGetT, stream), fmt.Appendf(nil, `{"seq":%d}`, seq), hostPatience)
+	return err == nil && status(msg) == "" && h.log.writeFault.Load() == nil
 }
 
 func splitAddress(listen string) (string, int, error) {

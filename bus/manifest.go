@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -119,25 +120,24 @@ var manifestSubjects = []string{
 }
 
 // keep writes the manifest to a file, and adds each change until the channel is closed.
-func (m manifest) keep(path string, changes <-chan *nats.Msg) {
+// The server tells of an atomic batch before it writes it, so keep asks onDisk about the
+// last message of each.
+func (m manifest) keep(path string, changes <-chan *nats.Msg, onDisk func(stream string, seq uint64) bool) {
 	const compactAfter = 1 << 20
 	file, written := m.create(path), 0
 	defer func() { _ = file.Close() }()
-	// The server tells of an atomic batch before it writes it, so those lines wait for
-	// the log's next message.
 	batches := map[string][]byte{}
 	for msg := range changes {
 		var lines []byte
 		if subject, stored := strings.CutPrefix(msg.Subject, storedSubject); stored {
 			seq, _ := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
-			stream, place := msg.Header.Get(jetstream.StreamHeader), msg.Header.Get("Nats-Batch-Sequence")
+			stream, place := msg.Header.Get(jetstream.StreamHeader), msg.Header.Get(server.JSBatchSeq)
 			if place == "" || place == "1" {
-				lines, batches[stream] = batches[stream], nil
+				batches[stream] = nil
 			}
-			if line := appendLine(nil, groupOf(subject), extent{seq, 1}); place == "" {
-				lines = append(lines, line...)
-			} else {
-				batches[stream] = append(batches[stream], line...)
+			batches[stream] = appendLine(batches[stream], groupOf(subject), extent{seq, 1})
+			if place == "" || msg.Header.Get(server.JSBatchCommit) != "" && onDisk(stream, seq) {
+				lines = batches[stream]
 			}
 		} else if name := msg.Subject[strings.LastIndexByte(msg.Subject, '.')+1:]; inManifest(name) {
 			var purge jetstream.StreamPurgeRequest
