@@ -36,37 +36,46 @@ func (b *Bus) warnOfDamage() {
 }
 
 // CheckFolder returns a sentence for each fault that has been found in the data folder's
-// files since ClearReport. Files are checked only while the server is stopped, so this
+// files since EndRepair. Files are checked only while the server is stopped, so this
 // restarts a bus that another process hosts. On an existing server it returns nothing.
 func (b *Bus) CheckFolder(ctx context.Context) ([]string, error) {
 	if b.folder == nil {
 		return nil, nil
 	}
-	if link := b.Link(); locked(b.folder, &b.folder.host) == nil {
-		// If this fails, the host has gone, and the next one checks the files.
-		_ = b.nc.Publish(restartSubject, nil)
-		select {
-		case <-link.Replaced():
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(hostPatience):
-			return nil, fmt.Errorf("%w: %w", ErrUnavailable, nats.ErrTimeout)
+	if locked(b.folder, &b.folder.host) == nil {
+		if err := b.restartHost(ctx); err != nil {
+			return nil, err
 		}
 	}
 	return readReport(b.folder), nil
 }
 
-// ClearReport ends the warnings about the faults that CheckFolder has returned. The
-// report is kept beside the damaged files.
-func (b *Bus) ClearReport() error {
+func (b *Bus) restartHost(ctx context.Context) error {
+	link := b.Link()
+	// If this fails, the host has gone, and the next one checks the files.
+	_ = b.nc.Publish(restartSubject, nil)
+	select {
+	case <-link.Replaced():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(hostPatience):
+		return fmt.Errorf("%w: %w", ErrUnavailable, nats.ErrTimeout)
+	}
+}
+
+// EndRepair ends the warnings about the faults that CheckFolder has returned, and keeps
+// their report beside the damaged files. It restarts the bus for a new manifest, since
+// Delete makes the manifest forget the whole stream.
+func (b *Bus) EndRepair(ctx context.Context) error {
 	if b.folder == nil {
 		return nil
 	}
 	kept := filepath.Join(b.folder.path(damagedDir), time.Now().UTC().Format("20060102-150405.000")+".txt")
-	if err := os.Rename(b.folder.path(reportFile), kept); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(b.folder.path(reportFile), kept); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return nil
+	return b.restartHost(ctx)
 }
 
 // KeepAside writes a file beside the damaged ones in the data folder, and returns its

@@ -23,8 +23,8 @@ const storedSubject = "$RONDO.stored."
 
 // A manifest says how much the log and the content stream hold of each group: a thread's
 // log, a thread's content, or a key. The host keeps it in a file, and the next host
-// compares that with the blocks. The file is never synced: a line is written only after
-// its message, so lost lines can hide a loss but never show a false one.
+// compares that with the blocks. The file is never synced. A line is written only after
+// its message, so a lost line can hide a loss, and shows a false one only if it told of a deletion.
 type manifest map[string]extent
 
 type extent struct{ last, count uint64 }

@@ -70,7 +70,7 @@ func (s *Store) Doctor(ctx context.Context, repair bool) (*Diagnosis, error) {
 		err = s.clearIndex(ctx)
 	}
 	if err == nil {
-		err = s.bus.ClearReport()
+		err = s.bus.EndRepair(ctx)
 	}
 	return d, err
 }

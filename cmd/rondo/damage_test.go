@@ -144,6 +144,16 @@ func TestLostFilesForgetNoKey(t *testing.T) {
 	}
 }
 
+func TestALossJustAfterARepairIsNamed(t *testing.T) {
+	s := newSandbox(t)
+	ids := s.threeThreads("run: [role]")
+	s.edit(s.streamFile("RONDO_LOG", "msgs/1.blk"), func(b []byte) []byte { return b[:len(b)-9] })
+	s.rondo(0, "doctor", "--repair")
+	s.must(os.RemoveAll(s.streamFile("RONDO_LOG", "msgs")))
+	s.rondo(0, "ls").says(ids...)
+	s.equal(len(s.damaged()), 3)
+}
+
 func TestWhatLosesNothingDamagesNoThread(t *testing.T) {
 	s := newSandbox(t)
 	ids := s.threeThreads("run: [role, big=100000]")
