@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"strings"
 	"sync"
@@ -81,7 +82,7 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 		_, err = b.nc.Subscribe(diskFaultSubject, func(msg *nats.Msg) { b.noteFault(diskError(string(msg.Data))) })
 	}
 	if err == nil {
-		b.js, err = jetstream.New(b.nc)
+		b.js, err = jetstream.New(b.nc, jetstream.WithPublishAsyncTimeout(tryTimeout), jetstream.WithPublishAsyncMaxPending(math.MaxInt32))
 	}
 	if err == nil {
 		err = b.openStreams(ctx)

@@ -112,7 +112,7 @@ func temporary(err error) bool {
 	for _, kind := range []error{
 		errAgain, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,
 		nats.ErrReconnectBufExceeded, nats.ErrConnectionReconnecting, nats.ErrConnectionClosed,
-		jetstream.ErrStreamNotFound, jetstream.ErrJetStreamNotEnabled, jetstream.ErrInvalidJSAck,
+		jetstream.ErrStreamNotFound, jetstream.ErrJetStreamNotEnabled, jetstream.ErrInvalidJSAck, jetstream.ErrAsyncPublishTimeout,
 	} {
 		if errors.Is(err, kind) {
 			return true

@@ -98,16 +98,24 @@ func (b *Bus) swap(ctx context.Context, stream string, seq uint64, msg *nats.Msg
 
 // publish makes one try to store a message, and returns its sequence.
 func (b *Bus) publish(ctx context.Context, msg *nats.Msg) (seq uint64, err error) {
-	err = b.try(ctx, func(ctx context.Context) error {
-		ack, err := b.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
-		if err == nil {
-			seq = ack.Sequence
-		} else if errors.Is(err, jetstream.ErrNoStreamResponse) {
-			return nats.ErrNoResponders
+	// A step makes several writes, and this form needs no context of its own for each.
+	link := b.Link()
+	stored, err := b.js.PublishMsgAsync(msg, jetstream.WithRetryAttempts(0))
+	if err == nil {
+		select {
+		case ack := <-stored.Ok():
+			return ack.Sequence, nil
+		case err = <-stored.Err():
+		case <-link.broken.Done():
+			err = nats.ErrDisconnected
+		case <-ctx.Done():
+			err = ctx.Err()
 		}
-		return err
-	})
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && !b.Replicated() { // A cluster is silent in each election.
+	}
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return 0, nats.ErrNoResponders
+	}
+	if errors.Is(err, jetstream.ErrAsyncPublishTimeout) && !b.Replicated() { // A cluster is silent in each election.
 		b.noteFault(errSilentWrite)
 	} else if err != nil && errors.Is(roomError(err), ErrFull) {
 		err = roomError(fmt.Errorf("writing to %s: %w", msg.Subject, err))

@@ -41,15 +41,21 @@ func (s *Store) read(ctx context.Context, id string, after, until uint64, decode
 	}
 	stream, subject, from := s.prefix.LogStream(), s.prefix.Log(id), after
 	links := chain{last: after, started: after > 0}
+	take := func(msg bus.Stored) error {
+		after = msg.Seq
+		rec, err := s.decode(msg, decode)
+		if err != nil {
+			return err
+		}
+		return each(links.next(msg, rec))
+	}
+	if after == 0 && until != 0 { // A new thread has one record, which the server finds without a scan.
+		if last, err := s.bus.Last(ctx, stream, subject); err == nil && last != nil && last.Seq == until && last.Swapped && last.Follows == 0 {
+			return take(*last)
+		}
+	}
 	for behind, tries := 0, 1; ; behind++ {
-		err := s.bus.Scan(ctx, stream, subject, after, func(msg bus.Stored) error {
-			after = msg.Seq
-			rec, err := s.decode(msg, decode)
-			if err != nil {
-				return err
-			}
-			return each(links.next(msg, rec))
-		})
+		err := s.bus.Scan(ctx, stream, subject, after, take)
 		if err != nil || until != 0 && after >= until || after > from && !s.bus.Replicated() {
 			return err
 		}
