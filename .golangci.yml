@@ -9,6 +9,10 @@ linters:
       ignore-rules: [aproved, reveiwer]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # These snippets must stay as the docs show them, where error handling is left out.
+      - path: internal/docstest/snippets_test.go
+        text: "ineffectual assignment to err|unused-parameter|SA5001"
 formatters:
   enable: [gofmt, goimports]
   settings:

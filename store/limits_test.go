@@ -37,7 +37,8 @@ func (f *fixture) fill() (ids []string, err error) {
 			ids = append(ids, tx.ID)
 		}
 	}
-	for f.bus.Put(f.Context(), f.bus.Prefix().Log("filler"), nil) == nil {
+	for room := true; room; {
+		room = f.bus.Put(f.Context(), f.bus.Prefix().Log("filler"), nil) == nil
 	}
 	return ids, err
 }

@@ -147,7 +147,7 @@ func (s *State) checkResult(ctx context.Context, call *schemas.Call, r *schemas.
 		return errors.New("meta must be a JSON object")
 	}
 	if !call.Schema.IsZero() {
-		if err := validate.ValidateContext(ctx, call.Schema.Text, meta); errors.Is(err, validate.ErrUnfinished) {
+		if err := validate.WithContext(ctx, call.Schema.Text, meta); errors.Is(err, validate.ErrUnfinished) {
 			return err
 		} else if err != nil {
 			return fmt.Errorf("meta does not fit its schema: %w", err)

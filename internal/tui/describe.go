@@ -75,7 +75,7 @@ func choice(d *schemas.Decision) string {
 // values words what a decision's conditions read.
 func values(d *schemas.Decision) string {
 	var read []string
-	for name, value := range gjson.Parse(string(d.Values)).Get("@ugly").ForEach {
+	for name, value := range gjson.Parse(d.Values).Get("@ugly").ForEach {
 		read = append(read, line(name.Str)+" = "+line(value.Raw))
 	}
 	return strings.Join(read, ", ")

@@ -55,11 +55,11 @@ func TestALongCheckEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	for name, c := range slowChecks() {
-		if err := validate.ValidateContext(ctx, c[0], c[1]); !errors.Is(err, context.Canceled) {
+		if err := validate.WithContext(ctx, c[0], c[1]); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: got %.300v", name, err)
 		}
 	}
-	if err := validate.ValidateContext(ctx, verdict, `{"ok":true}`); err != nil {
+	if err := validate.WithContext(ctx, verdict, `{"ok":true}`); err != nil {
 		t.Errorf("a short check was stopped: %v", err)
 	}
 }

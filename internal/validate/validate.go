@@ -45,11 +45,11 @@ func Check(schema string) error {
 
 // Validate returns an error that lists where value does not fit schema.
 func Validate(schema, value string) error {
-	return ValidateContext(context.Background(), schema, value)
+	return WithContext(context.Background(), schema, value)
 }
 
-// ValidateContext is Validate, but returns ctx's error if ctx ends during a long check.
-func ValidateContext(ctx context.Context, schema, value string) error {
+// WithContext is Validate, but returns ctx's error if ctx ends during a long check.
+func WithContext(ctx context.Context, schema, value string) error {
 	return withChecker(ctx, schema, len(value), func(c *checker) error {
 		return explain(c.schema.Validate(parser{clock: &c.clock, what: "the value"}.parse(value)))
 	})

@@ -132,9 +132,10 @@ func (r *reader) vetSchema(n *node) (refs []*node) {
 			refs = append(refs, p.value)
 		case p.key == "type":
 			for _, name := range append([]*node{p.value}, p.value.items...) {
-				if name.kind == str {
+				switch name.kind {
+				case str:
 					r.typeName(name)
-				} else if name.kind == null { // As in type: [string, null].
+				case null: // As in type: [string, null].
 					name.kind, name.text = str, "null"
 				}
 			}

@@ -42,10 +42,10 @@ func (f *Format) Read(ctx context.Context, reply string) (content, meta string, 
 		content = reply
 	}
 	meta = answer.Raw
-	if err = validate.ValidateContext(ctx, f.meta, meta); err != nil && !errors.Is(err, validate.ErrUnfinished) {
+	if err = validate.WithContext(ctx, f.meta, meta); err != nil && !errors.Is(err, validate.ErrUnfinished) {
 		root := gjson.Parse(f.meta)
 		meta = dropNulls(answer, variants(root, root, map[string]bool{}), root)
-		err = validate.ValidateContext(ctx, f.meta, meta)
+		err = validate.WithContext(ctx, f.meta, meta)
 	}
 	if err != nil {
 		return "", "", fmt.Errorf("%s%w", where, err)
