@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -117,6 +118,11 @@ func (b *Bus) ensureStreams(ctx context.Context) error {
 		}
 		found[want.Name] = have
 	}
+	if log, ok := found[b.Prefix().LogStream()]; ok && formatOf(log) < schemas.LogVersion {
+		if err := b.checkUnused(ctx); err != nil {
+			return err
+		}
+	}
 	replicas = max(replicas, found[b.Prefix().LogStream()].Replicas)
 	for _, want := range b.streamConfigs(replicas) {
 		var err error
@@ -133,6 +139,37 @@ func (b *Bus) ensureStreams(ctx context.Context) error {
 	b.atomicLog.Store(log.AllowAtomicPublish || !existed && b.folder != nil)
 	b.replicated.Store(b.nc.ConnectedClusterName() != "" || replicas > 1)
 	return nil
+}
+
+// checkUnused refuses to upgrade the format under processes of an older release, which
+// would run on without being able to read what is written next.
+func (b *Bus) checkUnused(ctx context.Context) error {
+	answers, err := b.AskAll(ctx, b.Prefix().RollCall(), time.Second)
+	if err != nil || len(answers) == 0 {
+		return err
+	}
+	// A process of this release answers only after it has upgraded the log.
+	log, err := b.js.Stream(ctx, b.Prefix().LogStream())
+	if err != nil {
+		return err
+	}
+	config := log.CachedInfo().Config
+	if formatOf(config) >= schemas.LogVersion {
+		return checkNotNewer(config)
+	}
+	var names []string
+	for _, data := range answers {
+		var p schemas.Presence
+		_ = schemas.Decode(data, &p) // One that gives no name is still there.
+		kind := "worker"
+		if p.Inbox != "" {
+			kind = "moderator"
+		}
+		names = append(names, fmt.Sprintf("%s %.100q", kind, p.ID))
+	}
+	slices.Sort(names)
+	return fmt.Errorf("the store has format %d, and cannot be upgraded while processes of an older Rondo use it: %s; stop them first, and then try again",
+		formatOf(config), strings.Join(slices.Compact(names), ", "))
 }
 
 func formatOf(config jetstream.StreamConfig) int {

@@ -100,6 +100,12 @@ func (b *Bus) swap(ctx context.Context, stream string, seq uint64, msg *nats.Msg
 func (b *Bus) publish(ctx context.Context, msg *nats.Msg) (seq uint64, err error) {
 	// A step makes several writes, and this form needs no context of its own for each.
 	link := b.Link()
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	if link.broken.Err() != nil {
+		return 0, nats.ErrDisconnected
+	}
 	stored, err := b.js.PublishMsgAsync(msg, jetstream.WithRetryAttempts(0))
 	if err == nil {
 		select {

@@ -46,6 +46,11 @@ type ForkOptions struct {
 // agent. Kept results cost nothing, and the fork needs nothing more of its parent.
 func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string, error) {
 	log, parent, err := c.wholeLog(ctx, id)
+	// Of a damaged thread, only a round that is still there may be chosen. If its one
+	// record is the mark of the damage, even its start is lost.
+	if err == nil && (opts.At == nil || *opts.At > parent.Round || len(log.Records) == 1) {
+		err = store.RefuseDamaged(&parent.Summary)
+	}
 	if err == nil && opts.With == nil {
 		err = c.checkRoles(ctx, parent, opts.Roles)
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,9 +12,15 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// hints says what a running thread lacks.
-func (c *Client) hints(ctx context.Context, h *history, t *Thread) (hints []string, err error) {
+// claimGrace is how long after its claim a worker may still not answer for a step.
+const claimGrace = 2 * time.Second
+
+// hints says what a running thread lacks. Its holders were asked at the given time.
+func (c *Client) hints(ctx context.Context, h *history, t *Thread, askedAt time.Time) (hints []string, err error) {
 	if !t.Route.Private() {
+		if hints, err = c.silentWorkers(ctx, h, t, askedAt); err != nil {
+			return nil, err
+		}
 		if moderated, err := c.queue.Moderated(ctx, t.Route.Inbox); err != nil {
 			return nil, err
 		} else if !moderated && t.Kind == schemas.KindGo {
@@ -37,6 +44,37 @@ func (c *Client) hints(ctx context.Context, h *history, t *Thread) (hints []stri
 	}
 	slices.Sort(hints)
 	return hints, nil
+}
+
+// silentWorkers names the workers that have claimed a step, and did not answer for it.
+func (c *Client) silentWorkers(ctx context.Context, h *history, t *Thread, askedAt time.Time) ([]string, error) {
+	silent := map[int]string{}
+	for dispatch, st := range h.flights {
+		if t.Steps[st.Number-1].Status != StepQueued {
+			continue
+		}
+		if claim, err := c.queue.Claimed(ctx, t.ID, dispatch); err != nil {
+			return nil, err
+		} else if claim != nil && askedAt.Sub(claim.Time) > claimGrace {
+			silent[dispatch] = fmt.Sprintf("worker %.200s has stopped answering for step %d; another worker gets the step if it stays silent", claim.Worker, st.Number)
+		}
+	}
+	if len(silent) == 0 {
+		return nil, nil
+	}
+	// A worker that has finished is silent too. Its result is in the queue, or by now in the log.
+	finished, err := c.queue.Results(ctx, t.ID)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(silent, func(dispatch int, _ string) bool { return finished[dispatch] })
+	err = c.store.Read(ctx, t.ID, h.state.Seq, func(rec *schemas.Record) error {
+		for _, e := range rec.Events {
+			delete(silent, e.Dispatch)
+		}
+		return nil
+	})
+	return slices.Collect(maps.Values(silent)), err
 }
 
 func workerCommand(state *thread.State, call *schemas.Call) string {
@@ -81,6 +119,10 @@ func (c *Client) unserved(ctx context.Context, state *thread.State, queue string
 		return "", err
 	}
 	slices.Sort(keys)
-	return fmt.Sprintf("no worker serves role %q as this thread pinned it: their files differ in %s; start one with the pinned file, "+
-		"or move the thread to theirs with: rondo repin FILE %s", call.Role, strings.Join(slices.Compact(keys), ", "), state.ID), nil
+	differ := "` differs"
+	if keys = slices.Compact(keys); len(keys) > 1 {
+		differ = "` differ"
+	}
+	return fmt.Sprintf("no worker serves role %q as this thread pinned it: their `%s; start one with the pinned file, "+
+		"or move the thread to theirs with: rondo repin FILE %s", call.Role, strings.Join(keys, "` and `")+differ, state.ID), nil
 }

@@ -21,7 +21,12 @@ func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, 
 		source := w.Pin().Source
 		if err := c.checkRepin(ctx, tx.State, w); err != nil {
 			return err
-		} else if source.Text.Hash() == tx.Start.Source.Text.Hash() && tx.Repinned() == nil {
+		}
+		mended := slices.ContainsFunc(tx.Repinned(), func(pinned schemas.Call) bool {
+			call, _ := w.File.Call(pinned.Role)
+			return !playedAlike(pinned, call)
+		})
+		if source.Text.Hash() == tx.Start.Source.Text.Hash() && !mended {
 			return nil
 		}
 		var calls []schemas.Call
@@ -100,12 +105,16 @@ func (c *Client) eachRole(ctx context.Context, state *thread.State, w *Workflow,
 	return nil
 }
 
+func playedAlike(a, b schemas.Call) bool {
+	return a.Runs == b.Runs && a.Prompt.Hash() == b.Prompt.Hash()
+}
+
 // mendRoles records that the thread goes on with the prompts and commands of w, where they
 // differ. Its routes, meta, attempts and timeouts stay as pinned.
 func (c *Client) mendRoles(ctx context.Context, tx *thread.Tx, w *Workflow) error {
 	var calls []schemas.Call
 	err := c.eachRole(ctx, tx.State, w, func(pinned, now schemas.Call) error {
-		if pinned.Runs != now.Runs || pinned.Prompt.Hash() != now.Prompt.Hash() {
+		if !playedAlike(pinned, now) {
 			pinned.Kind, pinned.Runs, pinned.Prompt = now.Kind, now.Runs, now.Prompt
 			calls = append(calls, pinned)
 		}

@@ -63,7 +63,13 @@ func (c *Client) Start(ctx context.Context, w Workflow, prompt string, opts Star
 	tx := thread.New(id).Begin(c.now())
 	tx.Create(start, text.Valid(prompt), opts.Limits, cmp.Or(opts.Route, schemas.SharedRoute(start.Kind, start.Workflow)))
 	w.Includes(tx)
-	if err := c.commit(ctx, tx); err != nil && !errors.Is(err, bus.ErrConflict) {
+	if err = c.commit(ctx, tx); errors.Is(err, bus.ErrConflict) { // The thread is there already.
+		var state *thread.State
+		if state, err = c.store.Load(ctx, id); err == nil {
+			err = store.RefuseDamaged(&state.Summary)
+		}
+	}
+	if err != nil {
 		return "", err
 	}
 	return id, nil

@@ -148,6 +148,7 @@ func (c *Client) look(ctx context.Context, h *history, patience time.Duration) (
 	}
 	var group errgroup.Group
 	group.SetLimit(32)
+	asked := c.bus.Now()
 	for dispatch, st := range h.flights {
 		group.Go(func() error {
 			holder, err := c.queue.Holder(ctx, t.ID, dispatch)
@@ -160,6 +161,6 @@ func (c *Client) look(ctx context.Context, h *history, patience time.Duration) (
 	if err := group.Wait(); err != nil || !running {
 		return t, err
 	}
-	t.Hints, err = c.hints(ctx, h, t)
+	t.Hints, err = c.hints(ctx, h, t, asked)
 	return t, err
 }

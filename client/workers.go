@@ -77,9 +77,11 @@ func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queu
 		}
 		return found[key]
 	}
+	fromFile := map[*Queue]bool{}
 	for _, w := range workers {
 		for _, role := range w.Roles {
 			q := queue(w.Queue, schemas.Escape(role))
+			fromFile[q] = fromFile[q] || w.Runs[role] != ""
 			q.Workers, q.Running = append(q.Workers, w.ID), q.Running+w.Running[role]
 		}
 	}
@@ -103,7 +105,7 @@ func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queu
 	}
 	queues := []Queue{}
 	for _, key := range slices.SortedFunc(maps.Keys(found), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
-		if err := c.measure(ctx, key[0], key[1], found[key]); err != nil {
+		if err := c.measure(ctx, key[0], key[1], found[key], fromFile[found[key]]); err != nil {
 			return nil, err
 		}
 		queues = append(queues, *found[key])
@@ -112,8 +114,9 @@ func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queu
 }
 
 // measure finds how long a queue's signals have waited. Those that a minimal worker keeps
-// alive are in hand.
-func (c *Client) measure(ctx context.Context, queue, role string, q *Queue) error {
+// alive are in hand. The consumer looks the same when a worker that plays the role from a
+// file keeps handing back the steps that pinned another, but those still wait.
+func (c *Client) measure(ctx context.Context, queue, role string, q *Queue, fromFile bool) error {
 	if q.Waiting == 0 {
 		return nil
 	}
@@ -122,7 +125,7 @@ func (c *Client) measure(ctx context.Context, queue, role string, q *Queue) erro
 		return err
 	}
 	var delivered uint64
-	if info != nil && keptAlive(info) {
+	if info != nil && !fromFile && keptAlive(info) {
 		held := min(info.NumAckPending, q.Waiting)
 		delivered, q.Running, q.Waiting = info.Delivered.Stream, q.Running+held, q.Waiting-held
 	}

@@ -2,6 +2,7 @@ package moderator
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -30,7 +31,23 @@ type flight struct {
 	seen    bool        // by an earlier sweep
 	judging atomic.Bool // a goroutine has the fields below
 	nextAsk time.Time
+	worker  string // that last answered for it, or claimed it
 	silence
+}
+
+// A loss is a dispatch whose worker is dead.
+type loss struct {
+	dispatch int
+	worker   string
+}
+
+// why is the lost attempt's error. The attempt names no Worker, since that would say
+// that the worker has made its last report.
+func (l loss) why() string {
+	if l.worker == "" {
+		return "its worker died"
+	}
+	return fmt.Sprintf("its worker died (%.200s stopped answering)", l.worker)
 }
 
 // silence measures how long a dispatch's holder has given no sign of life. It counts
@@ -109,12 +126,15 @@ func (f *flight) judge(ctx context.Context) error {
 	var claim *queue.Claim
 	if holder != nil {
 		f.heard(holder.RanMs)
+		f.worker = holder.Worker
 		f.nextAsk = time.Now().Add(patience(f.ran)/5 - sweepInterval)
 	} else if signalled, err = q.Signalled(ctx, f.signal); err == nil {
 		claim, err = q.Claimed(ctx, f.thread, f.dispatch)
 	}
 	if err != nil {
 		return err
+	} else if claim != nil {
+		f.worker = claim.Worker
 	}
 	switch result, err := q.Result(ctx, f.thread, f.dispatch); {
 	case err != nil:
@@ -125,7 +145,7 @@ func (f *flight) judge(ctx context.Context) error {
 		})
 	case holder != nil, signalled && claim == nil:
 	case f.unanswered(time.Now(), link, claim):
-		f.m.schedule(f.thread, func(w *work) { w.refresh, w.lost = true, append(w.lost, f.dispatch) })
+		f.m.schedule(f.thread, func(w *work) { w.refresh, w.lost = true, append(w.lost, loss{f.dispatch, f.worker}) })
 	case !f.claimed && time.Since(link.Since) > reconnectTime:
 		f.m.schedule(f.thread, func(w *work) { w.refresh, w.unsignalled = true, append(w.unsignalled, f.dispatch) })
 	}

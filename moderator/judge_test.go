@@ -41,6 +41,11 @@ func TestPatienceGrowsWithTheStepAndALateResultWins(t *testing.T) {
 	if open := s.state(long).InFlight(); len(open) != 1 || open[0] != 1 {
 		t.Fatalf("the long step has the dispatches %v", open)
 	}
+	step, err := s.client.Step(t.Context(), short, 1)
+	s.must(err)
+	if lost := step.History[0]; !strings.Contains(lost.Error, "frozen") || lost.Worker != "" {
+		t.Errorf("the lost attempt is %+v", lost)
+	}
 
 	result, err := schemas.Encode(&schemas.Result{
 		Content: schemas.Inline("late"), Meta: schemas.Inline(`{"prompt":""}`), Attempt: schemas.Attempt{Usage: schemas.Usage{CostUSD: 2}},
@@ -256,5 +261,25 @@ func TestAResumeThatTheCensusFindsFirstKeepsAWaitingResult(t *testing.T) {
 	testenv.Until(t, "the result", func() bool { return s.state(id).Round == 1 })
 	if open := s.state(id).InFlight(); len(open) != 1 || open[0] != 2 {
 		t.Errorf("the second step has the dispatches %v, so the first was dispatched again", open)
+	}
+}
+
+func TestASilentWorkerIsNamedUnlessItIsNewOrHasFinished(t *testing.T) {
+	s := newSite(t)
+	s.moderate("none")
+	named := func(id string) bool {
+		thread, err := s.client.Get(t.Context(), id)
+		s.must(err)
+		return strings.Contains(strings.Join(thread.Hints, "\n"), "worker frozen has stopped answering for step 1")
+	}
+	began := time.Now()
+	finished, id := s.freeze(time.Hour), s.freeze(time.Hour)
+	s.must(s.bus.Put(t.Context(), s.bus.Prefix().Result("unattended", finished, 1), nil))
+	testenv.Until(t, "the hint", func() bool { return named(id) })
+	if time.Since(began) < time.Second {
+		t.Error("a step that was only just claimed has the hint")
+	}
+	if named(finished) {
+		t.Error("a step whose result is in the queue has the hint")
 	}
 }

@@ -38,8 +38,8 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 				return err
 			}
 		}
-		for _, dispatch := range w.lost {
-			tx.Abandon(dispatch, schemas.OutcomeLost, "its worker died")
+		for _, l := range w.lost {
+			tx.Abandon(l.dispatch, schemas.OutcomeLost, l.why())
 		}
 		for _, dispatch := range tx.Stranded() {
 			tx.Abandon(dispatch, schemas.OutcomeStopped, "the process that ran it was interrupted")

@@ -53,8 +53,9 @@ type threadRunner struct {
 // work is what one pass has to do.
 type work struct {
 	reports []report
-	// lost are dispatches whose workers are dead, and unsignalled those of which the bus has no trace.
-	lost, unsignalled []int
+	lost    []loss
+	// unsignalled are dispatches of which the bus has no trace.
+	unsignalled []int
 	// refresh asks to read the log before trusting the cache, and until is a record that is there.
 	refresh bool
 	until   uint64

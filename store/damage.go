@@ -12,16 +12,13 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-const (
-	damageIntro = "it is damaged: "
-	seeDoctor   = "; see: rondo doctor"
-)
+const seeDoctor = "; see: rondo doctor"
 
 // damageRecord is what a reader gets in place of the rest of a damaged log. It is an
 // ordinary stop, so whatever shows threads shows a damaged one too.
 func damageRecord(msg bus.Stored, what string) *schemas.Record {
 	return &schemas.Record{Seq: msg.Seq, Time: msg.Time.UnixMilli(), Events: []schemas.Event{{Type: schemas.ThreadStopped, Stop: &schemas.Stop{
-		Status: schemas.Failed, Reason: schemas.ReasonDamaged, Error: damageIntro + what + seeDoctor,
+		Status: schemas.Failed, Reason: schemas.ReasonDamaged, Error: what + seeDoctor,
 	}}}}
 }
 
@@ -40,8 +37,13 @@ func RefuseDamaged(sum *thread.Summary) error {
 	if sum.Reason != schemas.ReasonDamaged || sum.Deleted {
 		return nil
 	}
-	return fmt.Errorf("thread %s: %w; %s", sum.ID, thread.ErrCorrupt, sum.Error)
+	return damagedError(fmt.Sprintf("thread %s is damaged: %s", sum.ID, sum.Error))
 }
+
+type damagedError string
+
+func (e damagedError) Error() string { return string(e) }
+func (damagedError) Unwrap() error   { return thread.ErrCorrupt }
 
 type decoder func([]byte, *schemas.Record) error
 
@@ -60,7 +62,7 @@ func (s *Store) decode(msg bus.Stored, decode decoder) (*schemas.Record, error) 
 	case lost:
 		rec = damageRecord(msg, fmt.Sprintf("it has lost %.60s", what))
 	case errors.Is(err, schemas.ErrMalformed) && msg.Swapped:
-		rec = damageRecord(msg, fmt.Sprintf("record %d of the log cannot be read", msg.Seq))
+		rec = damageRecord(msg, "a part of its log cannot be read")
 	case errors.Is(err, schemas.ErrMalformed):
 		s.bus.Logger().Debug("passing over garbage in the log", "thread", threadOf(msg), "seq", msg.Seq, "error", err)
 		rec = new(schemas.Record)
@@ -86,7 +88,7 @@ func (c *chain) next(msg bus.Stored, rec *schemas.Record) *schemas.Record {
 		rec.Events = nil
 	case msg.Follows > c.last:
 		first := rec.First
-		rec = damageRecord(msg, fmt.Sprintf("record %d of the log is missing", msg.Follows))
+		rec = damageRecord(msg, "a part of its log is missing")
 		rec.First = first
 	}
 	if isDamage(rec) && !c.started {

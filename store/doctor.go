@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -27,6 +28,8 @@ type Damage struct {
 	ID       string `json:"id"`
 	Workflow string `json:"workflow"`
 	Problem  string `json:"problem"`
+	// Loss says beforehand what a repair takes from the thread, if anything.
+	Loss string `json:"loss,omitempty"`
 	// Repair says what was done about it, if anything.
 	Repair string `json:"repair,omitempty"`
 }
@@ -76,11 +79,11 @@ func (s *Store) Doctor(ctx context.Context, repair bool) (*Diagnosis, error) {
 }
 
 func (s *Store) examine(ctx context.Context, id string, repair bool) (Damage, error) {
-	d, state, whole := Damage{ID: id}, thread.New(id), uint64(0)
+	d, state, whole, round := Damage{ID: id}, thread.New(id), uint64(0), 0
 	err := s.Read(ctx, id, 0, func(rec *schemas.Record) error {
 		err := state.Apply(rec)
 		if err == nil && isDamage(rec) && !rec.Copied {
-			d.Problem = strings.TrimPrefix(state.Error, damageIntro)
+			d.Problem = state.Error
 			return errScanned
 		}
 		for _, blob := range blobsOf(rec) {
@@ -89,7 +92,7 @@ func (s *Store) examine(ctx context.Context, id string, repair bool) (Damage, er
 			}
 		}
 		if err == nil && state.Start != nil {
-			whole = rec.Seq
+			whole, round = rec.Seq, state.Round
 		}
 		return err
 	})
@@ -104,8 +107,14 @@ func (s *Store) examine(ctx context.Context, id string, repair bool) (Damage, er
 	} else if sum.Deleted || d.Problem == "" && state.Start == nil {
 		return d, notFound(id)
 	}
-	if d.Problem != "" && repair {
-		if d.Repair, err = s.cutBack(ctx, id, whole); err != nil || whole == 0 {
+	switch {
+	case d.Problem == "":
+	case !repair && whole == 0:
+		d.Loss = "a repair will delete it, since its start is lost"
+	case !repair:
+		d.Loss = fmt.Sprintf("a repair will cut it back to round %d, and a resume will pay again for any later steps", round)
+	default:
+		if d.Repair, err = s.cutBack(ctx, id, whole, round); err != nil || whole == 0 {
 			return d, err
 		}
 	}
@@ -133,7 +142,7 @@ func (s *Store) examine(ctx context.Context, id string, repair bool) (Damage, er
 
 // cutBack moves a thread's records after the sequence whole into a file, and leaves the
 // thread to be resumed. A thread with no whole record is deleted.
-func (s *Store) cutBack(ctx context.Context, id string, whole uint64) (done string, err error) {
+func (s *Store) cutBack(ctx context.Context, id string, whole uint64, round int) (done string, err error) {
 	var seqs []uint64
 	var lines bytes.Buffer
 	err = s.bus.Scan(ctx, s.prefix.LogStream(), s.prefix.Log(id), whole, func(msg bus.Stored) error {
@@ -172,5 +181,5 @@ func (s *Store) cutBack(ctx context.Context, id string, whole uint64) (done stri
 			_, err = s.Append(ctx, tx)
 		}
 	}
-	return "it is cut back to its last whole record, and the rest is in " + path + "; to run the lost steps again: rondo resume " + id, err
+	return fmt.Sprintf("it is cut back to round %d, and the rest is in %s; to run the lost steps again: rondo resume %s", round, path, id), err
 }

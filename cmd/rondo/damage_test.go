@@ -74,16 +74,17 @@ func TestDamageToTheLogIsNamedAndNothingIsPaidAgainUnasked(t *testing.T) {
 		harm       func(block []byte, ids []string) []byte
 		thread     int
 		noManifest bool
+		startLost  bool
 		paidAgain  int
 	}{
-		"a bit of the first record":   {harm: flip(1, 0, body), thread: 1, paidAgain: 2},
+		"a bit of the first record":   {harm: flip(1, 0, body), thread: 1, startLost: true, paidAgain: 2},
 		"a bit of a result":           {harm: flip(1, -2, body), thread: 1, paidAgain: 2},
 		"a bit of the last record":    {harm: flip(2, -1, body), thread: 2, paidAgain: 1},
 		"a bit of a record's length":  {harm: flip(0, -1, lengthField), thread: 0, paidAgain: 1},
 		"a bit of a record's subject": {harm: flip(0, -1, 12), thread: 0, paidAgain: 1},
 		"a bit, with no manifest":     {harm: flip(2, -1, body), thread: 2, noManifest: true, paidAgain: 1},
 		"a block cut within a record": {harm: func(b []byte, _ []string) []byte { return b[:len(b)-9] }, thread: 2, paidAgain: 1},
-		"a block cut before a thread": {harm: func(b []byte, ids []string) []byte { return b[:recordsOf(b, ids[2])[0]-22] }, thread: 2, paidAgain: 2},
+		"a block cut before a thread": {harm: func(b []byte, ids []string) []byte { return b[:recordsOf(b, ids[2])[0]-22] }, thread: 2, startLost: true, paidAgain: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)
@@ -104,11 +105,19 @@ func TestDamageToTheLogIsNamedAndNothingIsPaidAgainUnasked(t *testing.T) {
 			}
 			s.rondo(1, "run", "w.yaml", "--key", key).says("damaged")
 			s.rondo(1, "resume", id).says("damaged")
+			s.rondo(1, "start", "w.yaml", "--key", key).says("damaged")
+			s.rondo(1, "fork", id).says("damaged")
+			s.rondo(1, "fork", id, "--at", "3").says("damaged")
 			s.equal(chain(s.thread(0, "run", "w.yaml", "--key", fmt.Sprint("k", (c.thread+1)%3))), "a b")
-			s.contains(s.rondo(1, "doctor").stdout.String(), id, "whole threads: 2; damaged: 1")
+			loss := fmt.Sprint("a repair will cut it back to round ", 2-c.paidAgain)
+			if c.startLost {
+				loss = "a repair will delete it"
+				s.rondo(1, "fork", id, "--at", "0").says("damaged")
+			}
+			s.contains(s.rondo(1, "doctor").stdout.String(), id, loss, "whole threads: 2; damaged: 1")
 			s.equal(len(s.calls()), 6)
 
-			s.rondo(0, "doctor", "--repair")
+			s.contains(s.text("doctor", "--repair"), "whole threads: 2; repaired: 1")
 			s.equal(s.rondo(0, "doctor").stderr.String(), "")
 			s.equal(len(s.calls()), 6)
 			s.equal(chain(s.thread(0, "run", "w.yaml", "--key", key)), "a b")
@@ -116,6 +125,14 @@ func TestDamageToTheLogIsNamedAndNothingIsPaidAgainUnasked(t *testing.T) {
 			s.equal(len(s.list("--status", "completed")), 3)
 		})
 	}
+}
+
+func TestADamagedThreadForksAtARoundThatIsWhole(t *testing.T) {
+	s := newSandbox(t)
+	ids := s.threeThreads("run: [role]", "run: [role]")
+	s.edit(s.streamFile("RONDO_LOG", "msgs/1.blk"), func(b []byte) []byte { return b[:len(b)-9] })
+	s.equal(chain(s.thread(0, "fork", ids[2], "--at", "1")), "a b")
+	s.equal(len(s.calls()), 7)
 }
 
 func TestLostFilesForgetNoKey(t *testing.T) {

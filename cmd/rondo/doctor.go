@@ -17,27 +17,28 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Check the stored threads for damage, and repair it",
 		Long: `Read the data folder's files and every thread, and name what is damaged. Exit with 1 if anything is.
 
-With --repair, whole threads stay as they are. A damaged thread is cut back to its last whole
-record, so that rondo resume can run its lost steps again. What is cut off is kept in the
-folder "damaged" of the data folder, beside a copy of each damaged file.`,
+With --repair, whole threads stay as they are. A damaged thread is cut back to just before
+the damage, so that rondo resume can run the later steps again, and pay for them again.
+A thread whose start is lost is deleted. What is cut off is kept in the folder
+"damaged" of the data folder, beside a copy of each damaged file.`,
 		Example: "  rondo doctor\n  rondo doctor --repair",
 		RunE: a.onBus(func(ctx context.Context) error {
 			d, err := store.New(a.bus).Doctor(ctx, repair)
 			if err != nil {
 				return err
 			}
-			if err := a.print(d, func() { printDiagnosis(d) }); err != nil || repair || len(d.Damaged)+len(d.Files) == 0 {
+			if err := a.print(d, func() { printDiagnosis(d, repair) }); err != nil || repair || len(d.Damaged)+len(d.Files) == 0 {
 				return err
 			}
-			note("To keep the whole threads and cut the damaged ones back, so that they can run their lost steps again: rondo doctor --repair")
+			note("To repair this, and leave the whole threads as they are: rondo doctor --repair")
 			return exitFailed
 		}),
 	}
-	cmd.Flags().BoolVar(&repair, "repair", false, "cut damaged threads back to their last whole record, and bind lost keys again")
+	cmd.Flags().BoolVar(&repair, "repair", false, "cut damaged threads back to just before the damage, and bind lost keys again")
 	return cmd
 }
 
-func printDiagnosis(d *store.Diagnosis) {
+func printDiagnosis(d *store.Diagnosis, repaired bool) {
 	for _, fault := range d.Files {
 		fmt.Println(tui.Clean(fault))
 	}
@@ -45,11 +46,16 @@ func printDiagnosis(d *store.Diagnosis) {
 		fmt.Println(tui.Clean(fmt.Sprintf("thread %s (%s): %s", t.ID, t.Workflow, t.Problem)))
 		if t.Repair != "" {
 			fmt.Println("  now", tui.Clean(t.Repair))
+		} else if t.Loss != "" {
+			fmt.Println(" ", t.Loss)
 		}
 	}
-	if len(d.Damaged) == 0 {
+	switch {
+	case len(d.Damaged) == 0:
 		fmt.Printf("all threads are whole: %d\n", d.Whole)
-	} else {
+	case repaired:
+		fmt.Printf("whole threads: %d; repaired: %d\n", d.Whole, len(d.Damaged))
+	default:
 		fmt.Printf("whole threads: %d; damaged: %d\n", d.Whole, len(d.Damaged))
 	}
 }

@@ -29,6 +29,9 @@ func run(args []string) int {
 	if code, told := errors.AsType[exitCode](err); told || err == nil {
 		return int(code)
 	}
+	if errors.Is(err, client.ErrNotFound) {
+		err = fmt.Errorf("%w; list the threads with: rondo ls", err)
+	}
 	fmt.Fprintln(os.Stderr, "rondo:", tui.Clean(err.Error()))
 	if errors.Is(err, client.ErrRefused) || errors.Is(err, client.ErrNotFound) || errors.Is(err, bus.ErrOptions) {
 		return int(exitInput)

@@ -22,8 +22,10 @@ running finishes as it began. A thread that has stopped stays so until "rondo re
 		Args: takes(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, refs := cmd.Context(), args[1:]
-			if all == (len(refs) > 0) {
+			if all && len(refs) > 0 {
 				return badInput("name the threads to move, or give --all, but not both")
+			} else if !all && len(refs) == 0 {
+				return badInput("name the threads to move, or give --all")
 			}
 			w, err := client.Load(args[0])
 			if err != nil {
@@ -40,6 +42,10 @@ running finishes as it began. A thread that has stopped stays so until "rondo re
 				if err != nil {
 					return err
 				}
+				if len(threads) == 0 {
+					note("no thread is of the workflow %q, which %s names; see: rondo ls", w.Name, w.Path)
+					return a.printIDs("repinned", nil)
+				}
 				for _, t := range threads {
 					if t.Kind == w.Kind() && t.Status != schemas.Completed && !t.Route.Private() {
 						ids = append(ids, t.ID)
@@ -52,6 +58,8 @@ running finishes as it began. A thread that has stopped stays so until "rondo re
 				ok, err := a.client.Repin(ctx, id, w)
 				if failures = errors.Join(failures, err); ok {
 					moved = append(moved, id)
+				} else if err == nil {
+					note("thread %s has that file already", id)
 				}
 			}
 			note("moved %d of %d threads to %s", len(moved), len(ids), w.Path)

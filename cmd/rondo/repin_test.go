@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/rondo/rondo/client"
 )
 
 // version writes a file whose role a prints a word, and whose role b prints its request.
@@ -29,7 +31,13 @@ func TestAThreadOnServicesRunsWhatItPinned(t *testing.T) {
 	s.contains(s.text("watch", s.text("start", s.version("same.yaml", "one", "the-pinned-prompt"))), "the-pinned-prompt")
 
 	id := s.text("start", s.version("other.yaml", "two", "other"))
-	s.until("a hint", func() bool { return strings.Contains(s.text("show", id), "differ in check") })
+	s.until("a hint", func() bool { return strings.Contains(s.text("show", id), "their `check` differs") })
+	s.until("the step to count as waiting, also once a worker has left it", func() bool {
+		var services client.Services
+		s.rondo(0, "workers", "--json").decode(&services)
+		q := services.Queues[0]
+		return q.Waiting == 1 && q.Running == 0 && q.OldestMs > 1500
+	})
 	s.equal(s.text("repin", "worker.yaml", "--all"), id)
 	thread := s.thread(0, "watch", id)
 	s.equal(thread.Messages[1].Content, "one\n")
@@ -61,4 +69,15 @@ func TestRepinRefusesAFileThatCannotGoOn(t *testing.T) {
 	s.write("renamed.yaml", "{name: other, roles: {a: {run: [cat]}}, routes: {START: a, a: END}}")
 	s.rondo(2, "repin", "renamed.yaml", id).says(`names "other"`)
 	s.rondo(2, "repin", "w.yaml").says("--all")
+}
+
+func TestRepinSaysWhenThereIsNothingToMove(t *testing.T) {
+	s := newSandbox(t)
+	s.rondo(0, "repin", s.version("new.yaml", "two", "p"), "--all").says(`no thread is of the workflow "flow"`)
+	s.serve()
+	id := s.text("start", s.version("old.yaml", "one", "p"))
+	s.until("an open step", func() bool { return strings.Contains(s.text("show", id), "no worker serves") })
+	s.rondo(0, "repin", "new.yaml", id).says("moved 1 of 1")
+	s.rondo(0, "repin", "new.yaml", id).says("has that file already", "moved 0 of 1")
+	s.equal(s.rondo(2, "repin", "new.yaml").stderr.String(), "rondo: name the threads to move, or give --all\n")
 }

@@ -133,7 +133,7 @@ func TestLargeContentIsStoredOnceAndRemoved(t *testing.T) {
 	}
 	s.equal(s.text("rm", thread.ID), thread.ID)
 	s.equal(len(s.list()), 0)
-	s.rondo(2, "show", thread.ID).says("no such thread")
+	s.rondo(2, "show", thread.ID).says("no such thread", "rondo ls")
 	if used := diskUse(s, "data"); used > size/2 {
 		t.Fatalf("%d bytes are left", used)
 	}

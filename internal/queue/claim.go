@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/schemas"
@@ -11,8 +12,9 @@ import (
 // A Claim is a worker's stored word that it holds a dispatch.
 type Claim struct {
 	schemas.Holder
-	// Seq changes each time that the worker renews the claim.
-	Seq uint64
+	// Seq and Time change each time that the worker renews the claim.
+	Seq  uint64
+	Time time.Time
 }
 
 // Claim tries to make a dispatch the worker's, and reports whether it is. It can be repeated.
@@ -46,7 +48,7 @@ func (q *Queue) Claimed(ctx context.Context, id string, dispatch int) (*Claim, e
 	if err != nil || msg == nil {
 		return nil, err
 	}
-	claim := &Claim{Seq: msg.Seq}
+	claim := &Claim{Seq: msg.Seq, Time: msg.Time}
 	_ = schemas.Decode(msg.Data, &claim.Holder)
 	return claim, nil
 }

@@ -64,7 +64,7 @@ func (r Runner) Start(ctx context.Context, w client.Workflow, prompt string, opt
 	}
 	opts.Route = run.route()
 	id, err := r.Client.Start(ctx, w, prompt, opts)
-	if id != opts.ID && r.Machine != nil && (err == nil || errors.Is(err, client.ErrRefused)) {
+	if id != opts.ID && r.Machine != nil && (err == nil || errors.Is(err, client.ErrRefused) || errors.Is(err, thread.ErrCorrupt)) {
 		r.Machine.Setups.Forget(opts.ID)
 	}
 	// A new thread may have failed by now, and a resume would pay for its step again.

@@ -176,7 +176,7 @@ func (tx *Tx) retryOrFail(st *step, a *schemas.Attempt) {
 	case schemas.OutcomeLost:
 		if st.deaths+1 >= schemas.MaxDeaths {
 			e.Type = schemas.StepFailed
-			a.Error = fmt.Sprintf("%d workers died while they ran it", schemas.MaxDeaths)
+			a.Error = fmt.Sprintf("%d workers died while they ran it; the last time, %s", schemas.MaxDeaths, a.Error)
 		}
 	case schemas.OutcomeStopped:
 		if st.stops >= quickStops {

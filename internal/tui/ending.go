@@ -34,7 +34,7 @@ func (p *page) ending(t *client.Thread) {
 	case schemas.Failed:
 		how = "failed"
 		if t.Reason == schemas.ReasonDamaged { // It cannot be resumed, and its error says what to do.
-			next = ""
+			how, next = "is damaged", ""
 		} else if t.Kind != schemas.KindGo && !blamesStep(t) {
 			next = "; try again with: rondo resume " + id + ", or keep its results for a mended file with: rondo fork " + id + " --with FILE"
 		}
@@ -115,7 +115,8 @@ func pause(t *client.Thread) (how, flags string) {
 		}
 		cost := strconv.FormatFloat(math.Ceil(200*max(l.MaxCost, u.CostUSD)-1e-9)/100, 'f', -1, 64)
 		return "is paused, having spent " + join(" and ",
-				when(overBudget, fmt.Sprintf("its budget of %d output tokens", l.Budget)), when(overCost, "its cost limit of "+dollars(l.MaxCost))),
+				when(overBudget, fmt.Sprintf("its budget of %d output tokens", l.Budget)),
+				when(overCost, "its cost limit of "+dollars(l.MaxCost)+when(u.CostUSD > 0, " ("+dollars(u.CostUSD)+" in all)"))),
 			when(overBudget, fmt.Sprintf(" --budget %d", 2*max(l.Budget, u.OutputTokens))) + when(overCost, " --max-cost "+cost)
 	case schemas.ReasonQuota:
 		return "is paused until a provider's quota is renewed", ""

@@ -3,6 +3,7 @@
 package agent_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -154,6 +155,26 @@ func TestTheFirstResultIsTheAnswerEvenIfTheProgramNeverExits(t *testing.T) {
 	install(t, "claude", prints(fmt.Sprintf(result, "the answer", 1), fmt.Sprintf(result, "noted", 2))+"sleep 600")
 	if got := call(t, "claude", agent.Options{}, roleworkers.Request{Prompt: "p"}); got.err != nil || got.Content != "the answer" || got.Usage.CostUSD != 2 {
 		t.Errorf("got %v", got)
+	}
+}
+
+type cancelOnWrite context.CancelFunc
+
+func (cancel cancelOnWrite) Write(p []byte) (int, error) {
+	cancel()
+	return len(p), nil
+}
+
+func TestAResultIsKeptIfACancelComesBeforeTheExit(t *testing.T) {
+	install(t, "cursor-agent", cursorSays(`{"ok":true}`)+"echo cleaning up; sleep 300")
+	h, err := agent.New("cursor", agent.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	res, err := h.Handle(ctx, &roleworkers.Request{Step: workflow.Step{Output: cancelOnWrite(cancel)}, Prompt: "judge", Schema: []byte(verdict)})
+	if ctx.Err() == nil || err != nil || string(res.Meta) != `{"ok":true}` {
+		t.Errorf("got %+v, %v", res, err)
 	}
 }
 

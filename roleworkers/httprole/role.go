@@ -81,7 +81,7 @@ func (r *role) Handle(ctx context.Context, req *roleworkers.Request) (roleworker
 			return failed(req, answer, keys)
 		}
 		var output reply.Buffer
-		if _, err := io.Copy(&output, answer.Body); err != nil {
+		if _, err := io.Copy(&output, answer.Body); err != nil && (ctx.Err() == nil || !reply.IsWhole(req, output.Bytes())) {
 			res.Content = cutShort(output.Bytes()[:min(len(output.Bytes()), errorBodySize)], keys)
 			return res, broken(ctx, err)
 		}

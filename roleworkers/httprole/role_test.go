@@ -170,3 +170,19 @@ func TestAnswersThatNeverFinish(t *testing.T) {
 		t.Errorf("a timeout: %v", err)
 	}
 }
+
+func TestAWholeResultIsKeptThoughItsBodyNeverEnds(t *testing.T) {
+	for body, want := range map[string]string{`{"content":"x"}`: "x", `{"content":"x"`: "", "x": ""} {
+		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			_, _ = io.WriteString(w, body)
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		res, err := call(ctx, url, nil)
+		if cancel(); (err == nil) != (want != "") || err == nil && res.Content != want {
+			t.Errorf("%s: got %+v, %v", body, res, err)
+		}
+	}
+}

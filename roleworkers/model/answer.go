@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -115,7 +116,7 @@ func (a *answer) readBody(from io.Reader, read func(*answer, gjson.Result)) erro
 	}
 	if a.streamed = first[0] != '{'; !a.streamed {
 		data, err := io.ReadAll(io.LimitReader(body, schemas.MaxContent+1))
-		if err == nil {
+		if err == nil || json.Valid(data) { // A whole object lacks nothing, however the body ended.
 			err = take(string(data))
 		}
 		a.ended = err == nil

@@ -1,12 +1,14 @@
 package model_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
@@ -96,6 +98,24 @@ func TestAPromptThatWasCutFails(t *testing.T) {
 		_, err := answeredWith(t, "openai", 200, events(hi, `{"usage":`+usage+`}`, "[DONE]"), req)
 		if (err != nil) != cut || cut && !strings.Contains(err.Error(), "cut the prompt") {
 			t.Errorf("%s: got %v", usage, err)
+		}
+	}
+}
+
+func TestAWholeAnswerIsKeptThoughItsBodyNeverEnds(t *testing.T) {
+	t.Parallel()
+	for _, body := range []string{`{"choices":[{"message":{"content":"hi"}}]}`, events(hi, finish("stop"))} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			_, _ = io.WriteString(w, body)
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		}))
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		res, err := role(t, "openai", server.URL).Handle(ctx, &roleworkers.Request{Prompt: "p"})
+		cancel()
+		if server.Close(); err != nil || res.Content != "hi" {
+			t.Errorf("%s: got %+v, %v", body, res, err)
 		}
 	}
 }

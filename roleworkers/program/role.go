@@ -3,6 +3,7 @@ package program
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -25,7 +26,8 @@ const exitQuota = 75
 // output is the content. Standard error is the step's live output.
 //
 // A non-zero exit fails the attempt, but 75 reports a usage limit. The program
-// runs in the folder that the call's cwd option names, if any.
+// runs in the folder that the call's cwd option names, if any. If it is stopped
+// when it has printed a whole JSON result, that result counts.
 func Role(argv []string) roleworkers.Handler {
 	return handler(argv, func(ctx context.Context, req *roleworkers.Request, cmd Command, live *secret.Writer) (roleworkers.Response, error) {
 		input, err := reply.Request(req)
@@ -35,7 +37,11 @@ func Role(argv []string) roleworkers.Handler {
 		var output reply.Buffer
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &output, live
 		exit, err := cmd.Run(ctx)
-		if err == nil {
+		// Death by the signal that stopped it is no failure of the program's own.
+		stopped := err != nil && errors.Is(err, context.Cause(ctx)) && (exit.Code == 0 || exit.Code > signalBase)
+		if stopped && reply.IsWhole(req, output.Bytes()) {
+			err = nil
+		} else if err == nil {
 			exit.Stderr = live.Keys.Hide(exit.Stderr) // Err may cut it in the middle of a key.
 			if err = exit.Err(argv[0]); exit.Code == exitQuota {
 				err = workflow.Quota(err)

@@ -130,3 +130,26 @@ func TestSecretsAreHiddenAndTheStepSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoppedRoleKeepsOnlyAWholeResult(t *testing.T) {
+	const result, stop = `echo '{"content":"x","usage":{"costUsd":1}}';`, `(echo stop >&2; exec sleep 300) & wait;`
+	for script, kept := range map[string]bool{
+		result + stop:                            true,
+		"echo a log line;" + result + stop:       true,
+		"trap : TERM;" + stop + result:           true,
+		"trap 'exit 1' TERM;" + result + stop:    false,
+		result + result + stop:                   false,
+		`printf '{"content":"x"';` + stop:        false,
+		`echo '{"usage":{"costUsd":1}}';` + stop: false,
+	} {
+		ctx, cancel := context.WithCancel(patient(t))
+		res, err := program.Role(sh(script)).Handle(ctx, &roleworkers.Request{Step: workflow.Step{Output: cancelOnWrite(cancel)}})
+		if kept && (err != nil || res.Content != "x" || res.Usage.CostUSD != 1) || !kept && !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: got %+v, %v", script, res, err)
+		}
+	}
+	ctx, cancel := context.WithCancel(patient(t))
+	if _, err := program.Check(sh(result+stop)).Handle(ctx, &roleworkers.Request{Step: workflow.Step{Output: cancelOnWrite(cancel)}}); !errors.Is(err, context.Canceled) {
+		t.Errorf("a check: got %v", err)
+	}
+}

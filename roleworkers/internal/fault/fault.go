@@ -59,8 +59,8 @@ var (
 		`must specify the \w+ environment variable`, `missing environment variable`, `no (\w+ )?credentials`, `no models available`)
 	badModel = words(`model_not_found`, `ModelNotFound`, `(unknown|invalid|unsupported) model`, `issue with the selected model`, `cannot use this model`,
 		`\bmodels?\b[^\n]{0,80}(not found|does not exist|is ambiguous)`, `model is not supported when`)
-	noServer = words(`connection refused`, `ECONNREFUSED`, `ENOTFOUND`, `no such host`, `dial tcp`, `unsupported protocol scheme`,
-		`x509:`, `unable to connect to API`, `^connection error\.?$`)
+	noServer = words(`connection refused`, `ECONNREFUSED`, `ENOTFOUND`, `EAI_AGAIN`, `E(NET|HOST)UNREACH`, `no such host`, `dial tcp`, `unsupported protocol scheme`,
+		`x509:`, `unable to connect to API`, `can(no|'|’)t reach the API`, `^connection error\.?$`)
 	busy = words(`rate[_ -]?limit`, `overloaded`, `too many requests`, `resource[_ ]exhausted`, `at capacity`, `service unavailable`, `slow[_ ]down`)
 )
 

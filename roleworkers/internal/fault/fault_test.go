@@ -42,6 +42,7 @@ func TestOutcomes(t *testing.T) {
 			"No API key found for anthropic.",
 			`404 model "llama9" not found, try pulling it first`,
 			"Connection error.",
+			"API Error: Can't reach the API server (EAI_AGAIN)",
 			"403 Your account has been flagged",
 		},
 		schemas.OutcomePermanent: {"429 Request too large for gpt-5 on tokens per min (TPM)", "403 This model requires moderation, and your input was flagged"},

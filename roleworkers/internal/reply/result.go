@@ -60,6 +60,15 @@ func read(req *roleworkers.Request, output []byte) (roleworkers.Response, error)
 	return res, nil
 }
 
+var objectLine = regexp.MustCompile(`(?m)^\{`)
+
+// IsWhole reports whether the output of a role that was stopped is a result all the same.
+// Plain text may be cut short, and the last of several objects may only report progress.
+func IsWhole(req *roleworkers.Request, output []byte) bool {
+	res, err := parse(req, output, expectsMeta(req))
+	return err == nil && (res.Content != "" || res.Meta != nil) && len(objectLine.FindAllIndex(output, 2)) < 2
+}
+
 // Refused returns what stays with the step from the output of a role that
 // failed: the output, and the usage that it reported.
 func Refused(req *roleworkers.Request, output []byte) roleworkers.Response {
