@@ -29,6 +29,6 @@ func LowerAccess(a, b string) string {
 // ObeysAccess reports whether an access level bounds what a role can do. It does
 // not bound a program, a URL or another worker, nor a kind that is added later.
 func ObeysAccess(role file.Role) bool {
-	program := strings.HasPrefix(strings.TrimSpace(role.Agent), "exec:")
+	program := slices.ContainsFunc(role.Agents(), func(spec string) bool { return strings.HasPrefix(spec, "exec:") })
 	return role.Kind == schemas.RoleHuman || role.Kind == schemas.RoleAgent && !program
 }

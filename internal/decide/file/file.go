@@ -26,6 +26,8 @@ type File struct {
 	Path string
 	// Source is the file as UTF-8 with "\n" line ends: the text to pin.
 	Source string
+	// Workspace says whether the file's threads have files of their own.
+	Workspace Workspace
 	// Roles are in the order of the file.
 	Roles []Role
 
@@ -41,8 +43,17 @@ type Role struct {
 	// Argv is the command of a run or check role, with ${dir} replaced.
 	Argv []string
 	// Agent is an agent role's SPEC, with ${dir} replaced.
-	Agent  string
-	Prompt string
+	Agent string
+	// Fallbacks are the SPECs after the first, where agent is a list.
+	Fallbacks []string
+	Prompt    string
+	// Sees names the roles whose newest messages the role gets, after the first
+	// message. If it is nil, and not just empty, the role gets the whole chain.
+	Sees []string
+	// Session says that a coding agent goes on with its own conversation.
+	Session bool
+	// Pool is what the role's steps count against, if the file says.
+	Pool string
 	// Access is "read", "write", "full", or empty for the worker's default.
 	Access string
 	HTTP   HTTP
@@ -107,6 +118,10 @@ type reader struct {
 	// declared holds, for each of file.Roles, what only checking needs.
 	declared []declared
 	checkers map[string]*checker // by schema
+	// names holds every role's name before the roles are read.
+	names map[string]bool
+	// setup is the workspace's setup command as it is written.
+	setup string
 }
 
 type declared struct {
@@ -120,7 +135,7 @@ func (r *reader) workflow(root *node) {
 		r.refuse(root.at, "%w with name, roles and routes, but this is %s", ErrNotMapping, root.describe())
 		return
 	}
-	keys := r.keys(root, "the workflow", "name", "description", "roles", "routes", "$schema")
+	keys := r.keys(root, "the workflow", "name", "description", "workspace", "roles", "routes", "$schema")
 	for _, need := range [][2]string{
 		{"name", "name: review"}, {"roles", "roles: {tests: {check: [make, test]}}"}, {"routes", "routes: {START: tests, tests: END}"},
 	} {
@@ -133,6 +148,9 @@ func (r *reader) workflow(root *node) {
 	}
 	if p, ok := keys.found["description"]; ok && p.value.kind != null {
 		r.file.Description, _ = r.text(p.value, "description")
+	}
+	if p, ok := keys.found["workspace"]; ok {
+		r.file.Workspace = r.workspace(p.value)
 	}
 	roles, ok := keys.found["roles"]
 	known := ok && r.roles(roles.value)

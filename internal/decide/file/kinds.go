@@ -66,6 +66,40 @@ func (r *reader) program(at position, name string) {
 	}
 }
 
+// Agents returns an agent role's SPECs, in the order in which they are tried.
+func (role Role) Agents() []string {
+	if role.Agent == "" {
+		return nil
+	}
+	return append([]string{role.Agent}, role.Fallbacks...)
+}
+
+// HasCodingAgent reports whether a coding agent may answer for the role.
+func (role Role) HasCodingAgent() bool {
+	return slices.ContainsFunc(role.Agents(), func(spec string) bool {
+		name, _, _ := strings.Cut(spec, ":")
+		return slices.Contains(codingAgents, name)
+	})
+}
+
+// agents reads one SPEC, or a list of them.
+func (r *reader) agents(p pair) (first string, fallbacks []string) {
+	if p.value.kind != list {
+		return r.agent(p), nil
+	}
+	if len(p.value.items) == 0 {
+		r.refuse(p.value.at, "the list of agents is empty; name some, as in [claude, codex]")
+	}
+	for i, item := range p.value.items {
+		if spec := r.agent(pair{p.key, p.at, item}); i == 0 {
+			first = spec
+		} else {
+			fallbacks = append(fallbacks, spec)
+		}
+	}
+	return first, fallbacks
+}
+
 func (r *reader) agent(p pair) string {
 	spec, at := strings.TrimSpace(r.filled(p)), p.value.at
 	name, rest, colon := strings.Cut(spec, ":")

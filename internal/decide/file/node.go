@@ -122,3 +122,10 @@ func (r *reader) filled(p pair) string {
 	}
 	return s
 }
+
+func (r *reader) boolean(p pair) bool {
+	if p.value.kind != boolean {
+		r.refuse(p.value.at, "%s must be true or false, but is %s", p.key, p.value.describe())
+	}
+	return p.value.isTrue()
+}

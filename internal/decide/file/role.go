@@ -1,6 +1,7 @@
 package file
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -12,7 +13,7 @@ import (
 
 var (
 	kindKeys = []string{"run", "check", "agent", "http", "human"}
-	roleKeys = append(slices.Clip(kindKeys), "prompt", "access", "meta", "attempts", "timeout")
+	roleKeys = append(slices.Clip(kindKeys), "prompt", "access", "meta", "attempts", "timeout", "sees", "session", "pool")
 	// runsKeys say what runs and with what rights. A worker takes them from its own file.
 	runsKeys = []string{"run", "check", "agent", "http", "access"}
 	accesses = []string{"read", "write", "full"}
@@ -21,10 +22,13 @@ var (
 	unsuited = map[schemas.RoleKind]map[string]string{
 		schemas.RoleCheck: {
 			"prompt": "a check reads no input",
+			"sees":   "a check reads no input",
 			"meta":   "a check's meta is always {ok, exitCode}",
 		},
 		schemas.RoleHuman: {
 			"attempts": "a person is asked until the answer fits",
+			"sees":     "a person can read the whole thread",
+			"pool":     "a person takes no worker",
 			"timeout":  "a person may take any time",
 		},
 	}
@@ -35,6 +39,10 @@ func (r *reader) roles(n *node) bool {
 	if n.kind != mapping {
 		r.refuse(n.at, "roles must map each role's name to its keys, as in tests: {check: [make, test]}, but is %s", n.describe())
 		return false
+	}
+	r.names = map[string]bool{}
+	for _, p := range n.pairs {
+		r.names[p.key] = true
 	}
 	for _, p := range n.pairs {
 		switch {
@@ -95,7 +103,18 @@ func (r *reader) role(name string, n *node) (role Role, badMeta bool) {
 			role.Attempts = r.attempts(p.value)
 		case "timeout":
 			role.Timeout = r.timeout(p.value)
+		case "sees":
+			role.Sees = r.roleNames(p)
+		case "session":
+			if role.Session = r.boolean(p); role.Session && !role.HasCodingAgent() && !slices.Contains(keys.misspelt, "agent") {
+				r.refuse(p.at, `%s cannot have "session", since only a coding agent (%s) keeps one; remove it`, owner, strings.Join(codingAgents, ", "))
+			}
+		case "pool":
+			role.Pool = strings.TrimSpace(r.filled(p))
 		}
+	}
+	if len(runs) > 0 {
+		runs["setup"] = r.setup
 	}
 	role.Runs = schemas.NewRuns(runs)
 	return role, badMeta
@@ -117,12 +136,32 @@ func (r *reader) roleKind(role *Role, owner string, p pair) bool {
 		case schemas.RoleCheck:
 			role.Argv, role.Schema = r.argv(p), checkSchema
 		case schemas.RoleAgent:
-			role.Agent = r.agent(p)
+			role.Agent, role.Fallbacks = r.agents(p)
 		case schemas.RoleHTTP:
 			role.HTTP = r.http(p.value)
 		}
 	}
 	return true
+}
+
+// roleNames reads a list of different roles. It never returns nil.
+func (r *reader) roleNames(p pair) []string {
+	names, seen := []string{}, map[string]bool{}
+	if p.value.kind != list {
+		r.refuse(p.value.at, "%s must be a list of roles, such as [coder, tests], but is %s", p.key, p.value.describe())
+	}
+	for _, item := range p.value.items {
+		switch name, ok := r.text(item, "each role of "+p.key); {
+		case !ok, r.full():
+		case !r.names[name]:
+			r.refuse(item.at, "unknown role %s%s", quote(name), r.hint(name, slices.Sorted(maps.Keys(r.names))))
+		case seen[name]:
+			r.refuse(item.at, "%s names role %s twice; remove one", p.key, quote(name))
+		default:
+			names, seen[name] = append(names, name), true
+		}
+	}
+	return names
 }
 
 func (r *reader) attempts(n *node) int {
