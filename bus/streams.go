@@ -52,7 +52,7 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	}, {
 		Name: p.ContentStream(), Description: "Rondo: large content and idempotency keys",
 		Subjects: []string{p.Subject("content", ">"), p.Subject("key", "*")},
-		MaxBytes: percent(35), RePublish: tellHost,
+		MaxBytes: percent(32), RePublish: tellHost,
 		MaxMsgsPerSubject: 1, DiscardNewPerSubject: true,
 	}, {
 		Name: p.QueueStream(), Description: "Rondo: signals and results on their way",
@@ -68,6 +68,10 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 		Name: p.ClaimStream(), Description: "Rondo: which worker holds each step",
 		Subjects: []string{p.Subject("claim", ">")},
 		MaxBytes: percent(2), MaxMsgsPerSubject: 1, PersistMode: rebuildable, AllowMsgTTL: true,
+	}, {
+		Name: p.RegistryStream(), Description: "Rondo: registered workflows, tokens and all else that outlives threads",
+		Subjects: []string{p.Subject("registry", ">")},
+		MaxBytes: percent(3), MaxMsgsPerSubject: 1,
 	}}
 	for i := range configs {
 		configs[i].Replicas, configs[i].AllowDirect, configs[i].Discard = replicas, true, jetstream.DiscardNew

@@ -93,6 +93,7 @@ func (c *Client) change(ctx context.Context, id string, edit func(*thread.Tx) er
 			return err
 		}
 		tx := state.Begin(c.now())
+		tx.Actor = actor(ctx)
 		if err := edit(tx); err != nil || len(tx.Events()) == 0 {
 			return err
 		}

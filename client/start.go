@@ -61,6 +61,7 @@ func (c *Client) Start(ctx context.Context, w Workflow, prompt string, opts Star
 		}
 	}
 	tx := thread.New(id).Begin(c.now())
+	tx.Actor = actor(ctx)
 	tx.Create(start, text.Valid(prompt), opts.Limits, cmp.Or(opts.Route, schemas.SharedRoute(start.Kind, start.Workflow)))
 	w.Includes(tx)
 	if err = c.commit(ctx, tx); errors.Is(err, bus.ErrConflict) { // The thread is there already.

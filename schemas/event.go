@@ -97,6 +97,8 @@ type Event struct {
 	Timer    int       `json:"timer,omitempty"`
 	Due      int64     `json:"due,omitempty"`
 	Text     string    `json:"text,omitempty"`
+	// By names the person, token or trigger whose act this event is part of.
+	By string `json:"by,omitempty"`
 
 	Start    *Start    `json:"start,omitempty"`
 	Limits   *Limits   `json:"limits,omitempty"`

@@ -37,6 +37,9 @@ func (p Prefix) IndexStream() string { return strings.ToUpper(string(p)) + "_IND
 // ClaimStream says which worker holds each dispatch.
 func (p Prefix) ClaimStream() string { return strings.ToUpper(string(p)) + "_CLAIMS" }
 
+// RegistryStream holds what outlives threads, such as registered workflows and tokens.
+func (p Prefix) RegistryStream() string { return strings.ToUpper(string(p)) + "_REGISTRY" }
+
 // Subject joins tokens into a subject under the prefix.
 func (p Prefix) Subject(tokens ...string) string {
 	var room [128]byte

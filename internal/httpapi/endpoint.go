@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -31,12 +30,10 @@ type request struct {
 // A call returns what to answer as JSON, or nil if it has answered by itself.
 type call func(*request) (any, error)
 
-// methods are the calls of one path, by HTTP method.
-type methods map[string]call
-
-func (s *server) endpoint(by methods) http.HandlerFunc {
+// endpoint serves the routes of one path.
+func (s *server) endpoint(routes []route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		value, err := s.dispatch(&request{Request: r, w: w}, by)
+		value, err := s.dispatch(&request{Request: r, w: w}, routes)
 		status := http.StatusOK
 		if o, acted := value.(outcome); acted {
 			s.acted.ring()
@@ -54,11 +51,19 @@ func (s *server) endpoint(by methods) http.HandlerFunc {
 	}
 }
 
-func (s *server) dispatch(r *request, by methods) (_ any, err error) {
-	if by[r.Method] == nil {
-		allowed := slices.Sorted(maps.Keys(by))
+func (s *server) dispatch(r *request, routes []route) (_ any, err error) {
+	i := slices.IndexFunc(routes, func(route route) bool { return route.method == r.Method })
+	if i < 0 {
+		var allowed []string
+		for _, route := range routes {
+			allowed = append(allowed, route.method)
+		}
 		r.w.Header().Set("Allow", strings.Join(allowed, ", "))
 		return nil, problem(http.StatusMethodNotAllowed, "%.200s takes %s", r.URL.Path, strings.Join(allowed, " or "))
+	}
+	if who := callerOf(r.Request); !who.Can.Includes(routes[i].needs) {
+		return nil, problem(http.StatusForbidden, "the token %q may only %s, and this needs the right to %s; "+
+			"make such a token with: rondo token add NAME --can %[3]s", who.Name, who.Can, routes[i].needs)
 	}
 	if ref := r.PathValue("id"); ref != "" {
 		r.id, err = s.client.Resolve(r.Context(), ref)
@@ -69,7 +74,7 @@ func (s *server) dispatch(r *request, by methods) (_ any, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return by[r.Method](r)
+	return routes[i].call(r)
 }
 
 // withBody makes a call of a function that takes the request's body.

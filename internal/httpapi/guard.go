@@ -1,9 +1,6 @@
 package httpapi
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"net"
 	"net/http"
@@ -11,7 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/rondo/rondo/client"
 )
 
 // policy lets the page load nothing but its own files, and write HTML only through
@@ -19,30 +17,21 @@ import (
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types markdown"
 
-const signInLasts = 30 * 24 * time.Hour
-
-// A guard lets in only requests that are meant for this server and bring its token.
+// A guard lets in only requests that are meant for this server and bring a token.
 //
 // A browser sends a cookie to every port of a host, and so to any server that an
 // agent starts there. So a browser that signs in gets two secrets, neither of which
 // is the token: a cookie, which opens only the page's own files, and a page key,
 // which it keeps where no other port can read it. The API asks for both.
 type guard struct {
-	token, cookieName, cookie, pageKey string
-	hosts                              []string
+	client            *client.Client
+	token, cookieName string
+	hosts             []string
 }
 
-func newGuard(opts Options) *guard {
-	derive := func(purpose string) string {
-		mac := hmac.New(sha256.New, []byte(opts.Token))
-		mac.Write([]byte(purpose))
-		return hex.EncodeToString(mac.Sum(nil))
-	}
-	g := &guard{
-		token: opts.Token, cookie: derive("cookie"), pageKey: derive("page key"),
-		cookieName: "rondo-" + derive("cookie name")[:12], // Two servers on one host must not sign each other out.
-		hosts:      []string{"localhost"},
-	}
+func newGuard(c *client.Client, opts Options) *guard {
+	g := &guard{client: c, token: opts.Token, hosts: []string{"localhost"}}
+	g.cookieName = "rondo-" + g.derive("cookie name", owner)[:12] // Two servers on one host must not sign each other out.
 	for _, host := range opts.Hosts {
 		if host != "" {
 			g.hosts = append(g.hosts, hostName(host))
@@ -66,14 +55,23 @@ func (g *guard) wrap(next http.Handler) http.Handler {
 				`use the address that "rondo url --web" prints, or start it with --http-host NAME`, r.Host))
 		case foreign(r):
 			refuse(w, r, http.StatusForbidden, "a page of another origin may not call this server")
-		case !g.admits(r):
-			h.Set("WWW-Authenticate", `Bearer realm="rondo"`)
-			refuse(w, r, http.StatusUnauthorized, `the token is missing or wrong; open the address that "rondo url --web" prints, `+
-				`or send its token as "Authorization: Bearer TOKEN"`)
 		default:
-			next.ServeHTTP(w, r)
+			g.admit(next, w, r)
 		}
 	})
+}
+
+func (g *guard) admit(next http.Handler, w http.ResponseWriter, r *http.Request) {
+	switch token, signingIn, err := g.identify(r); {
+	case err != nil:
+		refuse(w, r, http.StatusServiceUnavailable, "the token cannot be checked, since the bus does not answer; try again")
+	case token == nil:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="rondo"`)
+		refuse(w, r, http.StatusUnauthorized, `the token is missing or wrong; open the address that "rondo url --web" prints, `+
+			`or send a token as "Authorization: Bearer TOKEN"`)
+	default:
+		g.serveAs(caller{*token, signingIn}, next, w, r)
+	}
 }
 
 func hostName(hostport string) string {
@@ -119,31 +117,3 @@ func scheme(r *http.Request) string {
 }
 
 func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
-
-func (g *guard) admits(r *http.Request) bool {
-	if g.token == "" {
-		return false
-	}
-	if kind, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(kind, "Bearer") {
-		return same(strings.TrimSpace(token), g.token)
-	}
-	hasCookie := slices.ContainsFunc(r.CookiesNamed(g.cookieName), func(c *http.Cookie) bool { return same(c.Value, g.cookie) })
-	if isAPI(r) {
-		return hasCookie && same(r.URL.Query().Get("pageKey"), g.pageKey)
-	}
-	return hasCookie || same(r.URL.Query().Get("token"), g.token)
-}
-
-// signIn sets the cookie and returns the page key if the URL has the token.
-func (g *guard) signIn(w http.ResponseWriter, r *http.Request) (pageKey string) {
-	if !same(r.URL.Query().Get("token"), g.token) {
-		return ""
-	}
-	http.SetCookie(w, &http.Cookie{
-		Name: g.cookieName, Value: g.cookie, Path: "/", MaxAge: int(signInLasts.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: scheme(r) == "https",
-	})
-	return g.pageKey
-}
-
-func same(given, secret string) bool { return hmac.Equal([]byte(given), []byte(secret)) }

@@ -51,7 +51,7 @@ func TestSigningIn(t *testing.T) {
 	if !cookie.HttpOnly || cookie.SameSite != http.SameSiteStrictMode || strings.Contains(cookie.Value+page.body, token) {
 		t.Errorf("the cookie is %v", cookie)
 	}
-	if cookie.Name == newGuard(Options{Token: "another"}).cookieName {
+	if cookie.Name == newGuard(nil, Options{Token: "another"}).cookieName {
 		t.Error("two servers on one host would overwrite each other's cookie")
 	}
 	key := regexp.MustCompile(`name="page-key" content="(\w+)"`).FindStringSubmatch(page.body)[1]

@@ -13,7 +13,8 @@ import (
 
 // Options configure a Handler.
 type Options struct {
-	// Token is what every request must bring. With none, all are refused.
+	// Token may do everything. Every request must bring it or a named token. Without
+	// it, all are refused.
 	Token string
 	// Hosts are the names that a request's Host may have besides localhost and
 	// the listener's addresses, such as that of a proxy in front.
@@ -32,33 +33,19 @@ type server struct {
 
 // Handler returns the page and the API, to be mounted at "/".
 func Handler(c *client.Client, opts Options) http.Handler {
-	s := &server{client: c, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), guard: newGuard(opts)}
+	s := &server{client: c, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), guard: newGuard(c, opts)}
 	mux := http.NewServeMux()
 	for _, path := range []string{"/{$}", "/threads/{id}", "/workers"} {
 		mux.HandleFunc("GET "+path, s.page)
 	}
 	mux.Handle("GET /static/{file}", http.FileServerFS(static))
 
-	const thread = "/api/threads/{id}"
-	for path, by := range map[string]methods{
-		"/api/threads":               {"GET": s.list, "POST": withBody(s.start)},
-		"/api/events":                {"GET": s.listEvents},
-		"/api/services":              {"GET": s.services},
-		"/api/markdown":              {"POST": withBody(markdown)},
-		thread:                       {"GET": s.thread},
-		thread + "/events":           {"GET": s.threadEvents},
-		thread + "/result":           {"GET": s.result},
-		thread + "/messages/{n}":     {"GET": s.message},
-		thread + "/steps/{n}":        {"GET": s.step},
-		thread + "/graph":            {"GET": s.graph},
-		thread + "/export":           {"GET": s.export},
-		thread + "/answer":           {"POST": withBody(s.answer)},
-		thread + "/cancel":           {"POST": withBody(s.cancel)},
-		thread + "/steps/{n}/cancel": {"POST": s.cancelStep},
-		thread + "/resume":           {"POST": withBody(s.resume)},
-		thread + "/fork":             {"POST": withBody(s.fork)},
-	} {
-		mux.Handle(path, s.endpoint(by))
+	paths := map[string][]route{}
+	for _, r := range s.routes() {
+		paths[r.path] = append(paths[r.path], r)
+	}
+	for path, routes := range paths {
+		mux.Handle(path, s.endpoint(routes))
 	}
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusNotFound, fmt.Sprintf("the API has no %.200q; see docs/http-api.md", r.URL.Path))

@@ -11,6 +11,8 @@ import (
 // it is made.
 type Tx struct {
 	*State
+	// Actor is the By of the events that are made from here on.
+	Actor    string
 	now      int64
 	events   []schemas.Event
 	attempts []RoleAttempt
@@ -61,6 +63,7 @@ func (tx *Tx) emit(e schemas.Event) {
 	if e.Attempt != nil {
 		tx.attempts = append(tx.attempts, RoleAttempt{cmp.Or(tx.flights[e.Dispatch], tx.unreported[e.Dispatch]).call.Role, e.Attempt})
 	}
+	e.By = cmp.Or(e.By, tx.Actor)
 	tx.events = append(tx.events, e)
 	if err := tx.apply(&tx.events[len(tx.events)-1]); err != nil {
 		panic(fmt.Sprintf("thread %s: made a %s event that does not apply: %v", tx.ID, e.Type, err))
