@@ -45,9 +45,8 @@ func (c *Client) copy(ctx context.Context, from *export.Log, to *thread.Summary,
 			if err != nil {
 				return err
 			}
-			// A worker may have stored apart what is short enough to stay inline.
 			*blob = schemas.Inline(text)
-			if err := c.store.Put(ctx, to.ID, blob); err != nil {
+			if err := c.store.PutApart(ctx, to.ID, blob); err != nil {
 				return err
 			}
 			copied[blob.SHA256] = true

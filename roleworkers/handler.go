@@ -3,7 +3,9 @@ package roleworkers
 import (
 	"context"
 	"encoding/json"
+	"io"
 
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -13,7 +15,7 @@ type Request struct {
 	workflow.Step
 	// Prompt is the prompt of a script's call, or of a role in the thread's pinned file.
 	Prompt string `json:"prompt"`
-	// Messages is the whole chain. It is empty, not nil, for a script's call.
+	// Messages is the chain, or what the role sees of it. It is empty, not nil, for a script's call.
 	Messages []workflow.Message `json:"messages"`
 	// Schema is the JSON Schema that the meta must fit, or nil.
 	Schema json.RawMessage `json:"schema"`
@@ -23,6 +25,16 @@ type Request struct {
 	Draft string `json:"-"`
 	// CostLimited says that the thread has a limit on its cost.
 	CostLimited bool `json:"-"`
+	// Partial says that Messages holds only what the role sees of the chain.
+	Partial bool `json:"-"`
+	// Fallback counts the role's agents that could not answer this step.
+	Fallback int `json:"-"`
+	// Session is the one that came with the role's last result, if it may go on.
+	Session Session `json:"-"`
+	// Record, if set, adds to the step's transcript. It is safe for concurrent use. What is
+	// written to Output is added too, unless it is written to Live instead.
+	Record func(schemas.Entry) `json:"-"`
+	Live   io.Writer           `json:"-"`
 }
 
 // A Response is a role's result with its meta untyped.
@@ -43,6 +55,19 @@ type Response struct {
 	Unpriced string
 	// Draft, with an error, keeps work that was paid for, for the step's next run.
 	Draft string
+	// Agent is the spec of the agent that played the role. Fallback, with an error, says that
+	// the role has another, which should answer.
+	Agent    string
+	Fallback bool
+	// Session, with a result, names a conversation that has had the whole Request.
+	Session string
+}
+
+// A Session is an agent's own conversation. It has had the first so many Messages and
+// Notes of the Request.
+type Session struct {
+	ID              string
+	Messages, Notes int
 }
 
 // A Handler plays a role. It must return soon after ctx ends, which happens on

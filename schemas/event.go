@@ -37,6 +37,8 @@ const (
 	ThreadRepinned EventType = "thread_repinned"
 	// ThreadDeleted is a tombstone: the thread's data is being removed.
 	ThreadDeleted EventType = "thread_deleted"
+	// NoteAdded is a person's note for the roles that run later. Text.
+	NoteAdded EventType = "note_added"
 
 	// Decided is a moderator's answer for one round. Decision.
 	Decided EventType = "decided"
@@ -129,6 +131,9 @@ func (e *Event) Blobs() []*Blob {
 	}
 	if e.Attempt != nil {
 		all = append(all, &e.Attempt.RefusedContent, &e.Attempt.RefusedMeta, &e.Attempt.Draft)
+		for i := range e.Attempt.Transcript {
+			all = append(all, &e.Attempt.Transcript[i])
+		}
 	}
 	if e.Message != nil {
 		all = append(all, &e.Message.Content, &e.Message.Meta)

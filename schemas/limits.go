@@ -22,6 +22,8 @@ const (
 	// MaxOutput is how much of the end of a role's live output, or of its
 	// error, is kept.
 	MaxOutput = 8 << 10
+	// MaxNotes bounds a thread's notes together, since every signal carries them.
+	MaxNotes = 64 << 10
 )
 
 // The times of the worker protocol.

@@ -33,6 +33,8 @@ type Call struct {
 	Options Blob `json:"options,omitempty,omitzero"`
 	// Runs is set for a role whose workflow file says what plays it.
 	Runs Runs `json:"runs,omitempty"`
+	// Sees, if set, leaves the role only the newest message of each of these roles. START is one.
+	Sees []string `json:"sees,omitempty"`
 	// Attempts is how often the role may fail; 0 means 1.
 	Attempts  int   `json:"attempts,omitempty"`
 	TimeoutMs int64 `json:"timeoutMs,omitempty"`
@@ -92,7 +94,7 @@ func (u Usage) Plus(other Usage) Usage {
 type Attempt struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	Error   string  `json:"error,omitempty"`
-	// RetryAfterMs is the least wait that a busy provider asked for.
+	// RetryAfterMs is the least wait that a busy provider asked for, or the wait until a quota is reset.
 	RetryAfterMs int64  `json:"retryAfterMs,omitempty"`
 	Worker       string `json:"worker,omitempty"`
 	StartedAt    int64  `json:"startedAt,omitempty"`
@@ -112,6 +114,16 @@ type Attempt struct {
 	// Draft is work that was paid for but is not yet a result, such as an answer that
 	// must still be fitted to its schema. The step's next dispatch is given it.
 	Draft Blob `json:"draft,omitempty,omitzero"`
+	// Agent is the spec of the agent that played the role.
+	Agent string `json:"agent,omitempty"`
+	// Fallback says that the role's next agent should answer. The moderator clears it
+	// while this one is given more time.
+	Fallback bool `json:"fallback,omitempty"`
+	// Session, with a result, is given to the role's next dispatch.
+	Session *Session `json:"session,omitempty"`
+	// Transcript holds every Entry as JSON Lines, in stored parts that are each compressed
+	// with gzip. It is empty if Output holds all that there was.
+	Transcript []Blob `json:"transcript,omitempty"`
 
 	// The moderator sets the rest.
 
@@ -120,6 +132,15 @@ type Attempt struct {
 	// RefusedContent and RefusedMeta keep a result that was not accepted.
 	RefusedContent Blob `json:"refusedContent,omitempty,omitzero"`
 	RefusedMeta    Blob `json:"refusedMeta,omitempty,omitzero"`
+}
+
+// A Session is an agent's own conversation, with which its role may go on.
+type Session struct {
+	// ID means something only to the workers of that role.
+	ID string `json:"id"`
+	// The agent has had the messages up to number Round, and so many Notes.
+	Round int `json:"round,omitempty"`
+	Notes int `json:"notes,omitempty"`
 }
 
 // Spent is what the attempt takes from a budget.

@@ -34,8 +34,15 @@ type Signal struct {
 	Draft Blob `json:"draft,omitempty,omitzero"`
 	// CostLimited says that the thread has a limit on its cost.
 	CostLimited bool `json:"costLimited,omitempty"`
-	// Runs is that of the step's Call.
-	Runs Runs `json:"runs,omitempty"`
+	// Runs and Sees are those of the step's Call.
+	Runs Runs     `json:"runs,omitempty"`
+	Sees []string `json:"sees,omitempty"`
+	// Notes are all that people have told the thread, oldest first.
+	Notes []string `json:"notes,omitempty"`
+	// Fallback counts the role's agents that could not answer this step.
+	Fallback int `json:"fallback,omitempty"`
+	// Session came with the role's last result, and no dispatch has used it since.
+	Session *Session `json:"session,omitempty"`
 }
 
 // A Result is a worker's answer to a Signal: the RoleResult, if there is one,
@@ -64,6 +71,9 @@ type Holder struct {
 	RanMs int64 `json:"ranMs,omitempty"`
 	// Output is the end of the role's live output so far.
 	Output string `json:"output,omitempty"`
+	// Transcript is given only to a question that is not empty. It is as in an Attempt, but
+	// its last part is the plain text that is not stored yet.
+	Transcript []Blob `json:"transcript,omitempty"`
 }
 
 // A Presence is a worker's or moderator's answer to a roll call.

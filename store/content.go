@@ -20,7 +20,16 @@ var ErrContent = errors.New("stored content is missing or damaged")
 // and leaves only the reference. Content is named by its hash, so putting it
 // again stores nothing.
 func (s *Store) Put(ctx context.Context, id string, blob *schemas.Blob) error {
-	if !blob.Stored() && len(blob.Text) > schemas.MaxInline {
+	if !blob.Stored() && len(blob.Text) <= schemas.MaxInline {
+		return nil
+	}
+	return s.PutApart(ctx, id, blob)
+}
+
+// PutApart is Put for a Blob of any length. Bytes that are not UTF-8 need it, since
+// workers in other languages could not read a record that held them.
+func (s *Store) PutApart(ctx context.Context, id string, blob *schemas.Blob) error {
+	if !blob.Stored() && blob.Text != "" {
 		hash := blob.Hash()
 		for chunk, rest := 0, blob.Text; rest != ""; chunk++ {
 			n := min(len(rest), schemas.ChunkSize)

@@ -10,7 +10,8 @@ import (
 // error uses one of the step's attempts.
 type Error struct {
 	Outcome schemas.Outcome
-	// RetryAfter is the least wait after a busy outcome.
+	// RetryAfter is the least wait after a busy outcome. With a quota outcome it is
+	// the wait until the quota is reset, or 0 if that is not known.
 	RetryAfter time.Duration
 	Err        error
 }

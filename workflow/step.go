@@ -24,6 +24,8 @@ type Step struct {
 	// Interrupted says why an earlier run of this step was cut short, as by a rate
 	// limit or its worker's death. That run may have done part of the work.
 	Interrupted string `json:"interrupted,omitempty"`
+	// Notes are what people have told the thread with rondo tell, oldest first.
+	Notes []string `json:"notes"`
 	// Output is the step's live output. Watchers see it as it is written, and
 	// its end stays with the step. It is safe for concurrent use.
 	Output io.Writer `json:"-"`

@@ -41,6 +41,7 @@ func (s *State) apply(e *schemas.Event) error {
 		s.stopping = nil
 		for _, st := range s.open {
 			st.tries, st.deaths, st.busy, st.stops, st.due = 0, 0, 0, 0, 0
+			st.fallback, st.firstReset = 0, 0
 		}
 	case schemas.ThreadStopping:
 		s.stopping = e.Stop
@@ -65,6 +66,8 @@ func (s *State) apply(e *schemas.Event) error {
 		}
 	case schemas.ThreadRepinned:
 		err = s.applyRepinned(e)
+	case schemas.NoteAdded:
+		s.notes = append(s.notes, e.Text)
 	case schemas.ResultKept:
 		s.kept.add(e.Kept)
 	case schemas.TimerSet:
@@ -133,6 +136,7 @@ func (s *State) applyStep(e *schemas.Event) error {
 	if st == nil {
 		return fmt.Errorf("step %d is not open", e.Step)
 	}
+	s.applySession(st, e)
 	if e.Type == schemas.StepDispatched {
 		if st.dispatch != 0 || st.waiting() || e.Dispatch != s.dispatches+1 {
 			return fmt.Errorf("step %d cannot take dispatch %d", e.Step, e.Dispatch)
@@ -192,6 +196,10 @@ func (st *step) cutShort(a *schemas.Attempt) {
 
 func (st *step) count(a *schemas.Attempt) {
 	st.cutShort(a)
+	if a.Fallback {
+		st.passOn(a)
+		return
+	}
 	switch a.Outcome {
 	case schemas.OutcomeFailed, schemas.OutcomePermanent, schemas.OutcomeInvalid:
 		st.failures++

@@ -74,10 +74,10 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 }
 
 // Abandon closes an open dispatch whose worker is gone, with the outcome lost or stopped.
-// If that worker reports after all, its report still counts.
-func (tx *Tx) Abandon(dispatch int, outcome schemas.Outcome, why string) {
+// Transcript is what that worker had stored. If it reports after all, its report still counts.
+func (tx *Tx) Abandon(dispatch int, outcome schemas.Outcome, why string, transcript ...schemas.Blob) {
 	if st := tx.flights[dispatch]; st != nil && tx.Expects(dispatch) {
-		tx.retryOrFail(st, &schemas.Attempt{Outcome: outcome, Error: why})
+		tx.retryOrFail(st, &schemas.Attempt{Outcome: outcome, Error: why, Transcript: boundTranscript(transcript)})
 	}
 }
 
@@ -111,6 +111,16 @@ func refusedPart(b schemas.Blob) schemas.Blob {
 		return b
 	}
 	return schemas.Inline(text.Valid(b.Text))
+}
+
+// boundTranscript keeps a transcript's parts, up to the first that cannot be one.
+func boundTranscript(parts []schemas.Blob) []schemas.Blob {
+	for i, part := range parts {
+		if !part.Stored() || size(part) > schemas.MaxContent || i == schemas.MaxTranscriptParts {
+			return parts[:i]
+		}
+	}
+	return parts
 }
 
 // size also counts a stored Blob that was too long to fetch. It is capped, so
@@ -158,6 +168,9 @@ func (s *State) checkResult(ctx context.Context, call *schemas.Call, r *schemas.
 
 // retryOrFail deals with a dispatch that brought no result.
 func (tx *Tx) retryOrFail(st *step, a *schemas.Attempt) {
+	if tx.fallBack(st, a) {
+		return
+	}
 	e := schemas.Event{Type: schemas.StepRequeued, Step: st.number, Dispatch: st.dispatch, Attempt: a}
 	attempts := st.call.Attempts
 	if !tx.Kind.Moderated() {
@@ -238,6 +251,8 @@ func boundAttempt(a schemas.Attempt) *schemas.Attempt {
 		Output: text.End(a.Output, schemas.MaxOutput+len("…")), Branch: text.Head(a.Branch, maxLine),
 		StillRunning: a.StillRunning && a.Outcome != schemas.OutcomeDone,
 		Unpriced:     text.Head(a.Unpriced, maxLine), Draft: refusedPart(a.Draft),
+		Agent: text.Head(a.Agent, maxLine), Fallback: a.Fallback && a.Outcome != schemas.OutcomeDone,
+		Session: boundSession(a.Session), Transcript: boundTranscript(a.Transcript),
 		Usage: schemas.Usage{
 			InputTokens:  min(max(a.Usage.InputTokens, 0), maxTokens),
 			OutputTokens: min(max(a.Usage.OutputTokens, 0), maxTokens),

@@ -17,6 +17,7 @@ func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, sig
 		Prompt: st.call.Prompt, Schema: st.call.Schema, Options: st.call.Options,
 		LastError: st.lastError, Interrupted: st.interrupted, Draft: st.draft,
 		TimeoutMs: st.call.TimeoutMs, Runs: st.call.Runs, CostLimited: s.Limits.MaxCost > 0,
+		Sees: st.call.Sees, Notes: s.notes, Fallback: st.fallback, Session: st.session,
 	}
 	if s.Kind.Moderated() {
 		signal.Last = s.Last

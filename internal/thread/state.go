@@ -29,6 +29,9 @@ type State struct {
 
 	kept keptCalls
 
+	notes    []string
+	sessions map[string]*schemas.Session // by role
+
 	repinned map[string]*schemas.Call // by role
 	stopping *schemas.Stop
 }
@@ -47,8 +50,11 @@ type step struct {
 	// interrupted and draft are as in schemas.Signal.
 	interrupted string
 	draft       schemas.Blob
+	session     *schemas.Session // of the open dispatch
 	// These count since the last resume.
 	tries, deaths, busy, stops int
+	fallback                   int   // agents that could not answer
+	firstReset                 int64 // when the first of those can again, or 0
 }
 
 func (st *step) waiting() bool { return st.call.Kind == schemas.RoleHuman }

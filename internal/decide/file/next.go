@@ -39,8 +39,12 @@ func (f *File) Call(name string) (schemas.Call, bool) {
 	if !ok {
 		return schemas.Call{}, false
 	}
+	var sees []string
+	if role.Sees != nil {
+		sees = append([]string{schemas.START}, role.Sees...)
+	}
 	return schemas.Call{
 		Role: name, Kind: role.Kind, Prompt: schemas.Inline(role.Prompt), Schema: schemas.Inline(role.Schema), Runs: role.Runs,
-		Attempts: role.Attempts, TimeoutMs: role.Timeout.Milliseconds(),
+		Attempts: role.Attempts, TimeoutMs: role.Timeout.Milliseconds(), Sees: sees,
 	}, true
 }

@@ -17,6 +17,7 @@ import (
 // Request returns req as one line of JSON, with <, > and & as they are.
 func Request(req *roleworkers.Request) ([]byte, error) {
 	sent := *req
+	sent.Notes = append([]string{}, sent.Notes...)
 	if sent.Messages == nil {
 		sent.Messages = []workflow.Message{}
 	}

@@ -1,0 +1,31 @@
+package thread
+
+import (
+	"strings"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+)
+
+// Tell adds a person's note, which every later dispatch is given.
+func (tx *Tx) Tell(note string) error {
+	note = text.Valid(note)
+	size := len(note)
+	for _, earlier := range tx.notes {
+		size += len(earlier)
+	}
+	switch {
+	case tx.Absent():
+		return Refuse("thread %s no longer exists", tx.ID)
+	case strings.TrimSpace(note) == "":
+		return Refuse("the note is empty; give the text that later roles should get")
+	case tx.Status == schemas.Completed:
+		return Refuse("thread %s has completed, so no role would get the note; to go on from it: rondo fork %[1]s --at ROUND", tx.ID)
+	case tx.Copied && tx.Status == schemas.Running: // Any record but a copied one would set it going.
+		return Refuse("thread %s is a copy that has not run here; resume it first", tx.ID)
+	case size > schemas.MaxNotes:
+		return Refuse("the notes of thread %s would be over the limit of %d KiB in all; put long text in a file, and name that in the note", tx.ID, schemas.MaxNotes>>10)
+	}
+	tx.emit(schemas.Event{Type: schemas.NoteAdded, Text: note})
+	return nil
+}
