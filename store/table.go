@@ -24,7 +24,7 @@ type Table[T any] struct {
 // NewTable returns the table of a kind, which is a subject token such as "token".
 func NewTable[T any](s *Store, kind string) Table[T] { return Table[T]{s.bus, kind} }
 
-type entry[T any] struct {
+type tableEntry[T any] struct {
 	V     int    `json:"v"`
 	Name  string `json:"name"`
 	Value T      `json:"value"`
@@ -36,8 +36,8 @@ func (t Table[T]) subject(name string) string {
 	return t.bus.Prefix().Subject("registry", t.kind, schemas.Escape(name))
 }
 
-func (t Table[T]) decode(msg *bus.Stored) (*entry[T], error) {
-	e := new(entry[T])
+func (t Table[T]) decode(msg *bus.Stored) (*tableEntry[T], error) {
+	e := new(tableEntry[T])
 	err := json.Unmarshal(msg.Data, e)
 	if e.V > schemas.LogVersion {
 		err = schemas.ErrNewer
@@ -124,7 +124,7 @@ func (t Table[T]) Update(ctx context.Context, name string, edit func(*T) (*T, er
 			}
 			continue
 		}
-		data, err := json.Marshal(entry[*T]{schemas.LogVersion, name, value})
+		data, err := json.Marshal(tableEntry[*T]{schemas.LogVersion, name, value})
 		if err != nil || bytes.Equal(data, msg.Data) {
 			return err
 		}
