@@ -88,6 +88,34 @@ const (
 	TimerCleared EventType = "timer_cleared"
 	// TimerFired says that a timer's time came. Timer.
 	TimerFired EventType = "timer_fired"
+
+	// MemberFinished is StepFinished for a step that is no round: a group's member, or the
+	// finally role. It has Result in place of Message.
+	MemberFinished EventType = "member_finished"
+	// StepCaught ends a failed step whose failure a route catches. Step, Message.
+	StepCaught EventType = "step_caught"
+	// StepTimed says when a step that no worker plays times out, or ends its sleep. Step, Due.
+	StepTimed EventType = "step_timed"
+	// StepRevised gives an open step the call that a mended file makes. Step, Call.
+	StepRevised EventType = "step_revised"
+	// EventSent keeps an event from outside until a step takes it. Sent.
+	EventSent EventType = "event_sent"
+	// EventTaken removes the oldest kept event of the name Text. It finishes Step with it,
+	// or without a Step, drops it since it does not fit.
+	EventTaken EventType = "event_taken"
+	// WorkflowPinned keeps a workflow for child threads. Pinned.
+	WorkflowPinned EventType = "workflow_pinned"
+	// ChildStarted has a step's child thread started, or resumed. Step; Text is the child's ID.
+	ChildStarted EventType = "child_started"
+	// ChildSeen is news of a step's child thread. Step, Child.
+	ChildSeen EventType = "child_seen"
+	// ThreadGranted is a caller's word to its child. Grant, Limits.
+	ThreadGranted EventType = "thread_granted"
+	// FinallyNamed says which role, Text, runs when the thread finishes.
+	FinallyNamed EventType = "finally_named"
+	// ThreadEnding says that the thread finishes once its children have stopped and its
+	// finally role has run. Stop.
+	ThreadEnding EventType = "thread_ending"
 )
 
 // An Event is one fact about a thread. Steps, dispatches and timers are each
@@ -114,6 +142,12 @@ type Event struct {
 	Kept    *Kept    `json:"kept,omitempty"`
 	Source  *Source  `json:"source,omitempty"`
 	Stop    *Stop    `json:"stop,omitempty"`
+
+	Result *Message `json:"result,omitempty"`
+	Sent   *Sent    `json:"sent,omitempty"`
+	Pinned *Pinned  `json:"pinned,omitempty"`
+	Child  *Child   `json:"child,omitempty"`
+	Grant  *Grant   `json:"grant,omitempty"`
 }
 
 // Blobs returns a pointer to every Blob in the event, so that a caller can
@@ -124,7 +158,10 @@ func (e *Event) Blobs() []*Blob {
 		all = append(all, &e.Start.Source.Text, &e.Start.Args)
 	}
 	if e.Call != nil {
-		all = append(all, &e.Call.Prompt, &e.Call.Schema, &e.Call.Options)
+		all = append(all, &e.Call.Prompt, &e.Call.Schema, &e.Call.Options, &e.Call.Values, &e.Call.Inputs, &e.Call.Item)
+		if e.Call.Each != nil {
+			all = append(all, &e.Call.Each.Items)
+		}
 	}
 	for i := range e.Calls {
 		all = append(all, &e.Calls[i].Prompt, &e.Calls[i].Schema, &e.Calls[i].Options)
@@ -145,7 +182,16 @@ func (e *Event) Blobs() []*Blob {
 		all = append(all, &e.Source.Text)
 	}
 	if e.Stop != nil {
-		all = append(all, &e.Stop.Result)
+		all = append(all, &e.Stop.Result, &e.Stop.Output)
+	}
+	if e.Result != nil {
+		all = append(all, &e.Result.Content, &e.Result.Meta)
+	}
+	if e.Sent != nil {
+		all = append(all, &e.Sent.Content, &e.Sent.Meta)
+	}
+	if e.Pinned != nil {
+		all = append(all, &e.Pinned.Start.Source.Text)
 	}
 	return all
 }

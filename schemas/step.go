@@ -14,7 +14,19 @@ const (
 	// RoleRemote is served by a worker elsewhere, so it is signalled on the
 	// workflow's queue even when the thread has a queue of its own.
 	RoleRemote RoleKind = "remote"
+	// RoleEvent waits for an event from outside, and RoleSleep for a time.
+	RoleEvent RoleKind = "event"
+	RoleSleep RoleKind = "sleep"
+	// RoleAll runs its Members at once.
+	RoleAll RoleKind = "all"
+	// RoleWorkflow runs a child thread.
+	RoleWorkflow RoleKind = "workflow"
 )
+
+// Dispatched reports whether a worker plays a role of this kind.
+func (k RoleKind) Dispatched() bool {
+	return k != RoleHuman && k != RoleEvent && k != RoleSleep && k != RoleAll && k != RoleWorkflow
+}
 
 // A Call is what a step asks of its role.
 type Call struct {
@@ -35,7 +47,36 @@ type Call struct {
 	Runs Runs `json:"runs,omitempty"`
 	// Sees, if set, leaves the role only the newest message of each of these roles. START is one.
 	Sees []string `json:"sees,omitempty"`
-	// Attempts is how often the role may fail; 0 means 1.
+	// Template says that Prompt is expanded for each step.
+	Template bool `json:"template,omitempty"`
+	// Reads names the roles whose newest meta and number of results the worker needs, to
+	// fill in its own file. Values has those, as Facts in JSON, once the step is opened.
+	Reads  []string `json:"reads,omitempty"`
+	Values Blob     `json:"values,omitempty,omitzero"`
+
+	// Each makes the step a group, with one member for each item of a list. The rest of
+	// the call is what each member is asked.
+	Each *Each `json:"each,omitempty"`
+	// Members are the roles of an all.
+	Members []string `json:"members,omitempty"`
+	// Workflow is the key of the Pinned workflow that a child thread runs, and Inputs, as
+	// JSON text, are its inputs or args. With no Prompt it gets its caller's.
+	Workflow string `json:"workflow,omitempty"`
+	Inputs   Blob   `json:"inputs,omitempty,omitzero"`
+	// Event is the name of the event that the step waits for.
+	Event   string `json:"event,omitempty"`
+	SleepMs int64  `json:"sleepMs,omitempty"`
+
+	// Group is the step that this one is a member of. Within an each, Item is JSON text,
+	// and Index its place in the list.
+	Group int  `json:"group,omitempty"`
+	Item  Blob `json:"item,omitempty,omitzero"`
+	Index int  `json:"index,omitempty"`
+	// Finally marks the step that runs when the thread finishes.
+	Finally bool `json:"finally,omitempty"`
+
+	// Attempts is how often the role may fail; 0 means 1. TimeoutMs bounds each attempt
+	// of a worker, and the whole of any other step.
 	Attempts  int   `json:"attempts,omitempty"`
 	TimeoutMs int64 `json:"timeoutMs,omitempty"`
 }
@@ -94,6 +135,8 @@ func (u Usage) Plus(other Usage) Usage {
 type Attempt struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	Error   string  `json:"error,omitempty"`
+	// Failure tells a timeout or a conflict from any other failed attempt.
+	Failure Failure `json:"failure,omitempty"`
 	// RetryAfterMs is the least wait that a busy provider asked for, or the wait until a quota is reset.
 	RetryAfterMs int64  `json:"retryAfterMs,omitempty"`
 	Worker       string `json:"worker,omitempty"`

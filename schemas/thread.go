@@ -37,7 +37,7 @@ type Start struct {
 	Dialect Dialect `json:"dialect,omitempty"`
 	// SavedOnly keeps a script from calling another by its path.
 	SavedOnly bool `json:"savedOnly,omitempty"`
-	// Args is a script's args as JSON text; empty means undefined.
+	// Args is a script's args, or the inputs of any other workflow, as JSON text. Empty means none.
 	Args Blob `json:"args,omitempty,omitzero"`
 	// Cwd is the folder in which the thread was started.
 	Cwd string `json:"cwd,omitempty"`
@@ -47,6 +47,10 @@ type Start struct {
 	// many of its results were offered to this one.
 	Parent      string `json:"parent,omitempty"`
 	ParentRound int    `json:"parentRound,omitempty"`
+	// Caller is set for a child thread.
+	Caller *Caller `json:"caller,omitempty"`
+	// Finally is the role that runs when the thread finishes, if its starter knows of one.
+	Finally string `json:"finally,omitempty"`
 }
 
 // A Source is the text of a workflow file or script.
@@ -89,6 +93,8 @@ type Message struct {
 	// Meta is JSON text; empty stands for {}.
 	Meta      Blob  `json:"meta,omitempty,omitzero"`
 	Timestamp int64 `json:"timestamp"`
+	// Failure is set for a failure that a route caught. Content is then the error.
+	Failure Failure `json:"failure,omitempty"`
 }
 
 // A Decision is what a moderator answered in one round, and why.
@@ -126,7 +132,7 @@ type Status string
 // The statuses of a thread.
 const (
 	Running   Status = "running"
-	Waiting   Status = "waiting" // for a person
+	Waiting   Status = "waiting" // for a person or an event
 	Paused    Status = "paused"
 	Completed Status = "completed"
 	Failed    Status = "failed"
@@ -158,6 +164,10 @@ type Stop struct {
 	// Result is a completed script's return value as JSON text; empty means
 	// undefined.
 	Result Blob `json:"result,omitempty,omitzero"`
+	// Output is the JSON object of a completed workflow that declares one.
+	Output Blob `json:"output,omitempty,omitzero"`
+	// Due, if it is not 0, is when a thread that waits or is paused goes on by itself.
+	Due int64 `json:"due,omitempty"`
 	// Rewind is only in log format 1, where a spent budget made a script's calls throw.
 	// It comes with the ThreadStopping event of a script that did not catch that.
 	Rewind *Rewind `json:"rewind,omitempty"`

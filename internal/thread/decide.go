@@ -85,14 +85,6 @@ func (tx *Tx) WithdrawQuestions() {
 // Upgrade records that a script which began in log format 1 leaves its rules.
 func (tx *Tx) Upgrade() { tx.emit(schemas.Event{Type: schemas.ScriptUpgraded}) }
 
-// A Moderator is a Go workflow or a workflow file, with its types erased.
-type Moderator interface {
-	// Next is the moderator function. Role and meta are the signal.
-	Next(role string, meta json.RawMessage, round, maxRounds int) (schemas.Decision, error)
-	// Call returns what a step of the role asks for, if there is such a role.
-	Call(role string) (schemas.Call, bool)
-}
-
 // Moderated returns the Decider that asks m whenever no step is open.
 func Moderated(m Moderator) Decider { return moderated{m} }
 
@@ -139,7 +131,7 @@ func Ask(m Moderator, last *schemas.Message, round int, limits schemas.Limits) (
 	case meta == "":
 		meta = "{}"
 	}
-	if decision, err = m.Next(last.Role, json.RawMessage(meta), round, limits.MaxRounds); err != nil {
+	if decision, err = m.Decide(&schemas.Facts{Role: last.Role, Meta: json.RawMessage(meta), Round: round, MaxRounds: limits.MaxRounds, Memo: map[string]any{}}); err != nil {
 		return decision, fmt.Errorf("the moderator failed in round %d, after %q: %w", round, last.Role, err)
 	}
 	if decision = boundDecision(decision); decision.Fail != "" || decision.To == schemas.END {
