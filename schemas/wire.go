@@ -34,6 +34,11 @@ type Signal struct {
 	Draft Blob `json:"draft,omitempty,omitzero"`
 	// CostLimited says that the thread has a limit on its cost.
 	CostLimited bool `json:"costLimited,omitempty"`
+	// Inputs are the thread's, as JSON text. Item, Index and Values are those of the step's Call.
+	Inputs Blob `json:"inputs,omitempty,omitzero"`
+	Item   Blob `json:"item,omitempty,omitzero"`
+	Index  int  `json:"index,omitempty"`
+	Values Blob `json:"values,omitempty,omitzero"`
 	// Runs and Sees are those of the step's Call.
 	Runs Runs     `json:"runs,omitempty"`
 	Sees []string `json:"sees,omitempty"`
