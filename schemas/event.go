@@ -70,6 +70,13 @@ const (
 	// unless that finished its step. Step, Dispatch, Attempt.
 	StepNoted EventType = "step_noted"
 
+	// StepHeld keeps a result whose change must be merged with later ones before the step
+	// finishes. Step, Dispatch, Attempt; Kept has the content, the meta and the change.
+	StepHeld EventType = "step_held"
+	// FilesFound ends a dispatch that only looked for the first files. Step, Dispatch;
+	// Base, unless another dispatch brought them first.
+	FilesFound EventType = "files_found"
+
 	// ResultKept offers a forked script a result of its parent. Kept.
 	ResultKept EventType = "result_kept"
 	// ScriptLoaded answers a script's workflow() call. Text is the reference as
@@ -142,6 +149,9 @@ type Event struct {
 	Kept    *Kept    `json:"kept,omitempty"`
 	Source  *Source  `json:"source,omitempty"`
 	Stop    *Stop    `json:"stop,omitempty"`
+	Base    *Base    `json:"base,omitempty"`
+	// Change comes with a step's result, and is the next change to the thread's files.
+	Change *Change `json:"change,omitempty"`
 
 	Result *Message `json:"result,omitempty"`
 	Sent   *Sent    `json:"sent,omitempty"`
@@ -153,7 +163,7 @@ type Event struct {
 // Blobs returns a pointer to every Blob in the event, so that a caller can
 // store, fetch or copy them.
 func (e *Event) Blobs() []*Blob {
-	var all []*Blob
+	all := e.packs()
 	if e.Start != nil {
 		all = append(all, &e.Start.Source.Text, &e.Start.Args)
 	}

@@ -37,6 +37,8 @@ type Call struct {
 	Phase string `json:"phase,omitempty"`
 	// After is the step whose end led a script to make this call, or 0.
 	After int `json:"after,omitempty"`
+	// Files names the files that the step begins from. The default is the thread's newest.
+	Files string `json:"files,omitempty"`
 	// Prompt is the prompt of a script's call or of a file's role, or the question to a person.
 	Prompt Blob `json:"prompt,omitempty,omitzero"`
 	// Schema is the JSON Schema that the result's meta must fit.
@@ -149,6 +151,9 @@ type Attempt struct {
 	Logs []string `json:"logs,omitempty"`
 	// Branch names the git branch that holds the work of an isolated call.
 	Branch string `json:"branch,omitempty"`
+	// Change is what the role did to the thread's files. In the log it is only on an
+	// attempt that gave no result.
+	Change *Change `json:"change,omitempty"`
 	// StillRunning says that the role could not be stopped, so one more report may follow.
 	StillRunning bool `json:"stillRunning,omitempty"`
 	// Unpriced names a model that used tokens whose cost is not known. A thread with

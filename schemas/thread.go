@@ -41,6 +41,8 @@ type Start struct {
 	Args Blob `json:"args,omitempty,omitzero"`
 	// Cwd is the folder in which the thread was started.
 	Cwd string `json:"cwd,omitempty"`
+	// Workspace is set for a thread that has files of its own.
+	Workspace *Workspace `json:"workspace,omitempty"`
 	// Key is the idempotency key that the thread was started with.
 	Key string `json:"key,omitempty"`
 	// Parent is the thread that this one was forked from, and ParentRound how
@@ -196,4 +198,7 @@ type Kept struct {
 	Missing bool `json:"missing,omitempty"`
 	Content Blob `json:"content,omitempty,omitzero"`
 	Meta    Blob `json:"meta,omitempty,omitzero"`
+	// Change is what the call did to the files, and Merged what a merge made of that.
+	Change *Change `json:"change,omitempty"`
+	Merged *Change `json:"merged,omitempty"`
 }

@@ -48,6 +48,8 @@ type Signal struct {
 	Fallback int `json:"fallback,omitempty"`
 	// Session came with the role's last result, and no dispatch has used it since.
 	Session *Session `json:"session,omitempty"`
+	// Files is set if the thread has a workspace.
+	Files *StepFiles `json:"files,omitempty"`
 }
 
 // A Result is a worker's answer to a Signal: the RoleResult, if there is one,
@@ -58,6 +60,11 @@ type Result struct {
 	// Meta is JSON text; empty stands for {}.
 	Meta    Blob    `json:"meta,omitempty,omitzero"`
 	Attempt Attempt `json:"attempt,omitempty,omitzero"`
+	// Base answers a signal whose thread has no first files yet.
+	Base *Base `json:"base,omitempty"`
+	// Merged says that the worker did the merge that its signal asked for. The Change of
+	// Attempt is then the merged one, or nil if the files had all of it already.
+	Merged bool `json:"merged,omitempty"`
 }
 
 // A Receipt tells a worker that it need not hold some results any longer.
@@ -97,4 +104,6 @@ type Presence struct {
 	Running map[string]int `json:"running,omitempty"`
 	// Runs has, by role, what the worker's own workflow file says.
 	Runs map[string]Runs `json:"runs,omitempty"`
+	// NoWorkspace says that the worker leaves the steps that need a thread's own files.
+	NoWorkspace bool `json:"noWorkspace,omitempty"`
 }

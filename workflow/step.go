@@ -24,6 +24,10 @@ type Step struct {
 	// Interrupted says why an earlier run of this step was cut short, as by a rate
 	// limit or its worker's death. That run may have done part of the work.
 	Interrupted string `json:"interrupted,omitempty"`
+	// Dir is the folder to work in. In a thread with a workspace it is in a copy of the
+	// thread's files, and what the role leaves there is recorded with its result. If it
+	// is empty it means this process's folder, as it does for exec.Cmd and filepath.Join.
+	Dir string `json:"-"`
 	// Notes are what people have told the thread with rondo tell, oldest first.
 	Notes []string `json:"notes"`
 	// Output is the step's live output. Watchers see it as it is written, and

@@ -1,0 +1,119 @@
+package schemas
+
+// A Workspace says that a thread has files of its own: its first files, and after
+// them each Change that an event has.
+type Workspace struct {
+	// Offered says that nobody asked for it. A worker that uses no workspaces may then
+	// run a step in its own folder, until the thread has recorded a change.
+	Offered bool `json:"offered,omitempty"`
+	// Base is the first files. Without it or Thread, a FilesFound event brings them.
+	Base *Base `json:"base,omitempty"`
+	// Thread, for a child, is its parent, and Files names the parent's files that it begins with.
+	Thread string `json:"thread,omitempty"`
+	Files  string `json:"files,omitempty"`
+}
+
+// A Base is a thread's first files.
+type Base struct {
+	// Head is the commit that was checked out, or empty if there was none yet.
+	Head string `json:"head,omitempty"`
+	// Commit is Head with the work that was not committed.
+	Commit string `json:"commit"`
+	// Dir is the sub-folder in which steps run, with slashes.
+	Dir string `json:"dir,omitempty"`
+	// Pack has, in stored parts, the git objects that the repository's remotes lack.
+	Pack []Blob `json:"pack,omitempty"`
+}
+
+// A Change is what one run of a step did to the files.
+type Change struct {
+	// From names the files that it began from.
+	From string `json:"from"`
+	// Commit is the git commit of the files that it left.
+	Commit string `json:"commit,omitempty"`
+	// Pack has, in stored parts, the git objects that are new.
+	Pack []Blob `json:"pack,omitempty"`
+	// Count is how many paths differ, and Paths has the first MaxPaths of them, from
+	// the repository's root.
+	Count int      `json:"count,omitempty"`
+	Paths []string `json:"paths,omitempty"`
+	// Branch is set for work that is kept apart on a branch of that name, and leaves
+	// the thread's files as they are.
+	Branch string `json:"branch,omitempty"`
+	// Child stands in for all but From in the work of a child thread, until it is merged.
+	Child *ChildChange `json:"child,omitempty"`
+}
+
+// A ChildChange is all that a child thread did to the files.
+type ChildChange struct {
+	Thread string `json:"thread"`
+	// Queue and Role are those of its last step that changed files. The workers of
+	// that role use workspaces, so they are asked to merge.
+	Queue string `json:"queue"`
+	Role  string `json:"role"`
+}
+
+// A StepFiles tells a worker which files a dispatch is about.
+type StepFiles struct {
+	// From names the files to begin from. It is empty while the thread has no first
+	// files. The worker then runs no role, and reports those of its own folder.
+	From string `json:"from,omitempty"`
+	// Optional says that a worker which uses no workspaces may run the step in its own folder.
+	Optional bool `json:"optional,omitempty"`
+	// Merge, if it is set, is to be merged into those files. The worker runs no role.
+	Merge *Change `json:"merge,omitempty"`
+}
+
+const (
+	// FirstFiles is the name of a thread's first files. FilesAfter gives the later names.
+	FirstFiles = "first"
+	// MaxPaths bounds the paths that a Change lists.
+	MaxPaths = 100
+)
+
+// FilesAfter returns the name of the files that c makes of those with the given name.
+// Equal names mean equal changes in the same order, in a fork or a child too.
+func FilesAfter(files string, c *Change) string {
+	if c == nil || c.Branch != "" {
+		return files
+	}
+	return Inline(files + " " + c.Commit).Hash()[:32]
+}
+
+// Blobs returns a pointer to each part of the pack. The Base may be nil.
+func (b *Base) Blobs() []*Blob {
+	if b == nil {
+		return nil
+	}
+	return pointers(b.Pack)
+}
+
+// Blobs returns a pointer to each part of the pack. The Change may be nil.
+func (c *Change) Blobs() []*Blob {
+	if c == nil {
+		return nil
+	}
+	return pointers(c.Pack)
+}
+
+func pointers(blobs []Blob) (all []*Blob) {
+	for i := range blobs {
+		all = append(all, &blobs[i])
+	}
+	return all
+}
+
+// packs returns a pointer to each part of the event's packs.
+func (e *Event) packs() []*Blob {
+	all := append(e.Base.Blobs(), e.Change.Blobs()...)
+	if e.Start != nil && e.Start.Workspace != nil {
+		all = append(all, e.Start.Workspace.Base.Blobs()...)
+	}
+	if e.Attempt != nil {
+		all = append(all, e.Attempt.Change.Blobs()...)
+	}
+	if e.Kept != nil {
+		all = append(append(all, e.Kept.Change.Blobs()...), e.Kept.Merged.Blobs()...)
+	}
+	return all
+}
