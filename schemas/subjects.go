@@ -79,6 +79,12 @@ func (p Prefix) Claim(thread string, dispatch int) string {
 	return p.Subject("claim", thread, strconv.Itoa(dispatch))
 }
 
+// Pool is the subject, in the claim stream, of who has a pool's places and who waits for one.
+func (p Prefix) Pool(name string) string { return p.Subject("claim", "~pool", Escape(name)) }
+
+// PoolChanged carries an empty hint that a pool's limit, places or hold have changed.
+func (p Prefix) PoolChanged(name string) string { return p.Subject("pool", Escape(name)) }
+
 // Holder is where the worker that holds a dispatch listens. It answers a
 // request with a Holder, and takes any other message as a hint to check the log.
 func (p Prefix) Holder(thread string, dispatch int) string {

@@ -79,6 +79,10 @@ type Limits struct {
 	// Attempts and TimeoutMs govern each agent() call of a script.
 	Attempts  int   `json:"attempts,omitempty"`
 	TimeoutMs int64 `json:"timeoutMs,omitempty"`
+	// DeadlineMs is how long the thread has from the start or resume that gives it.
+	// DeadlineAt is when that is over. Without one, it is worked out from DeadlineMs.
+	DeadlineMs int64 `json:"deadlineMs,omitempty"`
+	DeadlineAt int64 `json:"deadlineAt,omitempty"`
 }
 
 // A Route says where a thread's signals and results go. Both are subject
@@ -153,6 +157,7 @@ const (
 	ReasonMaxAgents   Reason = "max_agents"
 	ReasonBudget      Reason = "budget"
 	ReasonQuota       Reason = "quota" // a provider's usage limit
+	ReasonDeadline    Reason = "deadline"
 	ReasonInterrupted Reason = "interrupted"
 	// ReasonDamaged is that of a failed thread whose stored log is not whole.
 	ReasonDamaged Reason = "damaged"

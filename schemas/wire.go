@@ -34,6 +34,11 @@ type Signal struct {
 	Draft Blob `json:"draft,omitempty,omitzero"`
 	// CostLimited says that the thread has a limit on its cost.
 	CostLimited bool `json:"costLimited,omitempty"`
+	// ResumedAt is when the thread was last resumed on request. That lifts an earlier
+	// hold on the role's pool.
+	ResumedAt int64 `json:"resumedAt,omitempty"`
+	// Traceparent names this dispatch's span, as in W3C Trace Context, if traces are on.
+	Traceparent string `json:"traceparent,omitempty"`
 	// Inputs are the thread's, as JSON text. Item, Index and Values are those of the step's Call.
 	Inputs Blob `json:"inputs,omitempty,omitzero"`
 	Item   Blob `json:"item,omitempty,omitzero"`
@@ -81,6 +86,8 @@ type Holder struct {
 	StartedAt int64  `json:"startedAt,omitempty"`
 	// RanMs is how long the worker has held the dispatch.
 	RanMs int64 `json:"ranMs,omitempty"`
+	// Pool says that the worker has not claimed the dispatch, which waits for that pool.
+	Pool string `json:"pool,omitempty"`
 	// Output is the end of the role's live output so far.
 	Output string `json:"output,omitempty"`
 	// Transcript is given only to a question that is not empty. It is as in an Attempt, but
@@ -95,6 +102,8 @@ type Presence struct {
 	ID string `json:"id"`
 	// Inbox is set by a moderator.
 	Inbox string `json:"inbox,omitempty"`
+	// Unsent is set by a moderator: by "QUEUE.ROLE", the signals that wait for their turn.
+	Unsent map[string]Unsent `json:"unsent,omitempty"`
 	// Queue and the rest are set by a worker. Busy counts the steps in hand.
 	Queue       string   `json:"queue,omitempty"`
 	Roles       []string `json:"roles,omitempty"`
@@ -102,8 +111,17 @@ type Presence struct {
 	Busy        int      `json:"busy,omitempty"`
 	// Running counts the steps in hand by role.
 	Running map[string]int `json:"running,omitempty"`
+	// Pools counts them by pool.
+	Pools map[string]int `json:"pools,omitempty"`
 	// Runs has, by role, what the worker's own workflow file says.
 	Runs map[string]Runs `json:"runs,omitempty"`
 	// NoWorkspace says that the worker leaves the steps that need a thread's own files.
 	NoWorkspace bool `json:"noWorkspace,omitempty"`
+}
+
+// Unsent counts the signals of one role that a moderator has yet to publish.
+type Unsent struct {
+	Count int `json:"count"`
+	// OldestMs is how long the first of them has waited.
+	OldestMs int64 `json:"oldestMs"`
 }

@@ -35,6 +35,7 @@ func (tx *Tx) Create(start schemas.Start, prompt string, limits schemas.Limits, 
 	if !start.Kind.Moderated() {
 		limits = override(schemas.Limits{MaxAgents: defaultMaxAgents, Concurrency: DefaultConcurrency}, limits)
 	}
+	limits = tx.withDeadline(limits)
 	tx.emit(schemas.Event{
 		Type: schemas.ThreadStarted, Start: &start, Limits: &limits, Route: &route,
 		Message: &schemas.Message{
@@ -48,6 +49,9 @@ func startMeta(limits schemas.Limits) string {
 }
 
 func override(old, with schemas.Limits) schemas.Limits {
+	if with.DeadlineMs != 0 || with.DeadlineAt != 0 {
+		old.DeadlineMs, old.DeadlineAt = with.DeadlineMs, with.DeadlineAt
+	}
 	return schemas.Limits{
 		MaxRounds:   cmp.Or(with.MaxRounds, old.MaxRounds),
 		MaxAgents:   cmp.Or(with.MaxAgents, old.MaxAgents),
@@ -56,6 +60,8 @@ func override(old, with schemas.Limits) schemas.Limits {
 		MaxCost:     cmp.Or(with.MaxCost, old.MaxCost),
 		Attempts:    cmp.Or(with.Attempts, old.Attempts),
 		TimeoutMs:   cmp.Or(with.TimeoutMs, old.TimeoutMs),
+		DeadlineMs:  old.DeadlineMs,
+		DeadlineAt:  old.DeadlineAt,
 	}
 }
 
@@ -67,7 +73,7 @@ func (tx *Tx) Resume(limits schemas.Limits, route schemas.Route) {
 		return
 	}
 	tx.Copied = false // As it will be once this is stamped, so that Advance can follow at once.
-	limits = tx.LimitsWith(limits)
+	limits = tx.withDeadline(tx.LimitsWith(limits))
 	tx.emit(schemas.Event{Type: schemas.ThreadResumed, Limits: &limits, Route: &route})
 }
 

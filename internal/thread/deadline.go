@@ -1,0 +1,11 @@
+package thread
+
+import "github.com/rondo/rondo/schemas"
+
+// withDeadline begins a deadline that has a length but no end yet.
+func (tx *Tx) withDeadline(l schemas.Limits) schemas.Limits {
+	if l.DeadlineMs > 0 && l.DeadlineAt == 0 {
+		l.DeadlineAt = tx.now + l.DeadlineMs
+	}
+	return l
+}
