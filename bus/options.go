@@ -94,6 +94,15 @@ func DataDir(dir string) (string, error) {
 	if dir = cmp.Or(dir, os.Getenv("RONDO_DATA")); dir != "" {
 		return filepath.Abs(dir)
 	}
+	dir, err := StateDir()
+	if err != nil {
+		return "", fmt.Errorf("%w, or RONDO_DATA to a folder for Rondo's data", err)
+	}
+	return dir, nil
+}
+
+// StateDir returns the absolute path of "rondo" in the user's state folder.
+func StateDir() (string, error) {
 	state := os.Getenv("XDG_STATE_HOME")
 	if runtime.GOOS == "windows" {
 		state = os.Getenv("LocalAppData")
@@ -101,7 +110,7 @@ func DataDir(dir string) (string, error) {
 	if !filepath.IsAbs(state) {
 		home, err := os.UserHomeDir()
 		if err != nil {
-			return "", fmt.Errorf("%w; set RONDO_DATA to a folder for Rondo's data", err)
+			return "", fmt.Errorf("%w; set XDG_STATE_HOME to a folder for the state of programs", err)
 		}
 		state = filepath.Join(home, ".local", "state")
 	}

@@ -76,6 +76,9 @@ const (
 	// FilesFound ends a dispatch that only looked for the first files. Step, Dispatch;
 	// Base, unless another dispatch brought them first.
 	FilesFound EventType = "files_found"
+	// ChangeKept gives a fork a change that its parent had. Change; Step, unless the parent
+	// had it from a thread that called it.
+	ChangeKept EventType = "change_kept"
 
 	// ResultKept offers a forked script a result of its parent. Kept.
 	ResultKept EventType = "result_kept"

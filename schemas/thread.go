@@ -194,7 +194,7 @@ type Rewind struct {
 
 // Kept is a call of a forked script's parent, whose result an equal call may use.
 type Kept struct {
-	// Key identifies the call by its role, prompt, schema and options.
+	// Key identifies the call by its role, prompt, schema, options and files.
 	Key string `json:"key"`
 	// Step and After are the parent's, and tell equal calls apart.
 	Step  int `json:"step,omitempty"`

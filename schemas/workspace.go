@@ -62,7 +62,15 @@ type StepFiles struct {
 	Optional bool `json:"optional,omitempty"`
 	// Merge, if it is set, is to be merged into those files. The worker runs no role.
 	Merge *Change `json:"merge,omitempty"`
+	// Draft is the change that came with the signal's Draft. The step goes on from it.
+	Draft *Change `json:"draft,omitempty"`
 }
+
+// What a workflow file, a start or a worker may say of workspaces.
+const (
+	WorkspaceGit  = "git"
+	WorkspaceNone = "none"
+)
 
 const (
 	// FirstFiles is the name of a thread's first files. FilesAfter gives the later names.

@@ -87,7 +87,7 @@ func confined(dir string, next roleworkers.Handler) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
 		for name, cwd := range gjson.ParseBytes(req.Options).Map() {
 			// A JSON decoder takes the name in any case.
-			if strings.EqualFold(name, "cwd") && leadsOut(dir, cwd.Str) {
+			if strings.EqualFold(name, "cwd") && leadsOut(cmp.Or(req.Dir, dir), cwd.Str) {
 				return roleworkers.Response{}, workflow.Permanent(fmt.Errorf(
 					"cwd %.200q is not a folder within %s; for any other, the user must give --access full", cwd.Str, dir))
 			}

@@ -29,7 +29,7 @@ type keptCall struct {
 }
 
 // CallKey identifies one of a script's calls across a fork, by everything that
-// its role is asked. Label and phase only place it in a view.
+// its role is asked, and its files. Label and phase only place it in a view.
 func CallKey(call *schemas.Call) string {
 	options := call.Options.Hash()
 	var fields map[string]json.RawMessage
@@ -40,7 +40,7 @@ func CallKey(call *schemas.Call) string {
 		sorted, _ := json.Marshal(fields) // It was just read as JSON.
 		options = string(sorted)
 	}
-	return schemas.Inline(call.Role + "\n" + call.Prompt.Hash() + call.Schema.Hash() + options).Hash()
+	return schemas.Inline(call.Role + "\n" + call.Prompt.Hash() + call.Schema.Hash() + options + call.Files).Hash()
 }
 
 // Offer lets a forked script use a result of its parent in place of a call with

@@ -44,7 +44,7 @@ type Options struct {
 	// Models maps the names that calls use, such as "haiku", to this agent's. An
 	// alias that is neither here nor known to the agent means the spec's model.
 	Models map[string]string
-	// Dir is the folder to work in; empty means the current one.
+	// Dir is the folder to work in, for a thread with no workspace; empty means the current one.
 	Dir string
 }
 
@@ -127,7 +127,7 @@ func prompted(prompt string, next roleworkers.Handler) roleworkers.Handler {
 func within(dir string, next roleworkers.Handler) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
 		cwd := gjson.GetBytes(req.Options, "cwd")
-		if here, _ := os.Getwd(); here == dir || filepath.IsAbs(cwd.Str) || cwd.Type != gjson.String && cwd.Type != gjson.Null {
+		if here, _ := os.Getwd(); here == dir || req.Dir != "" || filepath.IsAbs(cwd.Str) || cwd.Type != gjson.String && cwd.Type != gjson.Null {
 			return next.Handle(ctx, req)
 		}
 		own := *req

@@ -26,7 +26,7 @@ const exitQuota = 75
 // output is the content. Standard error is the step's live output.
 //
 // A non-zero exit fails the attempt, but 75 reports a usage limit. The program
-// runs in the folder that the call's cwd option names, if any. If it is stopped
+// runs in the step's Dir, or the folder that the call's cwd option names. If it is stopped
 // when it has printed a whole JSON result, that result counts.
 func Role(argv []string) roleworkers.Handler {
 	return handler(argv, func(ctx context.Context, req *roleworkers.Request, cmd Command, live *secret.Writer) (roleworkers.Response, error) {
@@ -80,10 +80,13 @@ func Check(argv []string) roleworkers.Handler {
 // handler gives play the command for a request, and hides secrets in what comes of it.
 func handler(argv []string, play func(context.Context, *roleworkers.Request, Command, *secret.Writer) (roleworkers.Response, error)) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-		dir, err := reply.Option(req, "cwd")
-		cmd := Command{Argv: slices.Clone(argv), Dir: dir}
-		// A call chooses the folder, but must not thereby choose the program.
-		if dir != "" && len(argv) > 0 && argv[0] != "" && filepath.Base(argv[0]) != argv[0] {
+		cwd, err := reply.Option(req, "cwd")
+		cmd := Command{Argv: slices.Clone(argv), Dir: cwd}
+		if req.Dir != "" && !filepath.IsAbs(cwd) {
+			cmd.Dir = filepath.Join(req.Dir, cwd)
+		}
+		// A script's call chooses the folder and its files, but must not thereby choose the program.
+		if (cwd != "" || req.Dir != "" && len(req.Messages) == 0) && len(argv) > 0 && argv[0] != "" && filepath.Base(argv[0]) != argv[0] {
 			cmd.Argv[0], err = filepath.Abs(argv[0])
 		}
 		if err != nil {

@@ -21,6 +21,7 @@ type history struct {
 	round  int
 	limits schemas.Limits
 	spent  int64
+	files  string // names the newest, if the thread has a workspace
 
 	format1History
 }
@@ -29,6 +30,7 @@ type history struct {
 type input struct {
 	vm.Input
 	text, source schemas.Blob
+	files        string
 }
 
 type output struct {
@@ -52,6 +54,10 @@ func (h *history) add(e *schemas.Event) {
 	if e.Attempt != nil {
 		h.spent += e.Attempt.Spent()
 	}
+	if e.Start != nil && e.Start.Workspace != nil {
+		h.files = cmp.Or(e.Start.Workspace.Files, schemas.FirstFiles)
+	}
+	h.files = schemas.FilesAfter(h.files, e.Change)
 	h.addFormat1(e)
 	switch e.Type {
 	case schemas.ThreadStarted:
@@ -87,7 +93,7 @@ func (h *history) add(e *schemas.Event) {
 
 func (h *history) input(kind vm.InputKind, id int) *input {
 	in := vm.Input{Kind: kind, ID: id, Budget: h.limits.Budget, Spent: h.spent, MaxAgents: h.limits.MaxAgents, Refusal: h.refusal()}
-	h.inputs = append(h.inputs, input{Input: in})
+	h.inputs = append(h.inputs, input{Input: in, files: h.files})
 	return &h.inputs[len(h.inputs)-1]
 }
 

@@ -69,6 +69,9 @@ func (r *Run) play(ctx context.Context, check func() (bool, error)) error {
 func (r *Run) feed(ctx context.Context, in vm.Input, alone bool) (err error) {
 	if r.machine == nil {
 		setup := vm.Setup{Limits: r.sandbox.limits, Path: r.inputs[0].Path, Cwd: r.start.Cwd, Dialect: r.start.Dialect, Holds: r.holds}
+		if r.start.Workspace != nil { // Each call has a copy of its own, on any machine.
+			setup.Cwd = "."
+		}
 		if r.machine, err = r.sandbox.pool.Start(setup, alone); err != nil {
 			return err
 		}
@@ -76,6 +79,11 @@ func (r *Run) feed(ctx context.Context, in vm.Input, alone bool) (err error) {
 	reply, err := r.machine.Feed(ctx, in)
 	if err != nil {
 		return err
+	}
+	for _, out := range reply.Outputs {
+		if out.Call != nil { // Results that the script has not yet been told of are not in its files.
+			out.Call.Files = r.inputs[r.fed].files
+		}
 	}
 	r.fed++
 	r.pending, r.wants, r.returned, r.end = append(r.pending, reply.Outputs...), reply.Wants, reply.Returned, reply.End

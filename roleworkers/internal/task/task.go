@@ -88,6 +88,7 @@ func (r Role) prepare(req *roleworkers.Request, live *secret.Writer, workDone bo
 			return nil, workflow.Permanent(fmt.Errorf("the options model, effort, agentType and cwd must be strings, and disallowedTools a list of strings: %w", err))
 		}
 	}
+	r.Dir = cmp.Or(req.Dir, r.Dir)
 	t := &Task{Prompt: r.prompt(req, workDone), Dir: r.Dir, Output: live}
 	if opts.Cwd != "" {
 		if t.Dir = opts.Cwd; !filepath.IsAbs(t.Dir) {
