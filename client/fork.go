@@ -69,6 +69,7 @@ func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string,
 		}
 	}
 	tx := thread.New(forkID).Begin(c.now())
+	tx.Actor = actor(ctx)
 	f.create(tx)
 	err = c.copy(ctx, log, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()}, map[string]bool{})
 	if err != nil && !errors.Is(err, bus.ErrConflict) { // A conflict is an earlier try with this key.
@@ -76,6 +77,7 @@ func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string,
 	}
 	err = c.change(ctx, forkID, func(tx *thread.Tx) error {
 		if tx.Copied { // Otherwise somebody has resumed or cancelled it already.
+			tx.Actor = "" // This is part of the fork.
 			tx.Resume(Limits{}, tx.Route)
 		}
 		return nil
@@ -104,6 +106,7 @@ type keptResult struct {
 	step     int
 	call     schemas.Call
 	message  schemas.Message
+	by       string // who gave the result, if a person did
 }
 
 // plan works out what the fork holds, and refuses options that do not suit.
@@ -157,7 +160,7 @@ func (f *fork) collect(n int) {
 			if len(f.results) == n {
 				return
 			}
-			f.results = append(f.results, keptResult{decision: decision, step: e.Step, call: *f.calls[e.Step], message: *e.Message})
+			f.results = append(f.results, keptResult{decision: decision, step: e.Step, call: *f.calls[e.Step], message: *e.Message, by: e.By})
 		}
 	}
 }
@@ -221,7 +224,7 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 		meta.Text = string(f.Meta)
 	}
 	if f.Content != nil || f.Meta != nil {
-		r.message.Timestamp = f.now
+		r.message.Timestamp, r.by = f.now, actor(ctx)
 	}
 	var err error
 	if r.message.Content, r.message.Meta, err = f.parent.Check(&call, content.Text, meta.Text); err != nil {
@@ -234,7 +237,7 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 func (f *fork) create(tx *thread.Tx) {
 	tx.Create(f.start, "", f.parent.LimitsWith(f.Limits), cmp.Or(f.Route, schemas.SharedRoute(f.start.Kind, f.start.Workflow)))
 	tx.Last.Content, tx.Last.Timestamp = f.prompt.Content, f.prompt.Timestamp
-	if !f.start.Kind.Moderated() {
+	if tx.Actor = ""; !f.start.Kind.Moderated() {
 		f.offer(tx)
 		return
 	}
@@ -242,7 +245,9 @@ func (f *fork) create(tx *thread.Tx) {
 		if r.decision != nil {
 			tx.InheritDecision(*r.decision)
 		}
+		tx.Actor = r.by
 		tx.Inherit(r.call, r.message.Content, r.message.Meta)
+		tx.Actor = ""
 		tx.Last.Timestamp = r.message.Timestamp
 	}
 	if f.With == nil {

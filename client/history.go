@@ -24,6 +24,7 @@ type history struct {
 	steps     []*stepHistory
 	flights   map[int]*stepHistory // by dispatch
 	logs      []string
+	acts      []Act
 	result    Result
 	warned    bool // of a cost that was not reported
 }
@@ -71,6 +72,7 @@ func (h *history) add(ctx context.Context, rec *schemas.Record) error {
 			return err
 		}
 	}
+	h.addAct(rec)
 	return nil
 }
 
@@ -223,6 +225,7 @@ func (h *history) thread(running bool) *Thread {
 		Summary: summarize(&h.state.Summary, running), Limits: h.state.Limits, Start: h.state.Start, Result: h.result,
 		Messages: slices.Clip(h.messages), Logs: slices.Clip(h.logs), Decisions: slices.Clip(h.decisions), Steps: make([]Step, len(h.steps)),
 	}
+	t.Acts = slices.Clip(h.acts)
 	if t.Kind.Moderated() {
 		t.Result = Result{Text: h.messages[len(h.messages)-1].Content}
 	} else if t.Result.JSON == nil {

@@ -32,6 +32,8 @@ type Summary struct {
 	Parent    string `json:"parent,omitempty"`
 	CreatedAt int64  `json:"createdAt"`
 	UpdatedAt int64  `json:"updatedAt"`
+	// By started or forked the thread; see Act.
+	By string `json:"by,omitempty"`
 	// Route says which process or services run the thread.
 	Route schemas.Route `json:"-"`
 }
@@ -44,6 +46,7 @@ func summarize(sum *thread.Summary, running bool) Summary {
 		Round: sum.Round, MaxRounds: sum.Limits.MaxRounds, Phases: append([]string{}, sum.Phases...), Usage: sum.Usage,
 		Parent: sum.Parent, CreatedAt: sum.Created, UpdatedAt: sum.Updated, Route: sum.Route,
 	}
+	s.By = sum.By
 	if !s.Status.Finished() {
 		s.Questions = slices.Clone(sum.Questions)
 	}
@@ -62,6 +65,8 @@ type Thread struct {
 	Logs     []string           `json:"logs"`
 	// Decisions are a moderator's answers, in order.
 	Decisions []Decision `json:"decisions,omitempty"`
+	// Acts say who started the thread, and who did what to it since.
+	Acts []Act `json:"acts,omitempty"`
 	// Hints say why a running thread does not move, such as that no worker
 	// serves a role.
 	Hints  []string `json:"hints,omitempty"`
@@ -142,6 +147,8 @@ type Step struct {
 	OpenedAt  int64  `json:"openedAt"`
 	StartedAt int64  `json:"startedAt,omitempty"`
 	EndedAt   int64  `json:"endedAt,omitempty"`
+	// By answered or cancelled the step; see Act.
+	By string `json:"by,omitempty"`
 	// RetryAt is when a step that is backing off goes again.
 	RetryAt int64 `json:"retryAt,omitempty"`
 	// Usage is that of all attempts.

@@ -108,6 +108,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		a.startCommand(),
 		a.repinCommand(),
 		a.workersCommand(),
+		a.tokenCommand(),
 		a.conformanceCommand(),
 	)
 	return root

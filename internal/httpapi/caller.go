@@ -120,7 +120,8 @@ func (g *guard) signIn(w http.ResponseWriter, r *http.Request) (pageKey string) 
 	}
 	http.SetCookie(w, &http.Cookie{
 		Name: g.cookieName, Value: g.cookie(who.Token), Path: "/", MaxAge: int(signInLasts.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: scheme(r) == "https",
+		HttpOnly: true, Secure: scheme(r) == "https",
+		SameSite: http.SameSiteLaxMode, // A link in a notice must open the page. The API asks for more.
 	})
 	return g.derive("page key", who.Token)
 }

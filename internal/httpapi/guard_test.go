@@ -48,7 +48,7 @@ func TestSigningIn(t *testing.T) {
 		t.Fatalf("%d %v", page.status, page.header)
 	}
 	cookie := must(http.ParseSetCookie(page.header.Get("Set-Cookie")))
-	if !cookie.HttpOnly || cookie.SameSite != http.SameSiteStrictMode || strings.Contains(cookie.Value+page.body, token) {
+	if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || strings.Contains(cookie.Value+page.body, token) {
 		t.Errorf("the cookie is %v", cookie)
 	}
 	if cookie.Name == newGuard(nil, Options{Token: "another"}).cookieName {

@@ -16,6 +16,8 @@ type Summary struct {
 	Status   schemas.Status `json:"status"`
 	Reason   schemas.Reason `json:"reason,omitempty"`
 	Error    string         `json:"error,omitempty"`
+	// By started the thread.
+	By string `json:"by,omitempty"`
 	// Round counts the results so far.
 	Round  int      `json:"round,omitempty"`
 	Phases []string `json:"phases,omitempty"`
@@ -75,6 +77,9 @@ func (s *Summary) addEvent(e *schemas.Event) {
 	}
 	if e.Attempt != nil {
 		s.Usage = s.Usage.Plus(e.Attempt.Usage)
+	}
+	if e.Type == schemas.ThreadStarted {
+		s.By = e.By
 	}
 	switch e.Type {
 	case schemas.ThreadStarted, schemas.ThreadResumed:

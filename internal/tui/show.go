@@ -24,7 +24,7 @@ func Thread(w io.Writer, t *client.Thread) {
 	p.add(faint(pad("thread", 9))+line(t.ID), faint(pad("status", 9))+tint(t.Status, statusOf(&t.Summary)))
 	p.field("", "workflow", line(t.Workflow)+when(t.Kind != "", " ("+line(string(t.Kind))+")"))
 	p.field("", "fork of", t.Parent)
-	p.field("", "started", date(t.CreatedAt))
+	p.field("", "started", join(" ", date(t.CreatedAt), by(t.By)))
 	p.field("", "updated", date(t.UpdatedAt))
 	p.field("", "limits", limits(t.Kind, t.Limits))
 	p.field("", "usage", usage(t.Usage))
@@ -51,6 +51,7 @@ func Thread(w io.Writer, t *client.Thread) {
 		p.chain(t, whole)
 	}
 	p.section("Log", when(t.Kind != schemas.KindScript, strings.Join(t.Logs, "\n")))
+	p.acts(t)
 	p.add("")
 	p.ending(t)
 	p.print(w)
@@ -73,7 +74,7 @@ func (p *page) chain(t *client.Thread, whole string) {
 	}
 	for i := range t.Steps {
 		st := &t.Steps[i]
-		figures := join(" · ", when(st.Status != client.StepDone, string(st.Status)), took(st, now()), spent(st.Usage),
+		figures := join(" · ", when(st.Status != client.StepDone, string(st.Status)), by(st.By), took(st, now()), spent(st.Usage),
 			when(st.Attempts > 1, count(st.Attempts, "attempt")), when(st.Status == client.StepRunning, line(st.Worker)))
 		p.add("", join(" ", mark(st.Status), bold(fmt.Sprintf("#%d %s", st.Number, name(st))), faint(figures)))
 		whole := fmt.Sprintf("rondo show %s --step %d", line(t.ID), st.Number)
@@ -132,6 +133,7 @@ func Step(w io.Writer, d *client.StepDetail) {
 	p.field("", "opened", date(d.OpenedAt))
 	p.field("", "usage", usage(d.Usage))
 	p.field("", "branch", d.Branch)
+	p.field("", "by", d.By)
 	if n := len(d.History); n == 0 || d.History[n-1].Error != d.Error {
 		p.field("", "error", d.Error)
 	}

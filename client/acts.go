@@ -1,0 +1,56 @@
+package client
+
+import (
+	"github.com/rondo/rondo/schemas"
+)
+
+// An Act is something that was done to a thread from outside.
+type Act struct {
+	// Act is start, fork, answer, send, tell, cancel, resume or repin.
+	Act string `json:"act"`
+	// By is a token's name, USER@HOST for a command or a program, or one of ByWeb,
+	// BySchedule and ByWebhook.
+	By string `json:"by"`
+	At int64  `json:"at"`
+	// Step is the one that was answered or cancelled.
+	Step int `json:"step,omitempty"`
+}
+
+// addAct notes what a record's author did. An act may bring others with it, as an answer
+// does a resume, and those are not listed.
+func (h *history) addAct(rec *schemas.Record) {
+	var act Act
+	for i := range rec.Events {
+		e := &rec.Events[i]
+		name := actOf(e)
+		if st := h.step(e.Step); st != nil && (name == "answer" || name == "cancel") {
+			if name == "answer" && st.call.Kind != schemas.RoleHuman {
+				continue
+			}
+			st.By = e.By
+		}
+		if name != "" && (act.Act == "" || act.Act == "repin" || act.Act == "resume" && name != "repin") {
+			act = Act{Act: name, By: e.By, At: rec.Time, Step: e.Step}
+		}
+	}
+	if act.Act != "" {
+		h.acts = append(h.acts, act)
+	}
+}
+
+func actOf(e *schemas.Event) string {
+	switch {
+	case e.By == "":
+		return ""
+	case e.Type == schemas.ThreadStarted && e.Start.Parent != "":
+		return "fork"
+	case e.Stop != nil && e.Stop.Status == schemas.Cancelled, e.Type == schemas.StepCancelled && e.Text == "":
+		return "cancel"
+	}
+	return acts[e.Type]
+}
+
+var acts = map[schemas.EventType]string{
+	schemas.ThreadStarted: "start", schemas.ThreadResumed: "resume", schemas.ThreadRepinned: "repin",
+	schemas.StepFinished: "answer", schemas.MemberFinished: "answer", schemas.EventSent: "send", schemas.NoteAdded: "tell",
+}
