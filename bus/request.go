@@ -73,8 +73,13 @@ func status(msg *nats.Msg) string {
 // Ask returns the first answer to an empty request, or nil if nobody listens or none
 // comes within wait. If the server itself is silent, that is an error.
 func (b *Bus) Ask(ctx context.Context, subject string, wait time.Duration) (answer []byte, err error) {
+	return b.AskWith(ctx, subject, nil, wait)
+}
+
+// AskWith is Ask for a request that is not empty.
+func (b *Bus) AskWith(ctx context.Context, subject string, question []byte, wait time.Duration) (answer []byte, err error) {
 	err = b.ask(ctx, wait, func(ctx context.Context) error {
-		msg, err := b.nc.RequestWithContext(ctx, subject, nil)
+		msg, err := b.nc.RequestWithContext(ctx, subject, question)
 		if err == nil {
 			answer = msg.Data
 		}

@@ -25,6 +25,7 @@ type history struct {
 	flights   map[int]*stepHistory // by dispatch
 	logs      []string
 	acts      []Act
+	notes     []Note
 	result    Result
 	warned    bool // of a cost that was not reported
 }
@@ -81,6 +82,8 @@ func (h *history) addEvent(ctx context.Context, e *schemas.Event, at int64) erro
 	case schemas.Decided:
 		round := len(h.messages) - 1
 		h.decisions = append(h.decisions, Decision{Round: round, From: h.messages[round].Role, Decision: *e.Decision})
+	case schemas.NoteAdded:
+		h.notes = append(h.notes, Note{Text: e.Text, By: e.By, Time: at, Round: len(h.messages) - 1})
 	case schemas.Logged:
 		h.logs = append(h.logs, e.Text)
 	case schemas.StepOpened:
@@ -154,7 +157,7 @@ func (st *stepHistory) resting() StepStatus {
 func (h *history) addToStep(st *stepHistory, e *schemas.Event, at int64) {
 	if e.Type == schemas.StepDispatched {
 		st.Status, st.Attempts, st.RetryAt = StepQueued, st.failures+1, 0
-		st.Worker, st.StartedAt, st.EndedAt = "", 0, 0
+		st.Agent, st.Worker, st.StartedAt, st.EndedAt = "", "", 0, 0
 		h.flights[e.Dispatch] = st
 		return
 	}
@@ -169,7 +172,7 @@ func (h *history) addToStep(st *stepHistory, e *schemas.Event, at int64) {
 		}
 	case schemas.StepRequeued:
 		st.Status, st.Error, st.RetryAt = StepQueued, e.Attempt.Error, e.Due
-		if e.Attempt.Outcome == schemas.OutcomeMisconfigured {
+		if e.Attempt.Outcome == schemas.OutcomeMisconfigured && !e.Attempt.Fallback {
 			st.Status = StepFailed
 		}
 	case schemas.StepFailed:
@@ -200,12 +203,12 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 	} else {
 		i, st.attempts = len(st.attempts), append(st.attempts, *a)
 		st.ended[e.Dispatch] = i
-		if a.Outcome.UsesAttempt() {
+		if a.Outcome.UsesAttempt() && !a.Fallback {
 			st.failures++
 		}
 	}
 	if e.Type == schemas.StepFinished || i == len(st.attempts)-1 && st.Status != StepDone {
-		st.Worker, st.StartedAt, st.EndedAt = a.Worker, a.StartedAt, cmp.Or(a.EndedAt, at)
+		st.Agent, st.Worker, st.StartedAt, st.EndedAt = a.Agent, a.Worker, a.StartedAt, cmp.Or(a.EndedAt, at)
 	}
 	st.Usage, st.Branch = st.Usage.Plus(a.Usage), cmp.Or(a.Branch, st.Branch)
 	h.logs = append(h.logs, a.Logs...)
@@ -223,7 +226,7 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 func (h *history) thread(running bool) *Thread {
 	t := &Thread{
 		Summary: summarize(&h.state.Summary, running), Limits: h.state.Limits, Start: h.state.Start, Result: h.result,
-		Messages: slices.Clip(h.messages), Logs: slices.Clip(h.logs), Decisions: slices.Clip(h.decisions), Steps: make([]Step, len(h.steps)),
+		Messages: slices.Clip(h.messages), Logs: slices.Clip(h.logs), Notes: slices.Clip(h.notes), Decisions: slices.Clip(h.decisions), Steps: make([]Step, len(h.steps)),
 	}
 	t.Acts = slices.Clip(h.acts)
 	if t.Kind.Moderated() {

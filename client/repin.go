@@ -106,7 +106,7 @@ func (c *Client) eachRole(ctx context.Context, state *thread.State, w *Workflow,
 }
 
 func playedAlike(a, b schemas.Call) bool {
-	return a.Runs == b.Runs && a.Prompt.Hash() == b.Prompt.Hash()
+	return a.Runs == b.Runs && a.Prompt.Hash() == b.Prompt.Hash() && slices.Equal(a.Sees, b.Sees)
 }
 
 // mendRoles records that the thread goes on with the prompts and commands of w, where they
@@ -115,7 +115,7 @@ func (c *Client) mendRoles(ctx context.Context, tx *thread.Tx, w *Workflow) erro
 	var calls []schemas.Call
 	err := c.eachRole(ctx, tx.State, w, func(pinned, now schemas.Call) error {
 		if !playedAlike(pinned, now) {
-			pinned.Kind, pinned.Runs, pinned.Prompt = now.Kind, now.Runs, now.Prompt
+			pinned.Kind, pinned.Runs, pinned.Prompt, pinned.Sees = now.Kind, now.Runs, now.Prompt, now.Sees
 			calls = append(calls, pinned)
 		}
 		return nil

@@ -63,6 +63,7 @@ type Thread struct {
 	Messages []workflow.Message `json:"messages"`
 	Steps    []Step             `json:"steps"`
 	Logs     []string           `json:"logs"`
+	Notes    []Note             `json:"notes,omitempty"`
 	// Decisions are a moderator's answers, in order.
 	Decisions []Decision `json:"decisions,omitempty"`
 	// Acts say who started the thread, and who did what to it since.
@@ -142,7 +143,8 @@ type Step struct {
 
 	// Message is the index of the step's result in the thread's Messages, or 0.
 	Message int `json:"message,omitempty"`
-	// Worker, StartedAt and EndedAt are those of the latest attempt.
+	// Agent, Worker, StartedAt and EndedAt are those of the latest attempt.
+	Agent     string `json:"agent,omitempty"`
 	Worker    string `json:"worker,omitempty"`
 	OpenedAt  int64  `json:"openedAt"`
 	StartedAt int64  `json:"startedAt,omitempty"`

@@ -39,10 +39,14 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 			}
 		}
 		for _, l := range w.lost {
-			tx.Abandon(l.dispatch, schemas.OutcomeLost, l.why())
+			if err := t.abandon(ctx, tx, l.dispatch, schemas.OutcomeLost, l.why()); err != nil {
+				return err
+			}
 		}
 		for _, dispatch := range tx.Stranded() {
-			tx.Abandon(dispatch, schemas.OutcomeStopped, "the process that ran it was interrupted")
+			if err := t.abandon(ctx, tx, dispatch, schemas.OutcomeStopped, "the process that ran it was interrupted"); err != nil {
+				return err
+			}
 		}
 		if withdrawn || !tx.Active() || !tx.OverBudget() {
 			return nil
@@ -61,6 +65,15 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 	t.oweReceipts(reports)
 	open := slices.DeleteFunc(slices.Clone(w.unsignalled), func(dispatch int) bool { return t.state.Role(dispatch) == "" })
 	return errors.Join(err, t.m.queue.Signal(ctx, t.state, open))
+}
+
+// abandon closes a dispatch whose worker is gone, and keeps as much of its transcript as was stored.
+func (t *threadRunner) abandon(ctx context.Context, tx *thread.Tx, dispatch int, outcome schemas.Outcome, why string) error {
+	transcript, err := t.m.store.ListedTranscript(ctx, t.id, dispatch)
+	if err == nil {
+		tx.Abandon(dispatch, outcome, why, transcript...)
+	}
+	return err
 }
 
 // refresh reads the log, if the cache may be behind it in a way that a compare-and-set

@@ -26,7 +26,11 @@ func (j *job) hold() {
 	// This fails only on a closed connection.
 	_ = w.queue.Listen(j.held, w.bus.Prefix().Holder(j.id.thread, j.id.dispatch), func(msg *nats.Msg) {
 		if msg.Reply != "" {
-			w.queue.Respond(msg, j.holder(j.output.String()))
+			holder := j.holder(j.output.String())
+			if len(msg.Data) > 0 {
+				holder.Transcript = j.transcript.soFar()
+			}
+			w.queue.Respond(msg, holder)
 			return
 		}
 		select {
@@ -44,6 +48,7 @@ func (j *job) hold() {
 		case <-ticker:
 			since = time.Now().Add(-time.Second) // So that a fan-out does not fetch a large record for each of its jobs.
 			j.renew()
+			go func() { _, _ = j.saveTranscript(false) }() // What fails is stored with the next part.
 		}
 	}
 }

@@ -31,17 +31,18 @@ var errRecalled = errors.New("it was told to stop")
 
 // A job is one dispatch, from its signal until its result is in the log.
 type job struct {
-	w         *Worker
-	id        dispatchID
-	at        address
-	signal    schemas.Signal
-	handler   Handler
-	log       *logWatch
-	output    text.Tail
-	taken     time.Time
-	startedAt atomic.Int64
-	ctx       context.Context // the role's
-	stop      context.CancelCauseFunc
+	w          *Worker
+	id         dispatchID
+	at         address
+	signal     schemas.Signal
+	handler    Handler
+	log        *logWatch
+	output     text.Tail
+	transcript transcript
+	taken      time.Time
+	startedAt  atomic.Int64
+	ctx        context.Context // the role's
+	stop       context.CancelCauseFunc
 
 	held             context.Context // ends when the job is released
 	endHold          context.CancelFunc
@@ -203,6 +204,9 @@ func (j *job) publish(result *schemas.Result) error {
 		if err := w.store.Put(w.work, j.id.thread, blob); err != nil {
 			return err
 		}
+	}
+	if err := j.attachTranscript(&result.Attempt); err != nil {
+		return err
 	}
 	data, err := schemas.Encode(result)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"runtime/debug"
 	"time"
 
@@ -51,8 +52,11 @@ func (j *job) play() *schemas.Result {
 	for _, line := range resp.Logs[:min(len(resp.Logs), maxLogLines)] {
 		result.Attempt.Logs = append(result.Attempt.Logs, text.Head(line, schemas.MaxOutput))
 	}
-	if err != nil {
+	if result.Attempt.Agent = text.Head(resp.Agent, schemas.MaxOutput); err != nil {
 		j.setOutcome(&result.Attempt, err)
+		result.Attempt.Fallback = resp.Fallback && result.Attempt.Outcome != schemas.OutcomeStopped
+	} else if resp.Session != "" {
+		result.Attempt.Session = &schemas.Session{ID: text.Valid(resp.Session), Round: sig.Round, Notes: len(sig.Notes)}
 	}
 	if w.opts.OnAttempt != nil {
 		w.opts.OnAttempt(sig.Workflow, sig.Role, &result.Attempt)
@@ -98,9 +102,10 @@ func (j *job) request() (*Request, error) {
 	req := &Request{
 		Step: workflow.Step{
 			Thread: sig.Thread, Workflow: sig.Workflow, Role: sig.Role, Number: sig.Step, Attempt: sig.Attempt,
-			Round: sig.Round, MaxRounds: sig.MaxRounds, LastError: sig.LastError, Interrupted: sig.Interrupted, Output: &j.output,
+			Round: sig.Round, MaxRounds: sig.MaxRounds, LastError: sig.LastError, Interrupted: sig.Interrupted, Notes: append([]string{}, sig.Notes...),
+			Output: io.MultiWriter(&j.output, &j.transcript),
 		},
-		Prompt: prompt.Text, Draft: draft.Text, CostLimited: sig.CostLimited,
+		Prompt: prompt.Text, Draft: draft.Text, CostLimited: sig.CostLimited, Fallback: sig.Fallback, Record: j.transcript.record, Live: &j.output,
 		Messages: []workflow.Message{}, Options: json.RawMessage(cmp.Or(options.Text, "{}")),
 	}
 	if schema.Text != "" {
@@ -108,7 +113,9 @@ func (j *job) request() (*Request, error) {
 	}
 	var err error
 	if sig.Last != nil {
-		req.Messages, err = w.chains.of(j.ctx, sig)
+		var chain []workflow.Message
+		chain, err = w.chains.of(j.ctx, sig)
+		req.give(chain, sig)
 	}
 	return req, err
 }

@@ -104,7 +104,14 @@ func (a *app) warnOfIdleFlags(cmd *cobra.Command, kind schemas.Kind) {
 // agentFlags adds the flags that say who answers a script's calls, and what agents may do.
 func agentFlags(cmd *cobra.Command, s *runner.Setup) {
 	f := cmd.Flags()
-	f.StringVar(&s.Agent, "agent", "", "who answers a script's agent() calls (default $RONDO_AGENT); `SPEC` is "+agent.Choices)
+	f.Var(parsed(func(spec string) error {
+		if s.Agent == "" {
+			s.Agent = spec
+		} else {
+			s.Fallback = append(s.Fallback, spec)
+		}
+		return nil
+	}), "agent", "who answers a script's agent() calls (default $RONDO_AGENT); repeat it to name who answers when that one cannot. `SPEC` is "+agent.Choices)
 	choiceFlag(cmd, &s.Access, "access", "the highest `level` for a coding agent: read, write (also edit its folder) or full (also run any command) "+
 		"(default: as its role says, or write)", roles.Accesses...)
 	f.StringToStringVar(&s.Models, "model-alias", nil, "the agent's model for a name that scripts use, as `haiku=MODEL`")

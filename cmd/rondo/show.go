@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 
 func (a *app) showCommand() *cobra.Command {
 	var round, step int
+	var transcript, follow bool
 	cmd := &cobra.Command{
 		Use:   "show ID",
 		Short: "Show a thread, and why it went the way it did",
@@ -19,11 +21,18 @@ func (a *app) showCommand() *cobra.Command {
 Wherever an ID is wanted, its first or last four or more characters will do.`,
 		Example: `  rondo show 01KD2M8Q4X7V3T9B5N6R1W0YZC
   rondo show 0YZC --at 2
-  rondo show 0YZC --step 3`,
+  rondo show 0YZC --step 3
+  rondo show 0YZC --step 3 --transcript --follow`,
 		RunE: a.onThread(func(cmd *cobra.Command, id string) (err error) {
 			ctx := cmd.Context()
 			var t *client.Thread
 			switch {
+			case transcript && step == 0:
+				return badInput("a transcript is that of one step; add --step N")
+			case follow && !transcript:
+				return badInput("--follow goes with --step N --transcript; to follow the whole thread: rondo watch %s", id)
+			case transcript:
+				return a.showTranscript(ctx, id, step, follow)
 			case step != 0:
 				detail, err := a.client.Step(ctx, id, step)
 				if err != nil {
@@ -43,6 +52,20 @@ Wherever an ID is wanted, its first or last four or more characters will do.`,
 	}
 	cmd.Flags().IntVar(&round, "at", 0, "show the thread as it stood after this `round`")
 	cmd.Flags().Var(positive(&step), "step", "show step `N` in full, with each attempt's worker, times and output")
+	cmd.Flags().BoolVar(&transcript, "transcript", false, "with --step, show all that the step's role said and did")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "with --transcript, go on until the step has ended")
 	cmd.MarkFlagsMutuallyExclusive("at", "step")
 	return cmd
+}
+
+func (a *app) showTranscript(ctx context.Context, id string, step int, follow bool) error {
+	all, printer := []client.TranscriptEntry{}, tui.Transcript{Out: os.Stdout}
+	each := printer.Print
+	if a.json {
+		each = func(entries []client.TranscriptEntry) { all = append(all, entries...) }
+	}
+	if err := a.client.ReadTranscript(ctx, id, step, follow, each); err != nil {
+		return err
+	}
+	return a.print(all, printer.EndLine)
 }

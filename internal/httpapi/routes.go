@@ -28,6 +28,7 @@ func (s *server) routes() []route {
 		{"GET", thread + "/result", read, s.result},
 		{"GET", thread + "/messages/{n}", read, s.message},
 		{"GET", thread + "/steps/{n}", read, s.step},
+		{"GET", thread + "/steps/{n}/transcript", read, s.transcript},
 		{"GET", thread + "/graph", read, s.graph},
 		{"GET", thread + "/export", read, s.export},
 
@@ -37,6 +38,7 @@ func (s *server) routes() []route {
 		{"POST", thread + "/cancel", operate, withBody(s.cancel)},
 		{"POST", thread + "/steps/{n}/cancel", operate, s.cancelStep},
 		{"POST", thread + "/resume", operate, withBody(s.resume)},
+		{"POST", thread + "/tell", operate, withBody(s.tell)},
 		{"POST", thread + "/fork", operate, withBody(s.fork)},
 	}
 }

@@ -70,6 +70,7 @@ func Serve(ctx context.Context, opts Options) error {
 	s.add(listTool, s.list)
 	s.add(showTool, s.show)
 	s.add(answerTool, s.answer)
+	s.add(tellTool, s.tell)
 	s.add(forkTool, s.fork)
 	s.add(cancelTool, s.cancel)
 	if err := s.Run(ctx, &transport{Transport: &sdk.StdioTransport{MaxLineLength: maxRequest}}); ctx.Err() == nil {

@@ -77,6 +77,7 @@ var showTool = &sdk.Tool{
 	Description: "Shows where a thread stands, what its steps did, and why it went that way.",
 	InputSchema: withID(`
 		"step": {"type": "integer", "minimum": 1, "description": "Show this step in full, with each attempt's error and output."},
+		"transcript": {"type": "boolean", "description": "With step, give all that its role said and did, a page from offset on."},
 		"offset": {"type": "integer", "minimum": 0, "description": "Give only the result of the thread or step, a page from this byte on."}`),
 }
 
@@ -95,6 +96,13 @@ func (s *server) show(c *call) (*sdk.CallToolResult, error) {
 		if whole = ""; step.Result != nil {
 			whole = cmp.Or(step.Result.Content, string(step.Result.Meta))
 		}
+	}
+	if in.Transcript {
+		shown.Reset()
+		if err := c.client.ReadTranscript(c.ctx, t.ID, in.Step, false, (&tui.Transcript{Out: &shown}).Print); err != nil {
+			return nil, err
+		}
+		whole, in.Offset = shown.String(), cmp.Or(in.Offset, new(0))
 	}
 	if in.Offset != nil && (*in.Offset < 0 || *in.Offset > len(whole)) {
 		return nil, fmt.Errorf("offset %d is outside the result, which has %d bytes", *in.Offset, len(whole))

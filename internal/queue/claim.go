@@ -55,7 +55,20 @@ func (q *Queue) Claimed(ctx context.Context, id string, dispatch int) (*Claim, e
 
 // Holder asks who holds a dispatch, and returns nil if nobody says so.
 func (q *Queue) Holder(ctx context.Context, id string, dispatch int) (*schemas.Holder, error) {
-	data, err := q.bus.Ask(ctx, q.prefix.Holder(id, dispatch), answerWait)
+	return q.askHolder(ctx, id, dispatch, nil)
+}
+
+// Transcript asks the holder of a dispatch for its transcript so far.
+func (q *Queue) Transcript(ctx context.Context, id string, dispatch int) ([]schemas.Blob, error) {
+	holder, err := q.askHolder(ctx, id, dispatch, []byte("transcript"))
+	if holder == nil {
+		return nil, err
+	}
+	return holder.Transcript, nil
+}
+
+func (q *Queue) askHolder(ctx context.Context, id string, dispatch int, question []byte) (*schemas.Holder, error) {
+	data, err := q.bus.AskWith(ctx, q.prefix.Holder(id, dispatch), question, answerWait)
 	holder := new(schemas.Holder)
 	if err != nil || errors.Is(schemas.Decode(data, holder), schemas.ErrMalformed) {
 		return nil, err

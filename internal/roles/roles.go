@@ -42,7 +42,7 @@ func ScriptAgent(s *runner.Setup) (roleworkers.Handler, error) {
 	if s.Agent = cmp.Or(s.Agent, os.Getenv("RONDO_AGENT")); s.Agent == "" {
 		return nil, errors.New("say who answers the script's agent() calls, with --agent SPEC or RONDO_AGENT: " + agent.Choices)
 	}
-	return agent.New(s.Agent, agent.Options{Access: agent.Access(s.Access), Models: s.Models})
+	return agent.New(s.Agent, agent.Options{Access: agent.Access(s.Access), Models: s.Models, Fallback: s.Fallback})
 }
 
 // handler returns nil for a role that a person or another worker plays.
@@ -55,7 +55,7 @@ func handler(s *runner.Setup, role file.Role) (roleworkers.Handler, error) {
 	case schemas.RoleHTTP:
 		return httprole.Role(role.HTTP.URL, role.HTTP.Headers), nil
 	case schemas.RoleAgent:
-		return agent.New(role.Agent, agent.Options{Access: agent.Access(LowerAccess(role.Access, s.Access)), Models: s.Models})
+		return agent.New(role.Agent, agent.Options{Access: agent.Access(LowerAccess(role.Access, s.Access)), Models: s.Models, Fallback: role.Fallbacks, Session: role.Session})
 	default:
 		return nil, nil
 	}

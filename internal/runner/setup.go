@@ -19,6 +19,8 @@ type Setup struct {
 	File  string `json:"file,omitempty"`
 	Dir   string `json:"dir"`
 	Agent string `json:"agent,omitempty"`
+	// Fallback has the agents that answer when Agent cannot.
+	Fallback []string `json:"fallback,omitempty"`
 	// Access is read, write or full, or empty if the user gave none.
 	Access string            `json:"access,omitempty"`
 	Models map[string]string `json:"models,omitempty"`
@@ -29,7 +31,10 @@ func (s Setup) over(base Setup) Setup {
 	models := map[string]string{}
 	maps.Copy(models, base.Models)
 	maps.Copy(models, s.Models)
-	return Setup{File: base.File, Dir: base.Dir, Agent: cmp.Or(s.Agent, base.Agent), Access: cmp.Or(s.Access, base.Access), Models: models}
+	if s.Agent == "" {
+		s.Agent, s.Fallback = base.Agent, base.Fallback
+	}
+	return Setup{File: base.File, Dir: base.Dir, Agent: s.Agent, Fallback: s.Fallback, Access: cmp.Or(s.Access, base.Access), Models: models}
 }
 
 // Setups is the folder in which this machine keeps each thread's Setup.

@@ -8,10 +8,13 @@ const (
 	longBusyFor = 60_000
 )
 
+// maxFallbacks ends the tries of a worker that always has another agent.
+const maxFallbacks = 32
+
 // fallBack passes a step to its role's next agent, if its worker has one and the attempt
 // calls for that. Fallback stays set in the attempt only if it does.
 func (tx *Tx) fallBack(st *step, a *schemas.Attempt) bool {
-	if a.Outcome == schemas.OutcomeBusy && st.busy+1 < staysBusy && a.RetryAfterMs <= longBusyFor {
+	if st.fallback >= maxFallbacks || a.Outcome == schemas.OutcomeBusy && st.busy+1 < staysBusy && a.RetryAfterMs <= longBusyFor {
 		a.Fallback = false
 	}
 	if a.Fallback {

@@ -50,6 +50,13 @@ func Thread(w io.Writer, t *client.Thread) {
 	} else {
 		p.chain(t, whole)
 	}
+	if len(t.Notes) > 0 {
+		p.add("", bold("Notes"))
+	}
+	for _, n := range t.Notes {
+		p.add("  " + faint(join(", ", fmt.Sprintf("after round %d", n.Round), line(n.By))))
+		p.excerpt("  │ ", n.Text, 1, whole)
+	}
 	p.section("Log", when(t.Kind != schemas.KindScript, strings.Join(t.Logs, "\n")))
 	p.acts(t)
 	p.add("")
@@ -74,7 +81,7 @@ func (p *page) chain(t *client.Thread, whole string) {
 	}
 	for i := range t.Steps {
 		st := &t.Steps[i]
-		figures := join(" · ", when(st.Status != client.StepDone, string(st.Status)), by(st.By), took(st, now()), spent(st.Usage),
+		figures := join(" · ", when(st.Status != client.StepDone, string(st.Status)), by(st.By), line(st.Agent), took(st, now()), spent(st.Usage),
 			when(st.Attempts > 1, count(st.Attempts, "attempt")), when(st.Status == client.StepRunning, line(st.Worker)))
 		p.add("", join(" ", mark(st.Status), bold(fmt.Sprintf("#%d %s", st.Number, name(st))), faint(figures)))
 		whole := fmt.Sprintf("rondo show %s --step %d", line(t.ID), st.Number)
@@ -128,6 +135,7 @@ func Step(w io.Writer, d *client.StepDetail) {
 	p.field("", "step", fmt.Sprint(d.Number))
 	p.add(faint(pad("status", 9)) + tint(d.Status, line(string(d.Status))) + when(kept(&d.Step), " (kept from the parent thread)"))
 	p.field("", "role", d.Role)
+	p.field("", "agent", d.Agent)
 	p.field("", "label", d.Label)
 	p.field("", "phase", d.Phase)
 	p.field("", "opened", date(d.OpenedAt))
@@ -150,7 +158,7 @@ func Step(w io.Writer, d *client.StepDetail) {
 	number := 1
 	for _, a := range d.History {
 		p.attempt(number, cmp.Or(line(string(a.Outcome)), "done"), &a)
-		if a.Outcome.UsesAttempt() {
+		if a.Outcome.UsesAttempt() && !a.Fallback {
 			number++
 		}
 	}
@@ -166,6 +174,7 @@ func Step(w io.Writer, d *client.StepDetail) {
 
 func (p *page) attempt(number int, how string, a *schemas.Attempt) {
 	p.add("", bold(fmt.Sprintf("Attempt %d: ", number))+tint(how, how))
+	p.field("  ", "agent", a.Agent+when(a.Fallback, ", which left the step to the next agent"))
 	p.field("  ", "worker", a.Worker)
 	p.field("  ", "started", date(a.StartedAt))
 	p.field("  ", "ended", date(a.EndedAt)+when(min(a.StartedAt, a.EndedAt) > 0, ", after "+duration(a.EndedAt-a.StartedAt)))

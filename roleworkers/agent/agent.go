@@ -46,6 +46,11 @@ type Options struct {
 	Models map[string]string
 	// Dir is the folder to work in, for a thread with no workspace; empty means the current one.
 	Dir string
+	// Fallback lists the specs of more agents. The next one answers when one is out of
+	// quota, stays busy or cannot be reached.
+	Fallback []string
+	// Session has a coding agent go on with its own conversation in the role's next round.
+	Session bool
 }
 
 var codingAgents = map[string]*cli{"claude": claude, "codex": codex, "cursor": cursor, "gemini": gemini, "pi": pi}
@@ -59,11 +64,16 @@ func New(spec string, opts Options) (roleworkers.Handler, error) {
 	default:
 		return nil, fmt.Errorf("unknown access %q: use read, write or full", opts.Access)
 	}
-	handler, err := newHandler(strings.TrimSpace(spec), opts)
-	if err != nil {
-		return nil, err
+	var agents choices
+	for _, spec := range append([]string{spec}, opts.Fallback...) {
+		spec = strings.TrimSpace(spec)
+		handler, err := newHandler(spec, opts)
+		if err != nil {
+			return nil, err
+		}
+		agents = append(agents, choice{spec, handler})
 	}
-	handler = worktree.Isolate(handler)
+	handler := worktree.Isolate(agents)
 	if opts.Dir == "" {
 		return handler, nil
 	}
@@ -96,7 +106,7 @@ func newHandler(spec string, opts Options) (roleworkers.Handler, error) {
 			return nil, err
 		}
 		role := task.Role{Name: name, Prompt: opts.Prompt, Model: rest, Models: opts.Models, Aliases: c.aliases, Dir: opts.Dir}
-		return role.Handler(c.asker(name, opts.Access)), nil
+		return role.Handler(c.asker(name, opts)), nil
 	case name == "anthropic", name == "openai":
 		return model.New(spec, model.Options{Prompt: opts.Prompt, Models: opts.Models, Dir: opts.Dir})
 	case name == "exec":

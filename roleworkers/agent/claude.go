@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/price"
+	"github.com/rondo/rondo/schemas"
 )
 
 var claude = &cli{
@@ -36,9 +37,13 @@ func adaptClaude(r *run) adapter {
 	// With a task in the background, the first result could be "I am waiting for it".
 	r.env = []string{"CLAUDE_CODE_DISABLE_FILE_MENTIONS=1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"}
 	args := slices.Concat(
-		[]string{"-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence"},
+		[]string{"-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"},
 		option("--model", r.Model), option("--effort", r.Effort), claudeAccess(r),
+		option("--add-dir", r.readable), option("--resume", r.resumeID),
 	)
+	if !r.keepSession {
+		args = append(args, "--no-session-persistence")
+	}
 	if r.system != "" {
 		args, r.system = append(args, "--append-system-prompt-file", r.file("system.md", r.system)), ""
 	}
@@ -46,7 +51,8 @@ func adaptClaude(r *run) adapter {
 	if r.Format != nil && !r.schemaInPrompt && runtime.GOOS != "windows" && len(r.Format.Schema) < 100<<10 {
 		args, r.schema = append(args, "--json-schema", r.Format.Schema), ""
 	}
-	return adapter{args: args, event: (&claudeRun{run: r}).read}
+	c := &claudeRun{run: r, replying: map[string]string{}}
+	return adapter{args: args, event: c.read, exited: c.endReplies}
 }
 
 func claudeAccess(r *run) []string {
@@ -108,10 +114,14 @@ type claudeRun struct {
 	// missed is the last structured answer, which Claude Code drops if it does
 	// not fit.
 	missed string
+	// replying has the ID of each reply that is under way, by its subagent's call, or by "".
+	replying map[string]string
 }
 
 func (r *claudeRun) read(event gjson.Result) {
-	own := event.Get("parent_tool_use_id").Str == "" // Otherwise it is a subagent's.
+	subagent := event.Get("parent_tool_use_id").Str
+	own := subagent == ""
+	r.sessionID = cmp.Or(r.sessionID, event.Get("session_id").Str)
 	switch event.Get("type").Str {
 	case "stream_event":
 		if own {
@@ -119,16 +129,21 @@ func (r *claudeRun) read(event gjson.Result) {
 		}
 	case "assistant":
 		if !r.finished {
-			r.assistant(event, own)
+			r.assistant(event, subagent)
 		}
 	case "user":
+		if !own { // Its own replies end with an event.
+			r.endReply(subagent)
+		}
 		// After a reply that was cut off, Claude Code asks the model to go on.
 		if own && event.Get("isSynthetic").Bool() && r.stopReason != "end_turn" {
 			r.earlier, r.text = r.earlier+r.text, ""
 		}
 		for _, block := range event.Get("message.content").Array() {
-			if block.Get("is_error").Bool() {
-				r.failed(block.Get("tool_use_id").Str, textOf(block.Get("content")), claudeDenied)
+			if id := block.Get("tool_use_id").Str; block.Get("is_error").Bool() {
+				r.failed(id, textOf(block.Get("content")), claudeDenied)
+			} else if id != "" {
+				r.returned(id, textOf(block.Get("content")))
 			}
 		}
 	case "system":
@@ -136,7 +151,12 @@ func (r *claudeRun) read(event gjson.Result) {
 			r.warn("retrying after " + event.Get("error_status").String() + " " + event.Get("error").String())
 			r.fault.RetryAfter = time.Duration(event.Get("retry_delay_ms").Int()) * time.Millisecond
 		}
+	case "rate_limit_event":
+		if info := event.Get("rate_limit_info"); info.Get("status").Str == "rejected" && info.Get("resetsAt").Int() > 0 {
+			r.fault.ResetAt = time.Unix(info.Get("resetsAt").Int(), 0)
+		}
 	case "result":
+		r.endReplies()
 		r.total(event)
 		if !r.finished { // A later result answers a notice, and not the prompt.
 			r.result(event)
@@ -149,15 +169,34 @@ func (r *claudeRun) read(event gjson.Result) {
 func (r *claudeRun) streamed(event gjson.Result) {
 	switch event.Get("type").Str {
 	case "message_start":
-		r.begin(event.Get("message"), true)
+		r.begin(event.Get("message"), "")
+	case "message_stop":
+		r.endReply("")
 	case "message_delta":
 		r.stopReason = event.Get("delta.stop_reason").Str
 		r.count(r.id, r.spent[r.id].Model, event.Get("usage"))
 	}
 }
 
-func (r *claudeRun) begin(message gjson.Result, own bool) {
-	id := message.Get("id").Str
+func (r *claudeRun) endReply(subagent string) {
+	if id, ok := r.replying[subagent]; ok {
+		delete(r.replying, subagent)
+		r.Record(r.ModelCall(r.spent[id], subagent == "" && r.problem != ""))
+	}
+}
+
+func (r *claudeRun) endReplies() {
+	for subagent := range r.replying {
+		r.endReply(subagent)
+	}
+}
+
+func (r *claudeRun) begin(message gjson.Result, subagent string) {
+	id, own := message.Get("id").Str, subagent == ""
+	if _, begun := r.spent[id]; !begun {
+		r.endReply(subagent)
+		r.replying[subagent] = id
+	}
 	r.count(id, message.Get("model").Str, message.Get("usage"))
 	if own && id != r.id {
 		if r.stopReason == "end_turn" {
@@ -167,13 +206,13 @@ func (r *claudeRun) begin(message gjson.Result, own bool) {
 	}
 }
 
-func (r *claudeRun) assistant(event gjson.Result, own bool) {
+func (r *claudeRun) assistant(event gjson.Result, subagent string) {
 	message := event.Get("message")
-	r.begin(message, own)
-	if own {
+	if r.begin(message, subagent); subagent == "" {
 		r.problem, r.text = event.Get("error").Str, r.text+textOf(message.Get("content"))
 	}
 	for _, block := range message.Get("content").Array() {
+		r.RecordText(schemas.EntryReasoning, block.Get("thinking").Str)
 		r.say(block.Get("text").Str)
 		if !strings.HasSuffix(block.Get("type").Str, "tool_use") {
 			continue

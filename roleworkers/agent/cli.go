@@ -49,7 +49,7 @@ func checkModel(name string) error {
 	return nil
 }
 
-func (c *cli) asker(name string, access Access) task.Asker {
+func (c *cli) asker(name string, opts Options) task.Asker {
 	return func(ctx context.Context, t *task.Task, misses []task.Miss) (task.Reply, error) {
 		if err := checkModel(t.Model); err != nil {
 			return task.Reply{}, workflow.Permanent(err)
@@ -58,7 +58,7 @@ func (c *cli) asker(name string, access Access) task.Asker {
 		if err != nil {
 			return task.Reply{}, workflow.Permanent(err)
 		}
-		base := run{Task: t, cli: c, name: name, access: access, tools: tools, prompt: t.Prompt, system: t.System}
+		base := run{Task: t, cli: c, name: name, access: opts.Access, keepSession: opts.Session && len(misses) == 0, tools: tools, prompt: t.Prompt, system: t.System}
 		base.lowerAccess()
 		if len(misses) > 0 {
 			// A repair is a new process, which must not do the work a second time.
@@ -67,15 +67,18 @@ func (c *cli) asker(name string, access Access) task.Asker {
 		if t.Format != nil {
 			base.schema = t.Format.Instructions()
 		}
-		r := base
-		err = r.execute(ctx)
+		r, err := base.resume(ctx)
+		if r == nil {
+			r = new(base)
+			err = r.execute(ctx)
+		}
 		if err != nil && t.Format != nil && r.outputTokens() == 0 && schemaRefused.MatchString(err.Error()) {
-			t.Output.Line("The schema was refused; asking again with it in the prompt only.")
-			r = base
+			t.Notice("The schema was refused; asking again with it in the prompt only.")
+			r = new(base)
 			r.schemaInPrompt = true
 			err = r.execute(ctx)
 		}
-		return task.Reply{Text: r.answer, Tokens: slices.Collect(maps.Values(r.spent))}, err
+		return task.Reply{Text: r.answer, Tokens: slices.Collect(maps.Values(r.spent)), Session: r.sessionName()}, err
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/price"
+	"github.com/rondo/rondo/schemas"
 )
 
 var codex = &cli{
@@ -36,7 +37,7 @@ var (
 
 func adaptCodex(r *run) adapter {
 	r.env = []string{"RUST_LOG=" + cmp.Or(os.Getenv("RUST_LOG"), "error") + "," + codexLog + "=info"}
-	args := slices.Concat([]string{"exec", "--json", "--skip-git-repo-check", "--ephemeral", "-c", "approval_policy=never"}, option("-m", r.Model), codexAccess(r))
+	args := slices.Concat([]string{"exec", "--json", "--skip-git-repo-check", "-c", "approval_policy=never"}, option("-m", r.Model), codexAccess(r))
 	if r.Effort != "" {
 		args = append(args, "-c", "model_reasoning_effort="+strings.Replace(r.Effort, "max", "xhigh", 1))
 	}
@@ -47,8 +48,11 @@ func adaptCodex(r *run) adapter {
 			args, r.schema = append(args, "--output-schema", r.file("schema.json", strict)), ""
 		}
 	}
+	if !r.keepSession {
+		args = append(args, "--ephemeral")
+	}
 	c := &codexRun{run: r}
-	return adapter{args: append(args, "-"), event: c.read, stderr: c.readLog, exited: c.exited}
+	return adapter{args: slices.Concat(args, option("resume", r.resumeID), []string{"-"}), event: c.read, stderr: c.readLog, exited: c.exited}
 }
 
 func codexAccess(r *run) (args []string) {
@@ -107,8 +111,13 @@ type codexRun struct {
 
 func (r *codexRun) read(event gjson.Result) {
 	switch event.Get("type").Str {
+	case "thread.started":
+		// Codex begins a new session where it finds none of that name.
+		if r.sessionID = event.Get("thread_id").Str; r.resumeID != "" && r.sessionID != r.resumeID {
+			r.abort = errSessionGone
+		}
 	case "item.started", "item.completed":
-		r.item(event.Get("item"))
+		r.item(event.Get("item"), event.Get("type").Str == "item.completed")
 	case "error":
 		// This is a failure only if the turn never completes.
 		r.fault.Message = event.Get("message").Str
@@ -122,7 +131,7 @@ func (r *codexRun) read(event gjson.Result) {
 	}
 }
 
-func (r *codexRun) item(item gjson.Result) {
+func (r *codexRun) item(item gjson.Result, completed bool) {
 	switch kind := item.Get("type").Str; kind {
 	case "agent_message":
 		r.answer = item.Get("text").Str
@@ -130,18 +139,22 @@ func (r *codexRun) item(item gjson.Result) {
 	case "error":
 		r.warn(item.Get("message").Str)
 	case "reasoning":
+		r.RecordText(schemas.EntryReasoning, item.Get("text").Str)
 	default:
 		// Any other item is a tool's call, which may complete after the answer.
 		id := kind + item.Get("id").Str
 		if r.calls[id] == "" {
-			r.use(id, cmp.Or(codexTools[kind], item.Get("tool").Str, kind), item.Get("[arguments,changes.0,@this].0"))
+			r.use(id, cmp.Or(codexTools[kind], item.Get("tool").Str, kind), item.Get("[arguments,@this].0"))
 		}
-		switch item.Get("status").Str {
-		case "declined":
+		switch status := item.Get("status").Str; {
+		case status == "declined":
+			r.failed(id, "declined", nil)
 			r.deny(r.calls[id])
-		case "failed":
+		case status != "failed" && completed:
+			r.returned(id, item.Get("[aggregated_output,result].0").String())
+		case status == "failed":
 			problem := cmp.Or(item.Get("error.message").Str, "exit code "+item.Get("exit_code").String()+": "+item.Get("aggregated_output").Str)
-			if r.warn(problem); r.access != Full && codexStopped.MatchString(problem) {
+			if r.failed(id, problem, nil); r.access != Full && codexStopped.MatchString(problem) {
 				r.deny(r.calls[id])
 			}
 		}
@@ -164,7 +177,7 @@ func (r *codexRun) readLog(line string) bool {
 		return n
 	}
 	if fields["input_token_count"] != "" && fields["event.kind"] == "response.completed" {
-		r.add(codexTokens(fields["model"], count("input"), count("cached"), count("cache_write"), count("output")))
+		r.replied(codexTokens(fields["model"], count("input"), count("cached"), count("cache_write"), count("output")))
 	}
 	if fields["event.name"] == "codex.sandbox_outcome" && fields["outcome"] == "denied" {
 		r.deny("a command that its sandbox stopped")
@@ -179,7 +192,7 @@ func codexTokens(model string, input, cacheRead, cacheWrite, output int64) price
 
 func (r *codexRun) exited() {
 	if len(r.spent) == 0 {
-		r.add(r.total)
+		r.replied(r.total)
 	}
 	if r.access != Write {
 		return

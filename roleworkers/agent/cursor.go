@@ -41,7 +41,7 @@ func adaptCursor(r *run) adapter {
 			}
 		}
 	}
-	args := slices.Concat([]string{"-p", "--output-format", "stream-json", "--trust"}, option("--model", r.Model), cursorAccess[r.access])
+	args := slices.Concat([]string{"-p", "--output-format", "stream-json", "--trust"}, option("--model", r.Model), option("--resume", r.resumeID), cursorAccess[r.access])
 	return adapter{args: args, event: (&cursorRun{run: r, model: r.Model}).read}
 }
 
@@ -54,6 +54,7 @@ type cursorRun struct {
 func (r *cursorRun) read(event gjson.Result) {
 	switch event.Get("type").Str {
 	case "system":
+		r.sessionID = event.Get("session_id").Str
 		r.model = cmp.Or(r.model, strings.ReplaceAll(strings.ToLower(event.Get("model").Str), " ", "-"))
 	case "assistant":
 		said := textOf(event.Get("message.content"))
@@ -62,12 +63,12 @@ func (r *cursorRun) read(event gjson.Result) {
 	case "tool_call":
 		for key, call := range event.Get("tool_call").Map() {
 			if tool, ok := strings.CutSuffix(key, "ToolCall"); ok || key == "function" {
-				r.toolCall(tool, call, event.Get("subtype").Str == "started")
+				r.toolCall(event.Get("call_id").Str, tool, call, event.Get("subtype").Str == "started")
 			}
 		}
 	case "result":
 		count := func(name string) int64 { return event.Get("usage." + name).Int() }
-		r.add(price.Tokens{
+		r.replied(price.Tokens{
 			Model: r.model,
 			Input: count("inputTokens") + count("input_tokens"), Output: count("outputTokens") + count("output_tokens"),
 			CacheRead: count("cacheReadTokens"), CacheWrite: count("cacheWriteTokens"),
@@ -82,10 +83,12 @@ func (r *cursorRun) read(event gjson.Result) {
 	}
 }
 
-func (r *cursorRun) toolCall(tool string, call gjson.Result, started bool) {
+func (r *cursorRun) toolCall(id, tool string, call gjson.Result, started bool) {
 	path := call.Get("args.path").Str
 	if started {
-		r.use("", tool, call.Get("args"))
+		r.use(id, tool, call.Get("args"))
+	} else {
+		r.returned(id, call.Get("result").String())
 	}
 	if dirs := r.folders(); filepath.IsAbs(path) {
 		path, _ = filepath.Rel(dirs[len(dirs)-1], path)

@@ -2,10 +2,12 @@ package agent
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,6 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/roleworkers/internal/price"
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -53,7 +56,7 @@ func adaptGemini(r *run) adapter {
 	r.env = []string{"GEMINI_TELEMETRY_ENABLED=true", "GEMINI_TELEMETRY_TARGET=local", "GEMINI_TELEMETRY_LOG_PROMPTS=true", "GEMINI_TELEMETRY_OUTFILE=" + g.telemetry}
 	args := slices.Concat(
 		[]string{"--skip-trust", "-o", "stream-json", "--accept-raw-output-risk", "--approval-mode", geminiMode[r.access]},
-		option("-m", r.Model), []string{"--admin-policy", r.file(geminiPolicyFile, geminiPolicy(r))},
+		option("-m", r.Model), option("--include-directories", r.readable), []string{"--admin-policy", r.file(geminiPolicyFile, geminiPolicy(r))},
 	)
 	if r.access != Full {
 		// Gemini loads its settings before it reads --skip-trust, so it skips the
@@ -62,12 +65,30 @@ func adaptGemini(r *run) adapter {
 	}
 	// Gemini replaces each @name on standard input that names a file, and has no
 	// way to quote one. It leaves the messages of an imported session alone.
-	if input := r.input(); strings.Contains(input, "@") {
-		message, _ := json.Marshal(map[string]string{"id": "task", "type": "user", "content": "The task:\n\n" + input})
-		args = append(args, "--session-file", r.file("session.jsonl", `{"sessionId":"task","projectHash":"task"}`+"\n"+string(message)+"\n"))
+	if input := r.input(); strings.Contains(input, "@") || r.resumeID != "" {
+		message, _ := json.Marshal(map[string]string{"id": rand.Text(), "type": "user", "content": "The task:\n\n" + input})
+		args = append(args, "--session-file", r.file("session.jsonl", geminiSession(r)+"\n"+string(message)+"\n"))
 		r.system, r.prompt, r.schema = "", "Do the task above.", ""
 	}
 	return adapter{args: args, event: g.read, stderr: g.readStderr, exited: g.readTelemetry}
+}
+
+// geminiSession returns the session to go on with, or an empty one. Gemini's own --resume
+// finds only those of the same folder.
+func geminiSession(r *run) string {
+	if r.resumeID == "" {
+		return `{"sessionId":"task","projectHash":"task"}`
+	}
+	home, _ := os.UserHomeDir()
+	projects := os.DirFS(filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini", "tmp"))
+	names, _ := fs.Glob(projects, fmt.Sprintf("*/chats/session-*-%.8s.jsonl", r.resumeID))
+	for _, name := range names {
+		if data, _ := fs.ReadFile(projects, name); gjson.GetBytes(data, "sessionId").Str == r.resumeID {
+			return strings.TrimSpace(string(data))
+		}
+	}
+	r.abort = errSessionGone
+	return ""
 }
 
 // geminiPolicy denies what is not allowed. A rule that allowed the rest would
@@ -114,24 +135,30 @@ func blankDotenv(r *run) (env []string) {
 
 type geminiRun struct {
 	*run
-	telemetry, session, model string
-	status                    int
+	telemetry, model string
+	said             strings.Builder // since the last other event
+	status           int
 }
 
 func (r *geminiRun) read(event gjson.Result) {
+	if event.Get("type").Str != "message" {
+		r.endText()
+	}
 	switch id := event.Get("tool_id").Str; event.Get("type").Str {
 	case "init":
-		r.session, r.model = event.Get("session_id").Str, event.Get("model").Str
+		r.sessionID, r.model = event.Get("session_id").Str, event.Get("model").Str
 	case "message":
 		if event.Get("role").Str == "assistant" {
 			r.answer, r.fault.Message = r.answer+event.Get("content").Str, ""
-			_, _ = io.WriteString(r.Output, event.Get("content").Str)
+			_, _ = io.WriteString(io.MultiWriter(r.Output, &r.said), event.Get("content").Str)
 		}
 	case "tool_use":
 		r.use(id, event.Get("tool_name").Str, event.Get("parameters"))
 	case "tool_result":
 		if problem := event.Get("error"); problem.Exists() {
 			r.failed(id, problem.Get("type").Str+": "+problem.Get("message").Str, geminiDenied)
+		} else {
+			r.returned(id, event.Get("output").Str)
 		}
 	case "error":
 		// This stands unless the model goes on. Gemini reports success after it has
@@ -151,6 +178,12 @@ func (r *geminiRun) read(event gjson.Result) {
 			r.add(geminiTokens(model, u.Get("input_tokens"), u.Get("cached"), u.Get("output_tokens"), u.Get("total_tokens")))
 		}
 	}
+}
+
+// endText records the pieces of a reply as one, so that a key cannot be split among them.
+func (r *geminiRun) endText() {
+	r.RecordText(schemas.EntryText, r.said.String())
+	r.said.Reset()
 }
 
 // Thinking is paid for as output, but is sure to show only in the total.
@@ -177,6 +210,7 @@ func (r *geminiRun) readStderr(line string) bool {
 // readTelemetry reads Gemini's record of each reply. Its events do not show where
 // a reply began or why it ended, and have no usage if the run is stopped.
 func (r *geminiRun) readTelemetry() {
+	r.endText()
 	r.fault.Status = r.status
 	file, err := os.Open(r.telemetry)
 	if err != nil {
@@ -192,8 +226,14 @@ func (r *geminiRun) readTelemetry() {
 		if a.Get(`event\.name`).Str != "gemini_cli.api_response" {
 			continue
 		}
-		r.add(geminiTokens(a.Get("model").Str, a.Get("input_token_count"), a.Get("cached_content_token_count"), a.Get("output_token_count"), a.Get("total_token_count")))
-		if a.Get("role").Str == "main" && a.Get(`session\.id`).Str == r.session {
+		used := geminiTokens(a.Get("model").Str, a.Get("input_token_count"), a.Get("cached_content_token_count"), a.Get("output_token_count"), a.Get("total_token_count"))
+		r.add(used)
+		call := r.ModelCall(used, false)
+		if ended := a.Get(`event\.timestamp`).Time(); !ended.IsZero() {
+			call.Time, call.StartedAt = ended.UnixMilli(), ended.UnixMilli()-a.Get("duration_ms").Int()
+		}
+		r.Record(call)
+		if a.Get("role").Str == "main" && a.Get(`session\.id`).Str == r.sessionID {
 			last = a.Get("response_text").Str
 		}
 	}

@@ -72,6 +72,7 @@ func (o *output) show(line string) {
 		line = o.run.Output.Keys.Message(line)
 		_, _ = fmt.Fprintln(&o.other, line)
 		o.run.Output.Line(text.Head(line, 2000))
+		o.run.RecordText(schemas.EntryOutput, line+"\n")
 	}
 }
 
@@ -106,29 +107,41 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 func (r *run) say(s string) {
 	if s = strings.TrimSpace(s); s != "" {
 		r.Output.Line(s)
+		r.RecordText(schemas.EntryText, s)
 	}
 }
 
 // use shows a tool's call. What was said before it is not the answer.
 func (r *run) use(id, tool string, args gjson.Result) {
 	r.calls[id], r.answer = r.describe(tool, args), ""
-	r.say("> " + r.calls[id])
+	r.Output.Line("> " + r.calls[id])
+	r.Record(schemas.Entry{Type: schemas.EntryToolCall, ID: id, Name: tool, Text: args.String()})
 }
 
-// failed shows a tool's error, and logs it if denial matches it.
+// returned records what a tool gave back.
+func (r *run) returned(id, result string) {
+	r.Record(schemas.Entry{Type: schemas.EntryToolResult, ID: id, Text: result})
+}
+
+// failed is returned for a tool's error, which it also shows, and logs if denial matches it.
 func (r *run) failed(id, problem string, denial *regexp.Regexp) {
-	if r.warn(problem); denial.MatchString(problem) {
+	r.Output.Line("! " + r.brief(problem))
+	r.Record(schemas.Entry{Type: schemas.EntryToolResult, ID: id, Text: problem, Failed: true})
+	if denial != nil && denial.MatchString(problem) {
 		r.deny(r.calls[id])
 	}
 }
 
 // warn shows a failure that the agent goes on after.
-func (r *run) warn(s string) { r.say("! " + r.brief(s)) }
+func (r *run) warn(s string) {
+	r.Output.Line("! " + r.brief(s))
+	r.RecordText(schemas.EntryNotice, s)
+}
 
 // describe words a tool's call by the argument that tells most.
 func (r *run) describe(tool string, args gjson.Result) string {
 	detail := args.String()
-	for _, name := range []string{"command", "pattern", "file_path", "path", "url", "query", "description"} {
+	for _, name := range []string{"command", "pattern", "file_path", "path", "changes.0.path", "url", "query", "description"} {
 		if value := args.Get(name); args.IsObject() && value.Str != "" {
 			detail = value.Str
 			break

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/roleworkers/internal/task"
+	"github.com/rondo/rondo/schemas"
 )
 
 var pi = &cli{
@@ -40,7 +41,7 @@ func adaptPi(r *run) adapter {
 	if slices.Contains(denied, "bash") {
 		denied = append(denied, "powershell")
 	}
-	args := slices.Concat([]string{"-p", "--mode", "json", "--no-session"},
+	args := slices.Concat([]string{"-p", "--mode", "json"}, piSession(r),
 		option("--model", r.Model), option("--thinking", r.Effort), option("--exclude-tools", strings.Join(denied, ",")))
 	if r.system != "" {
 		args, r.system = append(args, "--append-system-prompt", r.file("system.md", r.system)), ""
@@ -69,6 +70,16 @@ func adaptPi(r *run) adapter {
 	return adapter{args: args, event: p.read, exited: func() { r.answer = cmp.Or(p.structured, r.answer) }}
 }
 
+func piSession(r *run) []string {
+	switch {
+	case !r.keepSession:
+		return []string{"--no-session"}
+	case r.moved: // A session would go on in the folder in which it began.
+		return []string{"--fork", r.resumeID}
+	}
+	return option("--session", r.resumeID)
+}
+
 type piRun struct {
 	*run
 	// offered is the latest structured answer, and structured the one that Pi took.
@@ -80,6 +91,8 @@ type piRun struct {
 func (r *piRun) read(event gjson.Result) {
 	message := event.Get("message")
 	switch id, tool := event.Get("toolCallId").Str, event.Get("toolName").Str; event.Get("type").Str {
+	case "session":
+		r.sessionID = event.Get("id").Str
 	case "message_start":
 		r.model, r.finished = cmp.Or(message.Get("model").Str, r.model), r.structured != ""
 	case "message_update":
@@ -118,8 +131,12 @@ func (r *piRun) message(message gjson.Result) {
 	said, reason := textOf(message.Get("content")), message.Get("stopReason").Str
 	r.model = cmp.Or(message.Get("model").Str, r.model)
 	r.count(message.Get("usage"))
-	r.replies++
+	for _, thought := range message.Get("content.#.thinking").Array() {
+		r.RecordText(schemas.EntryReasoning, thought.Str)
+	}
 	r.say(said)
+	r.Record(r.ModelCall(r.spent[strconv.Itoa(r.replies)], reason == "error" || reason == "aborted"))
+	r.replies++
 	if r.structured != "" {
 		return
 	}
@@ -137,6 +154,8 @@ func (r *piRun) toolEnded(id, tool string, event gjson.Result) {
 	failed := event.Get("isError").Bool()
 	if failed {
 		r.failed(id, textOf(event.Get("result.content")), piDenied)
+	} else {
+		r.returned(id, textOf(event.Get("result.content")))
 	}
 	switch {
 	case tool != piAnswerTool || r.Format == nil:

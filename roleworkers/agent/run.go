@@ -35,9 +35,15 @@ type run struct {
 	schemaInPrompt bool
 	env            []string
 	temp           string
+	// readable, if set, is a folder outside its own that the agent must be able to read.
+	readable string
+	// keepSession has the agent save its conversation, and resumeID go on with one.
+	// That one was held in another folder if moved is set.
+	keepSession, moved bool
+	resumeID           string
 
 	// The rest is what the agent reported.
-	answer string
+	answer, sessionID string
 	// calls describes each call of a tool, by its ID.
 	calls map[string]string
 	// spent has an entry for each reply, or else for each model.
@@ -69,10 +75,13 @@ var (
 func (r *run) execute(ctx context.Context) error {
 	defer func() { _ = os.RemoveAll(r.temp) }()
 	r.calls, r.spent = map[string]string{}, map[string]price.Tokens{}
+	r.writeLongMessages()
+	prompt := r.prompt
 	agent := r.adapt(r)
 	if r.abort != nil {
 		return r.abort
 	}
+	r.Record(schemas.Entry{Type: schemas.EntryPrompt, Name: r.name, Text: prompt})
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	out := newOutput(r, agent, stop)
@@ -85,7 +94,7 @@ func (r *run) execute(ctx context.Context) error {
 		agent.exited()
 	}
 	if e, ok := errors.AsType[*workflow.Error](err); ok && exit.Code == -1 && e.Outcome == schemas.OutcomeMisconfigured {
-		return workflow.Misconfigured(fmt.Errorf("%w (to install %s: %s)", err, r.name, r.install))
+		return fault.Mark(fmt.Errorf("%w (to install %s: %s)", err, r.name, r.install), fault.ErrUnreachable)
 	}
 	if r.finished && err != nil && ctx.Err() != nil {
 		// It was stopped after its last event, so how it exited says nothing.
@@ -103,9 +112,21 @@ func (r *run) execute(ctx context.Context) error {
 	return r.failure(exit, printed)
 }
 
+// writeLongMessages gives the agent the whole of each message that its prompt cuts. They have
+// a folder to themselves, since an agent that may read it may also write there.
+func (r *run) writeLongMessages() {
+	for _, file := range r.Files {
+		path := r.file(filepath.Join("messages", file.Name), file.Text)
+		if r.readable == "" {
+			r.readable, r.prompt = filepath.Dir(path), r.prompt+"\n\nYou can read or search the whole of each text that was cut:"
+		}
+		r.prompt += "\n" + path
+	}
+}
+
 func (r *run) input() string {
 	input := r.prompt
-	if r.system != "" {
+	if r.system != "" && r.resumeID == "" { // A session has had it.
 		input = r.system + "\n\n" + input
 	}
 	if r.schema != "" {
@@ -146,6 +167,14 @@ func (r *run) failure(exit program.Exit, printed string) error {
 // add counts tokens that no later event repeats.
 func (r *run) add(used price.Tokens) { r.spent[strconv.Itoa(len(r.spent))] = used }
 
+// replied is add for the tokens of a reply that has just ended.
+func (r *run) replied(used price.Tokens) {
+	r.add(used)
+	if used != (price.Tokens{Model: used.Model}) {
+		r.Record(r.ModelCall(used, false))
+	}
+}
+
 func (r *run) outputTokens() (n int64) {
 	for _, used := range r.spent {
 		n += used.Output
@@ -173,7 +202,7 @@ func (r *run) file(name, content string) string {
 	}
 	path := filepath.Join(r.temp, name)
 	if r.abort == nil {
-		r.abort = os.WriteFile(path, []byte(content), 0o600)
+		r.abort = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
 	}
 	return path
 }

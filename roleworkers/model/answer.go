@@ -42,10 +42,10 @@ var (
 
 // An answer gathers the body of a 2xx response as it arrives.
 type answer struct {
-	live     io.Writer
-	streamed bool
-	text     strings.Builder
-	used     price.Tokens
+	live            io.Writer
+	streamed        bool
+	text, reasoning strings.Builder
+	used            price.Tokens
 	// ended is set once the whole body is known to be there.
 	ended               bool
 	stopReason, refusal string
@@ -104,7 +104,7 @@ func (a *answer) readBody(from io.Reader, read func(*answer, gjson.Result)) erro
 		if read(a, event); event.Get("error").Type != gjson.Null {
 			a.problem = data
 		}
-		return schemas.CheckSize("the reply", a.text.Len())
+		return schemas.CheckSize("the reply", a.text.Len()+a.reasoning.Len())
 	}
 	body := bufio.NewReader(from)
 	first, err := body.Peek(1)
@@ -160,8 +160,8 @@ func (p provider) judge(a *answer, err error, contentType string, promptSize int
 	case a.stopReason != "" && !slices.Contains(doneReasons, strings.ToLower(a.stopReason)):
 		return fmt.Errorf("%s: the reply broke off: the server ended it with %.100q", p.name, a.stopReason)
 	case promptSize > minCutPrompt && promptTokens > 0 && promptTokens < int64(promptSize/maxBytesPerToken):
-		return fmt.Errorf("%s: the server cut the prompt, reading only %d tokens of its %d bytes; "+
-			"give the model a longer context (for Ollama, set OLLAMA_CONTEXT_LENGTH), or send less", p.name, promptTokens, promptSize)
+		return fault.Mark(fmt.Errorf("%s: the server cut the prompt, reading only %d tokens of its %d bytes; "+
+			"give the model a longer context (for Ollama, set OLLAMA_CONTEXT_LENGTH), or send less", p.name, promptTokens, promptSize), fault.ErrTooLong)
 	case a.stopReason != "" || a.ended:
 		return nil
 	case strings.Contains(contentType, "html"):
@@ -200,6 +200,11 @@ func faultIn(status int, lead, body string) fault.Fault {
 	}
 	if delay := problem.Get("details.#(retryDelay).retryDelay").Str; delay != "" {
 		codes = append(codes, "retry in "+delay)
+	}
+	if at := problem.Get("[resets_at,metadata.headers.X-RateLimit-Reset].0"); at.Exists() {
+		codes = append(codes, "resets_at="+at.String())
+	} else if wait := problem.Get("resets_in_seconds"); wait.Exists() {
+		codes = append(codes, "resets in "+wait.String()+"s")
 	}
 	message := cmp.Or(problem.Get("message").Str, problem.Str, strings.TrimSpace(body), http.StatusText(status))
 	if len(codes) > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/roleworkers/internal/structured"
+	"github.com/rondo/rondo/roleworkers/internal/task"
 )
 
 var anthropicAliases = map[string]string{
@@ -43,10 +44,11 @@ func newAnthropic(opts Options) provider {
 }
 
 func encodeAnthropic(q *query) object {
-	blocks := func(s string) any { return []object{{"type": "text", "text": s}} }
-	body, output := object{"messages": q.messages(blocks), "max_tokens": q.maxTokens}, object{}
+	messages := q.messages(func(s string) any { return blocks(task.Part{Text: s}) })
+	messages[0]["content"] = blocks(q.parts...)
+	body, output := object{"messages": messages, "max_tokens": q.maxTokens}, object{}
 	if q.system != "" {
-		body["system"] = blocks(q.system)
+		body["system"] = blocks(task.Part{Text: q.system, Cache: true})
 	}
 	if q.effort != "" {
 		output["effort"] = q.effort
@@ -60,10 +62,23 @@ func encodeAnthropic(q *query) object {
 	return body
 }
 
+// blocks marks the parts that the prompt cache should keep. A request may have four marks.
+func blocks(parts ...task.Part) (all []object) {
+	for _, part := range parts {
+		block := object{"type": "text", "text": part.Text}
+		if part.Cache {
+			block["cache_control"] = object{"type": "ephemeral"}
+		}
+		all = append(all, block)
+	}
+	return all
+}
+
 func readAnthropic(a *answer, event gjson.Result) {
 	// A stream holds the fields of a plain reply, spread over these three.
 	for _, part := range []gjson.Result{event, event.Get("message"), event.Get("content_block"), event.Get("delta")} {
 		a.add(part.Get("text").Str + textOf(part.Get("content")))
+		a.reasoning.WriteString(part.Get("thinking").Str)
 		u := part.Get("usage")
 		a.count(u, price.Tokens{
 			Input: u.Get("input_tokens").Int(), Output: u.Get("output_tokens").Int(),

@@ -24,6 +24,7 @@ import (
 	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/roleworkers/internal/structured"
 	"github.com/rondo/rondo/roleworkers/internal/task"
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -61,8 +62,9 @@ type object = map[string]any
 // A query is a request in no provider's terms.
 type query struct {
 	model, system, effort string
-	// turns alternate between the user and the model.
+	// turns alternate between the user and the model. The first is made of parts.
 	turns     []string
+	parts     []task.Part
 	schema    string
 	strict    bool
 	maxTokens int64
@@ -77,7 +79,7 @@ func (q *query) messages(content func(string) any) (messages []object) {
 }
 
 func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (task.Reply, error) {
-	q := &query{model: t.Model, system: t.System, effort: t.Effort, turns: []string{t.Prompt}, maxTokens: p.maxTokens}
+	q := &query{model: t.Model, system: t.System, effort: t.Effort, turns: []string{t.Prompt}, parts: t.Parts, maxTokens: p.maxTokens}
 	if t.Format != nil {
 		// Local servers hold a model to a schema without ever showing it.
 		q.system = strings.TrimSpace(q.system + "\n\n" + t.Format.Instructions())
@@ -86,6 +88,7 @@ func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (ta
 	for _, miss := range misses {
 		q.turns = append(q.turns, miss.Text, miss.Complaint())
 	}
+	t.Record(schemas.Entry{Type: schemas.EntryPrompt, Name: p.name, Text: q.turns[len(q.turns)-1]})
 	for retries := 0; ; {
 		res, f := p.post(ctx, q)
 		if res != nil {
@@ -96,10 +99,14 @@ func (p provider) ask(ctx context.Context, t *task.Task, misses []task.Miss) (ta
 			if err != nil && a.text.Len() > 0 && a.used.Output == 0 {
 				t.Log("%s: a reply ended before it reported its usage, which is unknown", p.name)
 			}
+			t.RecordText(schemas.EntryReasoning, a.reasoning.String())
+			t.RecordText(schemas.EntryText, a.text.String())
+			t.Record(t.ModelCall(a.tokens(t), err != nil))
 			return task.Reply{Text: a.text.String(), Tokens: []price.Tokens{a.tokens(t)}}, err
 		}
+		t.Record(t.ModelCall(price.Tokens{}, true))
 		if dropped := q.relax(f); dropped != "" {
-			t.Output.Line(fmt.Sprintf("%s; asking again %s.", f.Message, dropped))
+			t.Notice(fmt.Sprintf("%s; asking again %s.", f.Message, dropped))
 			continue
 		}
 		err := f.Err(p.name, p.fixes)
@@ -144,7 +151,7 @@ func (p provider) post(ctx context.Context, q *query) (*http.Response, fault.Fau
 	defer func() { _ = res.Body.Close() }()
 	said, _ := io.ReadAll(io.LimitReader(res.Body, maxErrorBody)) // The status tells enough without it.
 	f := faultIn(res.StatusCode, strconv.Itoa(res.StatusCode), string(said))
-	f.RetryAfter = fault.RetryAfter(res.Header)
+	f.RetryAfter, f.ResetAt = fault.RetryAfter(res.Header), fault.ResetAt(res.Header)
 	return nil, f
 }
 

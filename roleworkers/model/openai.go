@@ -82,6 +82,7 @@ func readOpenAI(a *answer, event gjson.Result) {
 		a.problem = choice.Raw
 	}
 	a.add(textOf(part.Get("content")))
+	a.reasoning.WriteString(cmp.Or(part.Get("reasoning_content").Str, part.Get("reasoning").Str))
 	a.refusal += part.Get("refusal").Str
 	a.stopReason = cmp.Or(a.stopReason, choice.Get("finish_reason").Str)
 }

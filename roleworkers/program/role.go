@@ -11,6 +11,7 @@ import (
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/reply"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/schemas"
@@ -44,7 +45,7 @@ func Role(argv []string) roleworkers.Handler {
 		} else if err == nil {
 			exit.Stderr = live.Keys.Hide(exit.Stderr) // Err may cut it in the middle of a key.
 			if err = exit.Err(argv[0]); exit.Code == exitQuota {
-				err = workflow.Quota(err)
+				err = fault.Quota(err)
 			}
 		}
 		if err != nil {

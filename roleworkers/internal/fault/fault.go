@@ -29,7 +29,27 @@ type Fault struct {
 	// Message is for people, and includes the provider's error codes.
 	Message    string
 	RetryAfter time.Duration
+	// ResetAt is when a quota is reset, if something other than the message said so.
+	ResetAt time.Time
 }
+
+// These say more of an error than its outcome does.
+var (
+	// ErrUnreachable is matched where no model could be reached, so that another agent may answer.
+	ErrUnreachable = errors.New("it cannot be reached")
+	// ErrTooLong is matched where the prompt does not fit the model.
+	ErrTooLong = errors.New("the prompt is too long")
+)
+
+// Mark returns err, which then also matches kind.
+func Mark(err, kind error) error { return marked{err, kind} }
+
+type marked struct {
+	error
+	kind error
+}
+
+func (m marked) Unwrap() []error { return []error{m.error, m.kind} }
 
 // Fixes tell a person what to do about each kind of misconfiguration.
 type Fixes struct{ Key, Model, Server string }
@@ -49,8 +69,10 @@ var (
 	shortLimit = words(`per[ _-]?(min|sec)`, `\b[RT]PM\b`, `hit your rate limit`, `not your usage limit`)
 	usageLimit = words(`usage[_ ]limit`, `hit your [\w -]{0,30}limit`, `\d+-hour limit`, `exhausted your`,
 		`exceeded your current quota`, `quota exceeded`)
-	tooLarge = words(`request too large`)
-	flagged  = words(`(input|prompt|content|message|request)s? (was|were|is|has been) flagged`, `(input|prompt|content) (was |is )?blocked`, `moderation`,
+	tooLarge = words(`request[_ ]too[_ ]large`)
+	tooLong  = words(`(prompt|input) is too long`, `context[_ ]length[_ ]exceeded`, `maximum (context|prompt) length`, `exceeds? (the )?(model's |available |maximum )*context`,
+		`ran out of room in the model's context`, `input token count[^\n]{0,40}exceeds`, `string_above_max_length`)
+	flagged = words(`(input|prompt|content|message|request)s? (was|were|is|has been) flagged`, `(input|prompt|content) (was |is )?blocked`, `moderation`,
 		`content[_ ](policy|filter|management|violat)`, `guardrail`, `prompt[_ ]injection`, `safety[_ ](check|system|filter)`)
 	limitNotice = words(`^\W*(error\W+)?(you('|’| a| ha)[rv]e (hit|reached|exceeded|exhausted|out of) [\w -]{0,40}(limit|quota|usage|credits)` +
 		`|(claude (ai )?)?(usage|session|daily|weekly|monthly|\d+-hour|opus|sonnet)( weekly| usage)? limit reached|(your )?credit balance is too low)`)
@@ -61,7 +83,8 @@ var (
 		`\bmodels?\b[^\n]{0,80}(not found|does not exist|is ambiguous)`, `model is not supported when`)
 	noServer = words(`connection refused`, `ECONNREFUSED`, `ENOTFOUND`, `EAI_AGAIN`, `E(NET|HOST)UNREACH`, `no such host`, `dial tcp`, `unsupported protocol scheme`,
 		`x509:`, `unable to connect to API`, `can(no|'|’)t reach the API`, `^connection error\.?$`)
-	busy = words(`rate[_ -]?limit`, `overloaded`, `too many requests`, `resource[_ ]exhausted`, `at capacity`, `service unavailable`, `slow[_ ]down`)
+	noAnswer = words(`connection reset`, `ECONNRESET`, `ETIMEDOUT`, `(connection|request) (timed out|failed)`, `error sending request`, `fetch failed`, `": EOF$`, `handshake timeout`)
+	busy     = words(`rate[_ -]?limit`, `overloaded`, `too many requests`, `resource[_ ]exhausted`, `at capacity`, `service unavailable`, `slow[_ ]down`)
 )
 
 // Err returns the error for a step, with the outcome that the fault calls for.
@@ -78,10 +101,10 @@ func (f Fault) Err(who string, fixes Fixes) error {
 	usedUp := !says(shortLimit) && (says(noQuota) || says(usageLimit) && (wait == 0 || wait > shortWait))
 	switch {
 	case status == http.StatusPaymentRequired, says(longLimit), usedUp:
-		return workflow.Quota(err)
-	case says(tooLarge):
-		// This comes as a 429, but no wait makes the request fit.
-		return workflow.Permanent(err)
+		return f.quota(err, status, time.Now())
+	case says(tooLarge), says(tooLong), status == http.StatusRequestEntityTooLarge:
+		// This may come as a 429, but no wait makes the request fit.
+		return workflow.Permanent(Mark(err, ErrTooLong))
 	case status == http.StatusForbidden && says(flagged):
 		// The key is good, and other prompts will pass.
 		return workflow.Permanent(err)
@@ -94,9 +117,11 @@ func (f Fault) Err(who string, fixes Fixes) error {
 	case says(badKey), status == http.StatusForbidden:
 		return misconfigured(fixes.Key)
 	case status == 0 && says(noServer):
-		return misconfigured(fixes.Server)
+		return Mark(misconfigured(fixes.Server), ErrUnreachable)
 	case status != http.StatusBadRequest && (says(busy) || says(usageLimit) || says(noQuota)):
 		return workflow.Busy(err, wait)
+	case status >= http.StatusInternalServerError, status == 0 && says(noAnswer):
+		return Mark(err, ErrUnreachable)
 	}
 	return err
 }

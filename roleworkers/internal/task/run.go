@@ -34,6 +34,8 @@ type Reply struct {
 	Text string
 	// Tokens with no Model are those of the task's.
 	Tokens []price.Tokens
+	// Session names the conversation, if the agent has kept it.
+	Session string
 }
 
 // A Miss is a reply that did not fit the format.
@@ -71,7 +73,9 @@ type conversation struct {
 // Handler returns the handler that plays the role by asking ask.
 func (r Role) Handler(ask Asker) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-		return secret.Known(r.Key).Run(req, func(live *secret.Writer) (roleworkers.Response, error) {
+		own := *req
+		own.Output = cmp.Or(req.Live, req.Output) // The transcript gets the same in full.
+		return secret.Known(r.Key).Run(&own, func(live *secret.Writer) (roleworkers.Response, error) {
 			c := &conversation{role: r, req: req}
 			_ = json.Unmarshal([]byte(req.Draft), &c.draft) // With no draft of ours, the work is done afresh.
 			err := c.run(ctx, live, ask)
@@ -81,6 +85,9 @@ func (r Role) Handler(ask Asker) roleworkers.Handler {
 			}
 			if c.Task != nil {
 				c.res.Logs = c.logs
+			}
+			if errors.Is(err, fault.ErrTooLong) {
+				err = tooLong(err, req)
 			}
 			if err != nil {
 				err = cmp.Or(ctx.Err(), err)
@@ -136,7 +143,7 @@ func (c *conversation) converse(ctx context.Context, ask Asker) (err error) {
 			return fmt.Errorf("%s: the answer does not fit the schema after %d repairs: %w", c.role.Name, Repairs, problem)
 		}
 		misses = append(misses, Miss{answer, problem})
-		c.Output.Line(fmt.Sprintf("The answer does not fit the schema (%v); asking for a repair.", problem))
+		c.Notice(fmt.Sprintf("The answer does not fit the schema (%v); asking for a repair.", problem))
 		if answer, err = c.next(ctx, ask, misses); err != nil {
 			return err
 		}
@@ -145,8 +152,12 @@ func (c *conversation) converse(ctx context.Context, ask Asker) (err error) {
 
 // next gets one reply, counts what it used, and returns it if it is an answer.
 func (c *conversation) next(ctx context.Context, ask Asker, misses []Miss) (string, error) {
+	c.said = false
 	reply, err := ask(ctx, c.Task, misses)
-	c.Output.EndLine()
+	if c.Output.EndLine(); !c.said {
+		c.RecordText(schemas.EntryText, reply.Text)
+	}
+	c.res.Session = cmp.Or(c.res.Session, reply.Session)
 	c.res.Content = cmp.Or(c.res.Content, text.Valid(reply.Text))
 	tokens := slices.DeleteFunc(slices.Clone(reply.Tokens), func(used price.Tokens) bool { return used == price.Tokens{Model: used.Model} })
 	written := c.res.Usage.OutputTokens
@@ -156,7 +167,7 @@ func (c *conversation) next(ctx context.Context, ask Asker, misses []Miss) (stri
 		c.charge(used)
 	}
 	if c.res.Usage.OutputTokens == written && fault.IsLimitNotice(reply.Text) {
-		return "", cmp.Or(err, workflow.Quota(errors.New(c.role.Name+": "+strings.TrimSpace(reply.Text))))
+		return "", cmp.Or(err, fault.Quota(errors.New(c.role.Name+": "+strings.TrimSpace(reply.Text))))
 	}
 	if len(tokens) == 0 && reply.Text != "" && c.req.CostLimited {
 		c.Log("[warn] step %d: %s reported no usage, so its cost is estimated from the length of the prompt and the reply", c.req.Number, c.role.Name)

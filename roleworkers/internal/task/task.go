@@ -19,6 +19,7 @@ import (
 	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/roleworkers/internal/structured"
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -43,7 +44,13 @@ type Role struct {
 
 // A Task is one call, ready to be put to a coding agent or a model.
 type Task struct {
+	// Prompt is its Parts, joined.
 	Prompt string
+	Parts  []Part
+	// Files hold the whole of each text that is cut in the prompt.
+	Files []File
+	// Session, if set, names a conversation that lacks only News of the prompt.
+	Session, News string
 	// System holds the instructions of the call's agentType.
 	System string
 	// Model and Effort are "" for the provider's default.
@@ -57,7 +64,10 @@ type Task struct {
 	// Prices are the user's, and the public ones behind them.
 	Prices price.Table
 
-	logs []string
+	logs    []string
+	record  func(schemas.Entry)
+	askedAt int64 // when the model was last given something
+	said    bool  // Some text of the reply is in the transcript.
 }
 
 type options struct {
@@ -78,6 +88,7 @@ func (t *Task) Log(format string, args ...any) {
 	line := text.Head(t.Output.Keys.Message(fmt.Sprintf(format, args...)), 500)
 	if len(t.logs) < maxLogs && !slices.Contains(t.logs, line) {
 		t.logs = append(t.logs, line)
+		t.RecordText(schemas.EntryNotice, line)
 	}
 }
 
@@ -89,7 +100,8 @@ func (r Role) prepare(req *roleworkers.Request, live *secret.Writer, workDone bo
 		}
 	}
 	r.Dir = cmp.Or(req.Dir, r.Dir)
-	t := &Task{Prompt: r.prompt(req, workDone), Dir: r.Dir, Output: live}
+	t := &Task{record: req.Record, Dir: r.Dir, Output: live}
+	r.compose(t, req, workDone)
 	if opts.Cwd != "" {
 		if t.Dir = opts.Cwd; !filepath.IsAbs(t.Dir) {
 			t.Dir = filepath.Join(r.Dir, t.Dir)

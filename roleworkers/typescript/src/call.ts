@@ -2,7 +2,7 @@ import { inspect } from 'node:util'
 import type { Ending, Report, Start } from './channel.js'
 import { describe, kindOf, parse, stringify } from './json.js'
 import { ends, head, MAX_CONTENT, MAX_LOG_LINES, MAX_OUTPUT } from './limits.js'
-import { Busy, type Handler, Misconfigured, Permanent, Quota, type Step, type Usage } from './role.js'
+import { Busy, type Handler, Limit, Misconfigured, Permanent, Quota, type Step, type Usage } from './role.js'
 
 type Fields = Record<string, unknown>
 
@@ -126,7 +126,7 @@ function fields(json: string): Fields {
 export function failure(error: unknown): Ending {
   try {
     const outcome = OUTCOMES.find(([kind]) => error instanceof kind)?.[1] ?? 'failed'
-    const retryAfterMs = error instanceof Busy ? Math.ceil(Math.min(Math.max(error.retryAfterMs, 0), 1e12)) || 0 : 0
+    const retryAfterMs = error instanceof Limit ? Math.ceil(Math.min(Math.max(error.retryAfterMs, 0), 1e12)) || 0 : 0
     return { outcome, retryAfterMs, error: ends(trace(error), MAX_OUTPUT) }
   } catch {
     return { outcome: 'failed', error: 'the role threw a value that cannot be shown' }

@@ -42,6 +42,8 @@ export interface Step {
   readonly lastError: string
   /** Why an earlier run of this step was cut short. It may have left work half done. */
   readonly interrupted: string
+  /** What people have told the thread with `rondo tell`, oldest first. */
+  readonly notes: readonly string[]
   /** Aborts on a cancel or a timeout. */
   readonly signal: AbortSignal
   /** Adds to the step's live output. */
@@ -60,9 +62,8 @@ export class Permanent extends Error {
   override name = 'Permanent'
 }
 
-/** A passing rate limit. The step goes again after at least `retryAfterMs`, and uses no attempt. */
-export class Busy extends Error {
-  override name = 'Busy'
+/** What `Busy` and `Quota` share. */
+export class Limit extends Error {
   readonly retryAfterMs: number
 
   constructor(message?: string, options?: { retryAfterMs?: number; cause?: unknown }) {
@@ -71,8 +72,13 @@ export class Busy extends Error {
   }
 }
 
-/** A provider's usage limit. The thread pauses until it is resumed, and the step uses no attempt. */
-export class Quota extends Error {
+/** A passing rate limit. The step goes again after at least `retryAfterMs`, and uses no attempt. */
+export class Busy extends Limit {
+  override name = 'Busy'
+}
+
+/** A usage limit. It uses no attempt, and pauses the thread until a resume or for `retryAfterMs`. */
+export class Quota extends Limit {
   override name = 'Quota'
 }
 

@@ -79,7 +79,11 @@ class Call:
 
     def _arguments(self, given: Input) -> tuple[list[Message], Step]:
         s = self._signal
-        messages = [Message(role, text, json.loads(meta or "{}"), at) for role, text, meta, at in given.chain]
+        chain = given.chain
+        if s.sees:
+            newest = {role: i for i, (role, *_) in enumerate(chain) if role in s.sees}
+            chain = [chain[i] for i in sorted(newest.values())]
+        messages = [Message(role, text, json.loads(meta or "{}"), at) for role, text, meta, at in chain]
         return messages, Step(
             *(s.thread, s.workflow, s.role, s.step, s.attempt, s.round, s.max_rounds),
             prompt=given.prompt,
@@ -87,6 +91,7 @@ class Call:
             options=json.loads(given.options or "{}"),
             last_error=s.last_error,
             interrupted=s.interrupted,
+            notes=s.notes,
             _account=self.account,
         )
 
@@ -166,6 +171,6 @@ def _failure(error: BaseException) -> Ending:
     trace.stack[:] = [frame for frame in trace.stack if frame.filename != __file__] or trace.stack
     cause = "".join(trace.format_exception_only()).strip().removeprefix(Busy.__module__ + ".")
     outcome = next((name for kind, name in _OUTCOMES.items() if isinstance(error, kind)), "failed")
-    wait = error.retry_after if isinstance(error, Busy) else 0
+    wait = error.retry_after if isinstance(error, Busy | Quota) else 0
     wait_ms = int(min(wait, 1e9) * 1000) if isinstance(wait, int | float) and wait > 0 else 0
     return Ending(outcome=outcome, error=f"{cause}\n\n{''.join(trace.format())}".strip(), retry_after_ms=wait_ms)

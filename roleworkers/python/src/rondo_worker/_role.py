@@ -130,6 +130,8 @@ class Step:
     """Why the attempt before this one failed."""
     interrupted: str = ""
     """Why an earlier run of this step was cut short. It may have left work half done."""
+    notes: list[str] = field(default_factory=list)
+    """What people have told the thread with `rondo tell`, oldest first."""
     _account: Account = field(default_factory=Account, repr=False, compare=False)
 
     @property
@@ -164,9 +166,7 @@ class Permanent(Exception):
     """A failure that another attempt would only repeat. It fails the step at once."""
 
 
-class Busy(Exception):
-    """A passing rate limit. The step goes again after at least `retry_after` seconds, and uses no attempt."""
-
+class _Limit(Exception):
     retry_after: float = 0
 
     def __init__(self, message: str = "", retry_after: float = 0) -> None:
@@ -174,8 +174,12 @@ class Busy(Exception):
         self.retry_after = float(retry_after or 0)
 
 
-class Quota(Exception):
-    """A provider's usage limit. The thread pauses until it is resumed, and the step uses no attempt."""
+class Busy(_Limit):
+    """A passing rate limit. The step goes again after at least `retry_after` seconds, and uses no attempt."""
+
+
+class Quota(_Limit):
+    """A usage limit. It uses no attempt, and pauses the thread until a resume or for `retry_after` seconds."""
 
 
 class Misconfigured(Exception):

@@ -101,6 +101,13 @@ def text(fields: Fields, name: str) -> str:
     raise Malformed(f"{name} is not a string")
 
 
+def texts(fields: Fields, name: str) -> list[str]:
+    values = fields.get(name) or []
+    if type(values) is not list:
+        raise Malformed(f"{name} is not a list")
+    return [text({name: value}, name) for value in values]
+
+
 def blob(fields: Fields, name: str) -> Blob:
     value = fields.get(name)
     if type(value) is not dict:
@@ -141,6 +148,8 @@ class Signal:
         self.options = blob(fields, "options")
         self.last_error = text(fields, "lastError")
         self.interrupted = text(fields, "interrupted")
+        self.notes = texts(fields, "notes")
+        self.sees = texts(fields, "sees")
         self.timeout_ms = integer(fields, "timeoutMs")
 
     def check(self, subject: str, prefix: str, role: str) -> None:

@@ -103,7 +103,11 @@ export class Job {
     const fetch = (name: 'prompt' | 'schema' | 'options') => shared.store.fetch(signal.thread, signal[name])
     let input: Input | Ending
     try {
-      const chain = await shared.threads.get(signal.thread).chain(signal)
+      let chain = await shared.threads.get(signal.thread).chain(signal)
+      if (signal.sees.length) {
+        const newest = new Map(chain.map((message) => [message.role, message]))
+        chain = chain.filter((message) => signal.sees.includes(message.role) && newest.get(message.role) === message)
+      }
       input = { chain, prompt: await fetch('prompt'), schema: await fetch('schema'), options: await fetch('options') }
     } catch (error) {
       if (!(error instanceof Missing)) throw error
@@ -114,8 +118,8 @@ export class Job {
   }
 
   private async runRole(input: Input): Promise<Ending> {
-    const { thread, workflow, role, step, attempt, round, maxRounds, lastError, interrupted } = this.signal
-    const fields = { thread, workflow, role, step, attempt, round, maxRounds, lastError, interrupted }
+    const { thread, workflow, role, step, attempt, round, maxRounds, lastError, interrupted, notes } = this.signal
+    const fields = { thread, workflow, role, step, attempt, round, maxRounds, lastError, interrupted, notes }
     this.startedAt = Date.now()
     this.timers.push(setTimeout(() => this.watch(), WATCH_AFTER_MS))
     this.shared.toRoles({ type: 'start', call: this.id, handler: this.role, input, fields })

@@ -102,6 +102,12 @@ export function text(fields: Fields, name: string): string {
   throw new Malformed(`${name} is not a string`)
 }
 
+function texts(fields: Fields, name: string): string[] {
+  const values = fields[name] ?? []
+  if (!Array.isArray(values)) throw new Malformed(`${name} is not a list`)
+  return values.map((value) => text({ [name]: value }, name))
+}
+
 function blob(fields: Fields, name: string): Blob {
   const value = fields[name]
   if (!isMap(value)) return text(fields, name)
@@ -144,6 +150,8 @@ export function decodeSignal(data: Uint8Array) {
     options: blob(fields, 'options'),
     lastError: text(fields, 'lastError'),
     interrupted: text(fields, 'interrupted'),
+    notes: texts(fields, 'notes'),
+    sees: texts(fields, 'sees'),
     timeoutMs: integer(fields, 'timeoutMs'),
   }
 }

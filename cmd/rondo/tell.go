@@ -1,0 +1,44 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/schemas"
+)
+
+func (a *app) tellCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "tell ID TEXT",
+		Short: "Add a note for the roles that run later",
+		Long: `Add a note to a thread. Each role that is started from now on gets it as "notes", and
+agents get it in their prompt. A role that is running is not told.
+
+A note is no message, and takes no round. A TEXT of - is standard input.`,
+		Example: `  rondo tell 0YZC "Leave the public API as it is."`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			text, err := readText("the note", args[1])
+			if err != nil {
+				return err
+			}
+			id, err := a.resolve(ctx, args[0])
+			if err == nil {
+				err = a.client.Tell(ctx, id, text)
+			}
+			if err != nil {
+				return err
+			}
+			t, err := a.client.Get(ctx, id)
+			if err != nil {
+				return err
+			}
+			return a.print(t, func() {
+				if t.Status == schemas.Running {
+					note("the next roles of thread %s will get the note", id)
+				} else {
+					note("thread %s is %s; its roles will get the note when it goes on", id, t.Status)
+				}
+			})
+		},
+	}
+}

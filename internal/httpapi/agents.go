@@ -1,0 +1,13 @@
+package httpapi
+
+type tellBody struct {
+	Text string `json:"text"`
+}
+
+func (s *server) tell(r *request, body tellBody) (any, error) {
+	return outcome{ID: r.id}, s.client.Tell(r.Context(), r.id, body.Text)
+}
+
+func (s *server) transcript(r *request) (any, error) {
+	return s.client.Transcript(r.Context(), r.id, r.n, r.URL.Query().Get("from"))
+}

@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/rondo/rondo/roleworkers/internal/fault"
+	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
+)
+
+// A session's name is its agent, the agent's own ID for it, and a hash of its folder. It
+// comes from the bus, and the ID goes into argv.
+var sessionName = regexp.MustCompile(`^(\w+):(\w[\w-]{0,100}):(\w+)$`)
+
+var errSessionGone = errors.New("it is not on this machine")
+
+// sessionName names the session that the run has left, if it was to keep one.
+func (r *run) sessionName() string {
+	if !r.keepSession || r.sessionID == "" {
+		return ""
+	}
+	return r.name + ":" + r.sessionID + ":" + r.folderHash()
+}
+
+func (r *run) folderHash() string {
+	dirs := r.folders()
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(dirs[len(dirs)-1])))
+}
+
+// resume goes on with the task's session. It returns nil if the agent must start afresh,
+// and then nothing was paid for.
+func (r run) resume(ctx context.Context) (*run, error) {
+	m := sessionName.FindStringSubmatch(r.Session)
+	if !r.keepSession || m == nil || m[1] != r.name {
+		return nil, nil
+	}
+	r.resumeID, r.prompt, r.moved = m[2], r.News, m[3] != r.folderHash()
+	if dirs := r.folders(); r.moved {
+		r.prompt += fmt.Sprintf("\n\nYour working folder is now %s. The files are there: do not use the earlier folder's paths.", dirs[len(dirs)-1])
+	}
+	err := r.execute(ctx)
+	if err == nil || ctx.Err() != nil || r.outputTokens() > 0 || len(r.calls) > 0 || errors.Is(err, fault.ErrUnreachable) {
+		return &r, err
+	}
+	if marked, ok := errors.AsType[*workflow.Error](err); ok && (marked.Outcome == schemas.OutcomeQuota || marked.Outcome == schemas.OutcomeBusy) {
+		return &r, err
+	}
+	r.Notice(fmt.Sprintf("The session cannot go on (%s); starting afresh with the chain.", r.brief(err.Error())))
+	return nil, nil
+}
