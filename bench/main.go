@@ -49,6 +49,7 @@ var cases = []benchCase{
 	{"waiting", "20 and 200 scripts that wait for their agents", (*bench).waiting},
 	{"asleep", "the memory that 300 scripts add while they sleep on a timer", (*bench).asleep},
 	{"content", "results of 1 kB to 1 MB", (*bench).content},
+	{"prompts", "the bytes that an agent is sent over 10 to 40 rounds: the chain, sees and session", (*bench).prompts},
 	{"replicas", "one NATS server and a cluster of three", (*bench).replicas},
 	{"workers", "1 and 16 worker processes, with roles that take 100 ms", (*bench).workers},
 	{"replay", "rondo replay --all of 10,000 threads", (*bench).replay},
@@ -58,7 +59,7 @@ var cases = []benchCase{
 
 // parts are the processes that this program starts itself as.
 var parts = map[string]func(context.Context, []string) error{
-	"rondo-driver": driveRondo, "slow-worker": workSlowly, "nats-server": serveNATS,
+	"rondo-driver": driveRondo, "slow-worker": workSlowly, "nats-server": serveNATS, "stand-in": standIn,
 	"floor-driver": pingPong{}.drive, "floor-server": pingPong{}.serve,
 	"layout-driver": pingPong{logged: true}.drive, "layout-server": pingPong{logged: true}.serve,
 }

@@ -27,8 +27,9 @@ var chain = []workflow.Message{
 
 type result struct {
 	roleworkers.Response
-	err    error
-	output string
+	err     error
+	output  string
+	entries []schemas.Entry
 }
 
 func (r result) String() string {
@@ -55,9 +56,10 @@ func call(t *testing.T, spec string, opts agent.Options, req roleworkers.Request
 	}
 	output := &text.Tail{Limit: 1 << 20}
 	req.Output, req.Role = output, cmp.Or(req.Role, "reviewer")
+	req.Record = func(e schemas.Entry) { got.entries = append(got.entries, e) }
 	got.Response, got.err = h.Handle(t.Context(), &req)
 	got.output = output.String()
-	if strings.Contains(got.String(), mock.Key) {
+	if strings.Contains(fmt.Sprint(got, got.entries), mock.Key) {
 		t.Errorf("the key shows in %v", got)
 	}
 	return got

@@ -28,6 +28,8 @@ type realAgent struct {
 	effortAt string
 	// edit and command are calls with a %s for a path and for a command.
 	edit, command mock.Reply
+	// read is a call with a %s for a path.
+	read mock.Reply
 	// guide names the file with a folder's instructions.
 	guide string
 	// trusting makes the user's settings trust a folder, and allow all that they can.
@@ -40,18 +42,22 @@ func TestRealAgents(t *testing.T) {
 		name: "gemini", model: "gemini-2.5-pro", guide: "GEMINI.md", trusting: trustingGemini, more: testGemini,
 		edit:    mock.Reply{Tool: "write_file", Args: `{"file_path":"%s","content":"x"}`},
 		command: mock.Reply{Tool: "run_shell_command", Args: `{"command":"%s"}`},
+		read:    mock.Reply{Tool: "read_file", Args: `{"file_path":"%s","start_line":9000,"end_line":9001}`},
 	}, {
 		name: "pi", model: "model", answerTool: "structured_output", effortAt: "reasoning_effort", guide: "AGENTS.md", trusting: trustingPi, more: testPi,
 		edit:    mock.Reply{Tool: "write", Args: `{"path":"%s","content":"x"}`},
 		command: mock.Reply{Tool: "bash", Args: `{"command":"%s"}`},
+		read:    mock.Reply{Tool: "read", Args: `{"path":"%s","offset":9000,"limit":1}`},
 	}, {
 		name: "claude", model: "claude-sonnet-5-5", answerTool: "StructuredOutput", effortAt: "output_config.effort", guide: "CLAUDE.md", trusting: trustingClaude, more: testClaude,
 		edit:    mock.Reply{Tool: "Write", Args: `{"file_path":"%s","content":"x"}`},
 		command: mock.Reply{Tool: "Bash", Args: `{"command":"%s"}`},
+		read:    mock.Reply{Tool: "Read", Args: `{"file_path":"%s","offset":9000,"limit":1}`},
 	}, {
 		name: "codex", model: "gpt-5.5", effortAt: "reasoning.effort", guide: "AGENTS.md", trusting: trustingCodex, more: testCodex,
 		edit:    mock.Reply{Tool: "exec_command", Args: `{"cmd":"apply_patch <<'E'\n*** Begin Patch\n*** Add File: %s\n+x\n*** End Patch\nE"}`},
 		command: mock.Reply{Tool: "exec_command", Args: `{"cmd":"%s"}`},
+		read:    mock.Reply{Tool: "exec_command", Args: `{"cmd":"sed -n 9000p %s"}`},
 	}} {
 		t.Run(a.name, func(t *testing.T) {
 			if !mock.Inside() {
@@ -69,6 +75,8 @@ func TestRealAgents(t *testing.T) {
 			t.Run("write", a.testWrite)
 			t.Run("full", a.testFull)
 			t.Run("tool lists", a.testToolLists)
+			t.Run("session", a.testSession)
+			t.Run("fallback", a.testFallback)
 			a.more(t, a)
 		})
 	}
@@ -146,7 +154,7 @@ func (a realAgent) testFailure(t *testing.T) {
 		schemas.OutcomeQuota:         {NoCredit: true},
 	} {
 		a.serve(t, a.edits("made"), reply)
-		if got := a.call(t, agent.Options{}, roleworkers.Request{Prompt: "p"}); got.outcome() != want || got.Usage.OutputTokens != mock.OutputTokens || got.Usage.CostUSD <= 0 {
+		if got := a.call(t, agent.Options{Fallback: []string{"pi"}}, roleworkers.Request{Prompt: "p"}); got.outcome() != want || got.Fallback == (reply.Status == 401) || got.Usage.OutputTokens != mock.OutputTokens || got.Usage.CostUSD <= 0 {
 			t.Errorf("want %s, got %v", want, got)
 		}
 	}

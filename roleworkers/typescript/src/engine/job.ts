@@ -105,8 +105,8 @@ export class Job {
     try {
       let chain = await shared.threads.get(signal.thread).chain(signal)
       if (signal.sees.length) {
-        const newest = new Map(chain.map((message) => [message.role, message]))
-        chain = chain.filter((message) => signal.sees.includes(message.role) && newest.get(message.role) === message)
+        const newest = new Map(chain.map(([role], i) => [role, i]))
+        chain = chain.filter(([role], i) => signal.sees.includes(role) && newest.get(role) === i)
       }
       input = { chain, prompt: await fetch('prompt'), schema: await fetch('schema'), options: await fetch('options') }
     } catch (error) {
