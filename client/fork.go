@@ -97,6 +97,7 @@ type fork struct {
 	start   schemas.Start
 	prompt  schemas.Message
 	results []keptResult
+	notes   []*schemas.Event
 	// calls holds those that were made before the first result that is not kept, by step.
 	calls map[int]*schemas.Call
 }
@@ -152,6 +153,8 @@ func (f *fork) collect(n int) {
 		switch e.Type {
 		case schemas.ThreadStarted:
 			f.prompt = *e.Message
+		case schemas.NoteAdded:
+			f.notes = append(f.notes, e)
 		case schemas.Decided:
 			decision = e.Decision
 		case schemas.StepOpened:
@@ -235,6 +238,7 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 
 // create makes the fork's first events.
 func (f *fork) create(tx *thread.Tx) {
+	defer tx.InheritNotes(f.notes)
 	tx.Create(f.start, "", f.parent.LimitsWith(f.Limits), cmp.Or(f.Route, schemas.SharedRoute(f.start.Kind, f.start.Workflow)))
 	tx.Last.Content, tx.Last.Timestamp = f.prompt.Content, f.prompt.Timestamp
 	if tx.Actor = ""; !f.start.Kind.Moderated() {

@@ -144,7 +144,7 @@ func TestMCPRunsTheScriptThatItTeaches(t *testing.T) {
 			a.equal([]any{name, parameter.Get("type").Exists()}, []any{name, true})
 		}
 	}
-	a.equal(names, "[answer_thread cancel_thread fork_thread list_threads show_thread workflow]")
+	a.equal(names, "[answer_thread cancel_thread fork_thread list_threads show_thread tell_thread workflow]")
 
 	r := a.ok("workflow", input{"script": taught, "args": input{"areas": []string{"api", "ui"}}, "name": ""})
 	a.contains(r.said, "thread "+r.ID+" completed", "Result:\n"+a.thread(0, "show", r.ID).Result.Text)
@@ -155,6 +155,7 @@ func TestMCPRunsTheScriptThatItTeaches(t *testing.T) {
 	a.equal(a.ok("list_threads", input{"status": "failed"}).Threads, "[]")
 	a.ok("show_thread", input{"id": r.ID}, "rank")
 	a.ok("show_thread", input{"id": r.ID, "step": 3}, "Rank these bugs")
+	a.ok("show_thread", input{"id": r.ID, "step": 3, "transcript": true}, "said", "Rank these bugs")
 }
 
 func TestMCPArgs(t *testing.T) {
@@ -350,6 +351,8 @@ func TestMCPAnswer(t *testing.T) {
 	r := s.assistant("--agent", testAgent).ok("workflow", input{"script": script}, "How many?", "answer_thread")
 	s.equal(r.Waiting, "[{1}]")
 	a := s.assistant() // The thread's own agent is remembered.
+	a.ok("tell_thread", input{"id": r.ID, "text": "Be brief."})
+	a.ok("show_thread", input{"id": r.ID}, "Be brief.")
 	a.fails("answer_thread", input{"id": r.ID, "meta": input{}}, "goes on waiting")
 	a.ok("answer_thread", input{"id": r.ID, "meta": `{"n": 3}`}, "Result:\nre: n3")
 	a.fails("answer_thread", input{"id": r.ID}, "no step waits")

@@ -29,3 +29,10 @@ func (tx *Tx) Tell(note string) error {
 	tx.emit(schemas.Event{Type: schemas.NoteAdded, Text: note})
 	return nil
 }
+
+// InheritNotes gives a fork these notes of its parent.
+func (tx *Tx) InheritNotes(notes []*schemas.Event) {
+	for _, note := range notes {
+		tx.emit(*note)
+	}
+}
