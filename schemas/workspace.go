@@ -15,14 +15,34 @@ type Workspace struct {
 
 // A Base is a thread's first files.
 type Base struct {
-	// Head is the commit that was checked out, or empty if there was none yet.
-	Head string `json:"head,omitempty"`
+	// Head is the commit that was checked out, or one with no files if there was none yet.
+	// Branch is the branch that it was on.
+	Head   string `json:"head,omitempty"`
+	Branch string `json:"branch,omitempty"`
 	// Commit is Head with the work that was not committed.
 	Commit string `json:"commit"`
 	// Dir is the sub-folder in which steps run, with slashes.
 	Dir string `json:"dir,omitempty"`
-	// Pack has, in stored parts, the git objects that the repository's remotes lack.
-	Pack []Blob `json:"pack,omitempty"`
+	// Time, in seconds, dates the commit of each step. So the same edits of the same
+	// files give the same commit, in a fork too.
+	Time int64 `json:"time,omitempty"`
+	// Needs has the commits that a worker must find in its own clone, or its remotes.
+	Needs []string `json:"needs,omitempty"`
+	// Pack has, in stored parts, the git objects from those to Head, and Edits those from Head to Commit.
+	Pack  []Blob `json:"pack,omitempty"`
+	Edits []Blob `json:"edits,omitempty"`
+	// Shallow has the commits of Pack whose parents the starter lacked.
+	Shallow []string `json:"shallow,omitempty"`
+	Modules []Module `json:"modules,omitempty"`
+}
+
+// A Module is work in a submodule that its remotes lack.
+type Module struct {
+	Path   string `json:"path"`
+	Commit string `json:"commit"`
+	// Pack has the git objects from the commits in Needs to Commit.
+	Needs []string `json:"needs,omitempty"`
+	Pack  []Blob   `json:"pack,omitempty"`
 }
 
 // A Change is what one run of a step did to the files.
@@ -31,8 +51,11 @@ type Change struct {
 	From string `json:"from"`
 	// Commit is the git commit of the files that it left.
 	Commit string `json:"commit,omitempty"`
+	// Head is the commit that the role left checked out, if that is not the one that it found.
+	Head string `json:"head,omitempty"`
 	// Pack has, in stored parts, the git objects that are new.
-	Pack []Blob `json:"pack,omitempty"`
+	Pack    []Blob   `json:"pack,omitempty"`
+	Modules []Module `json:"modules,omitempty"`
 	// Count is how many paths differ, and Paths has the first MaxPaths of them, from
 	// the repository's root.
 	Count int      `json:"count,omitempty"`
@@ -93,7 +116,7 @@ func (b *Base) Blobs() []*Blob {
 	if b == nil {
 		return nil
 	}
-	return pointers(b.Pack)
+	return pointers(b.Modules, b.Pack, b.Edits)
 }
 
 // Blobs returns a pointer to each part of the pack. The Change may be nil.
@@ -101,12 +124,17 @@ func (c *Change) Blobs() []*Blob {
 	if c == nil {
 		return nil
 	}
-	return pointers(c.Pack)
+	return pointers(c.Modules, c.Pack)
 }
 
-func pointers(blobs []Blob) (all []*Blob) {
-	for i := range blobs {
-		all = append(all, &blobs[i])
+func pointers(modules []Module, packs ...[]Blob) (all []*Blob) {
+	for _, m := range modules {
+		packs = append(packs, m.Pack)
+	}
+	for _, pack := range packs {
+		for i := range pack {
+			all = append(all, &pack[i])
+		}
 	}
 	return all
 }

@@ -17,7 +17,8 @@ var layers = [][]string{
 	{"internal/text", "internal/validate", "internal/metatype"},
 	{"internal/thread", "workflow"},
 	// The packages above do no I/O.
-	{"bus", "internal/export", "internal/textfile"},
+	{"bus", "internal/export", "internal/textfile", "internal/git"},
+	{"internal/workspace"},
 	{"store", "internal/queue"},
 	{"internal/decide"},
 	{"moderator", "roleworkers", "client", "workflow/workflowtest", "internal/typegen"},
