@@ -19,9 +19,15 @@ var ErrConflict = errors.New("another process wrote first")
 // Put stores data on a subject that holds one message at most. If the subject
 // has one already, that counts as success, so a Put can always be repeated.
 func (b *Bus) Put(ctx context.Context, subject string, data []byte) error {
+	_, err := b.PutSeq(ctx, subject, data)
+	return err
+}
+
+// PutSeq is Put that returns the sequence of the subject's message.
+func (b *Bus) PutSeq(ctx context.Context, subject string, data []byte) (seq uint64, err error) {
 	began := time.Now()
-	return b.repeat(ctx, patience, func() error {
-		_, err := b.publish(ctx, &nats.Msg{Subject: subject, Data: data})
+	err = b.repeat(ctx, patience, func() (err error) {
+		seq, err = b.publish(ctx, &nats.Msg{Subject: subject, Data: data})
 		if err == nil && groupOf(subject) == "" { // The queue acknowledges a write that its disk may yet refuse.
 			return b.lastingDiskFault(time.Now().Add(-faultMemory / 2))
 		}
@@ -34,14 +40,18 @@ func (b *Bus) Put(ctx context.Context, subject string, data []byte) error {
 		if groupOf(subject) != "" {
 			stream = streamOf(groupOf(subject))
 		}
-		if stored, err := b.Last(ctx, stream, subject); stored != nil || err != nil {
+		if stored, err := b.Last(ctx, stream, subject); err != nil {
 			return err
+		} else if stored != nil {
+			seq = stored.Seq
+			return nil
 		}
 		if time.Since(began) > time.Second && !b.Replicated() {
 			b.noteFault(errSilentWrite)
 		}
 		return fmt.Errorf("%w: an earlier write to %s is not stored", errAgain, subject)
 	})
+	return seq, err
 }
 
 // Swap appends data to a subject if its last message is still the one at seq, or

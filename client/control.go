@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rondo/rondo/internal/pool"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -23,7 +24,8 @@ type ResumeOptions struct {
 }
 
 // Resume continues an interrupted, paused, failed or cancelled thread, and
-// repeats no recorded result. A completed thread stays as it is.
+// repeats no recorded result. A completed thread stays as it is. It also lifts the holds on
+// the pools that the thread needs, even if the thread is running.
 func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) error {
 	if err := checkLimits(opts.Limits); err != nil {
 		return err
@@ -36,6 +38,9 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) erro
 		case running && tx.Route == opts.Route:
 			return nil
 		case running:
+			if lifted, err := pool.New(c.bus).LiftFor(ctx, id); lifted || err != nil {
+				return err
+			}
 			return fmt.Errorf("thread %s: %w; follow it with: rondo watch %[1]s", id, ErrRunning)
 		}
 		if err := c.mendRoles(ctx, tx, opts.Roles); err != nil {

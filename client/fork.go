@@ -239,7 +239,9 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 // create makes the fork's first events.
 func (f *fork) create(tx *thread.Tx) {
 	defer tx.InheritNotes(f.notes)
-	tx.Create(f.start, "", f.parent.LimitsWith(f.Limits), cmp.Or(f.Route, schemas.SharedRoute(f.start.Kind, f.start.Workflow)))
+	limits := f.parent.LimitsWith(f.Limits)
+	limits.DeadlineAt = f.Limits.DeadlineAt // A fork has its parent's time afresh.
+	tx.Create(f.start, "", limits, cmp.Or(f.Route, schemas.SharedRoute(f.start.Kind, f.start.Workflow)))
 	tx.Last.Content, tx.Last.Timestamp = f.prompt.Content, f.prompt.Timestamp
 	if tx.Actor = ""; !f.start.Kind.Moderated() {
 		f.offer(tx)

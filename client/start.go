@@ -103,7 +103,8 @@ func newStart(w Workflow, prompt string, opts StartOptions) (schemas.Start, erro
 }
 
 func checkLimits(l Limits) error {
-	if min(int64(l.MaxRounds), int64(l.MaxAgents), int64(l.Concurrency), int64(l.Attempts), l.Budget, l.TimeoutMs) < 0 ||
+	if min(int64(l.MaxRounds), int64(l.MaxAgents), int64(l.Concurrency), int64(l.Attempts), l.Budget, l.TimeoutMs, l.DeadlineMs, l.DeadlineAt) < 0 ||
+		max(l.DeadlineMs, l.DeadlineAt) > 1<<53 ||
 		l.MaxCost < 0 || math.IsNaN(l.MaxCost) || math.IsInf(l.MaxCost, 0) {
 		return thread.Refuse("a limit must be a number above zero")
 	}

@@ -153,6 +153,8 @@ type Step struct {
 	By string `json:"by,omitempty"`
 	// RetryAt is when a step that is backing off goes again.
 	RetryAt int64 `json:"retryAt,omitempty"`
+	// Pool is set while the step waits for that pool.
+	Pool string `json:"pool,omitempty"`
 	// Usage is that of all attempts.
 	Usage workflow.Usage `json:"usage,omitzero"`
 	// Branch names the git branch that holds the work of an isolated call.

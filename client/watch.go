@@ -152,7 +152,9 @@ func (c *Client) look(ctx context.Context, h *history, patience time.Duration) (
 	for dispatch, st := range h.flights {
 		group.Go(func() error {
 			holder, err := c.queue.Holder(ctx, t.ID, dispatch)
-			if step := &t.Steps[st.Number-1]; holder != nil {
+			if step := &t.Steps[st.Number-1]; holder != nil && holder.Pool != "" {
+				step.Pool = holder.Pool
+			} else if holder != nil {
 				step.Status, step.Worker, step.StartedAt, step.Output = StepRunning, holder.Worker, holder.StartedAt, holder.Output
 			}
 			return err
@@ -161,6 +163,10 @@ func (c *Client) look(ctx context.Context, h *history, patience time.Duration) (
 	if err := group.Wait(); err != nil || !running {
 		return t, err
 	}
-	t.Hints, err = c.hints(ctx, h, t, asked)
+	if t.Hints, err = c.hints(ctx, h, t, asked); err != nil {
+		return t, err
+	}
+	pools, err := c.poolHints(ctx, t)
+	t.Hints = append(t.Hints, pools...)
 	return t, err
 }

@@ -17,6 +17,7 @@ type Services struct {
 	Moderators []schemas.Presence `json:"moderators"`
 	Workers    []schemas.Presence `json:"workers"`
 	Queues     []Queue            `json:"queues"`
+	Pools      []Pool             `json:"pools"`
 }
 
 // A Queue is the steps of one role of one workflow.
@@ -54,7 +55,10 @@ func (c *Client) Services(ctx context.Context) (*Services, error) {
 	for _, list := range [][]schemas.Presence{s.Moderators, s.Workers} {
 		slices.SortFunc(list, func(a, b schemas.Presence) int { return cmp.Compare(a.ID+a.Queue, b.ID+b.Queue) })
 	}
-	s.Queues, err = c.queues(ctx, s.Workers)
+	if s.Queues, err = c.queues(ctx, s.Workers, answers); err != nil {
+		return nil, err
+	}
+	s.Pools, err = c.pools(ctx, answers)
 	return s, err
 }
 
@@ -65,7 +69,7 @@ func (c *Client) Counts(ctx context.Context) (map[schemas.Status]int, error) {
 	return census.Counts, err
 }
 
-func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queue, error) {
+func (c *Client) queues(ctx context.Context, workers, all []schemas.Presence) ([]Queue, error) {
 	prefix, found := c.bus.Prefix(), map[[2]string]*Queue{}
 	queue := func(name, role string) *Queue {
 		key := [2]string{name, role}
@@ -77,11 +81,11 @@ func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queu
 		}
 		return found[key]
 	}
-	fromFile := map[*Queue]bool{}
+	leaves := map[*Queue]bool{}
 	for _, w := range workers {
 		for _, role := range w.Roles {
 			q := queue(w.Queue, schemas.Escape(role))
-			fromFile[q] = fromFile[q] || w.Runs[role] != ""
+			leaves[q] = leaves[q] || w.Runs[role] != "" || len(w.Pools) > 0
 			q.Workers, q.Running = append(q.Workers, w.ID), q.Running+w.Running[role]
 		}
 	}
@@ -105,18 +109,23 @@ func (c *Client) queues(ctx context.Context, workers []schemas.Presence) ([]Queu
 	}
 	queues := []Queue{}
 	for _, key := range slices.SortedFunc(maps.Keys(found), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
-		if err := c.measure(ctx, key[0], key[1], found[key], fromFile[found[key]]); err != nil {
+		if err := c.measure(ctx, key[0], key[1], found[key], leaves[found[key]]); err != nil {
 			return nil, err
 		}
-		queues = append(queues, *found[key])
+		q := found[key]
+		for _, moderator := range all {
+			unsent := moderator.Unsent[key[0]+"."+key[1]]
+			q.Waiting, q.OldestMs = q.Waiting+unsent.Count, max(q.OldestMs, unsent.OldestMs)
+		}
+		queues = append(queues, *q)
 	}
 	return queues, nil
 }
 
 // measure finds how long a queue's signals have waited. Those that a minimal worker keeps
-// alive are in hand. The consumer looks the same when a worker that plays the role from a
-// file keeps handing back the steps that pinned another, but those still wait.
-func (c *Client) measure(ctx context.Context, queue, role string, q *Queue, fromFile bool) error {
+// alive are in hand. The consumer looks the same when a worker leaves steps, because they
+// pinned another file or their pool is full, but those still wait.
+func (c *Client) measure(ctx context.Context, queue, role string, q *Queue, leaves bool) error {
 	if q.Waiting == 0 {
 		return nil
 	}
@@ -125,7 +134,7 @@ func (c *Client) measure(ctx context.Context, queue, role string, q *Queue, from
 		return err
 	}
 	var delivered uint64
-	if info != nil && !fromFile && keptAlive(info) {
+	if info != nil && !leaves && keptAlive(info) {
 		held := min(info.NumAckPending, q.Waiting)
 		delivered, q.Running, q.Waiting = info.Delivered.Stream, q.Running+held, q.Waiting-held
 	}

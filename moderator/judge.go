@@ -119,7 +119,7 @@ func (f *flight) sweep(s *sweep) {
 func (f *flight) judge(ctx context.Context) error {
 	q, link := f.m.queue, f.m.bus.Link()
 	holder, err := q.Holder(ctx, f.thread, f.dispatch)
-	if err != nil {
+	if err != nil || holder != nil && holder.Pool != "" { // One that waits for a pool is still in the queue.
 		return err
 	}
 	var signalled bool

@@ -47,6 +47,7 @@ type Moderator struct {
 	bus      *bus.Bus
 	store    *store.Store
 	queue    *queue.Queue
+	pacer    *queue.Pacer
 	opts     Options
 	log      *slog.Logger
 	inbox    string
@@ -103,12 +104,13 @@ func (m *Moderator) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, m.stopChecks)()
 	m.work, stop = context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	m.pacer = queue.NewPacer(m.work, m.queue)
 	prefix := m.bus.Prefix()
 	inbox := bus.Consumer{Name: schemas.InboxConsumer(m.inbox), Filter: prefix.Subject("result", m.inbox, ">"), Private: m.private}
 	if err := m.bus.Declare(ctx, inbox); err != nil {
 		return err
 	}
-	if err := m.queue.Attend(m.work, m.peers.presence, prefix.Moderator(m.inbox)); err != nil {
+	if err := m.queue.Attend(m.work, m.presence, prefix.Moderator(m.inbox)); err != nil {
 		return err
 	}
 	if !m.private {
@@ -131,6 +133,12 @@ func (m *Moderator) Run(ctx context.Context) error {
 	}
 	m.deciders.Close()
 	return nil
+}
+
+func (m *Moderator) presence() *schemas.Presence {
+	p := m.peers.presence()
+	p.Unsent = m.pacer.Unsent()
+	return p
 }
 
 // Wake has the moderator, once it is Ready, look at a thread now.

@@ -64,7 +64,7 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 	w.ack()
 	t.oweReceipts(reports)
 	open := slices.DeleteFunc(slices.Clone(w.unsignalled), func(dispatch int) bool { return t.state.Role(dispatch) == "" })
-	return errors.Join(err, t.m.queue.Signal(ctx, t.state, open))
+	return errors.Join(err, t.m.pacer.Signal(ctx, t.state, open))
 }
 
 // abandon closes a dispatch whose worker is gone, and keeps as much of its transcript as was stored.
@@ -187,7 +187,7 @@ func (t *threadRunner) commit(ctx context.Context, tx *thread.Tx) error {
 		t.decider.Observe(rec)
 	}
 	t.logEvents(ctx, tx)
-	if err := t.m.queue.Signal(ctx, tx.State, tx.Issued()); err != nil {
+	if err := t.m.pacer.Signal(ctx, tx.State, tx.Issued()); err != nil {
 		return err
 	}
 	return t.m.queue.Recall(ctx, t.id, tx.Recalled())

@@ -171,8 +171,11 @@ func (t *threadRunner) onSweep(s *sweep) {
 	if t.state != nil {
 		t.trackFlights()
 	}
-	for _, f := range t.flights {
-		f.sweep(s)
+	unsent := t.m.pacer.Held(t.id)
+	for dispatch, f := range t.flights {
+		if !unsent[dispatch] {
+			f.sweep(s)
+		}
 	}
 	if t.idleSweeps++; t.idleSweeps > keepSweeps || t.idleSweeps > 2 && s.threads > manyThreads {
 		t.forget()
@@ -229,6 +232,7 @@ func (t *threadRunner) wakeAt(wait time.Duration) {
 // release stops looking after the thread, so that a census may take it up again.
 func (t *threadRunner) release() {
 	t.seq.Store(0)
+	t.m.pacer.Drop(t.id)
 	t.flights = nil
 	t.forget()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/pool"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -49,6 +50,9 @@ type job struct {
 	holdTimer        *time.Timer // set before claimed
 	claimed, holding atomic.Bool
 	result           atomic.Pointer[[]byte] // set once the role is over
+
+	visit   *pool.Visit // nil for a role in no pool
+	refusal *pool.Hold  // that keeps the role from running
 }
 
 // take makes a job of a signal.
@@ -59,12 +63,18 @@ func (w *Worker) take(d bus.Delivery, free func()) {
 		d.Reject(w.log, err)
 	case w.differs(j):
 		_ = d.NakWithDelay(100*time.Millisecond + rand.N(time.Second)) // Without it the signal comes round after AckWait.
-	case !w.add(j):
-		_ = d.Ack()
 	default:
 		w.running.Go(func() {
+			if !j.enterPool(d, free) {
+				return
+			}
+			defer free()
+			if !w.add(j) {
+				j.leavePool(nil)
+				_ = d.Ack()
+				return
+			}
 			j.run(d)
-			free()
 			context.AfterFunc(j.held, func() { w.remove(j) })
 		})
 		return
@@ -157,8 +167,13 @@ func (j *job) run(d bus.Delivery) {
 	if won && err == nil {
 		j.holdTimer = time.AfterFunc(time.Second, j.hold)
 		j.claimed.Store(true)
-		result = j.play()
+		if j.refusal != nil {
+			result = j.refused()
+		} else {
+			result = j.play()
+		}
 	}
+	j.leavePool(result)
 	if result == nil || j.persist(j.w.work, "store a result", func() error { return j.publish(result) }) != nil {
 		j.release()
 	} else {
@@ -169,19 +184,23 @@ func (j *job) run(d bus.Delivery) {
 func (j *job) claim() (won bool, err error) {
 	w := j.w
 	try := func(ctx context.Context) (err error) {
-		link, grace := w.bus.Link(), startGrace
-		if link.Reconnected {
-			grace = reconnectGrace
-		}
-		if !w.opts.Route.Private() { // Nobody else can hold a private queue's dispatch.
-			time.Sleep(grace - time.Since(link.Since))
-		}
+		w.awaitGrace()
 		won, err = w.queue.Claim(ctx, j.id.thread, j.id.dispatch, w.name)
 		return err
 	}
 	// If the connection breaks meanwhile, the grace begins again.
 	err = j.persist(j.ctx, "claim a step", func() error { return w.bus.Unbroken(j.ctx, try) })
 	return won, err
+}
+
+func (w *Worker) awaitGrace() {
+	link, grace := w.bus.Link(), startGrace
+	if link.Reconnected {
+		grace = reconnectGrace
+	}
+	if !w.opts.Route.Private() { // Nobody else can hold a private queue's dispatch.
+		time.Sleep(grace - time.Since(link.Since))
+	}
 }
 
 // persist repeats op until it succeeds, or the worker cannot go on.

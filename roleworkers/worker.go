@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/pool"
 	"github.com/rondo/rondo/internal/queue"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -48,11 +49,13 @@ type Worker struct {
 	log    *slog.Logger
 	name   string
 	chains *chains
+	gate   *pool.Gate
 	ready  chan struct{}
 
 	handlers map[address]served
 	mistake  error
 
+	pulling  context.Context // ends once the worker takes no more signals
 	roles    context.Context // ends on Abort
 	abort    context.CancelCauseFunc
 	work     context.Context // ends a moment later, so that what was stopped can be reported
@@ -94,6 +97,7 @@ func New(b *bus.Bus, opts Options) *Worker {
 	w.chains = newChains(w.store)
 	w.roles, w.abort = context.WithCancelCause(context.Background())
 	w.work, w.stopWork = context.WithCancel(context.Background())
+	w.gate = pool.NewGate(w.work, b, w.name)
 	return w
 }
 
@@ -175,7 +179,10 @@ func (w *Worker) Run(ctx context.Context) error {
 	close(w.ready)
 
 	go w.renewAtReconnects()
+	var pulled context.CancelFunc
+	w.pulling, pulled = context.WithCancel(context.Background())
 	w.bus.Pull(ctx, consumers, w.opts.Concurrency, w.take)
+	pulled()
 	w.running.Wait()
 	// The last results are in the queue. Give a moderator a moment to make them safe. Then
 	// leave them with renewed claims, so that no copy of a signal is run before one comes.
@@ -217,10 +224,13 @@ func (w *Worker) attend(ctx context.Context) error {
 func (w *Worker) presence(queue string, roles []string) *schemas.Presence {
 	p := &schemas.Presence{
 		ID: w.name, Queue: queue, Roles: roles, Concurrency: w.opts.Concurrency,
-		Running: map[string]int{}, Runs: map[string]schemas.Runs{},
+		Running: map[string]int{}, Pools: map[string]int{}, Runs: map[string]schemas.Runs{},
 	}
 	for _, role := range roles {
 		p.Runs[role] = w.handlers[address{queue, schemas.Escape(role)}].runs
+		for _, name := range PoolsOf(w.handlers[address{queue, schemas.Escape(role)}].Handler) {
+			p.Pools[name] = 0
+		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -228,6 +238,9 @@ func (w *Worker) presence(queue string, roles []string) *schemas.Presence {
 		if j.result.Load() == nil {
 			if p.Busy++; j.at.queue == queue {
 				p.Running[j.signal.Role]++
+				if j.visit != nil {
+					p.Pools[j.pools()[0]]++
+				}
 			}
 		}
 	}

@@ -86,6 +86,12 @@ func limitFlags(cmd *cobra.Command, l *client.Limits) {
 		}
 		return nil
 	}), "timeout", "fail each of a script's agents after this `duration`")
+	f.Var(duration(func(d time.Duration) error {
+		if l.DeadlineMs = d.Milliseconds(); l.DeadlineMs < 1 {
+			return errors.New("it must be at least 1ms")
+		}
+		return nil
+	}), "deadline", "pause the thread, and stop its roles, if it is not done this `duration` from now")
 }
 
 // warnOfIdleFlags names the flags that were given but mean nothing to this kind of workflow.

@@ -110,6 +110,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		a.repinCommand(),
 		a.workersCommand(),
 		a.tokenCommand(),
+		a.limitCommand(),
 		a.conformanceCommand(),
 	)
 	return root

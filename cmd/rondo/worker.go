@@ -152,7 +152,7 @@ func whyNotServed(f *file.File, name string) error {
 
 // logged has the service's log say what a handler is doing, with the thread's ID.
 func (s *service) logged(h roleworkers.Handler) roleworkers.Handler {
-	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+	return roleworkers.InPool(roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
 		log, began := s.log.With("thread", req.Thread, "step", req.Number, "role", req.Role, "attempt", req.Attempt), time.Now()
 		log.Info("step began")
 		resp, err := h.Handle(ctx, req)
@@ -162,5 +162,5 @@ func (s *service) logged(h roleworkers.Handler) roleworkers.Handler {
 			log.Info("step finished", "took", took)
 		}
 		return resp, err
-	})
+	}), roleworkers.PoolsOf(h)...)
 }

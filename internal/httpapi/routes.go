@@ -21,6 +21,8 @@ func (s *server) routes() []route {
 		{"GET", "/api/threads", read, s.list},
 		{"GET", "/api/events", read, s.listEvents},
 		{"GET", "/api/services", read, s.services},
+		{"GET", "/api/pools", read, s.pools},
+		{"POST", "/api/pools/{name}", operate, withBody(s.setLimit)},
 		{"POST", "/api/markdown", read, withBody(markdown)},
 
 		{"GET", thread, read, s.thread},

@@ -190,7 +190,7 @@ func lowered(a, b client.Limits) client.Limits {
 	return client.Limits{
 		MaxRounds: lower(a.MaxRounds, b.MaxRounds), MaxAgents: lower(a.MaxAgents, b.MaxAgents), Concurrency: lower(a.Concurrency, b.Concurrency),
 		Budget: lower(a.Budget, b.Budget), MaxCost: lower(a.MaxCost, b.MaxCost),
-		Attempts: lower(a.Attempts, b.Attempts), TimeoutMs: lower(a.TimeoutMs, b.TimeoutMs),
+		Attempts: lower(a.Attempts, b.Attempts), TimeoutMs: lower(a.TimeoutMs, b.TimeoutMs), DeadlineMs: lower(a.DeadlineMs, b.DeadlineMs),
 	}
 }
 

@@ -8,16 +8,22 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
 )
 
 var (
 	byRole = []string{"workflow", "role"}
+	byPool = []string{"pool"}
 
 	queueDepth   = prometheus.NewDesc("rondo_queue_depth", "Steps that no worker has taken.", byRole, nil)
 	queueRunning = prometheus.NewDesc("rondo_queue_running", "Steps that workers are running.", byRole, nil)
 	queueAge     = prometheus.NewDesc("rondo_queue_oldest_seconds", "How long the first step that no worker has taken has waited.", byRole, nil)
+	poolLimit    = prometheus.NewDesc("rondo_pool_limit", "Steps of a pool that may run at once, if it has a limit.", byPool, nil)
+	poolRunning  = prometheus.NewDesc("rondo_pool_running", "Steps of a pool that are running.", byPool, nil)
+	poolWaiting  = prometheus.NewDesc("rondo_pool_waiting_threads", "Threads that wait for a pool.", byPool, nil)
+	poolHold     = prometheus.NewDesc("rondo_pool_hold_seconds", "How much longer a pool is held for its quota or rate limit.", byPool, nil)
 	threads      = prometheus.NewDesc("rondo_threads", "Stored threads.", []string{"status"}, nil)
 )
 
@@ -75,6 +81,14 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 			gauge(queueDepth, float64(q.Waiting), q.Workflow, q.Role)
 			gauge(queueRunning, float64(q.Running), q.Workflow, q.Role)
 			gauge(queueAge, float64(q.OldestMs)/1000, q.Workflow, q.Role)
+		}
+		for _, p := range services.Pools {
+			if p.Limit > 0 {
+				gauge(poolLimit, float64(p.Limit), p.Name)
+			}
+			gauge(poolRunning, float64(p.Running), p.Name)
+			gauge(poolWaiting, float64(len(p.Waiting)), p.Name)
+			gauge(poolHold, float64(max(cmp.Or(p.Hold, &client.Hold{}).Until-m.bus.Now().UnixMilli(), 0))/1000, p.Name)
 		}
 	}
 	if m.countsThreads.Load() {

@@ -28,15 +28,19 @@ func (q *Queue) Signal(ctx context.Context, state *thread.State, dispatches []in
 	// One after another, so that a script's calls start in the order it made them.
 	for _, dispatch := range dispatches {
 		subject, signal := state.Signal(q.prefix, dispatch)
-		data, err := schemas.Encode(signal)
-		if err == nil {
-			err = q.bus.Put(ctx, subject, data)
-		}
-		if err != nil {
+		if _, err := q.publish(ctx, subject, signal); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (q *Queue) publish(ctx context.Context, subject string, signal *schemas.Signal) (seq uint64, err error) {
+	data, err := schemas.Encode(signal)
+	if err != nil {
+		return 0, err
+	}
+	return q.bus.PutSeq(ctx, subject, data)
 }
 
 // Signalled reports whether a dispatch's signal is in the queue.

@@ -30,7 +30,7 @@ func Handlers(s *runner.Setup, w client.Workflow) (map[string]roleworkers.Handle
 		if h, err := handler(s, role); err != nil {
 			return nil, fmt.Errorf("%s: role %q: %w", w.Path, role.Name, err)
 		} else if h != nil {
-			handlers[role.Name] = h
+			handlers[role.Name] = roleworkers.InPool(h, pools(role)...)
 		}
 	}
 	return handlers, nil

@@ -27,6 +27,9 @@ func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, sig
 	return prefix.Signal(st.queue, schemas.Escape(st.call.Role), s.ID, dispatch), signal
 }
 
+// Flights returns how many dispatches are open.
+func (s *State) Flights() int { return len(s.flights) }
+
 // Stranded returns the open dispatches that went to a queue which the thread has
 // since left, in order. No worker will take them from there.
 func (s *State) Stranded() (dispatches []int) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/schemas"
@@ -120,6 +121,8 @@ func pause(t *client.Thread) (how, flags string) {
 			when(overBudget, fmt.Sprintf(" --budget %d", 2*max(l.Budget, u.OutputTokens))) + when(overCost, " --max-cost "+cost)
 	case schemas.ReasonQuota:
 		return "is paused until a provider's quota is renewed", ""
+	case schemas.ReasonDeadline:
+		return "is paused at its deadline", " --deadline " + (time.Duration(max(l.DeadlineMs, 60_000)) * time.Millisecond).String()
 	case schemas.ReasonInterrupted:
 		return "is paused because it was interrupted", ""
 	}

@@ -56,6 +56,10 @@ func Services(w io.Writer, s *client.Services) {
 	}
 	p.add("")
 	p.table(queues, "no step is queued")
+	if len(s.Pools) > 0 {
+		p.add("")
+		p.pools(s.Pools)
+	}
 	p.print(w)
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/text"
@@ -68,7 +69,8 @@ func limits(kind schemas.Kind, l schemas.Limits) string {
 	return join(", ", when(kind != schemas.KindScript && l.MaxRounds > 0, count(l.MaxRounds, "round")),
 		when(l.MaxAgents > 0, count(l.MaxAgents, "agent")), when(l.Concurrency > 0, fmt.Sprintf("%d at once", l.Concurrency)),
 		when(l.Budget > 0, fmt.Sprintf("%d output tokens", l.Budget)), when(l.MaxCost > 0, dollars(l.MaxCost)),
-		when(l.Attempts > 0, count(l.Attempts, "attempt")), when(l.TimeoutMs > 0, duration(l.TimeoutMs)+" a call"))
+		when(l.Attempts > 0, count(l.Attempts, "attempt")), when(l.TimeoutMs > 0, duration(l.TimeoutMs)+" a call"),
+		when(l.DeadlineAt > 0, "until "+time.UnixMilli(l.DeadlineAt).Format(time.DateTime)))
 }
 
 // chain adds the rounds of a moderated thread.

@@ -65,7 +65,8 @@ func New(spec string, opts Options) (roleworkers.Handler, error) {
 		return nil, fmt.Errorf("unknown access %q: use read, write or full", opts.Access)
 	}
 	var agents choices
-	for _, spec := range append([]string{spec}, opts.Fallback...) {
+	specs := append([]string{spec}, opts.Fallback...)
+	for _, spec := range specs {
 		spec = strings.TrimSpace(spec)
 		handler, err := newHandler(spec, opts)
 		if err != nil {
@@ -74,14 +75,23 @@ func New(spec string, opts Options) (roleworkers.Handler, error) {
 		agents = append(agents, choice{spec, handler})
 	}
 	handler := worktree.Isolate(agents)
-	if opts.Dir == "" {
-		return handler, nil
+	if opts.Dir != "" {
+		dir, err := filepath.Abs(opts.Dir)
+		if err != nil {
+			return nil, err
+		}
+		handler = within(dir, handler)
 	}
-	dir, err := filepath.Abs(opts.Dir)
-	if err != nil {
-		return nil, err
+	return roleworkers.InPool(handler, Pools(specs)...), nil
+}
+
+// Pools returns the pool that each agent counts against: its spec up to the colon.
+func Pools(specs []string) (pools []string) {
+	for _, spec := range specs {
+		name, _, _ := strings.Cut(strings.TrimSpace(spec), ":")
+		pools = append(pools, name)
 	}
-	return within(dir, handler), nil
+	return pools
 }
 
 // Handle has the agent that spec names play a role of a Go workflow. The agent

@@ -1,0 +1,17 @@
+package httpapi
+
+func (s *server) pools(r *request) (any, error) { return s.client.Pools(r.Context()) }
+
+type limitBody struct {
+	Limit *int `json:"limit"`
+}
+
+func (s *server) setLimit(r *request, body limitBody) (any, error) {
+	if body.Limit == nil {
+		return nil, badInput(`give "limit": how many steps may run at once, or 0 for no limit`)
+	}
+	if err := s.client.SetLimit(r.Context(), r.PathValue("name"), *body.Limit); err != nil {
+		return nil, err
+	}
+	return s.pools(r)
+}
