@@ -155,14 +155,20 @@ func (st *stepHistory) resting() StepStatus {
 }
 
 func (h *history) addToStep(st *stepHistory, e *schemas.Event, at int64) {
-	if e.Type == schemas.StepDispatched {
+	noRole := st.addChanges(e)
+	if e.Type == schemas.StepDispatched && noRole {
+		st.Status, h.flights[e.Dispatch] = StepQueued, st
+		return
+	} else if e.Type == schemas.StepDispatched {
 		st.Status, st.Attempts, st.RetryAt = StepQueued, st.failures+1, 0
 		st.Agent, st.Worker, st.StartedAt, st.EndedAt = "", "", 0, 0
 		h.flights[e.Dispatch] = st
 		return
 	}
 	delete(h.flights, e.Dispatch)
-	h.addAttempt(st, e, at)
+	if !noRole {
+		h.addAttempt(st, e, at)
+	}
 	switch e.Type {
 	case schemas.StepFinished:
 		st.Status, st.Error, st.Message, st.settled = StepDone, "", len(h.messages)-1, true
@@ -229,6 +235,7 @@ func (h *history) thread(running bool) *Thread {
 		Messages: slices.Clip(h.messages), Logs: slices.Clip(h.logs), Notes: slices.Clip(h.notes), Decisions: slices.Clip(h.decisions), Steps: make([]Step, len(h.steps)),
 	}
 	t.Acts = slices.Clip(h.acts)
+	t.Workspace = t.Start.Workspace != nil
 	if t.Kind.Moderated() {
 		t.Result = Result{Text: h.messages[len(h.messages)-1].Content}
 	} else if t.Result.JSON == nil {

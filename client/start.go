@@ -31,8 +31,13 @@ type StartOptions struct {
 	// Args is a script's args. Without it a prompt that is not empty is the args,
 	// as a string.
 	Args json.RawMessage
-	// Cwd is a script's cwd; the default is this process's.
+	// Cwd is the folder in which the thread starts: a script's cwd, and the checkout that
+	// a workspace's first files come from. The default is this process's, but then a
+	// thread on services takes its first files from the first worker's folder.
 	Cwd string
+	// Workspace is "git" for a thread with files of its own, or "none". The default is
+	// as its workflow says.
+	Workspace string
 	// Dialect is "claude" or "pi", for a script. The default is "pi" for one in a
 	// .pi/workflows folder, and otherwise "claude".
 	Dialect schemas.Dialect
@@ -59,6 +64,9 @@ func (c *Client) Start(ctx context.Context, w Workflow, prompt string, opts Star
 		if id, err = c.store.Claim(ctx, start.Workflow, opts.Key, id); err != nil {
 			return "", err
 		}
+	}
+	if start.Workspace, err = c.newWorkspace(ctx, id, w, opts); err != nil {
+		return "", err
 	}
 	tx := thread.New(id).Begin(c.now())
 	tx.Actor = actor(ctx)
@@ -99,7 +107,7 @@ func newStart(w Workflow, prompt string, opts StartOptions) (schemas.Start, erro
 		return start, err
 	}
 	return start, errors.Join(
-		schemas.CheckSize("the prompt", len(text.Valid(prompt))), schemas.CheckSize("args", len(start.Args.Text)), checkLimits(opts.Limits))
+		schemas.CheckSize("the prompt", len(text.Valid(prompt))), schemas.CheckSize("args", len(start.Args.Text)), checkLimits(opts.Limits), checkWorkspace(opts.Workspace))
 }
 
 func checkLimits(l Limits) error {

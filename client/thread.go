@@ -72,6 +72,8 @@ type Thread struct {
 	// serves a role.
 	Hints  []string `json:"hints,omitempty"`
 	Limits Limits   `json:"limits"`
+	// Workspace says that the thread has files of its own.
+	Workspace bool `json:"workspace,omitempty"`
 	// Start has the pinned workflow, and the rest that never changes.
 	Start *schemas.Start `json:"-"`
 }
@@ -159,6 +161,10 @@ type Step struct {
 	Usage workflow.Usage `json:"usage,omitzero"`
 	// Branch names the git branch that holds the work of an isolated call.
 	Branch string `json:"branch,omitempty"`
+	// Changes is set if the step changed files of the thread's workspace. Merging says
+	// that it has its result, and waits for those to be merged with another step's.
+	Changes *Changes `json:"changes,omitempty"`
+	Merging bool     `json:"merging,omitempty"`
 	// Output is the end of a running role's live output.
 	Output string `json:"output,omitempty"`
 }

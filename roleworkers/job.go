@@ -40,6 +40,7 @@ type job struct {
 	log        *logWatch
 	output     text.Tail
 	transcript transcript
+	files      filesResult
 	taken      time.Time
 	startedAt  atomic.Int64
 	ctx        context.Context // the role's
@@ -61,7 +62,7 @@ func (w *Worker) take(d bus.Delivery, free func()) {
 	switch {
 	case err != nil:
 		d.Reject(w.log, err)
-	case w.differs(j):
+	case w.differs(j), w.lacksWorkspace(j):
 		_ = d.NakWithDelay(100*time.Millisecond + rand.N(time.Second)) // Without it the signal comes round after AckWait.
 	default:
 		w.running.Go(func() {
@@ -223,6 +224,9 @@ func (j *job) publish(result *schemas.Result) error {
 		if err := w.store.Put(w.work, j.id.thread, blob); err != nil {
 			return err
 		}
+	}
+	if err := w.store.PutPacks(w.work, j.id.thread, append(result.Base.Blobs(), result.Attempt.Change.Blobs()...)...); err != nil {
+		return err
 	}
 	if err := j.attachTranscript(&result.Attempt); err != nil {
 		return err

@@ -35,7 +35,7 @@ func (j *job) play() *schemas.Result {
 	if err == nil {
 		j.startedAt.Store(startedAt)
 		j.holdTimer.Reset(answerAfter)
-		resp, err = j.call(req)
+		resp, err = j.callWithFiles(req)
 		j.holdTimer.Reset(time.Second)
 	}
 	if tooBig := schemas.CheckSize("the result", len(resp.Content)+len(resp.Meta)); tooBig != nil {
@@ -58,7 +58,7 @@ func (j *job) play() *schemas.Result {
 	} else if resp.Session != "" {
 		result.Attempt.Session = &schemas.Session{ID: text.Valid(resp.Session), Round: sig.Round, Notes: len(sig.Notes)}
 	}
-	if w.opts.OnAttempt != nil {
+	if j.addFiles(result, err); w.opts.OnAttempt != nil && result.Base == nil && !result.Merged {
 		w.opts.OnAttempt(sig.Workflow, sig.Role, &result.Attempt)
 	}
 	return result
@@ -88,6 +88,9 @@ func (j *job) prepare() (*Request, bool, error) {
 
 // request gathers what the role is given.
 func (j *job) request() (*Request, error) {
+	if j.merges() {
+		return &Request{}, nil
+	}
 	if j.handler == nil {
 		return nil, workflow.Misconfigured(fmt.Errorf("nothing in this process serves role %q", j.signal.Role))
 	}

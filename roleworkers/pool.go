@@ -47,7 +47,7 @@ func (j *job) pools() []string {
 // dies, and holds up no other role.
 func (j *job) enterPool(d bus.Delivery, free func()) bool {
 	w, all := j.w, PoolsOf(j.handler)
-	if files := j.signal.Files; len(all) == 0 || files != nil && files.Merge != nil { // A merge runs no role.
+	if len(all) == 0 || j.merges() {
 		return true
 	}
 	w.awaitGrace()

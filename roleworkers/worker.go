@@ -33,6 +33,12 @@ type Options struct {
 	// Route, if it is a private one, makes the worker serve that route's queue
 	// instead of the workflows' own.
 	Route schemas.Route
+	// Workspace is "git" for a worker that runs steps in copies of their threads' files, and so
+	// runs code from the bus. With "none" it leaves such steps to others. The default is "git"
+	// only if it serves a coding agent.
+	Workspace string
+	// StateDir holds those copies. The default is "rondo" in the user's state folder.
+	StateDir string
 	// OnAttempt is called after each call of a Handler.
 	OnAttempt func(workflow, role string, attempt *schemas.Attempt)
 	// OnError is called for each error that keeps a result from being stored. The
@@ -50,10 +56,13 @@ type Worker struct {
 	name   string
 	chains *chains
 	gate   *pool.Gate
+	copies *copies
 	ready  chan struct{}
 
-	handlers map[address]served
-	mistake  error
+	handlers    map[address]served
+	setups      map[string]Setup // by workflow
+	codingAgent bool             // is among the handlers
+	mistake     error
 
 	pulling  context.Context // ends once the worker takes no more signals
 	roles    context.Context // ends on Abort
@@ -74,7 +83,8 @@ type address struct{ queue, role string }
 
 type served struct {
 	Handler
-	role string
+	workflow string
+	role     string
 	// runs and prompt are those of the worker's own file.
 	runs   schemas.Runs
 	prompt string
@@ -95,6 +105,7 @@ func New(b *bus.Bus, opts Options) *Worker {
 		handlers: map[address]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{},
 	}
 	w.chains = newChains(w.store)
+	w.copies, w.setups = newCopies(w.store, opts.StateDir), map[string]Setup{}
 	w.roles, w.abort = context.WithCancelCause(context.Background())
 	w.work, w.stopWork = context.WithCancel(context.Background())
 	w.gate = pool.NewGate(w.work, b, w.name)
@@ -110,15 +121,15 @@ func (w *Worker) Role(workflow, role string, h Handler) {
 // FileRole is Role for a role of this worker's own workflow file, which asks own of it.
 // The worker leaves the steps of threads that pinned other Runs to other workers.
 func (w *Worker) FileRole(workflow string, own schemas.Call, h Handler) {
-	w.serve(schemas.Escape(workflow), own, h)
+	w.serve(schemas.Escape(workflow), workflow, own, h)
 }
 
 // Agents has h answer the agent() calls of scripts.
 func (w *Worker) Agents(h Handler) {
-	w.serve(schemas.ScriptQueue, schemas.Call{Role: schemas.AgentRole}, h)
+	w.serve(schemas.ScriptQueue, "", schemas.Call{Role: schemas.AgentRole}, h)
 }
 
-func (w *Worker) serve(queue string, own schemas.Call, h Handler) {
+func (w *Worker) serve(queue, workflow string, own schemas.Call, h Handler) {
 	role := own.Role
 	if w.opts.Route.Private() {
 		queue = w.opts.Route.Queue
@@ -127,7 +138,8 @@ func (w *Worker) serve(queue string, own schemas.Call, h Handler) {
 	if _, taken := w.handlers[at]; taken {
 		w.mistake = errors.Join(w.mistake, fmt.Errorf("role %q was given two handlers", role))
 	}
-	w.handlers[at] = served{h, role, own.Runs, own.Prompt.Text}
+	w.codingAgent = w.codingAgent || isCodingAgent(h)
+	w.handlers[at] = served{h, workflow, role, own.Runs, own.Prompt.Text}
 }
 
 // Roles returns the names of the roles that have a handler, in order.
@@ -160,6 +172,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	if len(w.handlers) == 0 && !w.opts.Route.Private() {
 		return errors.New("the worker has no roles; give it one with Handle, Role or Agents before Run")
 	}
+	if mode := w.opts.Workspace; mode != "" && mode != schemas.WorkspaceGit && mode != schemas.WorkspaceNone {
+		return fmt.Errorf("there is no workspace %q; choose git or none", mode)
+	}
 	if w.mistake != nil {
 		return w.mistake
 	}
@@ -177,6 +192,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		return err
 	}
 	close(w.ready)
+	defer w.copies.keepTidy(w.optedIn() && !w.opts.Route.Private())()
 
 	go w.renewAtReconnects()
 	var pulled context.CancelFunc
@@ -224,7 +240,7 @@ func (w *Worker) attend(ctx context.Context) error {
 func (w *Worker) presence(queue string, roles []string) *schemas.Presence {
 	p := &schemas.Presence{
 		ID: w.name, Queue: queue, Roles: roles, Concurrency: w.opts.Concurrency,
-		Running: map[string]int{}, Pools: map[string]int{}, Runs: map[string]schemas.Runs{},
+		Running: map[string]int{}, Pools: map[string]int{}, Runs: map[string]schemas.Runs{}, NoWorkspace: !w.optedIn(),
 	}
 	for _, role := range roles {
 		p.Runs[role] = w.handlers[address{queue, schemas.Escape(role)}].runs

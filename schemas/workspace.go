@@ -1,5 +1,7 @@
 package schemas
 
+import "slices"
+
 // A Workspace says that a thread has files of its own: its first files, and after
 // them each Change that an event has.
 type Workspace struct {
@@ -109,6 +111,16 @@ func FilesAfter(files string, c *Change) string {
 		return files
 	}
 	return Inline(files + " " + c.Commit).Hash()[:32]
+}
+
+// Clone returns a Base whose Blobs can be changed without changing b's.
+func (b *Base) Clone() *Base {
+	c := *b
+	c.Pack, c.Edits, c.Modules = slices.Clone(b.Pack), slices.Clone(b.Edits), slices.Clone(b.Modules)
+	for i := range c.Modules {
+		c.Modules[i].Pack = slices.Clone(c.Modules[i].Pack)
+	}
+	return &c
 }
 
 // Blobs returns a pointer to each part of the pack. The Base may be nil.

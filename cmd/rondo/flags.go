@@ -129,6 +129,13 @@ func dialectFlag(cmd *cobra.Command, into *schemas.Dialect) {
 		string(schemas.DialectClaude), string(schemas.DialectPi))
 }
 
+const startWorkspaceUsage = "this `kind` of workspace: git gives the thread files of its own, from this checkout, and with none its roles run in " +
+	"the worker's folder (default: as the file says, or git on services for coding agents)"
+
+func workspaceFlag(cmd *cobra.Command, into *string, usage string) {
+	choiceFlag(cmd, into, "workspace", usage, schemas.WorkspaceGit, schemas.WorkspaceNone)
+}
+
 // choiceFlag adds a flag that takes one of a few words.
 func choiceFlag(cmd *cobra.Command, into *string, name, usage string, choices ...string) {
 	cmd.Flags().Var(parsed(func(word string) error {
@@ -183,6 +190,7 @@ type startFlags struct {
 func (s *startFlags) add(cmd *cobra.Command) {
 	limitFlags(cmd, &s.Limits)
 	dialectFlag(cmd, &s.Dialect)
+	workspaceFlag(cmd, &s.Workspace, startWorkspaceUsage)
 	cmd.Flags().StringVar(&s.Key, "key", "", "give one thread however often the workflow is started with this `text`")
 	cmd.Flags().StringVar(&s.args, "args", "", "a script's args, as `JSON` or @FILE")
 }
@@ -197,6 +205,7 @@ func (s *startFlags) read(cmd *cobra.Command, args []string) (prompt string, err
 			return "", err
 		}
 	}
+	s.Cwd, _ = os.Getwd() // A folder that is gone is no checkout.
 	if len(args) < 2 {
 		return "", nil
 	}

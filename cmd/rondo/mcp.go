@@ -65,6 +65,7 @@ The flags hold for every thread that it starts, and no tool can raise them.`,
 	limitFlags(cmd, &opts.Limits)
 	agentFlags(cmd, &opts.Setup)
 	dialectFlag(cmd, &opts.Dialect)
+	workspaceFlag(cmd, &opts.Workspace, "this `kind` of workspace: git gives each thread files of its own, and with none it edits the current folder (default: as its file says, or none)")
 	// The Pi extension starts a server for each call.
 	cmd.Flags().TextVar(&opts.Since, "since", time.Now(), "the `time` at which the assistant started")
 	_ = cmd.Flags().MarkHidden("since") // The flag is there.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/roleworkers/program"
 	"github.com/rondo/rondo/schemas"
 )
@@ -30,9 +32,10 @@ type workload struct {
 }
 
 type workerFlags struct {
-	setup    runner.Setup
-	workflow string
-	roles    []string
+	setup     runner.Setup
+	workflow  string
+	roles     []string
+	workspace string
 }
 
 func (a *app) workerCommand() *cobra.Command {
@@ -67,10 +70,11 @@ SIGTERM or Ctrl-C finishes the steps in hand, then exits. A second one hands the
 			if err := s.open(cmd.Context(), a); err != nil {
 				return err
 			}
-			w := roleworkers.New(a.bus, roleworkers.Options{Concurrency: concurrency, OnAttempt: s.monitor.Attempt})
+			w := roleworkers.New(a.bus, roleworkers.Options{Concurrency: concurrency, Workspace: flags.workspaceFor(load), OnAttempt: s.monitor.Attempt})
 			for role, h := range load.roles {
 				w.FileRole(load.workflow.Name, load.workflow.Call(role), s.logged(h))
 			}
+			runner.GiveSetups(w, load.workflow)
 			if load.agent != nil {
 				w.Agents(s.logged(load.agent))
 			}
@@ -80,6 +84,8 @@ SIGTERM or Ctrl-C finishes the steps in hand, then exits. A second one hands the
 	cmd.Flags().StringArrayVar(&flags.roles, "role", nil, "serve the role of this `name`; may be repeated (default: all of FILE's)")
 	cmd.Flags().StringVar(&flags.workflow, "workflow", "", "the `name` of the workflow whose role PROGRAM plays")
 	cmd.Flags().Var(positive(&concurrency), "concurrency", "run `N` steps at once, of all roles together (default 8)")
+	workspaceFlag(cmd, &flags.workspace, "this `kind` of workspace: git runs steps in copies of their threads' files, which are code from the bus, and "+
+		"none leaves such steps to others (default: git if FILE calls for it, or a coding agent is served)")
 	agentFlags(cmd, &flags.setup)
 	s.flags(cmd, "", healthUsage)
 	return cmd
@@ -91,6 +97,11 @@ func (f *workerFlags) workload(files, argv []string) (s workload, err error) {
 			return s, errors.New("to serve a role with a program: rondo worker --workflow NAME --role NAME -- PROGRAM ARGS")
 		}
 		s.workflow, s.roles = client.Named(f.workflow), map[string]roleworkers.Handler{}
+		if filepath.Base(argv[0]) != argv[0] { // It is this worker's program, whatever files a thread has.
+			if argv[0], err = filepath.Abs(argv[0]); err != nil {
+				return s, err
+			}
+		}
 		for _, role := range f.roles {
 			s.roles[role] = program.Role(argv)
 		}
@@ -131,6 +142,21 @@ func (f *workerFlags) workload(files, argv []string) (s workload, err error) {
 		return len(f.roles) > 0 && !slices.Contains(f.roles, name)
 	})
 	return s, nil
+}
+
+// workspaceFor says whether a worker with that load opts in to workspaces.
+func (f *workerFlags) workspaceFor(load workload) string {
+	coding := load.agent != nil && slices.ContainsFunc(append([]string{f.setup.Agent}, f.setup.Fallback...), agent.IsCodingAgent)
+	for name := range load.roles {
+		if own := load.workflow.File; own != nil {
+			role, _ := own.Role(name)
+			coding = coding || role.HasCodingAgent()
+		}
+	}
+	if f.workspace == "" && (coding || load.workflow.Workspace(true) == schemas.WorkspaceGit) {
+		return schemas.WorkspaceGit
+	}
+	return f.workspace
 }
 
 // whyNotServed explains a --role that f does not say how to run.

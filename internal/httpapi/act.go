@@ -50,14 +50,15 @@ func parseSource(file, js string) (*client.Workflow, error) {
 }
 
 type startBody struct {
-	Workflow string          `json:"workflow"`
-	File     string          `json:"file"`
-	Script   string          `json:"script"`
-	Prompt   string          `json:"prompt"`
-	Args     json.RawMessage `json:"args"`
-	Dialect  schemas.Dialect `json:"dialect"`
-	Key      string          `json:"key"`
-	Limits   client.Limits   `json:"limits"`
+	Workflow  string          `json:"workflow"`
+	File      string          `json:"file"`
+	Script    string          `json:"script"`
+	Prompt    string          `json:"prompt"`
+	Args      json.RawMessage `json:"args"`
+	Dialect   schemas.Dialect `json:"dialect"`
+	Workspace string          `json:"workspace"`
+	Key       string          `json:"key"`
+	Limits    client.Limits   `json:"limits"`
 }
 
 func (s *server) start(r *request, body startBody) (any, error) {
@@ -72,7 +73,7 @@ func (s *server) start(r *request, body startBody) (any, error) {
 	case flow == nil:
 		flow = new(client.Named(body.Workflow))
 	}
-	id, err := s.client.Start(r.Context(), *flow, body.Prompt, client.StartOptions{Limits: body.Limits, Key: body.Key, Args: body.Args, Dialect: body.Dialect})
+	id, err := s.client.Start(r.Context(), *flow, body.Prompt, client.StartOptions{Limits: body.Limits, Key: body.Key, Args: body.Args, Dialect: body.Dialect, Workspace: body.Workspace})
 	if err != nil {
 		return nil, err
 	}

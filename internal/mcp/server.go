@@ -32,11 +32,12 @@ type Options struct {
 	Version string
 	// Description and Parameters, a JSON Schema, are those of the workflow tool.
 	Description, Parameters string
-	// Setup, Limits and Dialect hold for new threads. Setup.Dir is the current folder.
-	Setup   runner.Setup
-	Limits  client.Limits
-	Dialect schemas.Dialect
-	Setups  runner.Setups
+	// Setup, Limits, Dialect and Workspace hold for new threads. Setup.Dir is the current folder.
+	Setup     runner.Setup
+	Limits    client.Limits
+	Dialect   schemas.Dialect
+	Workspace string
+	Setups    runner.Setups
 	// Within names the thread whose role this process is a part of, if any. Then the
 	// tools only read.
 	Within string

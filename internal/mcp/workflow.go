@@ -38,7 +38,7 @@ func (s *server) workflow(c *call) (*sdk.CallToolResult, error) {
 		return nil, err
 	}
 
-	prompt, opts := "", client.StartOptions{Limits: s.Limits, Dialect: s.Dialect}
+	prompt, opts := "", client.StartOptions{Limits: s.Limits, Dialect: s.Dialect, Workspace: s.Workspace}
 	if w.File == nil {
 		opts.Args = unwrap(in.Args)
 	} else if json.Unmarshal(in.Args, &prompt) != nil {

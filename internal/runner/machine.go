@@ -10,6 +10,7 @@ import (
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/program"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -91,12 +92,20 @@ func (m *Machine) open(ctx context.Context, run *Run, s Setup, w client.Workflow
 	}
 	host := NewHost(m.Bus, nil, cmp.Or(concurrency, thread.DefaultConcurrency))
 	for role, h := range handlers {
-		host.Worker.FileRole("", w.Call(role), h)
+		host.Worker.FileRole(w.Name, w.Call(role), h)
 	}
+	GiveSetups(host.Worker, w)
 	if err := host.Open(ctx); err != nil {
 		host.Close()
 		return err
 	}
 	run.Workflow, run.host, run.setups, run.setup = w, host, m.Setups, &s
 	return nil
+}
+
+// GiveSetups has a worker prepare each copy of a thread's files as the file of w says.
+func GiveSetups(worker *roleworkers.Worker, w client.Workflow) {
+	if w.File != nil && len(w.File.Workspace.Setup) > 0 {
+		worker.Setup(w.Name, program.Setup(w.File.Workspace.Setup))
+	}
 }

@@ -44,6 +44,9 @@ func took(st *client.Step, now int64) string {
 
 // remark says what a step's mark does not.
 func remark(st *client.Step, now int64) string {
+	if st.Merging && !ended(st.Status) {
+		return "its files are being merged"
+	}
 	switch st.Status {
 	case client.StepRunning:
 		return when(st.Attempts > 1, fmt.Sprintf("attempt %d", st.Attempts))
@@ -56,7 +59,7 @@ func remark(st *client.Step, now int64) string {
 	case client.StepQueued:
 		return join(": ", when(st.RetryAt > now, "again in "+duration(st.RetryAt-now)), line(st.Error))
 	}
-	return when(st.Branch != "", "branch "+line(st.Branch))
+	return join(" · ", changed(st.Changes, briefPaths), when(st.Branch != "", "branch "+line(st.Branch)))
 }
 
 func statusOf(s *client.Summary) string {

@@ -16,10 +16,11 @@ import (
 // and the command that goes on.
 func (p *page) ending(t *client.Thread) {
 	for i := range t.Steps {
-		if st := &t.Steps[i]; st.Branch != "" {
+		if st := &t.Steps[i]; st.Branch != "" && st.Changes == nil {
 			p.addf("the work of %s is on branch %s", about(st), line(st.Branch))
 		}
 	}
+	p.takingFiles(t)
 	p.denials(t)
 	id := line(t.ID)
 	how, next := "", "; go on with: rondo resume "+id

@@ -188,7 +188,7 @@ func (f frame) cells(t *client.Thread, st *client.Step, after *client.Decision) 
 	note := remark(st, f.now)
 	switch {
 	case after != nil && st.Message > 0:
-		note = briefly(&after.Decision)
+		note = join("  ", briefly(&after.Decision), faint(note))
 	case st.Status == client.StepFailed || st.Status == client.StepWaiting:
 		note = tint(st.Status, note)
 	default:

@@ -51,7 +51,7 @@ func (l *plainLines) next(t *client.Thread, now int64) (p page) {
 		case st.Status == client.StepSkipped && st.Attempts == 0:
 			unbegun++
 		default: // Why a step failed is in the script's log, or else in the thread's error.
-			say(st, join(": ", string(st.Status), when(st.Status == client.StepSkipped, line(st.Error)))+brackets(took(st, now), spent(st.Usage)))
+			say(st, join(": ", string(st.Status), when(st.Status == client.StepSkipped, line(st.Error)))+brackets(took(st, now), spent(st.Usage), changed(st.Changes, briefPaths)))
 		}
 	}
 	p.block("", when(unbegun > 0, "skipped "+count(unbegun, "step")+" that had not begun"))
@@ -61,6 +61,7 @@ func (l *plainLines) next(t *client.Thread, now int64) (p page) {
 	}
 	for i := range t.Steps {
 		switch st := &t.Steps[i]; {
+		case st.Merging:
 		case st.Status == client.StepRunning && l.isNew(st, max(st.Attempts, 1), 0):
 			say(st, "began"+brackets(remark(st, now)))
 		case t.Status != schemas.Running:

@@ -27,6 +27,7 @@ func Thread(w io.Writer, t *client.Thread) {
 	p.field("", "fork of", t.Parent)
 	p.field("", "started", join(" ", date(t.CreatedAt), by(t.By)))
 	p.field("", "updated", date(t.UpdatedAt))
+	p.field("", "files", when(t.Workspace, "in a workspace of its own"))
 	p.field("", "limits", limits(t.Kind, t.Limits))
 	p.field("", "usage", usage(t.Usage))
 	for _, h := range t.Hints {
@@ -99,6 +100,7 @@ func (p *page) chain(t *client.Thread, whole string) {
 		if meta := compact(m.Meta); !blank(m.Meta) {
 			p.hang("  "+faint("meta "), text.Head(meta, excerptBytes)+when(len(meta) > excerptBytes, " see all with: "+whole))
 		}
+		p.changes(st)
 		p.decision(decisions[st.Message])
 	}
 }
@@ -143,6 +145,7 @@ func Step(w io.Writer, d *client.StepDetail) {
 	p.field("", "opened", date(d.OpenedAt))
 	p.field("", "usage", usage(d.Usage))
 	p.field("", "branch", d.Branch)
+	p.field("", "files", changed(d.Changes, schemas.MaxPaths))
 	p.field("", "by", d.By)
 	if n := len(d.History); n == 0 || d.History[n-1].Error != d.Error {
 		p.field("", "error", d.Error)
@@ -182,6 +185,9 @@ func (p *page) attempt(number int, how string, a *schemas.Attempt) {
 	p.field("  ", "ended", date(a.EndedAt)+when(min(a.StartedAt, a.EndedAt) > 0, ", after "+duration(a.EndedAt-a.StartedAt)))
 	p.field("  ", "usage", usage(a.Usage))
 	p.field("  ", "branch", a.Branch)
+	if c := a.Change; c != nil {
+		p.field("  ", "files", changed(&client.Changes{Count: c.Count, Paths: c.Paths, Discarded: true}, schemas.MaxPaths))
+	}
 	p.field("  ", "error", a.Error)
 	p.field("  ", "log", strings.Join(a.Logs, "\n"))
 	p.field("  ", "output", a.Output)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -82,6 +83,9 @@ func New(spec string, opts Options) (roleworkers.Handler, error) {
 		}
 		handler = within(dir, handler)
 	}
+	if slices.ContainsFunc(specs, IsCodingAgent) {
+		handler = roleworkers.CodingAgent(handler)
+	}
 	return roleworkers.InPool(handler, Pools(specs)...), nil
 }
 
@@ -92,6 +96,12 @@ func Pools(specs []string) (pools []string) {
 		pools = append(pools, name)
 	}
 	return pools
+}
+
+// IsCodingAgent reports whether a spec names a coding agent, and not a model or a program.
+func IsCodingAgent(spec string) bool {
+	name, _, _ := strings.Cut(strings.TrimSpace(spec), ":")
+	return codingAgents[name] != nil
 }
 
 // Handle has the agent that spec names play a role of a Go workflow. The agent

@@ -8,6 +8,7 @@ package program
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,8 @@ type Command struct {
 	// Argv is the program and its arguments. A bare name is looked up in this
 	// process's PATH, and a relative path is taken from Dir.
 	Argv []string
-	// Dir is the folder to run in; empty means the current one.
+	// Dir is the folder to run in. The default is the Dir of the step that Run's context
+	// carries, or else the current folder.
 	Dir string
 	// Env holds NAME=VALUE entries that are added to this process's own. A bare
 	// NAME removes that variable.
@@ -100,6 +102,7 @@ func (e Exit) Err(name string) error {
 // that is missing or cannot be run is [workflow.Misconfigured].
 func (c Command) Run(ctx context.Context) (Exit, error) {
 	exit := Exit{Code: -1}
+	c.Dir = cmp.Or(c.Dir, workflow.StepFrom(ctx).Dir)
 	if err := c.vet(); err != nil {
 		return exit, err
 	}
