@@ -5,6 +5,7 @@ import contextlib
 import os
 import secrets
 import socket
+import random
 import time
 from collections import Counter
 from collections.abc import Coroutine
@@ -124,14 +125,17 @@ class Engine:
             self._spawn(self._bus.send(msg.reply, b"+TERM"))
         else:
             key = signal.thread, signal.dispatch
-            if key not in self._jobs:
+            if signal.is_merge:  # It is for a worker that has the thread's files.
+                self._spawn(self._bus.send(msg.reply, b'-NAK {"delay":%d}' % random.randrange(10**8, 10**9)))
+            elif key not in self._jobs:
                 self._jobs[key] = Job(self._shared, signal, Call(role, signal, self._role_loop))
                 if self._aborted:
                     self._jobs[key].stop("stopped", "the worker was stopped")
                 self._running[role_key] += 1
                 self._spawn(self._run_job(role_key, key, msg.reply))
                 return
-            self._spawn(self._bus.send(msg.reply, b"+ACK"))
+            else:
+                self._spawn(self._bus.send(msg.reply, b"+ACK"))
         self._slots.release()
 
     async def _run_job(self, role_key: RoleKey, key: tuple[str, int], ack: str) -> None:

@@ -151,6 +151,8 @@ class Signal:
         self.notes = texts(fields, "notes")
         self.sees = texts(fields, "sees")
         self.timeout_ms = integer(fields, "timeoutMs")
+        files = fields.get("files")
+        self.is_merge = type(files) is dict and files.get("merge") is not None
 
     def check(self, subject: str, prefix: str, role: str) -> None:
         """Refuses a signal that disagrees with its subject, since it could have this worker publish anywhere."""

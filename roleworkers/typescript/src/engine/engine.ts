@@ -112,8 +112,9 @@ export class Engine {
 
   private async runJob(role: ServedRole, signal: Signal, ack: string): Promise<void> {
     const key = `${signal.thread}.${signal.dispatch}`
-    if (this.jobs.has(key)) {
-      this.bus.send(ack, '+ACK')
+    if (signal.isMerge || this.jobs.has(key)) {
+      // A merge is for a worker that has the thread's files.
+      this.bus.send(ack, signal.isMerge ? `-NAK {"delay":${Math.round(1e8 + Math.random() * 9e8)}}` : '+ACK')
       return this.slots.release()
     }
     const id = ++this.lastCall

@@ -153,6 +153,7 @@ export function decodeSignal(data: Uint8Array) {
     notes: texts(fields, 'notes'),
     sees: texts(fields, 'sees'),
     timeoutMs: integer(fields, 'timeoutMs'),
+    isMerge: isMap(fields.files) && isMap(fields.files.merge),
   }
 }
 
