@@ -16,16 +16,17 @@ import (
 // thread it reads the last record alone, and so does not notice damage to earlier ones.
 func (c *Client) Result(ctx context.Context, id string) (Result, error) {
 	var last *schemas.Record
-	state, first := thread.New(id), true
+	var seen uint64
+	state := thread.New(id)
 	err := c.follow(ctx, id, "stopped", func() (_ time.Duration, err error) {
 		if last, err = c.store.Last(ctx, id); err != nil {
 			return 0, err
 		} else if answer, _ := answerIn(last); answer != nil {
 			return 0, nil
 		}
-		// Only the whole log says who runs the thread, and a short one is over before that matters.
-		running := first && underWay(last)
-		if first = false; !running && last.Seq != state.Seq {
+		// Only the whole log says who runs the thread, and that matters only once it stands still.
+		running := last.Seq != seen && underWay(last)
+		if seen = last.Seq; !running && last.Seq != state.Seq {
 			err = c.store.Read(ctx, id, state.Seq, state.Apply)
 		}
 		if err == nil && !running {
