@@ -117,9 +117,9 @@ func (r Repo) Feed(ctx context.Context, input string, args ...string) (string, e
 // Stream runs git between a reader and a writer, either of which may be nil, and returns
 // its warnings. If there is no git, the error is [workflow.Misconfigured].
 func (r Repo) Stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) (warnings string, err error) {
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(settings, r.flags, args)...)
+	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-C", r.Dir}, settings, r.flags, args)...)
 	stderr := &text.Tail{Limit: maxStderr}
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.Dir, in, out, stderr, 5*time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = in, out, stderr, 5*time.Second
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), inherited.MatchString), "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_NO_REPLACE_OBJECTS=1")
 	if !r.Online {
 		cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=none")

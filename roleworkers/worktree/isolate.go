@@ -52,7 +52,7 @@ func isolated(ctx context.Context, next roleworkers.Handler, req roleworkers.Req
 	// With a draft, the last run did the work, and only its answer is left to finish.
 	if req.Draft != "" && w.chooseName(ctx, req.Step) == nil && len(w.earlier) > 0 {
 		w.branch = w.earlier[len(w.earlier)-1]
-		if w.dir = filepath.Join(w.home(), w.branch); exists(filepath.Join(w.dir, ".git")) {
+		if w.Dir = filepath.Join(w.home(), w.branch); exists(filepath.Join(w.Dir, ".git")) {
 			defer func() { res.Branch = w.finalBranch(context.WithoutCancel(ctx)) }()
 			return w.handle(ctx, next, req)
 		}
@@ -69,7 +69,7 @@ func isolated(ctx context.Context, next roleworkers.Handler, req roleworkers.Req
 }
 
 func (w *worktree) handle(ctx context.Context, next roleworkers.Handler, req roleworkers.Request) (res roleworkers.Response, err error) {
-	cwd := filepath.Join(w.dir, w.prefix)
+	cwd := filepath.Join(w.Dir, w.prefix)
 	if err := os.MkdirAll(cwd, 0o777); err != nil { // The call's folder may hold no committed file.
 		return res, cannotCreate(err)
 	}
@@ -86,7 +86,7 @@ func (w *worktree) finish(ctx context.Context, step workflow.Step, res *rolework
 		logf("step %d ran before; that run's branch is %s", step.Number, branch)
 	}
 	for _, dir := range w.empty {
-		logf("step %d had no files in submodule %s; your checkout lacks them too, until you run: git submodule update --init --recursive", step.Number, dir[len(w.dir)+1:])
+		logf("step %d had no files in submodule %s; your checkout lacks them too, until you run: git submodule update --init --recursive", step.Number, dir[len(w.Dir)+1:])
 	}
 	if err := w.commit(ctx, fmt.Sprintf("This is the work of step %d of Rondo thread %s.", step.Number, step.Thread)); err != nil {
 		logf("[warn] step %d: its work is not committed, and is only in its worktree: %v", step.Number, err)
@@ -97,7 +97,7 @@ func (w *worktree) finish(ctx context.Context, step workflow.Step, res *rolework
 		logf("[warn] step %d: cannot remove its worktree: %v", step.Number, err)
 	}
 	res.Branch = w.finalBranch(ctx)
-	logf("step %d kept its worktree %s, on branch %s", step.Number, w.dir, res.Branch)
+	logf("step %d kept its worktree %s, on branch %s", step.Number, w.Dir, res.Branch)
 }
 
 func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -8,13 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/rondo/rondo/internal/git"
 )
 
 // A tree is the files of one repository in a worktree: those of the worktree
 // itself, or of one of its submodules.
-//
-// It uses no git status, add or commit. They run git again in each submodule,
-// under settings that were not checked.
 type tree struct {
 	repo
 	// source is the user's checkout of the same repository.
@@ -38,18 +37,18 @@ func (t *tree) checkOut(ctx context.Context) error {
 		return err
 	}
 	// The role may point the .git file elsewhere, or remove it.
-	t.repo = t.with("GIT_DIR="+gitDir, "GIT_WORK_TREE="+t.dir)
+	t.Repo = t.With("GIT_DIR="+gitDir, "GIT_WORK_TREE="+t.Dir)
 	if _, err := t.git(ctx, "checkout", "--quiet", "--force", "--no-recurse-submodules", "-B", t.branch, t.base); err != nil {
 		return explain(err, fmt.Sprintf("%s must have commit %.12s (for a submodule, run: git submodule update), "+
-			"and any filter that it requires must be in your global git settings", t.source.dir, t.base))
+			"and any filter that it requires must be in your global git settings", t.source.Dir, t.base))
 	}
-	index, err := t.git(ctx, "ls-files", "--stage", "-z")
+	index, err := t.Index(ctx)
 	if err != nil {
 		return err
 	}
-	for entry := range strings.SplitSeq(index, "\x00") {
-		if fields, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(fields, "160000 ") {
-			if err := t.addSubmodule(ctx, path, strings.Fields(fields)[1]); err != nil {
+	for _, entry := range index {
+		if entry.Mode == git.Gitlink {
+			if err := t.addSubmodule(ctx, entry.Path, entry.ID); err != nil {
 				return err
 			}
 		}
@@ -59,7 +58,7 @@ func (t *tree) checkOut(ctx context.Context) error {
 }
 
 func (t *tree) addSubmodule(ctx context.Context, path, commit string) error {
-	from, dir := filepath.Join(t.source.dir, path), filepath.Join(t.dir, path)
+	from, dir := filepath.Join(t.source.Dir, path), filepath.Join(t.Dir, path)
 	if !exists(dir) { // A sparse checkout leaves it out.
 		return nil
 	}
@@ -67,11 +66,11 @@ func (t *tree) addSubmodule(ctx context.Context, path, commit string) error {
 		t.empty = append(t.empty, dir)
 		return nil
 	}
-	cloner := repo{t.dir, []string{"GIT_ALLOW_PROTOCOL=file"}}
+	cloner := repo{git.Repo{Dir: t.Dir}.With("GIT_ALLOW_PROTOCOL=file")}
 	if _, err := cloner.git(ctx, "clone", "--quiet", "--shared", "--no-checkout", "--template=", "--", from, dir); err != nil {
 		return err
 	}
-	sub := &tree{repo: repo{dir: dir}, source: repo{dir: from}, branch: t.branch, base: commit, clone: true}
+	sub := &tree{repo: at(dir), source: at(from), branch: t.branch, base: commit, clone: true}
 	err := sub.checkOut(ctx)
 	t.submodules, t.empty = append(t.submodules, sub), append(t.empty, sub.empty...)
 	return err
@@ -84,34 +83,37 @@ func (t *tree) commit(ctx context.Context, body string) error {
 			return err
 		}
 	}
+	r, err := t.Untrusted(ctx)
+	if err != nil {
+		return err
+	}
 	// This fails during a merge with conflicts, whose markers must not be committed.
-	if _, err := t.git(ctx, "write-tree"); err != nil {
+	if _, err := r.Run(ctx, "write-tree"); err != nil {
 		return err
 	}
-	paths, err := t.git(ctx, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
+	edits, err := r.Edits(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err := t.feed(ctx, paths, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
+	if _, err := r.Stage(ctx, edits); err != nil {
 		return err
 	}
-	files, err := t.git(ctx, "write-tree")
+	files, err := r.Run(ctx, "write-tree")
 	if err != nil {
 		return err
 	}
-	changed, err := t.git(ctx, "diff-tree", "-r", "--name-only", "--ignore-submodules=none", "HEAD", files)
-	if err != nil || changed == "" {
+	changed, err := r.Deltas(ctx, "HEAD", files)
+	if err != nil || len(changed) == 0 {
 		return err
 	}
-	subject, _, _ := strings.Cut(changed, "\n")
-	if others := strings.Count(changed, "\n"); others > 0 {
-		subject += fmt.Sprintf(" and %d more", others)
+	subject := changed[0].Path
+	if len(changed) > 1 {
+		subject += fmt.Sprintf(" and %d more", len(changed)-1)
 	}
-	author := t.repo
-	if _, err := t.git(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil {
-		author = t.with("GIT_AUTHOR_NAME=Rondo", "GIT_AUTHOR_EMAIL=rondo@localhost", "GIT_COMMITTER_NAME=Rondo", "GIT_COMMITTER_EMAIL=rondo@localhost")
+	if _, err := r.Run(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil {
+		r = r.AsRondo()
 	}
-	commit, err := author.feed(ctx, "Change "+subject+"\n\n"+body+"\n", "commit-tree", "--no-gpg-sign", "-p", "HEAD", files)
+	commit, err := r.Feed(ctx, "Change "+subject+"\n\n"+body+"\n", "commit-tree", "--no-gpg-sign", "-p", "HEAD", files)
 	if err == nil {
 		_, err = t.git(ctx, "update-ref", "HEAD", commit)
 	}
@@ -160,7 +162,7 @@ func (t *tree) untouched(ctx context.Context) bool {
 	for entry := range strings.SplitSeq(files, "\x00") {
 		// Any tag but H is for a new file, or one that git was told not to look at.
 		// A sparse checkout marks files too, but those are not there.
-		if tag, name, ok := strings.Cut(entry, " "); ok && tag != "H" && exists(filepath.Join(t.dir, name)) {
+		if tag, name, ok := strings.Cut(entry, " "); ok && tag != "H" && exists(filepath.Join(t.Dir, name)) {
 			return false
 		}
 	}

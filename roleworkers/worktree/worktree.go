@@ -28,13 +28,13 @@ type worktree struct {
 
 // plan finds the checkout in which a call would have run without isolation.
 func plan(ctx context.Context, dir string) (*worktree, error) {
-	out, err := repo{dir: dir}.git(ctx, "rev-parse", "--show-toplevel", "--show-prefix")
+	out, err := at(dir).git(ctx, "rev-parse", "--show-toplevel", "--show-prefix")
 	if err != nil {
 		return nil, explain(err, "run in a git checkout, or name one with the cwd option")
 	}
 	top, prefix, _ := strings.Cut(out, "\n")
 	w := &worktree{prefix: filepath.FromSlash(prefix)}
-	w.source.dir = filepath.FromSlash(top)
+	w.source.Dir = filepath.FromSlash(top)
 	if out, err = w.source.git(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir", "HEAD^{commit}"); err != nil {
 		return nil, explain(err, "the repository needs a first commit")
 	}
@@ -44,7 +44,7 @@ func plan(ctx context.Context, dir string) (*worktree, error) {
 
 // home holds a checkout's worktrees. It is not under .git, where coding agents
 // refuse to write, nor in a temporary folder, which the system empties.
-func (w *worktree) home() string { return filepath.Join(w.source.dir, ".rondo", "worktrees") }
+func (w *worktree) home() string { return filepath.Join(w.source.Dir, ".rondo", "worktrees") }
 
 // locked runs change while no other call, in any process, adds or removes a
 // worktree: git fails when it meets one that is half made.
@@ -70,10 +70,10 @@ func (w *worktree) chooseName(ctx context.Context, step workflow.Step) error {
 	branches := strings.Fields(out)
 	w.branch, w.earlier = first, nil
 	for n := 2; ; n++ {
-		w.dir = filepath.Join(w.home(), w.branch)
+		w.Dir = filepath.Join(w.home(), w.branch)
 		if slices.Contains(branches, w.branch) {
 			w.earlier = append(w.earlier, w.branch)
-		} else if !exists(w.dir) {
+		} else if !exists(w.Dir) {
 			return nil
 		}
 		w.branch = fmt.Sprintf("%s-%d", first, n)
@@ -112,7 +112,7 @@ func (w *worktree) add(ctx context.Context) error {
 		}
 	}
 	// Other settings may apply inside, so the files are checked out from there.
-	_, err := w.source.git(ctx, "worktree", "add", "--quiet", "--no-checkout", "-b", w.branch, w.dir, w.base)
+	_, err := w.source.git(ctx, "worktree", "add", "--quiet", "--no-checkout", "-b", w.branch, w.Dir, w.base)
 	return err
 }
 
@@ -131,7 +131,7 @@ func (w *worktree) finalBranch(ctx context.Context) string {
 func (w *worktree) remove(ctx context.Context) error {
 	return w.locked(ctx, func() error {
 		// Without force, git refuses any worktree that has a submodule.
-		if _, err := w.source.git(ctx, "worktree", "remove", "--force", "--force", w.dir); err != nil && exists(w.dir) {
+		if _, err := w.source.git(ctx, "worktree", "remove", "--force", "--force", w.Dir); err != nil && exists(w.Dir) {
 			return err
 		}
 		if entries, _ := os.ReadDir(w.home()); len(entries) == 1 && entries[0].Name() == ".gitignore" {
