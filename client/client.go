@@ -112,6 +112,9 @@ func (c *Client) commit(ctx context.Context, tx *thread.Tx) error {
 	if err == nil && (tx.Active() || tx.Status == schemas.Cancelled && !tx.Route.Private()) { // Its moderator may hold a timer.
 		err = c.queue.Nudge(ctx, &tx.Summary)
 	}
+	if err == nil && !tx.Active() {
+		err = c.queue.TellCaller(ctx, tx.State)
+	}
 	if err != nil {
 		c.bus.Logger().Warn("the change is recorded, but the services may be slow to see it", "thread", tx.ID, "error", err)
 	}

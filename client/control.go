@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rondo/rondo/internal/pool"
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -25,12 +27,20 @@ type ResumeOptions struct {
 
 // Resume continues an interrupted, paused, failed or cancelled thread, and
 // repeats no recorded result. A completed thread stays as it is. It also lifts the holds on
-// the pools that the thread needs, even if the thread is running.
+// the pools that the thread needs, even if the thread is running. A child goes on with the
+// thread that called it, so that one is resumed.
 func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) error {
 	if err := checkLimits(opts.Limits); err != nil {
 		return err
 	}
-	return c.change(ctx, id, func(tx *thread.Tx) error {
+	root := id
+	err := c.change(ctx, id, func(tx *thread.Tx) (err error) {
+		if tx.CalledBy != "" {
+			if tx.Status != schemas.Completed {
+				root, err = c.rootOf(ctx, tx.State)
+			}
+			return err
+		}
 		running, err := c.running(ctx, &tx.Summary, patiently)
 		switch {
 		case err != nil:
@@ -49,6 +59,10 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) erro
 		tx.Resume(opts.Limits, cmp.Or(opts.Route, schemas.SharedRoute(tx.Kind, tx.Workflow)))
 		return nil
 	})
+	if err != nil || root == id {
+		return err
+	}
+	return c.Resume(ctx, root, opts)
 }
 
 // An Answer is a person's result for a waiting step.
@@ -68,46 +82,48 @@ type Answer struct {
 //
 // A thread that a process of its own was running is never handed to the services
 // by an answer: with no Route it keeps the answer, and waits for a Resume.
+//
+// If only a child of the thread waits for an answer, it goes to that child. If the
+// step's timeout is due, the thread goes on from that, and the answer is only logged.
 func (c *Client) Answer(ctx context.Context, id string, a Answer) error {
-	return c.change(ctx, id, func(tx *thread.Tx) error {
-		running, err := c.running(ctx, &tx.Summary, patiently)
-		if err == nil {
-			err = c.store.Fill(ctx, id, tx.Needs()...)
-		}
-		if err != nil {
-			return err
+	var child string
+	err := c.give(ctx, id, a.Route, a.Roles, func(tx *thread.Tx) (err error) {
+		waiting := tx.Asking()
+		if a.Step == 0 && len(waiting) == 0 {
+			child, err = c.descendantThat(ctx, tx.State, func(child *thread.State) bool { return len(child.Asking()) > 0 })
+			if child != "" || err != nil {
+				return err
+			}
 		}
 		// If another answer gets in first, the next try must not go to the next question.
-		if waiting := tx.Questions; a.Step == 0 && len(waiting) == 1 {
+		if a.Step == 0 && len(waiting) == 1 {
 			a.Step = waiting[0]
 		}
-		if err := tx.Answer(a.Step, a.Content, string(a.Meta)); err != nil || running {
-			return err
+		if !tx.Status.Finished() && !tx.Copied && len(tx.Expire()) > 0 && slices.Contains(waiting, a.Step) && !slices.Contains(tx.Asking(), a.Step) {
+			tx.Log(fmt.Sprintf("[warn] the answer to step %d came after its timeout, and was not used: %s", a.Step, text.Head(a.Content+" "+string(a.Meta), schemas.MaxOutput)))
+			return nil
 		}
-		if tx.Status == schemas.Waiting || tx.Status == schemas.Running || tx.Reason == schemas.ReasonInterrupted && a.Route.Private() {
-			err = c.mendRoles(ctx, tx, a.Roles)
-			tx.Resume(Limits{}, cmp.Or(a.Route, tx.Route))
-		}
-		return err
+		return tx.Answer(a.Step, a.Content, string(a.Meta))
 	})
+	if err != nil || child == "" {
+		return err
+	}
+	return c.Answer(ctx, child, a)
 }
 
-// Cancel stops a thread and its running roles. A finished thread stays as it is.
+// Cancel stops a thread, its running roles and its children. A finished thread stays as it is.
+// One with a finally role goes on running until that has run, unless it is cancelled again.
 func (c *Client) Cancel(ctx context.Context, id string) error {
-	return c.change(ctx, id, func(tx *thread.Tx) error {
-		tx.Cancel()
-		return nil
-	})
+	return c.stop(ctx, id, (*thread.Tx).Cancel)
 }
 
 // Interrupt pauses a thread on behalf of the process that runs it on route, and
 // is leaving. It does nothing if the thread has stopped or moved.
 func (c *Client) Interrupt(ctx context.Context, id string, route schemas.Route) error {
-	return c.change(ctx, id, func(tx *thread.Tx) error {
+	return c.stop(ctx, id, func(tx *thread.Tx) {
 		if tx.Route == route {
 			tx.Interrupt()
 		}
-		return nil
 	})
 }
 
@@ -116,7 +132,7 @@ func (c *Client) CancelStep(ctx context.Context, id string, step int) error {
 	return c.change(ctx, id, func(tx *thread.Tx) error { return tx.CancelStep(step) })
 }
 
-// Remove deletes a finished thread and its content. Its forks stay whole.
+// Remove deletes a finished thread, its content and its children. Its forks stay whole.
 func (c *Client) Remove(ctx context.Context, id string) error { return c.store.Remove(ctx, id) }
 
 // Prune removes the threads that finished more than age ago, and returns their IDs.

@@ -35,6 +35,8 @@ type Side struct {
 	Prompt  string          `json:"prompt,omitempty"`
 	Content string          `json:"content"`
 	Meta    json.RawMessage `json:"meta,omitempty"`
+	// Caught is the kind of a failure that a route caught. Content is then the error.
+	Caught schemas.Failure `json:"caught,omitempty"`
 	// Decision is what the moderator answered: a role, END, or "fail: " and the
 	// message. Why gives its route and the values that it read.
 	Decision string `json:"decision,omitempty"`
@@ -81,6 +83,8 @@ func difference(a, b *Side) string {
 		return "length"
 	case a.Role != b.Role:
 		return "role"
+	case a.Caught != b.Caught:
+		return "outcome"
 	case a.Prompt != b.Prompt:
 		return "prompt"
 	case a.Content != b.Content:
@@ -134,10 +138,14 @@ func turnsOf(log *export.Log) (turns []*turn, unit string) {
 	var last *turn
 	for e := range log.Events {
 		switch e.Type {
-		case schemas.ThreadStarted, schemas.StepFinished:
+		case schemas.ThreadStarted, schemas.StepFinished, schemas.StepCaught:
 			last = &turn{Side: Side{Role: e.Message.Role}, content: e.Message.Content}
-			if e.Type == schemas.StepFinished { // The first message's meta is only a limit.
+			if e.Type == schemas.StepFinished { // The first message's meta is only a limit, so the inputs stand there.
 				last.meta = e.Message.Meta
+			} else if e.Start != nil {
+				last.meta = e.Start.Args
+			} else {
+				last.Caught = e.Message.Failure
 			}
 			turns = append(turns, last)
 		case schemas.Decided:

@@ -9,10 +9,13 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// Export writes a thread as it stands, with its pinned file and all its content,
+// Export writes a thread as it stands, with its pinned file, all its content and its children,
 // as JSON Lines. If there is no such thread it writes nothing.
 func (c *Client) Export(ctx context.Context, id string, to io.Writer) error {
-	log, _, err := c.wholeLog(ctx, id)
+	log, state, err := c.wholeLog(ctx, id)
+	if err == nil {
+		err = c.addChildren(ctx, log, state)
+	}
 	if err != nil {
 		return err
 	}

@@ -100,6 +100,8 @@ type fork struct {
 	notes   []*schemas.Event
 	// calls holds those that were made before the first result that is not kept, by step.
 	calls map[int]*schemas.Call
+	// sent are the events that no step had taken by then.
+	sent []schemas.Sent
 }
 
 type keptResult struct {
@@ -132,12 +134,13 @@ func (f *fork) plan(ctx context.Context) error {
 		if pin.Workflow == "" {
 			return thread.Refuse("the workflow has no name")
 		}
+		f.start.Finally = pin.Finally
 		f.start.Workflow, f.start.Source, f.start.SavedOnly = pin.Workflow, pin.Source, f.start.SavedOnly || pin.SavedOnly
 	}
 	if err := decide.Fork(&f.start); err != nil {
 		return err
 	}
-	f.start.Key, f.start.Parent, f.start.ParentRound = "", id, at
+	f.start.Key, f.start.Parent, f.start.ParentRound, f.start.Caller = "", id, at, nil
 	f.collect(at)
 	if at == 0 {
 		return f.replacePrompt(ctx)
@@ -157,14 +160,30 @@ func (f *fork) collect(n int) {
 			f.notes = append(f.notes, e)
 		case schemas.Decided:
 			decision = e.Decision
-		case schemas.StepOpened:
+		case schemas.StepOpened, schemas.StepRevised:
 			f.calls[e.Step] = e.Call
-		case schemas.StepFinished:
+		case schemas.EventSent:
+			if len(f.results) < n || n == f.parent.Round { // Not those that answered a later round.
+				f.sent = append(f.sent, *e.Sent)
+			}
+		case schemas.EventDropped, schemas.MemberFinished:
+			if len(f.results) < n {
+				f.take(e.Text)
+			}
+		case schemas.StepFinished, schemas.StepCaught:
 			if len(f.results) == n {
 				return
 			}
+			f.take(e.Text)
 			f.results = append(f.results, keptResult{decision: decision, step: e.Step, call: *f.calls[e.Step], message: *e.Message, by: e.By})
 		}
+	}
+}
+
+// take removes the oldest event of a name.
+func (f *fork) take(name string) {
+	if at := slices.IndexFunc(f.sent, func(sent schemas.Sent) bool { return sent.Name == name }); at >= 0 {
+		f.sent = slices.Delete(f.sent, at, at+1)
 	}
 }
 
@@ -184,13 +203,19 @@ func (f *fork) replacePrompt(ctx context.Context) error {
 	fromPrompt, err := decide.Args(f.start.Kind, old, nil)
 	if err != nil {
 		return err
+	} else if f.start.Kind.Moderated() { // Its inputs stay.
+		return sizeRefusal(schemas.CheckSize("the prompt", len(prompt)))
 	} else if !f.start.Args.IsZero() && f.start.Args.Hash() != fromPrompt.Hash() {
 		return thread.Refuse("thread %s was given args, so its script would not see another prompt; start a new thread with other args", f.parent.ID)
 	}
 	if f.start.Args, err = decide.Args(f.start.Kind, prompt, nil); err != nil {
 		return err
 	}
-	if err := schemas.CheckSize("the prompt", max(len(prompt), len(f.start.Args.Text))); err != nil {
+	return sizeRefusal(schemas.CheckSize("the prompt", max(len(prompt), len(f.start.Args.Text))))
+}
+
+func sizeRefusal(err error) error {
+	if err != nil {
 		return thread.Refuse("%v", err)
 	}
 	return nil
@@ -211,6 +236,14 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 		}
 	} else if f.Content == nil && f.Meta == nil {
 		return nil
+	}
+	if f.Meta != nil { // It is a result now.
+		r.message.Failure = ""
+	} else if r.message.Failure != "" {
+		if f.Content != nil {
+			r.message.Content = schemas.Inline(text.Valid(*f.Content))
+		}
+		return sizeRefusal(schemas.CheckSize("the content", len(r.message.Content.Text)))
 	}
 	call, content, meta := r.call, r.message.Content, r.message.Meta
 	for _, blob := range []*schemas.Blob{&call.Schema, &content, &meta} {
@@ -243,7 +276,12 @@ func (f *fork) create(tx *thread.Tx) {
 	limits.DeadlineAt = f.Limits.DeadlineAt // A fork has its parent's time afresh.
 	tx.Create(f.start, "", limits, cmp.Or(f.Route, schemas.SharedRoute(f.start.Kind, f.start.Workflow)))
 	tx.Last.Content, tx.Last.Timestamp = f.prompt.Content, f.prompt.Timestamp
-	if tx.Actor = ""; !f.start.Kind.Moderated() {
+	tx.Actor = ""
+	f.pin(tx)
+	for _, sent := range f.sent {
+		tx.InheritEvent(sent)
+	}
+	if !f.start.Kind.Moderated() {
 		f.offer(tx)
 		return
 	}
@@ -251,8 +289,11 @@ func (f *fork) create(tx *thread.Tx) {
 		if r.decision != nil {
 			tx.InheritDecision(*r.decision)
 		}
-		tx.Actor = r.by
-		tx.Inherit(r.call, r.message.Content, r.message.Meta)
+		if tx.Actor = r.by; r.message.Failure != "" {
+			tx.InheritFailure(r.call, r.message)
+		} else {
+			tx.Inherit(r.call, r.message.Content, r.message.Meta)
+		}
 		tx.Actor = ""
 		tx.Last.Timestamp = r.message.Timestamp
 	}
@@ -261,10 +302,14 @@ func (f *fork) create(tx *thread.Tx) {
 	}
 }
 
-// offer gives a script its parent's results, and the scripts that its parent loaded.
-func (f *fork) offer(tx *thread.Tx) {
+// pin gives the fork the workflows that it may call, and the scripts that its parent loaded.
+func (f *fork) pin(tx *thread.Tx) {
 	if f.With != nil {
 		f.With.Includes(tx)
+	} else {
+		for _, p := range f.parent.Workflows() {
+			tx.Pin(p)
+		}
 	}
 	loaded := map[string]bool{}
 	for _, e := range tx.Events() {
@@ -277,6 +322,10 @@ func (f *fork) offer(tx *thread.Tx) {
 			tx.Load(e.Text, *e.Source)
 		}
 	}
+}
+
+// offer gives a script its parent's results.
+func (f *fork) offer(tx *thread.Tx) {
 	var offers []schemas.Kept
 	for _, r := range f.results {
 		offers = append(offers, schemas.Kept{Key: thread.CallKey(&r.call), Step: r.step, After: r.call.After, Content: r.message.Content, Meta: r.message.Meta})

@@ -28,17 +28,23 @@ type history struct {
 	notes     []Note
 	result    Result
 	warned    bool // of a cost that was not reported
+
+	inputs, output json.RawMessage
+	ending         schemas.Status
 }
 
 type stepHistory struct {
 	Step
-	call     *schemas.Call
-	round    int
-	decision int // index into decisions, or -1
-	attempts []schemas.Attempt
-	ended    map[int]int // by dispatch, the index in attempts
-	failures int
-	settled  bool
+	call      *schemas.Call
+	round     int
+	decision  int // index into decisions, or -1
+	attempts  []schemas.Attempt
+	ended     map[int]int // by dispatch, the index in attempts
+	failures  int
+	settled   bool
+	members   []int
+	result    *schemas.Message // of a step that is no round
+	childStop schemas.Status   // how its child was last seen to have stopped
 }
 
 func (c *Client) newHistory(id string) *history {
@@ -69,6 +75,9 @@ func (h *history) add(ctx context.Context, rec *schemas.Record) error {
 			message.Meta = json.RawMessage(text.ValidJSON(string(message.Meta)))
 			h.messages = append(h.messages, message)
 		}
+		if err := h.addValues(ctx, e); err != nil {
+			return err
+		}
 		if err := h.addEvent(ctx, e, rec.Time); err != nil {
 			return err
 		}
@@ -90,8 +99,8 @@ func (h *history) addEvent(ctx context.Context, e *schemas.Event, at int64) erro
 		return h.open(ctx, e, at)
 	case schemas.ThreadResumed:
 		for _, st := range h.steps {
-			if !st.settled {
-				st.Status, st.RetryAt = st.resting(), 0
+			if !st.settled && (st.Status != StepFailed || st.Group == 0 && st.Kind.Dispatched() && !st.IsGroup()) {
+				st.Status, st.RetryAt, st.childStop = st.resting(), 0, ""
 			}
 		}
 	case schemas.ThreadStopping:
@@ -130,9 +139,13 @@ func (h *history) open(ctx context.Context, e *schemas.Event, at int64) error {
 		Step: Step{Number: e.Step, Role: e.Call.Role, Label: e.Call.Label, Phase: e.Call.Phase, OpenedAt: at},
 		call: e.Call, round: len(h.messages) - 1, decision: len(h.decisions) - 1, ended: map[int]int{},
 	}
+	h.place(st, at)
 	st.Status = st.resting()
 	h.steps = append(h.steps, st)
-	if st.Status == StepWaiting {
+	if group := h.step(st.Group); group != nil {
+		group.members = append(group.members, st.Number)
+	}
+	if st.Asks() || st.AwaitsEvent() {
 		return h.describe(ctx, st.call, &st.Step)
 	}
 	return nil
@@ -148,8 +161,11 @@ func (h *history) describe(ctx context.Context, call *schemas.Call, into *Step) 
 
 // resting is the status of the step while it is open and nobody holds it.
 func (st *stepHistory) resting() StepStatus {
-	if st.call.Kind == schemas.RoleHuman {
+	switch {
+	case st.Kind == schemas.RoleHuman, st.Kind == schemas.RoleEvent, st.Kind == schemas.RoleSleep:
 		return StepWaiting
+	case st.IsGroup(), st.Child != "":
+		return StepRunning
 	}
 	return StepQueued
 }
@@ -170,12 +186,15 @@ func (h *history) addToStep(st *stepHistory, e *schemas.Event, at int64) {
 		h.addAttempt(st, e, at)
 	}
 	switch e.Type {
+	default:
+		h.addToOwnStep(st, e, at)
 	case schemas.StepFinished:
 		st.Status, st.Error, st.Message, st.settled = StepDone, "", len(h.messages)-1, true
 		st.EndedAt = cmp.Or(st.EndedAt, at)
-		if st.call.Kind == schemas.RoleHuman {
+		if st.Kind == schemas.RoleHuman {
 			st.Attempts = 1
 		}
+		h.settleMembers(st)
 	case schemas.StepRequeued:
 		st.Status, st.Error, st.RetryAt = StepQueued, e.Attempt.Error, e.Due
 		if e.Attempt.Outcome == schemas.OutcomeMisconfigured && !e.Attempt.Fallback {
@@ -199,7 +218,7 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 		a = &schemas.Attempt{Outcome: schemas.OutcomeStopped, EndedAt: at} // It stands until the worker's own account comes.
 	}
 	i, late := st.ended[e.Dispatch]
-	if late {
+	if late = late && e.Dispatch != 0; late {
 		was := st.attempts[i]
 		st.attempts[i] = *a
 		st.attempts[i].Usage = was.Usage.Plus(a.Usage)
@@ -213,14 +232,16 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 			st.failures++
 		}
 	}
-	if e.Type == schemas.StepFinished || i == len(st.attempts)-1 && st.Status != StepDone {
-		st.Agent, st.Worker, st.StartedAt, st.EndedAt = a.Agent, a.Worker, a.StartedAt, cmp.Or(a.EndedAt, at)
+	finished := e.Type == schemas.StepFinished || e.Type == schemas.MemberFinished
+	if finished || i == len(st.attempts)-1 && st.Status != StepDone {
+		st.Agent, st.Worker, st.StartedAt, st.EndedAt = a.Agent, a.Worker, cmp.Or(a.StartedAt, st.StartedAt), cmp.Or(a.EndedAt, at)
 	}
-	st.Usage, st.Branch = st.Usage.Plus(a.Usage), cmp.Or(a.Branch, st.Branch)
+	h.addUsage(st, a.Usage)
+	st.Branch = cmp.Or(a.Branch, st.Branch)
 	h.logs = append(h.logs, a.Logs...)
 	// Only its tokens show that a role of Go or of a worker elsewhere is an agent. An
 	// attempt that says that it is unpriced pauses the thread, and needs no warning.
-	spent := a.Usage.InputTokens+a.Usage.OutputTokens > 0 || e.Type == schemas.StepFinished && st.call.Kind == schemas.RoleAgent
+	spent := a.Usage.InputTokens+a.Usage.OutputTokens > 0 || finished && st.call.Kind == schemas.RoleAgent
 	if spent && !late && a.Unpriced == "" && a.Usage.CostUSD == 0 && h.state.Limits.MaxCost > 0 && !h.warned {
 		h.warned = true
 		h.logs = append(h.logs, fmt.Sprintf("[warn] %s reported no cost, so the cost limit does not count it; a token budget would",
@@ -234,7 +255,7 @@ func (h *history) thread(running bool) *Thread {
 		Summary: summarize(&h.state.Summary, running), Limits: h.state.Limits, Start: h.state.Start, Result: h.result,
 		Messages: slices.Clip(h.messages), Logs: slices.Clip(h.logs), Notes: slices.Clip(h.notes), Decisions: slices.Clip(h.decisions), Steps: make([]Step, len(h.steps)),
 	}
-	t.Acts = slices.Clip(h.acts)
+	t.Acts, t.Inputs, t.Output, t.Ending = slices.Clip(h.acts), h.inputs, h.output, h.ending
 	t.Workspace = t.Start.Workspace != nil
 	if t.Kind.Moderated() {
 		t.Result = Result{Text: h.messages[len(h.messages)-1].Content}
@@ -244,10 +265,11 @@ func (h *history) thread(running bool) *Thread {
 	for i, st := range h.steps {
 		step := &t.Steps[i]
 		*step = st.Step
+		step.Status = st.statusIn(t.Status)
 		if t.Status.Finished() && (step.Status == StepQueued || step.Status == StepWaiting) {
 			step.Status, step.RetryAt = StepSkipped, 0
 		}
-		if step.Status != StepWaiting {
+		if !step.Asks() && !step.AwaitsEvent() {
 			step.Prompt, step.Schema = nil, nil
 		}
 	}

@@ -25,10 +25,16 @@ func (c *Client) Import(ctx context.Context, from io.Reader) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for err = bus.ErrConflict; errors.Is(err, bus.ErrConflict); {
-		err = c.importRest(ctx, log)
+	// A caller goes last, so that it is never here without the results of its children.
+	for _, one := range slices.Backward(append([]*export.Log{log}, log.Children...)) {
+		for err = bus.ErrConflict; errors.Is(err, bus.ErrConflict); {
+			err = c.importRest(ctx, one)
+		}
+		if err != nil {
+			return "", err
+		}
 	}
-	if start := log.Start(); err == nil && start.Key != "" {
+	if start := log.Start(); start.Key != "" {
 		_, err = c.store.Claim(ctx, start.Workflow, start.Key, log.ID) // A key that is bound here stays so.
 	}
 	if err != nil {

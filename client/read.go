@@ -26,7 +26,7 @@ func (c *Client) At(ctx context.Context, id string, round int) (*Thread, error) 
 	err := c.store.Read(ctx, id, 0, func(rec *schemas.Record) error {
 		results := h.state.Round
 		for i, e := range rec.Events {
-			if e.Type != schemas.StepFinished {
+			if e.Type != schemas.StepFinished && e.Type != schemas.StepCaught {
 				continue
 			}
 			if results++; results > max(round, 0) {
@@ -72,6 +72,9 @@ func (c *Client) Step(ctx context.Context, id string, number int) (*StepDetail, 
 	}
 	if st.Message > 0 {
 		d.Result = &h.messages[st.Message]
+	}
+	if err := h.describeMember(ctx, st, t, d); err != nil {
+		return nil, err
 	}
 	options := st.call.Options
 	blobs := []*schemas.Blob{&options}

@@ -24,7 +24,10 @@ type Log struct{ log *export.Log }
 
 // Log reads a thread's past. Its large content stays on the bus until it is needed.
 func (c *Client) Log(ctx context.Context, id string) (*Log, error) {
-	log, _, err := c.store.ReadLog(ctx, id)
+	log, state, err := c.store.ReadLog(ctx, id)
+	if err == nil {
+		err = c.addChildren(ctx, log, state)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -41,17 +44,24 @@ func ReadExport(from io.Reader) (*Log, error) {
 }
 
 // Replay asks the thread's pinned file or script again, or with if that is not
-// nil, and compares with what was recorded. It runs no role. For a Go workflow
+// nil, and compares with what was recorded. It does the same for the thread's
+// children. It runs no role. For a Go workflow
 // use moderator.Replay.
 func (l *Log) Replay(ctx context.Context, with *Workflow) (*ReplayReport, error) {
 	deciders := decide.New(nil, nil)
 	defer deciders.Close()
-	d, err := deciders.Replay(ctx, l.log, with)
-	if err != nil {
-		return nil, err
-	}
 	report := replay.NewReport()
-	replay.Count(report, d)
+	for i, log := range append([]*export.Log{l.log}, l.log.Children...) {
+		own := with
+		if i > 0 && with != nil {
+			own = partFor(with, log.Start().Workflow)
+		}
+		d, err := deciders.Replay(ctx, log, own)
+		if err != nil {
+			return nil, err
+		}
+		replay.Count(report, d)
+	}
 	return report, nil
 }
 

@@ -29,7 +29,9 @@ type Summary struct {
 	// Questions are the steps that wait for a person. The thread may run meanwhile.
 	Questions []int `json:"questions,omitempty"`
 	// Parent is the thread that this one was forked from.
-	Parent    string `json:"parent,omitempty"`
+	Parent string `json:"parent,omitempty"`
+	// CalledBy is the thread that this one is a child of.
+	CalledBy  string `json:"calledBy,omitempty"`
 	CreatedAt int64  `json:"createdAt"`
 	UpdatedAt int64  `json:"updatedAt"`
 	// By started or forked the thread; see Act.
@@ -44,7 +46,7 @@ func summarize(sum *thread.Summary, running bool) Summary {
 	s := Summary{
 		ID: sum.ID, Workflow: sum.Workflow, Kind: sum.Kind, Status: sum.Status, Reason: sum.Reason, Error: sum.Error,
 		Round: sum.Round, MaxRounds: sum.Limits.MaxRounds, Phases: append([]string{}, sum.Phases...), Usage: sum.Usage,
-		Parent: sum.Parent, CreatedAt: sum.Created, UpdatedAt: sum.Updated, Route: sum.Route,
+		Parent: sum.Parent, CalledBy: sum.CalledBy, CreatedAt: sum.Created, UpdatedAt: sum.Updated, Route: sum.Route,
 	}
 	s.By = sum.By
 	if !s.Status.Finished() {
@@ -59,6 +61,10 @@ func summarize(sum *thread.Summary, running bool) Summary {
 // A Thread is all that a thread has come to.
 type Thread struct {
 	Summary
+	// Inputs are those of a workflow that declares any, and Output that of one that has completed.
+	Inputs json.RawMessage `json:"inputs,omitempty"`
+	Output json.RawMessage `json:"output,omitempty"`
+
 	Result   Result             `json:"result"`
 	Messages []workflow.Message `json:"messages"`
 	Steps    []Step             `json:"steps"`
@@ -74,8 +80,26 @@ type Thread struct {
 	Limits Limits   `json:"limits"`
 	// Workspace says that the thread has files of its own.
 	Workspace bool `json:"workspace,omitempty"`
+	// Ending is the status that the thread will have once its children have stopped and its
+	// finally role has run.
+	Ending schemas.Status `json:"ending,omitempty"`
+	// WaitingChildren are, for a thread that waits, the first of its descendants that wait
+	// for a person or an event.
+	WaitingChildren []*Thread `json:"-"`
 	// Start has the pinned workflow, and the rest that never changes.
 	Start *schemas.Start `json:"-"`
+}
+
+// Waits yields the steps that wait for a person or an event, each with its thread: this one,
+// or one of its WaitingChildren.
+func (t *Thread) Waits(yield func(*Thread, *Step) bool) {
+	for _, owner := range append([]*Thread{t}, t.WaitingChildren...) {
+		for i := range owner.Steps {
+			if step := &owner.Steps[i]; (step.Asks() || step.AwaitsEvent()) && !yield(owner, step) {
+				return
+			}
+		}
+	}
 }
 
 // A Result is what a thread gives back.
@@ -122,7 +146,7 @@ type StepStatus string
 const (
 	StepQueued  StepStatus = "queued"
 	StepRunning StepStatus = "running" // a worker says that it holds it
-	StepWaiting StepStatus = "waiting" // for a person
+	StepWaiting StepStatus = "waiting" // for a person, an event or a time, or for members or a child that do
 	StepDone    StepStatus = "done"
 	StepFailed  StepStatus = "failed"
 	StepSkipped StepStatus = "skipped"
@@ -143,6 +167,21 @@ type Step struct {
 	Prompt *string         `json:"prompt,omitempty"`
 	Schema json.RawMessage `json:"schema,omitempty"`
 
+	// Kind is that of the role, or KindEach. The roles of a Go workflow may have none.
+	Kind schemas.RoleKind `json:"kind,omitempty"`
+	// Group is the step that this one is a member of. Within an each, Index is its item's.
+	Group int  `json:"group,omitempty"`
+	Index *int `json:"index,omitempty"`
+	// Count is how many members a group has. They become steps as there is room for them.
+	Count int `json:"count,omitempty"`
+	// Child is the thread that serves the step, and Event the name that it waits for.
+	Child string `json:"child,omitempty"`
+	Event string `json:"event,omitempty"`
+	// Due is when a step that no worker plays times out, or ends its sleep.
+	Due int64 `json:"due,omitempty"`
+	// Finally marks the step that runs when the thread finishes.
+	Finally bool `json:"finally,omitempty"`
+
 	// Message is the index of the step's result in the thread's Messages, or 0.
 	Message int `json:"message,omitempty"`
 	// Agent, Worker, StartedAt and EndedAt are those of the latest attempt.
@@ -157,7 +196,7 @@ type Step struct {
 	RetryAt int64 `json:"retryAt,omitempty"`
 	// Pool is set while the step waits for that pool.
 	Pool string `json:"pool,omitempty"`
-	// Usage is that of all attempts.
+	// Usage is that of all attempts. A group's is that of its members.
 	Usage workflow.Usage `json:"usage,omitzero"`
 	// Branch names the git branch that holds the work of an isolated call.
 	Branch string `json:"branch,omitempty"`
@@ -169,6 +208,20 @@ type Step struct {
 	Output string `json:"output,omitempty"`
 }
 
+// KindEach is the Kind of a step that runs its role for each item of a list.
+const KindEach schemas.RoleKind = "each"
+
+// Asks reports whether the step waits for a person's answer.
+func (s *Step) Asks() bool {
+	return s.Status == StepWaiting && (s.Kind == schemas.RoleHuman || s.Kind == "")
+}
+
+// AwaitsEvent reports whether the step waits for an event.
+func (s *Step) AwaitsEvent() bool { return s.Status == StepWaiting && s.Kind == schemas.RoleEvent }
+
+// IsGroup reports whether the step is an all or an each.
+func (s *Step) IsGroup() bool { return s.Kind == KindEach || s.Kind == schemas.RoleAll }
+
 // A StepDetail is a step with all that it was given and all that became of it.
 type StepDetail struct {
 	Step
@@ -176,6 +229,11 @@ type StepDetail struct {
 	Round    int             `json:"round"`
 	Decision *Decision       `json:"decision,omitempty"`
 	Options  json.RawMessage `json:"options,omitempty"`
+	// Item is the step's within an each, and Inputs are its child's.
+	Item   json.RawMessage `json:"item,omitempty"`
+	Inputs json.RawMessage `json:"inputs,omitempty"`
+	// Members are the steps of a group.
+	Members []Step `json:"members,omitempty"`
 	// History has an entry for each dispatch that has ended, with any result that
 	// was refused.
 	History []schemas.Attempt `json:"history"`

@@ -51,7 +51,8 @@ func (c *Client) Wait(ctx context.Context, id string) (*Thread, error) {
 		if running, err := c.refresh(ctx, h, patiently); err != nil || running {
 			return nil, c.waitPoll(), err
 		}
-		return h.thread(false), 0, nil
+		t := h.thread(false)
+		return t, 0, c.addWaitingChildren(ctx, h, t)
 	})
 }
 
@@ -160,8 +161,10 @@ func (c *Client) look(ctx context.Context, h *history, patience time.Duration) (
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil || !running {
+	if err := group.Wait(); err != nil {
 		return t, err
+	} else if !running {
+		return t, c.addWaitingChildren(ctx, h, t)
 	}
 	if t.Hints, err = c.hints(ctx, h, t, asked); err != nil {
 		return t, err

@@ -159,9 +159,9 @@ func (m *Moderator) take(d bus.Delivery, free func(), forwarded bool) {
 		}()
 		return
 	}
-	r := report{msg: d.Msg, dispatch: dispatch}
+	r := report{msg: d.Msg, dispatch: dispatch, child: schemas.ParseChildNudge(d.Subject)}
 	var err error
-	if !ok || !store.ValidID(id) {
+	if !ok && r.child == 0 || !store.ValidID(id) {
 		err = schemas.ErrMalformed
 	} else if dispatch != 0 {
 		err = schemas.Decode(d.Data, &r.result)
@@ -173,7 +173,9 @@ func (m *Moderator) take(d bus.Delivery, free func(), forwarded bool) {
 	}
 	m.schedule(id, func(w *work) {
 		w.reports = append(w.reports, r)
-		if dispatch == 0 {
+		if dispatch == 0 && r.child != 0 {
+			w.refresh = true
+		} else if dispatch == 0 {
 			w.until, w.refresh = max(w.until, seq), true
 		}
 		w.hold(free)

@@ -23,6 +23,9 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 	if t.state.Route.Inbox != t.m.inbox {
 		return t.redirect(ctx, w)
 	}
+	if err := t.readChildren(ctx, w); err != nil {
+		return err
+	}
 	reports := w.reports
 	if w.resumed {
 		left, err := t.waitingResults(ctx)
@@ -48,11 +51,14 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 				return err
 			}
 		}
-		if withdrawn || !tx.Active() || !tx.OverBudget() {
+		if withdrawn || !tx.Active() || tx.Ending() || !tx.OverBudget() {
 			return nil
 		}
 		return t.withdrawUnclaimed(ctx, tx)
 	})
+	if err == nil {
+		err = t.tellCaller(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -164,11 +170,19 @@ func (t *threadRunner) change(ctx context.Context, edit func(*thread.Tx) error) 
 		if err == nil && edit != nil {
 			err = edit(tx)
 		}
+		if err == nil && state.Calls {
+			err = t.family().See(ctx, tx)
+		}
 		if err == nil {
 			again, err = tx.Advance(decide.In(ctx, t.decider))
 		}
 		if err == nil {
 			err = t.commit(ctx, tx)
+		}
+		if err == nil && len(state.Children()) > 0 {
+			var steered bool
+			steered, err = t.family().Steer(ctx, state)
+			again = again || steered || len(tx.Events()) > 0
 		}
 		if err != nil {
 			return err
@@ -199,7 +213,7 @@ func (t *threadRunner) fail(ctx context.Context, w *work, cause error) error {
 		return err
 	}
 	tx := t.state.Begin(t.m.bus.Now().UnixMilli())
-	if tx.Active() {
+	for tx.Active() { // The second time ends an ending, which could not get past that either.
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: cause.Error()})
 	}
 	return t.commit(ctx, tx)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/decide"
+	"github.com/rondo/rondo/internal/family"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -45,6 +46,8 @@ type threadRunner struct {
 	// For the goroutine that is running. The state and the decider are a cache of the log.
 	state      *thread.State
 	decider    decide.Decider
+	children   *family.Children
+	told       news // what its caller has heard
 	flights    map[int]*flight
 	timer      *time.Timer
 	idleSweeps int
@@ -61,16 +64,19 @@ type work struct {
 	until   uint64
 	// resumed says that the pass has read a resume, and so must gather what the earlier run left behind.
 	resumed bool
+	// recheck asks to read all the children.
+	recheck bool
 	// sweep is set by a sweep, which alone needs no pass.
 	sweep *sweep
 	free  func()
 }
 
-// A report is a result, or a nudge if dispatch is 0. It came by msg, or else was found
+// A report is a result, or a nudge if dispatch is 0, which may be of a step's child. It came by msg, or else was found
 // in the queue.
 type report struct {
 	msg      *nats.Msg
 	dispatch int
+	child    int
 	result   schemas.Result
 }
 
@@ -126,13 +132,13 @@ func (t *threadRunner) passUntilWritten(w *work) error {
 // settle decides what to remember after a pass, and when to come back.
 func (t *threadRunner) settle(w *work, err error) {
 	m := t.m
-	if t.idleSweeps = 0; err == nil && t.state != nil && t.state.Active() && t.state.Route.Inbox == m.inbox {
+	if t.idleSweeps = 0; err == nil && t.state != nil && (t.state.Active() || t.state.Due() != 0) && t.state.Route.Inbox == m.inbox {
 		t.seq.Store(t.state.Seq)
 		var wait time.Duration
 		if due := t.state.Due(); due != 0 {
 			wait = max(time.UnixMilli(due).Sub(m.bus.Now()), time.Millisecond)
 		}
-		if t.wakeAt(wait); wait > keepWaiting && len(t.state.InFlight()) == 0 {
+		if t.wakeAt(wait); wait > keepWaiting && len(t.state.InFlight()) == 0 && (!t.state.Active() || len(t.state.Children()) == 0) {
 			t.flights = nil
 			t.forget()
 		}
@@ -177,7 +183,11 @@ func (t *threadRunner) onSweep(s *sweep) {
 			f.sweep(s)
 		}
 	}
-	if t.idleSweeps++; t.idleSweeps > keepSweeps || t.idleSweeps > 2 && s.threads > manyThreads {
+	if t.idleSweeps++; t.state != nil && len(t.state.Children()) > 0 {
+		if t.idleSweeps > recheckSweeps {
+			t.m.schedule(t.id, func(w *work) { w.refresh, w.recheck = true, true })
+		}
+	} else if t.idleSweeps > keepSweeps || t.idleSweeps > 2 && s.threads > manyThreads {
 		t.forget()
 	}
 }
@@ -242,6 +252,6 @@ func (t *threadRunner) forget() {
 	t.sendReceipts()
 	if t.state != nil {
 		t.decider.Close()
-		t.state, t.decider = nil, nil
+		t.state, t.decider, t.children, t.told = nil, nil, nil, news{}
 	}
 }

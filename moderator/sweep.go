@@ -25,8 +25,11 @@ func (m *Moderator) sweepAtIntervals(ctx context.Context) {
 	var lastCensus time.Time
 	for ticker := time.Tick(sweepInterval); ; {
 		link := m.bus.Link()
-		census := !m.private && (m.peers.changed.Swap(false) || time.Since(lastCensus) > censusInterval)
-		if err := m.sweep(ctx, census); err != nil && ctx.Err() == nil {
+		if m.peers.changed.Swap(false) {
+			lastCensus = time.Time{}
+		}
+		census := !m.private && time.Since(lastCensus) > censusInterval
+		if err := m.sweep(ctx, census, lastCensus.IsZero()); err != nil && ctx.Err() == nil {
 			m.log.Warn("the sweep failed; trying again", "error", err)
 		} else if census {
 			lastCensus = time.Now()
@@ -41,7 +44,7 @@ func (m *Moderator) sweepAtIntervals(ctx context.Context) {
 	}
 }
 
-func (m *Moderator) sweep(ctx context.Context, census bool) (err error) {
+func (m *Moderator) sweep(ctx context.Context, census, afterChange bool) (err error) {
 	var ids []string
 	m.mu.Lock()
 	for id, t := range m.threads {
@@ -63,15 +66,16 @@ func (m *Moderator) sweep(ctx context.Context, census bool) (err error) {
 	if !census {
 		return nil
 	}
-	if err := errors.Join(m.census(ctx), m.clearQueues(ctx, s.queued)); err != nil || m.opts.Retain <= 0 {
+	if err := errors.Join(m.census(ctx, afterChange), m.clearQueues(ctx, s.queued)); err != nil || m.opts.Retain <= 0 {
 		return err
 	}
 	return m.prune(ctx)
 }
 
 // census takes up the active threads that are this moderator's and that it has not seen
-// to their last record, and finishes deletions.
-func (m *Moderator) census(ctx context.Context) error {
+// to their last record, and finishes deletions. One that waits for its children is read only
+// after a change of moderators or of the connection, when word of a child may have been lost.
+func (m *Moderator) census(ctx context.Context, afterChange bool) error {
 	census, err := m.store.Census(ctx)
 	if err != nil {
 		return err
@@ -88,6 +92,7 @@ func (m *Moderator) census(ctx context.Context) error {
 			if err := m.store.Finish(ctx, &sum); err != nil {
 				m.fault(sum.ID, err)
 			}
+		case !sum.Active() && sum.WakeAt == 0 && !afterChange:
 		case sum.Route.Inbox == m.inbox && !current:
 			select {
 			case slots <- struct{}{}:

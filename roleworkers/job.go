@@ -99,6 +99,9 @@ func (w *Worker) newJob(d bus.Delivery) (*job, error) {
 		return nil, fmt.Errorf("%w: the signal does not match its subject", schemas.ErrMalformed)
 	}
 	j.id, j.at = dispatchID{thread, dispatch}, address{tokens[2], tokens[3]}
+	if at := childAddress(j.at.queue, sig.Workflow, sig.Role); w.opts.Route.Private() && w.handlers[at].Handler != nil {
+		j.at = at
+	}
 	j.handler, j.output.Limit = w.handlers[j.at].Handler, schemas.MaxOutput
 	return j, nil
 }

@@ -22,6 +22,8 @@ const (
 	maxLogLines = 32
 )
 
+var errTimedOut = errors.New("timed out")
+
 // play runs the role and accounts for it. It returns nil if the dispatch is closed, so
 // that there is nothing to run or report.
 func (j *job) play() *schemas.Result {
@@ -70,6 +72,9 @@ func (j *job) setOutcome(a *schemas.Attempt, err error) {
 		a.Outcome, err = schemas.OutcomeStopped, cause
 	} else if marked, ok := errors.AsType[*workflow.Error](err); ok && marked.Outcome != schemas.OutcomeDone {
 		a.Outcome, a.RetryAfterMs = marked.Outcome, marked.RetryAfter.Milliseconds()
+	}
+	if errors.Is(err, errTimedOut) {
+		a.Failure = schemas.FailureTimeout
 	}
 	a.Error = text.Ends(err.Error(), schemas.MaxOutput)
 }
@@ -128,7 +133,7 @@ func (j *job) call(req *Request) (Response, error) {
 	ctx := workflow.WithStep(j.ctx, req.Step)
 	var timedOut error
 	if timeout := time.Duration(j.signal.TimeoutMs) * time.Millisecond; timeout > 0 {
-		timedOut = fmt.Errorf("timed out after %s; raise the timeout if it needs longer", timeout)
+		timedOut = fmt.Errorf("%w after %s; raise the timeout if it needs longer", errTimedOut, timeout)
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, timedOut)
 		defer cancel()

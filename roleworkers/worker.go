@@ -124,6 +124,16 @@ func (w *Worker) FileRole(workflow string, own schemas.Call, h Handler) {
 	w.serve(schemas.Escape(workflow), workflow, own, h)
 }
 
+// ChildRole is FileRole on a private route, for a workflow that the route's threads start as
+// a child. Its roles may have the names of its caller's.
+func (w *Worker) ChildRole(workflow string, own schemas.Call, h Handler) {
+	w.handlers[childAddress(w.opts.Route.Queue, workflow, own.Role)] = served{Handler: h, role: own.Role, runs: own.Runs, prompt: own.Prompt.Text}
+}
+
+func childAddress(queue, workflow, role string) address {
+	return address{queue, schemas.Escape(role) + "@" + schemas.Escape(workflow)}
+}
+
 // Agents has h answer the agent() calls of scripts.
 func (w *Worker) Agents(h Handler) {
 	w.serve(schemas.ScriptQueue, "", schemas.Call{Role: schemas.AgentRole}, h)

@@ -104,15 +104,17 @@ const (
 	MemberFinished EventType = "member_finished"
 	// StepCaught ends a failed step whose failure a route catches. Step, Message.
 	StepCaught EventType = "step_caught"
+	// StepReopened tries a step again that failed before a resume. Step; Text is "human" for a question.
+	StepReopened EventType = "step_reopened"
 	// StepTimed says when a step that no worker plays times out, or ends its sleep. Step, Due.
 	StepTimed EventType = "step_timed"
 	// StepRevised gives an open step the call that a mended file makes. Step, Call.
 	StepRevised EventType = "step_revised"
 	// EventSent keeps an event from outside until a step takes it. Sent.
 	EventSent EventType = "event_sent"
-	// EventTaken removes the oldest kept event of the name Text. It finishes Step with it,
-	// or without a Step, drops it since it does not fit.
-	EventTaken EventType = "event_taken"
+	// EventDropped removes the oldest kept event of the name Text, which does not fit the step
+	// that waits for it. One that fits is removed by that step's result, with the same Text.
+	EventDropped EventType = "event_dropped"
 	// WorkflowPinned keeps a workflow for child threads. Pinned.
 	WorkflowPinned EventType = "workflow_pinned"
 	// ChildStarted has a step's child thread started, or resumed. Step; Text is the child's ID.
@@ -124,7 +126,7 @@ const (
 	// FinallyNamed says which role, Text, runs when the thread finishes.
 	FinallyNamed EventType = "finally_named"
 	// ThreadEnding says that the thread finishes once its children have stopped and its
-	// finally role has run. Stop.
+	// finally role has run. Stop; Due ends the wait for the roles that were stopped.
 	ThreadEnding EventType = "thread_ending"
 )
 
@@ -177,7 +179,7 @@ func (e *Event) Blobs() []*Blob {
 		}
 	}
 	for i := range e.Calls {
-		all = append(all, &e.Calls[i].Prompt, &e.Calls[i].Schema, &e.Calls[i].Options)
+		all = append(all, (&Event{Call: &e.Calls[i]}).Blobs()...)
 	}
 	if e.Attempt != nil {
 		all = append(all, &e.Attempt.RefusedContent, &e.Attempt.RefusedMeta, &e.Attempt.Draft)
@@ -204,7 +206,10 @@ func (e *Event) Blobs() []*Blob {
 		all = append(all, &e.Sent.Content, &e.Sent.Meta)
 	}
 	if e.Pinned != nil {
-		all = append(all, &e.Pinned.Start.Source.Text)
+		all = append(all, (&Event{Start: &e.Pinned.Start, Calls: e.Pinned.Mended}).Blobs()...)
+	}
+	if e.Child != nil {
+		all = append(all, (&Event{Stop: e.Child.Stop}).Blobs()...)
 	}
 	return all
 }

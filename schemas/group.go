@@ -27,6 +27,8 @@ type Pinned struct {
 	Key string `json:"key"`
 	// Start has the workflow's name, kind and source, and a script's engine and dialect.
 	Start Start `json:"start"`
+	// Mended are the calls that stand in for those of its file, as after a ThreadRepinned event.
+	Mended []Call `json:"mended,omitempty"`
 }
 
 // A Caller is the step that a child thread serves.

@@ -69,6 +69,12 @@ func (p Prefix) Nudge(inbox, thread string, seq uint64) string {
 	return p.Subject("result", inbox, thread, "log-"+strconv.FormatUint(seq, 10))
 }
 
+// ChildNudge is the subject of the empty message that tells a thread's moderator of the
+// record at seq in the log of a step's child.
+func (p Prefix) ChildNudge(inbox, thread string, step int, seq uint64) string {
+	return p.Subject("result", inbox, thread, fmt.Sprintf("child-%d-%d", step, seq))
+}
+
 // Content is the subject of one piece of a stored Blob, counting from 0.
 func (p Prefix) Content(thread, sha256 string, chunk int) string {
 	return p.Subject("content", thread, sha256, strconv.Itoa(chunk))
@@ -128,4 +134,13 @@ func ParseResult(subject string) (thread string, dispatch int, seq uint64, ok bo
 	}
 	dispatch, err := strconv.Atoi(tokens[4])
 	return tokens[3], dispatch, 0, err == nil && dispatch > 0
+}
+
+// ParseChildNudge returns the step in a subject made by ChildNudge, or 0.
+func ParseChildNudge(subject string) (step int) {
+	if rest, ok := strings.CutPrefix(subject[strings.LastIndexByte(subject, '.')+1:], "child-"); ok {
+		number, _, _ := strings.Cut(rest, "-")
+		step, _ = strconv.Atoi(number)
+	}
+	return max(step, 0)
 }

@@ -15,7 +15,7 @@ import (
 type Census struct {
 	// Counts has the number of threads in each status.
 	Counts map[schemas.Status]int
-	// Unfinished has the threads that are active or half deleted, of which only
+	// Unfinished has the threads that need a moderator or are half deleted, of which only
 	// the fields other than texts are sure to be whole.
 	Unfinished []thread.Summary
 }
@@ -88,7 +88,7 @@ func (p *page) digest() digest {
 		d.oldestFinished = p.stored.UnixMilli() // So that Prune comes by to remove the page.
 	}
 	for _, e := range p.Threads {
-		if e.Deleted || e.Active() {
+		if e.Deleted || e.Attended() {
 			d.Unfinished = append(d.Unfinished, e.Summary)
 		}
 		switch {

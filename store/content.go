@@ -97,7 +97,7 @@ func blobsOf(rec *schemas.Record) (blobs []*schemas.Blob) {
 func (s *Store) Message(ctx context.Context, id string, m *schemas.Message) (workflow.Message, error) {
 	content, meta := m.Content, m.Meta
 	err := s.Fill(ctx, id, &content, &meta)
-	return workflow.Message{Role: m.Role, Content: content.Text, Meta: json.RawMessage(cmp.Or(meta.Text, "{}")), Timestamp: m.Timestamp}, err
+	return workflow.Message{Role: m.Role, Content: content.Text, Meta: json.RawMessage(cmp.Or(meta.Text, "{}")), Timestamp: m.Timestamp, Failure: m.Failure}, err
 }
 
 // Claim binds a workflow's idempotency key to the thread id, unless it is bound

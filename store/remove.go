@@ -13,11 +13,14 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// Remove deletes a thread that is finished or corrupt, and its content. It appends a
+// Remove deletes a thread that is finished or corrupt, with its content and its children. It appends a
 // tombstone first, so a resume cannot slip in, and a sweep can finish the job after a crash.
 // A log with no room for a tombstone has none for a resume either.
 func (s *Store) Remove(ctx context.Context, id string) error {
 	return s.remove(ctx, id, func(sum *thread.Summary) error {
+		if err := s.refuseChild(ctx, sum); err != nil {
+			return err
+		}
 		if sum.Status.Finished() || sum.Copied {
 			return nil
 		}
@@ -27,6 +30,40 @@ func (s *Store) Remove(ctx context.Context, id string) error {
 		}
 		return cmp.Or(err, thread.Refuse("thread %s is not finished; cancel it first, with: rondo cancel %[1]s", id))
 	})
+}
+
+// refuseChild refuses a whole child whose caller is still there: a resume or an export of that needs it.
+func (s *Store) refuseChild(ctx context.Context, sum *thread.Summary) error {
+	if sum.CalledBy == "" || sum.Partial || sum.Reason == schemas.ReasonDamaged {
+		return nil
+	}
+	last, err := s.Last(ctx, sum.CalledBy)
+	if errors.Is(err, ErrNotFound) || err == nil && isTombstone(last) {
+		return nil
+	}
+	return cmp.Or(err, thread.Refuse("thread %s is a child of %s, and is removed with it: rondo rm %[2]s", sum.ID, sum.CalledBy))
+}
+
+// removeChildren removes the children of a thread that has a tombstone, whatever their status.
+func (s *Store) removeChildren(ctx context.Context, id string) error {
+	steps := map[int]bool{}
+	err := s.Read(ctx, id, 0, func(rec *schemas.Record) error {
+		for i := range rec.Events {
+			if e := &rec.Events[i]; e.Type == schemas.ChildStarted {
+				steps[e.Step] = true
+			}
+		}
+		return nil
+	})
+	for step := range steps {
+		if err == nil || errors.Is(err, ErrNotFound) {
+			err = s.remove(ctx, thread.ChildID(id, step), func(*thread.Summary) error { return nil })
+		}
+	}
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }
 
 func (s *Store) remove(ctx context.Context, id string, allow func(*thread.Summary) error) error {
@@ -69,6 +106,11 @@ func (s *Store) outline(ctx context.Context, id string) (*thread.State, error) {
 // and only once the index has seen the tombstone, by which a sweep finds the thread.
 func (s *Store) erase(ctx context.Context, state *thread.State) error {
 	p, id := s.prefix, state.ID
+	if state.Calls {
+		if err := s.removeChildren(ctx, id); err != nil {
+			return err
+		}
+	}
 	if state.Start != nil && state.Start.Key != "" {
 		subject := s.keySubject(state.Workflow, state.Start.Key)
 		msg, err := s.bus.Last(ctx, p.ContentStream(), subject)
@@ -150,14 +192,14 @@ func (s *Store) Prune(ctx context.Context, before time.Time, each func(id string
 			if !old(sum) {
 				return thread.ErrRefused
 			}
-			return nil
+			return s.refuseChild(ctx, sum)
 		})
 		switch {
 		case err == nil:
 			each(e.ID)
 		case errors.Is(err, ErrNotFound):
 			err = s.forget(ctx, &e.Summary)
-		case errors.Is(err, thread.ErrRefused): // It was resumed just now.
+		case errors.Is(err, thread.ErrRefused): // It was resumed just now, or goes with its caller.
 			err = nil
 		}
 		if err != nil {

@@ -15,6 +15,8 @@ type Message struct {
 	Meta json.RawMessage `json:"meta"`
 	// Timestamp is in milliseconds since the Unix epoch.
 	Timestamp int64 `json:"timestamp"`
+	// Failure is set if the role gave no result and a route caught that. Content is then the error.
+	Failure schemas.Failure `json:"failure,omitempty"`
 }
 
 // Usage is what a role consumed. It counts towards the thread's budget.

@@ -107,7 +107,7 @@ func TestConditionsAreNamed(t *testing.T) {
 }
 
 func TestAModeratorsFaultsAreErrors(t *testing.T) {
-	last := &schemas.Message{Role: "reviewer", Meta: schemas.Inline(`{"approved":"yes"}`)}
+	facts := &schemas.Facts{Role: "reviewer", Meta: json.RawMessage(`{"approved":"yes"}`), Round: 2}
 	for want, fn := range map[string]func(workflow.Signal[Review], int, int) next{
 		`failed in round 2, after "reviewer": the meta of "reviewer" cannot be read as workflow_test.Verdict`: moderate,
 
@@ -119,7 +119,7 @@ func TestAModeratorsFaultsAreErrors(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := thread.Ask(def, last, 2, schemas.Limits{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := thread.Ask(def, facts); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

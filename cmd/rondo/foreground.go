@@ -25,10 +25,7 @@ import (
 // the thread runs in this process, act follows it and prints its outcome. Otherwise
 // it prints its ID.
 func (a *app) act(ctx context.Context, t *client.Thread, flags takeOverFlags, here bool, do func(runner.Runner) (*runner.Run, error)) error {
-	if err := a.open(ctx); err != nil {
-		return err
-	}
-	setups, err := a.setups()
+	r, err := a.runner(ctx, flags, here)
 	if err != nil {
 		return err
 	}
@@ -37,8 +34,6 @@ func (a *app) act(ctx context.Context, t *client.Thread, flags takeOverFlags, he
 	var release func()
 	f.ctx, f.cancel, release = onSignals(ctx)
 	defer release()
-	machine := &runner.Machine{Bus: a.bus, Setups: setups, Given: flags.setup, With: flags.with, Handlers: handlersInFolder}
-	r := runner.Runner{Client: a.client, Machine: machine, Here: here}
 	if t != nil && flags.setup.Access != "" && !r.LeavesServices(t) {
 		return badInput("thread %s goes on with the services, which --access cannot limit from here; "+
 			"give it to rondo worker, or run the thread here", t.ID)
@@ -54,6 +49,16 @@ func (a *app) act(ctx context.Context, t *client.Thread, flags takeOverFlags, he
 		note("unless its program is still running, continue thread %s from there, with local.Engine.Resume", f.ID)
 	}
 	return a.printID(ctx, f.ID)
+}
+
+// runner connects, and returns a Runner that can run threads with this machine's programs.
+func (a *app) runner(ctx context.Context, flags takeOverFlags, here bool) (runner.Runner, error) {
+	if err := a.open(ctx); err != nil {
+		return runner.Runner{}, err
+	}
+	setups, err := a.setups()
+	machine := &runner.Machine{Bus: a.bus, Setups: setups, Given: flags.setup, With: flags.with, Handlers: handlersInFolder}
+	return runner.Runner{Client: a.client, Machine: machine, Here: here}, err
 }
 
 // handlersInFolder also moves this process to the thread's folder.
@@ -123,13 +128,13 @@ func (f *foreground) warnOfDrift(t *client.Thread) {
 
 // ask has the person at the terminal answer the first step that waits.
 func (f *foreground) ask(t *client.Thread) error {
-	for _, step := range t.Steps {
-		if step.Status != client.StepWaiting {
+	for owner, step := range t.Waits {
+		if !step.Asks() {
 			continue
 		}
-		content, meta, err := tui.Ask(f.ctx, os.Stdin, os.Stderr, t, step)
+		content, meta, err := tui.Ask(f.ctx, os.Stdin, os.Stderr, owner, *step)
 		if err == nil {
-			err = f.Answer(f.ctx, client.Answer{Step: step.Number, Content: content, Meta: meta})
+			err = f.Answer(f.ctx, owner.ID, client.Answer{Step: step.Number, Content: content, Meta: meta})
 		}
 		switch {
 		case f.ctx.Err() != nil: // Follow deals with the signal.

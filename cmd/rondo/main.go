@@ -87,6 +87,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		a.watchCommand(),
 		a.answerCommand(),
 		a.tellCommand(),
+		a.sendCommand(),
 		a.resumeCommand(),
 		a.cancelCommand(),
 		a.rmCommand(),

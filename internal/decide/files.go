@@ -64,3 +64,10 @@ func (d *Deciders) pinnedFile(ctx context.Context, state *thread.State, fetch fe
 	d.files.Add(pinned, f)
 	return f, nil
 }
+
+// File returns the file that a thread of that kind has now.
+func (d *Deciders) File(ctx context.Context, state *thread.State) (*file.File, error) {
+	return d.pinnedFile(ctx, state, func(ctx context.Context, blob schemas.Blob) (string, error) {
+		return d.store.Fetch(ctx, state.ID, blob)
+	})
+}

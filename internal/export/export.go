@@ -1,7 +1,8 @@
 // Package export reads and writes a thread as one self-contained JSON Lines file.
 //
 // The file is a header, then the records, each after the large content that it
-// is first to name, then a trailer. Every line ends with a checksum of itself and
+// is first to name, then a trailer. The thread's descendants follow in the same
+// form, each after its caller. Every line ends with a checksum of itself and
 // of the line before, so a reader can name the first line that was altered, moved
 // or lost. That guards against accidents; it is not a signature.
 package export
@@ -32,6 +33,8 @@ type Log struct {
 	Records []schemas.Record
 	// Fetch returns the text of any Blob in the records.
 	Fetch func(context.Context, schemas.Blob) (string, error)
+	// Children are all its descendants, each after its caller, if they were asked for.
+	Children []*Log
 }
 
 // Start returns what never changes about the thread.
@@ -72,6 +75,8 @@ type piece struct {
 
 type trailer struct {
 	Records int `json:"records"`
+	// Children counts the threads that follow the first.
+	Children int `json:"children,omitempty"`
 }
 
 // checksum covers a line up to its sumOpening.
@@ -82,6 +87,15 @@ func checksum(previous, body string) string {
 // Write writes a log as an export. It holds one stored Blob in memory at a time.
 func Write(ctx context.Context, to io.Writer, log *Log) error {
 	w := writer{out: bufio.NewWriter(to)}
+	for _, one := range append([]*Log{log}, log.Children...) {
+		if err := w.thread(ctx, one); err != nil {
+			return err
+		}
+	}
+	return w.out.Flush()
+}
+
+func (w *writer) thread(ctx context.Context, log *Log) error {
 	w.line(header{Format: formatName, V: schemas.LogVersion, Thread: log.ID})
 	written := map[string]bool{}
 	for _, rec := range log.Records {
@@ -101,8 +115,8 @@ func Write(ctx context.Context, to io.Writer, log *Log) error {
 		// The other fields say where and how the record was stored.
 		w.line(entry{Record: &schemas.Record{V: schemas.LogVersion, Time: rec.Time, Events: rec.Events}})
 	}
-	w.line(entry{End: &trailer{Records: len(log.Records)}})
-	return w.out.Flush()
+	w.line(entry{End: &trailer{Records: len(log.Records), Children: len(log.Children)}})
+	return nil
 }
 
 type writer struct {

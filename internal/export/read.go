@@ -3,6 +3,7 @@ package export
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,7 +35,7 @@ var (
 // Read reads and checks a whole export. An error in it matches thread.ErrRefused
 // and names the line, and also the file if from has a Name method.
 func Read(from io.Reader) (*Log, error) {
-	r := reader{content: map[string]string{}}
+	r := reader{content: map[string]string{}, seen: map[string]bool{}}
 	lines := bufio.NewScanner(text.AsUTF8(from))
 	lines.Buffer(nil, maxLine)
 	refuse := func(line int, err error) (*Log, error) {
@@ -60,10 +61,11 @@ func Read(from io.Reader) (*Log, error) {
 		return nil, err
 	case r.state == nil:
 		return refuse(1, fmt.Errorf("it is empty, so %w", errNoExport))
-	case !r.ended:
+	case !r.ended || len(r.logs) <= r.children:
 		return refuse(last, errCutShort)
 	}
-	return &Log{ID: r.state.ID, Records: r.records, Fetch: r.fetch}, nil
+	r.logs[0].Children = r.logs[1:]
+	return r.logs[0], nil
 }
 
 type reader struct {
@@ -73,6 +75,10 @@ type reader struct {
 	pieces  strings.Builder // of the content that is being read
 	sum     string
 	ended   bool
+
+	logs     []*Log          // that have ended
+	seen     map[string]bool // their IDs
+	children int             // how many follow the first
 }
 
 func (r *reader) fetch(_ context.Context, blob schemas.Blob) (string, error) {
@@ -84,10 +90,10 @@ func (r *reader) fetch(_ context.Context, blob schemas.Blob) (string, error) {
 
 func (r *reader) take(line []byte) error {
 	switch {
-	case r.state == nil:
+	case r.state == nil, r.ended && len(r.logs) <= r.children:
 		return r.header(line)
 	case r.ended:
-		return errors.New("this line follows the end of the export; a file holds one thread")
+		return errors.New("this line follows the end of the export; a file holds one thread, with its children")
 	case !r.intact(line):
 		return errAltered
 	}
@@ -106,7 +112,12 @@ func (r *reader) take(line []byte) error {
 	case e.End.Records != len(r.records) || len(r.records) == 0:
 		return fmt.Errorf("the export ends after %d records, and says that it has %d", len(r.records), e.End.Records)
 	}
-	r.ended = true
+	if call := r.state.Start.Caller; len(r.logs) == 0 {
+		r.children = e.End.Children
+	} else if call == nil || !r.seen[call.Thread] || r.seen[r.state.ID] || thread.ChildID(call.Thread, call.Step) != r.state.ID {
+		return errors.New("the thread that ends here is no child of one before it")
+	}
+	r.ended, r.seen[r.state.ID], r.logs = true, true, append(r.logs, &Log{ID: r.state.ID, Records: r.records, Fetch: r.fetch})
 	return nil
 }
 
@@ -129,7 +140,7 @@ func (r *reader) header(line []byte) error {
 	case err != nil || id.String() != h.Thread:
 		return fmt.Errorf("%.60q is not a thread's ID", h.Thread)
 	}
-	r.state = thread.New(h.Thread)
+	r.state, r.records, r.ended = thread.New(h.Thread), nil, false
 	return nil
 }
 
@@ -185,8 +196,13 @@ func (r *reader) vet(e *schemas.Event) error {
 		return errors.New("the workflow has no name, or no kind")
 	case e.Route != nil && (!isToken(e.Route.Queue) || !isToken(e.Route.Inbox)):
 		return errors.New("the thread's queue and inbox must be subject tokens")
-	case e.Message != nil && !e.Message.Meta.IsZero():
-		meta, _ := r.fetch(context.Background(), e.Message.Meta)
+	case e.Grant != nil && !isToken(e.Grant.Inbox):
+		return errors.New("the caller's inbox must be a subject token")
+	case s != nil && s.Caller != nil && thread.ChildID(s.Caller.Thread, s.Caller.Step) != r.state.ID:
+		return errors.New("the thread is not the child of the step that it names")
+	}
+	if m := cmp.Or(e.Message, e.Result); m != nil && !m.Meta.IsZero() {
+		meta, _ := r.fetch(context.Background(), m.Meta)
 		return schemas.CheckJSON("meta", []byte(meta))
 	}
 	return nil

@@ -100,7 +100,15 @@ func (s *server) answer(r *request, body answerBody) (any, error) {
 
 // cancel refuses any field, since a "step" that was ignored would cancel the whole thread.
 func (s *server) cancel(r *request, _ struct{}) (any, error) {
-	return outcome{ID: r.id}, s.client.Cancel(r.Context(), r.id)
+	run, err := s.runner().Cancel(r.Context(), r.id)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.client.Get(r.Context(), r.id)
+	if err != nil {
+		return nil, err
+	}
+	return outcomeOf(run, t), nil
 }
 
 func (s *server) cancelStep(r *request) (any, error) {

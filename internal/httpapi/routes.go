@@ -35,6 +35,7 @@ func (s *server) routes() []route {
 		{"GET", thread + "/export", read, s.export},
 
 		{"POST", thread + "/answer", answer, withBody(s.answer)},
+		{"POST", thread + "/send", answer, withBody(s.send)},
 
 		{"POST", "/api/threads", operate, withBody(s.start)},
 		{"POST", thread + "/cancel", operate, withBody(s.cancel)},

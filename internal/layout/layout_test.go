@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"bus", "internal/export", "internal/textfile", "internal/git"},
 	{"internal/workspace"},
 	{"store", "internal/queue"},
-	{"internal/decide", "internal/pool"},
+	{"internal/decide", "internal/pool", "internal/family"},
 	{"moderator", "roleworkers", "client", "workflow/workflowtest", "internal/typegen"},
 	{"internal/runner", "internal/tui", "internal/metrics", "internal/conformance"},
 	{"internal/roles", "workflow/local"},

@@ -16,11 +16,11 @@ import (
 // arguments has the parameters of all tools. A tool's schema says which it takes.
 type arguments struct {
 	client.Filter
-	ID, Script, Name, Resume, Content, Text string
-	Transcript                              bool
-	Args, Meta                              json.RawMessage
-	Step                                    int
-	Offset                                  *int
+	ID, Script, Name, Resume, Content, Text, Key string
+	Transcript                                   bool
+	Args, Meta                                   json.RawMessage
+	Step                                         int
+	Offset                                       *int
 }
 
 // decode reads a tool's arguments, and refuses those that its schema does not name.

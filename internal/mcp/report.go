@@ -46,18 +46,22 @@ type outcome struct {
 	Reason   schemas.Reason `json:"reason"`
 	Error    string         `json:"error"`
 	// Result is the beginning of the result's text if Truncated is set.
-	Result    any            `json:"result"`
-	Truncated bool           `json:"truncated,omitempty"`
-	Usage     workflow.Usage `json:"usage"`
-	Logs      []string       `json:"logs,omitempty"`
-	Waiting   []question     `json:"waiting,omitempty"`
+	Result    any             `json:"result"`
+	Truncated bool            `json:"truncated,omitempty"`
+	Output    json.RawMessage `json:"output,omitempty"`
+	Usage     workflow.Usage  `json:"usage"`
+	Logs      []string        `json:"logs,omitempty"`
+	Waiting   []question      `json:"waiting,omitempty"`
 	// Ending is how "rondo run" would end, and Next what the model should do.
 	Ending string `json:"ending"`
 	Next   string `json:"next,omitempty"`
 }
 
-// A question is a step that waits for a person.
+// A question is a step that waits for a person, or for an Event.
 type question struct {
+	// Thread is set for a step of a child, to which the answer or the event must go.
+	Thread string          `json:"thread,omitempty"`
+	Event  string          `json:"event,omitempty"`
 	Step   int             `json:"step"`
 	Prompt string          `json:"prompt"`
 	Schema json.RawMessage `json:"schema,omitempty"`
@@ -118,11 +122,17 @@ func outcomeOf(t *client.Thread, room int) outcome {
 	for _, line := range t.Logs[max(len(t.Logs)-maxLogs, 0):] {
 		o.Logs = append(o.Logs, text.Head(line, min(maxLine, room/10)))
 	}
-	for _, step := range t.Steps {
-		if step.Status != client.StepWaiting || len(o.Waiting) == maxQuestions {
-			continue
+	if len(t.Output) <= room/4 {
+		o.Output = t.Output
+	}
+	for owner, step := range t.Waits {
+		if len(o.Waiting) == maxQuestions {
+			break
 		}
-		q := question{Step: step.Number}
+		q := question{Step: step.Number, Event: text.Head(step.Event, maxLine)}
+		if owner != t {
+			q.Thread = owner.ID
+		}
 		if step.Prompt != nil {
 			q.Prompt = text.Ends(*step.Prompt, room/4)
 		}
@@ -137,13 +147,22 @@ func outcomeOf(t *client.Thread, room int) outcome {
 // next says what a model should do about a thread.
 func next(t *client.Thread) string {
 	resume := fmt.Sprintf(`call workflow with {"resume": %q}; no finished step runs again.`, t.ID)
+	if t.Ending != "" && t.Reason == schemas.ReasonInterrupted {
+		return "It has yet to run its finally role. For that, " + resume
+	}
 	switch t.Status {
 	case schemas.Completed:
 		return ""
 	case schemas.Running:
 		return "Another call or process is running it, and will take it to its end."
 	case schemas.Waiting:
-		return "Put the question to the user, and pass their answer to answer_thread, with the number of the step. Never answer in their place."
+		for _, step := range t.Waits {
+			if step.Asks() {
+				return "Put the question to the user, and pass their answer to answer_thread, with the number of the step, " +
+					"and its thread if it names one. Never answer in their place."
+			}
+		}
+		return "It waits for an event. Tell the user; once that has happened, pass it to send_event."
 	case schemas.Cancelled:
 		return "If the user wants it to go on, " + resume
 	case schemas.Failed:

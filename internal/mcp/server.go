@@ -72,6 +72,7 @@ func Serve(ctx context.Context, opts Options) error {
 	s.add(showTool, s.show)
 	s.add(answerTool, s.answer)
 	s.add(tellTool, s.tell)
+	s.add(sendTool, s.send)
 	s.add(forkTool, s.fork)
 	s.add(cancelTool, s.cancel)
 	if err := s.Run(ctx, &transport{Transport: &sdk.StdioTransport{MaxLineLength: maxRequest}}); ctx.Err() == nil {

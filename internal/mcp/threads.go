@@ -145,12 +145,7 @@ var answerTool = &sdk.Tool{
 
 func (s *server) answer(c *call) (*sdk.CallToolResult, error) {
 	t, in := c.thread, c.arguments
-	var schema json.RawMessage
-	for _, step := range t.Steps {
-		if step.Status == client.StepWaiting && (in.Step == 0 || in.Step == step.Number) {
-			schema = step.Schema
-		}
-	}
+	schema := schemaOf(t, func(step *client.Step) bool { return step.Asks() && (in.Step == 0 || in.Step == step.Number) })
 	answer := client.Answer{Step: in.Step, Content: in.Content, Meta: metaFor(schema, in.Meta)}
 	return s.run(c, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Answer(ctx, t, answer) })
 }

@@ -72,6 +72,15 @@ func (q *Queue) Nudge(ctx context.Context, sum *thread.Summary) error {
 	return q.bus.Put(ctx, q.prefix.Nudge(sum.Route.Inbox, sum.ID, sum.Seq), nil)
 }
 
+// TellCaller tells the moderator of a child's caller, if it has one, that the child's log has grown.
+func (q *Queue) TellCaller(ctx context.Context, child *thread.State) error {
+	inbox := child.CallerInbox()
+	if inbox == "" {
+		return nil
+	}
+	return q.bus.Put(ctx, q.prefix.ChildNudge(inbox, child.CalledBy, child.Start.Caller.Step, child.Seq), nil)
+}
+
 // Results returns the dispatches of a thread whose results wait in any inbox.
 func (q *Queue) Results(ctx context.Context, id string) (map[int]bool, error) {
 	subjects, err := q.bus.Subjects(ctx, q.prefix.QueueStream(), q.prefix.Subject("result", "*", id, "*"))

@@ -14,6 +14,10 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
+// fileConcurrency is how many of a file's roles may run at once, unless the thread has a
+// limit. Each of its groups has a bound of its own.
+const fileConcurrency = 1024
+
 // A Machine runs workflow files and scripts with this machine's programs. Each
 // thread gets a Host of its own, so that threads share no slots and end apart.
 type Machine struct {
@@ -46,7 +50,7 @@ func (m *Machine) start(ctx context.Context, run *Run, w client.Workflow, opts c
 }
 
 func (m *Machine) takeOver(ctx context.Context, run *Run, t *client.Thread, limits client.Limits) error {
-	remembered, err := m.Setups.Load(t.ID, t.Parent)
+	remembered, err := m.remembered(t)
 	if err != nil {
 		return thread.Refuse("%v", err)
 	}
@@ -76,6 +80,26 @@ func (m *Machine) takeOver(ctx context.Context, run *Run, t *client.Thread, limi
 	return m.open(ctx, run, s, w, cmp.Or(limits.Concurrency, t.Limits.Concurrency))
 }
 
+// remembered returns the setup of a thread. That of a child, for a fork of it, is its root's
+// with its own file.
+func (m *Machine) remembered(t *client.Thread) (Setup, error) {
+	if t.CalledBy == "" {
+		return m.Setups.Load(t.ID, t.Parent)
+	}
+	s, err := m.Setups.Load(t.Start.Caller.Root)
+	if err != nil || s.File == "" {
+		return s, err
+	}
+	root, err := client.Load(s.File)
+	s.File = ""
+	for _, w := range append(root.Descendants(), root) {
+		if w.Name == t.Workflow && w.File != nil {
+			s.File = w.Path
+		}
+	}
+	return s, err
+}
+
 // moveHere makes s run w in the current folder.
 func (s *Setup) moveHere(w client.Workflow) (err error) {
 	if s.Dir, err = os.Getwd(); err == nil && w.File != nil {
@@ -90,7 +114,15 @@ func (m *Machine) open(ctx context.Context, run *Run, s Setup, w client.Workflow
 	if err != nil {
 		return thread.Refuse("%v", err)
 	}
+	if concurrency == 0 && w.File != nil {
+		concurrency = fileConcurrency
+	}
 	host := NewHost(m.Bus, nil, cmp.Or(concurrency, thread.DefaultConcurrency))
+	for _, child := range w.Descendants() {
+		if err := m.serveChild(host, &s, child); err != nil {
+			return thread.Refuse("%v", err)
+		}
+	}
 	for role, h := range handlers {
 		host.Worker.FileRole(w.Name, w.Call(role), h)
 	}
@@ -108,4 +140,19 @@ func GiveSetups(worker *roleworkers.Worker, w client.Workflow) {
 	if w.File != nil && len(w.File.Workspace.Setup) > 0 {
 		worker.Setup(w.Name, program.Setup(w.File.Workspace.Setup))
 	}
+}
+
+// serveChild gives a host the roles of a workflow that its thread may start as a child.
+func (m *Machine) serveChild(host *Host, s *Setup, w client.Workflow) (err error) {
+	own := *s
+	if own.File, err = filepath.Abs(w.Path); err != nil {
+		return err
+	}
+	handlers, err := m.Handlers(&own, w)
+	for role, h := range handlers {
+		host.Worker.ChildRole(w.Name, w.Call(role), h)
+	}
+	GiveSetups(host.Worker, w)
+	s.Agent = cmp.Or(s.Agent, own.Agent)
+	return err
 }

@@ -57,10 +57,10 @@ func (r *Run) began(id string, err error) (*Run, error) {
 	return r, nil
 }
 
-// Answer gives a waiting step its result, and goes on in the same place.
-func (r *Run) Answer(ctx context.Context, answer client.Answer) error {
+// Answer gives a result to a waiting step of the thread, or of a child, and goes on in the same place.
+func (r *Run) Answer(ctx context.Context, id string, answer client.Answer) error {
 	answer.Route = r.route()
-	return r.client.Answer(ctx, r.ID, answer)
+	return r.client.Answer(ctx, id, answer)
 }
 
 // Follow returns the thread once it has stopped, and shows it to each on the way,
@@ -86,14 +86,19 @@ func (r *Run) Follow(ctx context.Context, each func(*client.Thread)) (t *client.
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWait)
 	defer cancel()
 	if errors.Is(context.Cause(ctx), ErrCancel) {
-		err = r.client.Cancel(last, r.ID)
+		if t, err = r.client.Get(last, r.ID); err == nil && t.Ending == "" { // A second cancel would cut its finally role short.
+			err = r.client.Cancel(last, r.ID)
+		}
 	} else if r.Here() {
 		err = r.client.Interrupt(last, r.ID, r.route())
 	}
 	if err != nil {
 		return nil, err
 	}
-	return r.client.Get(last, r.ID)
+	if t, err = r.client.Get(last, r.ID); err != nil || t.Status != schemas.Running || t.Ending == "" || !r.Here() {
+		return t, err
+	}
+	return r.Follow(context.WithoutCancel(ctx), each) // Its finally role runs.
 }
 
 // Close stops the roles that were started for this run, and records what they

@@ -78,15 +78,18 @@ func (r Runner) Start(ctx context.Context, w client.Workflow, prompt string, opt
 
 // Resume continues t, with the limits that are not zero.
 func (r Runner) Resume(ctx context.Context, t *client.Thread, limits client.Limits) (run *Run, err error) {
+	root, err := r.rootOf(ctx, t)
 	switch run = r.newRun(nil); {
 	case t.Status == schemas.Completed && r.Host == nil:
 		return run.began(t.ID, nil)
-	case r.LeavesServices(t):
-		if run, err = r.takeOver(ctx, t, limits); err != nil {
+	case err != nil:
+		return nil, err
+	case r.LeavesServices(root):
+		if run, err = r.takeOver(ctx, root, limits); err != nil {
 			return nil, err
 		}
 	}
-	return run.began(t.ID, r.Client.Resume(ctx, t.ID, client.ResumeOptions{Limits: limits, Route: run.route(), Roles: &run.Workflow}))
+	return run.began(root.ID, r.Client.Resume(ctx, t.ID, client.ResumeOptions{Limits: limits, Route: run.route(), Roles: &run.Workflow}))
 }
 
 // Answer gives a waiting step of t its result. The thread then goes on as after
@@ -95,14 +98,68 @@ func (r Runner) Answer(ctx context.Context, t *client.Thread, answer client.Answ
 	if answer.Step == 0 && len(t.Questions) == 1 { // Not a later question, if somebody else answers first.
 		answer.Step = t.Questions[0]
 	}
-	stopped := t.Status != schemas.Running && !t.Status.Finished()
-	if run = r.newRun(nil); r.Host != nil || stopped && r.runsHere(t) {
-		if run, err = r.takeOver(ctx, t, client.Limits{}); err != nil {
+	return r.give(ctx, t, func(run *Run) error {
+		answer.Route, answer.Roles = run.route(), &run.Workflow
+		return r.Client.Answer(ctx, t.ID, answer)
+	})
+}
+
+// Send gives t an event. The thread then goes on as after Answer.
+func (r Runner) Send(ctx context.Context, t *client.Thread, event client.Event) (*Run, error) {
+	return r.give(ctx, t, func(run *Run) error {
+		event.Route, event.Roles = run.route(), &run.Workflow
+		return r.Client.Send(ctx, t.ID, event)
+	})
+}
+
+// give calls write, which gives t something from outside, with the Run that it goes on in.
+// If that is here, it is the Run of t's root.
+func (r Runner) give(ctx context.Context, t *client.Thread, write func(*Run) error) (run *Run, err error) {
+	root, err := r.rootOf(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	id, stopped := t.ID, root.Status != schemas.Running && !root.Status.Finished()
+	if run = r.newRun(nil); r.Host != nil || stopped && r.runsHere(root) {
+		if run, err = r.takeOver(ctx, root, client.Limits{}); err != nil {
 			return nil, err
 		}
+		id = root.ID
 	}
-	answer.Route, answer.Roles, run.Parked = run.route(), &run.Workflow, stopped && t.Route.Private() && !run.Here()
-	return run.began(t.ID, r.Client.Answer(ctx, t.ID, answer))
+	run.Parked = stopped && root.Route.Private() && !run.Here()
+	return run.began(id, write(run))
+}
+
+// rootOf returns the thread that runs t: itself, or the first of its line of callers.
+func (r Runner) rootOf(ctx context.Context, t *client.Thread) (*client.Thread, error) {
+	if t.CalledBy == "" {
+		return t, nil
+	}
+	root, err := r.Client.Get(ctx, t.Start.Caller.Root)
+	if errors.Is(err, client.ErrNotFound) {
+		err = thread.Refuse("thread %s is a child of %s, which is not here; to run it on by itself: rondo fork %[1]s", t.ID, t.CalledBy)
+	}
+	return root, err
+}
+
+// Cancel cancels a thread. If it has a finally role to run, and no process to run that, this
+// one does if it can. Follow the Run if it is Here.
+func (r Runner) Cancel(ctx context.Context, id string) (*Run, error) {
+	if err := r.Client.Cancel(ctx, id); err != nil {
+		return nil, err
+	}
+	t, err := r.Client.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	run := r.newRun(nil)
+	if run.Parked = t.Ending != "" && t.Reason == schemas.ReasonInterrupted; !run.Parked || t.CalledBy != "" || !r.runsHere(t) {
+		return run.began(id, nil)
+	}
+	if run, err = r.Resume(ctx, t, client.Limits{}); err != nil {
+		return nil, fmt.Errorf("thread %s has yet to run its finally role; to do without, cancel it again: %w", id, err)
+	}
+	return run, nil
 }
 
 // Fork starts a new thread from the results of parent, where parent would go on.

@@ -12,37 +12,70 @@ import (
 // go no further. It reports whether it must be called again, on a new Tx, once
 // this one is in the log.
 //
-// That happens only for a script, which is shown nothing but recorded events.
+// That happens for a script, which is shown nothing but recorded events.
 // A lost compare-and-set then cannot leave its VM ahead of the log, and a result
-// is safe even if it makes the script hang.
+// is safe even if it makes the script hang. It also happens when the state Needs more.
 func (tx *Tx) Advance(d Decider) (again bool, err error) {
-	if tx.Active() && tx.stopping == nil {
-		tx.fireTimers()
-		if !tx.Kind.Moderated() && len(tx.events) > 0 {
-			return true, nil
-		}
-		if err := d.Decide(tx); err != nil {
-			return false, err
-		}
-		// A script must be shown these too before the thread is taken to be idle.
-		if slices.ContainsFunc(tx.events, func(e schemas.Event) bool { return e.Type == schemas.ScriptLoaded }) {
-			return true, nil
+	tx.again = false
+	if due := tx.wakeAt(); due != 0 && due <= tx.now {
+		tx.Resume(schemas.Limits{}, tx.Route)
+	}
+	if tx.going() {
+		if err := tx.decide(d); err != nil || tx.again {
+			return tx.again, err
 		}
 	}
-	if tx.Active() && tx.stopping == nil {
+	if tx.going() {
 		if tx.useKept() {
 			return true, nil
 		}
-		tx.dispatch()
+		if tx.dispatch(); tx.again {
+			return true, nil
+		}
 	}
-	switch {
-	case !tx.Active() || len(tx.flights) > 0:
-	case tx.stopping != nil:
+	tx.Conclude()
+	tx.rest()
+	return tx.again, nil
+}
+
+func (tx *Tx) decide(d Decider) error {
+	if tx.Kind.Moderated() {
+		return d.Decide(tx)
+	}
+	tx.fireTimers()
+	tx.serveWaits()
+	if tx.again = tx.again || len(tx.events) > 0; tx.again || tx.ending != nil {
+		return nil
+	}
+	if err := d.Decide(tx); err != nil {
+		return err
+	}
+	// A script must be shown these too before the thread is taken to be idle.
+	decided := len(tx.events)
+	if tx.going() {
+		tx.serveWaits()
+	}
+	tx.again = tx.again || len(tx.events) > decided ||
+		slices.ContainsFunc(tx.events, func(e schemas.Event) bool { return e.Type == schemas.ScriptLoaded })
+	return nil
+}
+
+// rest stops a thread that has nothing running and nothing to start.
+func (tx *Tx) rest() {
+	if !tx.Active() || len(tx.flights) > 0 || tx.childrenRunning() {
+		return
+	}
+	if tx.stopping != nil {
 		tx.Stop(*tx.stopping)
-	case len(tx.open) > 0 && len(tx.queue)+len(tx.timers) == 0:
-		tx.Stop(schemas.Stop{Status: schemas.Waiting})
+		tx.again = tx.going() // Its ending has begun.
+		return
 	}
-	return false, nil
+	due, sleeping := tx.nextDeadline()
+	if sleeping || len(tx.open)+len(tx.children) == 0 || len(tx.queue)+len(tx.timers) > 0 || tx.graceEnd() != 0 {
+		return
+	}
+	how := cmp.Or(tx.pausedByChild(), &schemas.Stop{Status: schemas.Waiting, Due: due})
+	tx.Stop(*how)
 }
 
 func (tx *Tx) fireTimers() {
@@ -59,9 +92,9 @@ func (tx *Tx) fireTimers() {
 }
 
 func (tx *Tx) dispatch() {
-	if len(tx.queue) > 0 && tx.OverBudget() {
+	if len(tx.queue) > 0 && tx.OverBudget() && tx.ending == nil {
 		pause := schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonBudget}
-		if len(tx.flights) > 0 {
+		if len(tx.flights) > 0 || tx.childrenRunning() {
 			tx.Drain(pause)
 		} else {
 			tx.Stop(pause)
@@ -69,7 +102,11 @@ func (tx *Tx) dispatch() {
 		return
 	}
 	for _, number := range slices.Clone(tx.window()) {
-		if tx.open[number].due <= tx.now {
+		switch st := tx.open[number]; {
+		case st.due > tx.now:
+		case st.is(schemas.RoleWorkflow):
+			tx.startChild(st)
+		default:
 			tx.emit(schemas.Event{Type: schemas.StepDispatched, Step: number, Dispatch: tx.dispatches + 1})
 		}
 	}

@@ -36,13 +36,9 @@ func (s *State) apply(e *schemas.Event) error {
 	var err error
 	switch e.Type {
 	case schemas.ThreadStarted:
-		s.Start = e.Start
+		s.Start, s.finally = e.Start, e.Start.Finally
 	case schemas.ThreadResumed:
-		s.stopping = nil
-		for _, st := range s.open {
-			st.tries, st.deaths, st.busy, st.stops, st.due = 0, 0, 0, 0, 0
-			st.fallback, st.firstReset = 0, 0
-		}
+		s.applyResumed()
 	case schemas.ThreadStopping:
 		s.stopping = e.Stop
 		for _, number := range cmp.Or(e.Stop.Rewind, &schemas.Rewind{}).Steps {
@@ -53,11 +49,35 @@ func (s *State) apply(e *schemas.Event) error {
 			}
 		}
 	case schemas.ThreadStopped:
-		s.stopping = nil
+		if s.stopping, s.Stopped = nil, e.Stop; e.Stop.Status.Finished() {
+			s.applyEnded()
+		}
+	case schemas.ThreadEnding:
+		s.applyEnding(e)
+	case schemas.FinallyNamed:
+		s.finally = e.Text
+	case schemas.ThreadGranted:
+		s.grant, s.cache = *e.Grant, cache{}
+	case schemas.WorkflowPinned:
+		put(&s.pinned, e.Pinned.Key, e.Pinned)
+	case schemas.ScriptLoaded:
+		s.loaded = append(s.loaded, *e)
+	case schemas.ChildStarted:
+		err = s.applyChildStarted(e)
+	case schemas.ChildSeen:
+		err = s.applyChildSeen(e)
+	case schemas.EventSent:
+		s.applySent(e.Sent)
+	case schemas.EventDropped:
+		err = s.applyTaken(e.Text)
+	case schemas.StepReopened:
+		err = s.applyReopened(e)
+	case schemas.StepTimed, schemas.StepRevised:
+		err = s.applyAmended(e)
 	case schemas.StepOpened:
 		err = s.applyOpened(e)
 	case schemas.StepDispatched, schemas.StepFinished, schemas.StepRequeued, schemas.StepFailed,
-		schemas.StepSkipped, schemas.StepCancelled, schemas.StepRefused:
+		schemas.StepSkipped, schemas.StepCancelled, schemas.StepRefused, schemas.MemberFinished, schemas.StepCaught:
 		err = s.applyStep(e)
 	case schemas.StepNoted:
 		delete(s.unreported, e.Dispatch)
@@ -74,7 +94,7 @@ func (s *State) apply(e *schemas.Event) error {
 		put(&s.timers, e.Timer, e.Due)
 	case schemas.TimerCleared, schemas.TimerFired:
 		delete(s.timers, e.Timer)
-	case schemas.Decided, schemas.ScriptLoaded, schemas.ThreadDeleted, schemas.ScriptUpgraded, schemas.PhaseBegan, schemas.Logged:
+	case schemas.Decided, schemas.ThreadDeleted, schemas.ScriptUpgraded, schemas.PhaseBegan, schemas.Logged:
 	default:
 		err = errors.New("there is no such event")
 	}
@@ -82,7 +102,7 @@ func (s *State) apply(e *schemas.Event) error {
 		return err
 	}
 	if e.Message != nil {
-		s.Last = e.Message
+		s.applyMessage(e)
 	}
 	if e.Attempt != nil {
 		s.spent += e.Attempt.Spent()
@@ -91,19 +111,45 @@ func (s *State) apply(e *schemas.Event) error {
 	return nil
 }
 
+func (s *State) applyResumed() {
+	s.epoch++
+	s.stopping, s.resumed, s.cache = nil, s.epoch, cache{}
+	for _, st := range s.open {
+		if st.afresh(); s.Status.Finished() && !st.is(schemas.RoleSleep) {
+			st.deadline = 0
+		}
+	}
+	for _, c := range s.children {
+		c.stop = nil
+	}
+	if s.Status.Finished() {
+		s.applyRetry()
+	}
+}
+
+// afresh gives a step all its attempts again.
+func (st *step) afresh() {
+	st.tries, st.deaths, st.busy, st.stops, st.due = 0, 0, 0, 0, 0
+	st.fallback, st.firstReset = 0, 0
+}
+
 // checkFields refuses an event that lacks a field, or that would quietly change the
 // chain, the kind or the limits, or leave the thread in a status that nothing knows.
 func checkFields(e *schemas.Event) error {
 	if e.Type != schemas.ThreadStarted && (e.Start != nil ||
-		e.Message != nil && e.Type != schemas.StepFinished ||
-		(e.Limits != nil || e.Route != nil) && e.Type != schemas.ThreadResumed) {
+		e.Message != nil && e.Type != schemas.StepFinished && e.Type != schemas.StepCaught ||
+		e.Child != nil && e.Type != schemas.ChildSeen ||
+		(e.Limits != nil && e.Type != schemas.ThreadGranted || e.Route != nil) && e.Type != schemas.ThreadResumed) {
 		return errors.New("a field does not belong to this event")
 	}
-	started, stop := e.Type == schemas.ThreadStarted, e.Type == schemas.ThreadStopping || e.Type == schemas.ThreadStopped
+	started, stop := e.Type == schemas.ThreadStarted, e.Type == schemas.ThreadStopping || e.Type == schemas.ThreadStopped || e.Type == schemas.ThreadEnding
 	switch {
 	case started && e.Start == nil, stop && e.Stop == nil,
 		(started || e.Type == schemas.ThreadResumed) && (e.Limits == nil || e.Route == nil),
-		(started || e.Type == schemas.StepFinished) && e.Message == nil,
+		(started || e.Type == schemas.StepFinished || e.Type == schemas.StepCaught) && e.Message == nil,
+		e.Type == schemas.MemberFinished && e.Result == nil, e.Type == schemas.StepRevised && e.Call == nil,
+		e.Type == schemas.EventSent && e.Sent == nil, e.Type == schemas.WorkflowPinned && e.Pinned == nil,
+		e.Type == schemas.ChildSeen && e.Child == nil, e.Type == schemas.ThreadGranted && e.Grant == nil,
 		(e.Type == schemas.StepRequeued || e.Type == schemas.StepFailed) && e.Attempt == nil,
 		e.Type == schemas.StepOpened && e.Call == nil, e.Type == schemas.Decided && e.Decision == nil,
 		e.Type == schemas.ScriptLoaded && e.Source == nil, e.Type == schemas.ResultKept && e.Kept == nil:
@@ -121,12 +167,60 @@ func (s *State) applyOpened(e *schemas.Event) error {
 		return fmt.Errorf("step %d follows step %d", e.Step, s.steps)
 	}
 	st := &step{number: e.Step, round: s.Round, call: e.Call}
+	switch err := s.join(st); {
+	case err != nil:
+		return err
+	case st.parent != nil:
+	case e.Call.Finally && (s.ending == nil || s.ending.step != nil):
+		return errors.New("no finally role is due")
+	case e.Call.Finally:
+		st.tidies, s.ending.step = true, st
+	case s.Kind.Moderated():
+		s.current = st
+	}
 	s.kept.match(e.Step, e.Call)
 	s.steps++
-	s.open[st.number] = st
-	if !st.waiting() {
+	if s.admit(st); st.played() {
 		s.agents++
+	}
+	return nil
+}
+
+// admit makes a step open, and queues it if it is to be started.
+func (s *State) admit(st *step) {
+	if s.open[st.number] = st; !st.played() {
+		put(&s.own, st.number, st)
+	}
+	if st.played() || st.is(schemas.RoleWorkflow) {
 		s.enqueue(st)
+	}
+}
+
+// drop forgets a step, with its members.
+func (s *State) drop(st *step) {
+	for _, member := range st.members {
+		s.drop(member)
+	}
+	s.dequeue(st)
+	st.group = group{}
+	delete(s.open, st.number)
+	delete(s.own, st.number)
+	delete(s.setAside, st.number)
+	delete(s.flights, st.dispatch)
+	delete(s.kept.ready, st.number)
+	if st == s.current {
+		s.current, s.anyStale = nil, false
+	}
+}
+
+func (s *State) applyAmended(e *schemas.Event) error {
+	switch st := s.open[e.Step]; {
+	case st == nil || e.Type == schemas.StepRevised && (!st.fits(e.Call) || len(st.members) > 0):
+		return fmt.Errorf("step %d is not open, or is of another kind", e.Step)
+	case e.Type == schemas.StepTimed:
+		st.deadline = e.Due
+	default:
+		st.call, st.stale = e.Call, false
 	}
 	return nil
 }
@@ -138,22 +232,31 @@ func (s *State) applyStep(e *schemas.Event) error {
 	}
 	s.applySession(st, e)
 	if e.Type == schemas.StepDispatched {
-		if st.dispatch != 0 || st.waiting() || e.Dispatch != s.dispatches+1 {
+		if st.dispatch != 0 || !st.played() || e.Dispatch != s.dispatches+1 {
 			return fmt.Errorf("step %d cannot take dispatch %d", e.Step, e.Dispatch)
 		}
 		s.dequeue(st)
 		s.dispatches++
-		st.dispatch, st.queue, st.due = e.Dispatch, s.queueFor(st), 0
+		st.dispatch, st.queue, st.due, st.failure = e.Dispatch, s.queueFor(st), 0, nil
 		s.flights[e.Dispatch] = st
 		return nil
 	}
-	if e.Type == schemas.StepFinished && st.dispatch == 0 && s.unreported[e.Dispatch] == st {
+	finished := e.Type == schemas.StepFinished || e.Type == schemas.MemberFinished
+	if finished && st.dispatch == 0 && s.unreported[e.Dispatch] == st {
 		delete(s.unreported, e.Dispatch) // A late result.
 	} else if e.Dispatch != st.dispatch {
 		return fmt.Errorf("dispatch %d of step %d is not open", e.Dispatch, e.Step)
 	}
-	if st.waiting() && e.Type != schemas.StepFinished && e.Type != schemas.StepCancelled {
-		return fmt.Errorf("step %d waits for a person", e.Step)
+	if err := st.mayEnd(e); err != nil {
+		return err
+	}
+	if finished && e.Text != "" {
+		if err := s.applyTaken(e.Text); err != nil {
+			return err
+		}
+	}
+	if c := s.children[st.number]; c != nil && c.wanted {
+		c.wanted, c.stop = false, nil
 	}
 	s.dequeue(st)
 	delete(s.flights, st.dispatch)
@@ -167,15 +270,32 @@ func (s *State) applyStep(e *schemas.Event) error {
 
 	// A script has been told of a failure and moves on, but the failed step of a
 	// moderated thread is the one that a resume tries again.
-	if e.Type == schemas.StepRequeued || e.Type == schemas.StepSkipped ||
-		e.Type == schemas.StepFailed && s.Kind.Moderated() {
+	switch {
+	case e.Type == schemas.StepRequeued || e.Type == schemas.StepSkipped:
 		s.enqueue(st)
 		return nil
+	case e.Type == schemas.StepFailed && s.Kind.Moderated():
+		s.applyFailed(st, e)
+		return nil
+	case e.Type == schemas.MemberFinished:
+		if st.result, st.failure = e.Result, nil; st.parent != nil {
+			st.parent.active--
+		}
 	}
-	delete(s.open, st.number)
-	delete(s.kept.ready, st.number)
+	s.drop(st)
 	if e.Type == schemas.StepRefused {
 		put(&s.refused, st.number, st)
+	}
+	return nil
+}
+
+// mayEnd refuses an event that cannot end this step, or its dispatch.
+func (st *step) mayEnd(e *schemas.Event) error {
+	switch again, round := e.Type == schemas.StepRequeued || e.Type == schemas.StepSkipped, st.parent == nil && !st.tidies; {
+	case (again || e.Type == schemas.StepRefused) && !st.played() && !st.is(schemas.RoleWorkflow):
+		return fmt.Errorf("step %d waits for a person, or goes to no worker", e.Step)
+	case !again && e.Type != schemas.StepFailed && round == (e.Type == schemas.MemberFinished):
+		return fmt.Errorf("step %d cannot end in this way", e.Step)
 	}
 	return nil
 }
@@ -216,8 +336,9 @@ func (st *step) count(a *schemas.Attempt) {
 }
 
 func (s *State) enqueue(st *step) {
-	at, _ := slices.BinarySearch(s.queue, st.number)
-	s.queue = slices.Insert(s.queue, at, st.number)
+	if at, found := slices.BinarySearch(s.queue, st.number); !found && !s.frozen(st) {
+		s.queue = slices.Insert(s.queue, at, st.number)
+	}
 }
 
 func (s *State) dequeue(st *step) {

@@ -78,7 +78,7 @@ func (tx *Tx) Resume(limits schemas.Limits, route schemas.Route) {
 }
 
 // Cancel stops the thread and closes every dispatch. A finished thread stays as
-// it is.
+// it is, and one that is Ending finishes without the rest of that.
 func (tx *Tx) Cancel() {
 	if !tx.Status.Finished() && !tx.Absent() {
 		tx.Stop(schemas.Stop{Status: schemas.Cancelled})
@@ -117,10 +117,16 @@ func (tx *Tx) CancelStep(number int) error {
 	return nil
 }
 
+// Asking returns the Questions that can be answered, which during an ending are only those of
+// the finally role.
+func (s *State) Asking() []int {
+	return slices.DeleteFunc(slices.Clone(s.Questions), func(number int) bool { return s.open[number] == nil || s.frozen(s.open[number]) })
+}
+
 // Answer gives a person's result to a waiting step. Number may be 0 if only one
 // waits. The caller resumes a thread whose status is Waiting.
 func (tx *Tx) Answer(number int, content, meta string) error {
-	waiting := tx.Questions
+	waiting := tx.Asking()
 	switch {
 	case tx.Absent():
 		return Refuse("thread %s no longer exists", tx.ID)

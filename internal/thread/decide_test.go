@@ -1,7 +1,6 @@
 package thread_test
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -10,11 +9,11 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-type wordy struct{}
+type wordy struct{ obedient }
 
 func (wordy) Call(string) (schemas.Call, bool) { return schemas.Call{}, false }
 
-func (wordy) Next(string, json.RawMessage, int, int) (schemas.Decision, error) {
+func (wordy) Decide(*schemas.Facts) (schemas.Decision, error) {
 	long := strings.Repeat("x", 1<<20)
 	return schemas.Decision{
 		Fail: long, Condition: long, Values: long, Rejected: slices.Repeat([]string{long}, 2000), Graph: []schemas.Edge{{Fail: long}},

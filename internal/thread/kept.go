@@ -56,6 +56,12 @@ func (tx *Tx) Inherit(call schemas.Call, content, meta schemas.Blob) {
 	tx.finish(tx.open[tx.steps], content, meta, 0, nil)
 }
 
+// InheritFailure is Inherit for a step whose failure a route caught.
+func (tx *Tx) InheritFailure(call schemas.Call, caught schemas.Message) {
+	tx.Open(call)
+	tx.emit(schemas.Event{Type: schemas.StepCaught, Step: tx.steps, Message: &caught})
+}
+
 // InheritDecision gives a moderated fork the reason for the step that it inherits
 // next. It is history: no replay of the fork asks about it.
 func (tx *Tx) InheritDecision(decision schemas.Decision) {

@@ -62,7 +62,7 @@ func (l *modelLog) checkReplay(live *thread.State) {
 			l.t.Fatal(err)
 		}
 	}
-	if !reflect.DeepEqual(rebuilt, live) || !reflect.DeepEqual(summary, live.Summary) {
+	if live = thread.WithoutCache(live); !reflect.DeepEqual(rebuilt, live) || !reflect.DeepEqual(summary, live.Summary) {
 		l.t.Fatalf("the log does not give the live state:\n   live %+v\nrebuilt %+v\nsummary %+v", *live, *rebuilt, summary)
 	}
 }
@@ -99,7 +99,16 @@ func (obedient) Call(role string) (schemas.Call, bool) {
 	return call, ok
 }
 
-func (obedient) Next(role string, raw json.RawMessage, _, _ int) (schemas.Decision, error) {
+func (obedient) Items(string, *schemas.Facts) ([]json.RawMessage, error)        { return nil, nil }
+func (obedient) Fill(call schemas.Call, _ *schemas.Facts) (schemas.Call, error) { return call, nil }
+func (obedient) Output(*schemas.Facts) (json.RawMessage, error)                 { return nil, nil }
+func (obedient) Finally() string                                                { return "" }
+
+func (obedient) Decide(f *schemas.Facts) (schemas.Decision, error) {
+	if f.Failure != "" {
+		return schemas.Decision{}, nil
+	}
+	role, raw := f.Role, f.Meta
 	meta := struct{ To string }{schemas.END}
 	if role == schemas.START {
 		meta.To = "coder"

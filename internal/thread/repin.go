@@ -1,7 +1,6 @@
 package thread
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -19,7 +18,7 @@ func (tx *Tx) Repin(source *schemas.Source, calls []schemas.Call) error {
 		return Refuse("thread %s has completed; to run it again from a mended file: rondo fork %[1]s --with FILE", tx.ID)
 	}
 	if st := tx.unfitStep(calls); st != nil {
-		return Refuse("step %d (%s) of thread %s is open, so its role cannot change between a person and a worker; "+
+		return Refuse("step %d (%s) of thread %s is open, so its role cannot change between a person and a worker, or to another kind that no worker plays; "+
 			"use: rondo fork %[3]s --with FILE", st.number, st.call.Role, tx.ID)
 	}
 	if source != nil || len(calls) > 0 {
@@ -32,12 +31,39 @@ func (tx *Tx) Repin(source *schemas.Source, calls []schemas.Call) error {
 func (s *State) unfitStep(calls []schemas.Call) *step {
 	for _, st := range s.open {
 		for _, call := range calls {
-			if call.Role == st.call.Role && (call.Kind == schemas.RoleHuman) != st.waiting() {
+			if call.Role == st.call.Role && !st.fits(st.inPlace(call)) {
 				return st
 			}
 		}
 	}
 	return nil
+}
+
+// inPlace returns what the step would be asked if its role's call were this one.
+func (st *step) inPlace(call schemas.Call) *schemas.Call {
+	if st.parent != nil && st.parent.call.Each != nil {
+		call.Each = nil
+	}
+	return new(placed(call, st.call))
+}
+
+// fits reports whether the step can go on with another call.
+func (st *step) fits(call *schemas.Call) bool {
+	return (call.Each == nil) == (st.call.Each == nil) && (call.Kind == st.call.Kind || call.Kind.Dispatched() && st.call.Kind.Dispatched())
+}
+
+// repin gives a step its role's mended call. What depends on the facts waits for a moderator.
+// A group keeps its members and its list.
+func (s *State) repin(st *step) {
+	mended := s.repinned[st.call.Role]
+	switch {
+	case isGroup(st.call):
+	case mended == nil || mended.Template || len(mended.Reads) > 0 || mended.Kind == schemas.RoleWorkflow || !st.fits(st.inPlace(*mended)):
+		st.stale = st.stale || mended != nil || s.setAside[st.number] != nil
+		s.anyStale = s.anyStale || st.stale
+	default:
+		st.call = st.inPlace(*mended)
+	}
 }
 
 // Pinned returns what a role is asked, given what the pinned file asks of it.
@@ -79,7 +105,11 @@ func (s *State) applyRepinned(e *schemas.Event) error {
 		put(&s.repinned, e.Calls[i].Role, &e.Calls[i])
 	}
 	for _, st := range s.open {
-		st.call = cmp.Or(s.repinned[st.call.Role], st.call)
+		s.repin(st)
 	}
+	for _, st := range s.setAside {
+		s.repin(st)
+	}
+	s.cache = cache{}
 	return nil
 }

@@ -129,8 +129,18 @@ func size(b schemas.Blob) int { return min(max(len(b.Text), b.Size), schemas.Max
 
 // finish gives a step its result. One that no worker reported has no dispatch and no attempt.
 func (tx *Tx) finish(st *step, content, meta schemas.Blob, dispatch int, attempt *schemas.Attempt) {
+	e := tx.finished(st, content, meta)
+	e.Dispatch, e.Attempt = dispatch, attempt
+	tx.emit(e)
+}
+
+// finished returns the event for a step's result, which joins the chain if the step is a round.
+func (tx *Tx) finished(st *step, content, meta schemas.Blob) schemas.Event {
 	message := &schemas.Message{Role: st.call.Role, Content: content, Meta: meta, Timestamp: tx.now}
-	tx.emit(schemas.Event{Type: schemas.StepFinished, Step: st.number, Dispatch: dispatch, Attempt: attempt, Message: message})
+	if st.parent != nil || st.tidies {
+		return schemas.Event{Type: schemas.MemberFinished, Step: st.number, Result: message}
+	}
+	return schemas.Event{Type: schemas.StepFinished, Step: st.number, Message: message}
 }
 
 // checkResult checks a result against the call that it answers, and puts it in its
@@ -155,6 +165,9 @@ func (s *State) checkResult(ctx context.Context, call *schemas.Call, r *schemas.
 	}
 	if !anyValue && meta[0] != '{' {
 		return errors.New("meta must be a JSON object")
+	}
+	if isGroup(call) {
+		return s.checkGroup(ctx, call, meta)
 	}
 	if !call.Schema.IsZero() {
 		if err := validate.WithContext(ctx, call.Schema.Text, meta); errors.Is(err, validate.ErrUnfinished) {
@@ -207,20 +220,17 @@ func (tx *Tx) retryOrFail(st *step, a *schemas.Attempt) {
 		drain = &schemas.Stop{Status: schemas.Failed, Error: st.failureText("is not set up", a)}
 	}
 	tx.emit(e)
-	switch {
-	case drain != nil:
+	if drain != nil {
 		tx.Drain(*drain)
-	case e.Type == schemas.StepFailed && tx.Kind.Moderated():
-		what := "failed"
-		if st.failures > 1 {
-			what = fmt.Sprintf("failed after %d attempts", st.failures)
-		}
-		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: st.failureText(what, a)})
 	}
 }
 
 func (st *step) failureText(what string, a *schemas.Attempt) string {
-	return fmt.Sprintf("step %d (%s) %s: %s", st.number, cmp.Or(st.call.Label, st.call.Role), what, a.Error)
+	name := cmp.Or(st.call.Label, st.call.Role)
+	if !st.call.Item.IsZero() {
+		name += fmt.Sprintf(", item %d", st.call.Index)
+	}
+	return fmt.Sprintf("step %d (%s) %s: %s", st.number, name, what, a.Error)
 }
 
 // backOff returns the wait after n earlier ones, less up to a quarter of jitter.
@@ -257,6 +267,9 @@ func boundAttempt(a schemas.Attempt) *schemas.Attempt {
 			InputTokens:  min(max(a.Usage.InputTokens, 0), maxTokens),
 			OutputTokens: min(max(a.Usage.OutputTokens, 0), maxTokens),
 		},
+	}
+	if a.Failure == schemas.FailureTimeout && a.Outcome.UsesAttempt() {
+		out.Failure = a.Failure
 	}
 	if cost := a.Usage.CostUSD; cost > 0 && cost < math.MaxInt32 {
 		out.Usage.CostUSD = cost

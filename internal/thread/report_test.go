@@ -129,6 +129,7 @@ func TestNeedsListsWhatMustBeFetched(t *testing.T) {
 	if needs := tx.Needs(); len(needs) != 1 || needs[0] != &tx.Last.Meta {
 		t.Errorf("before a decision it needs %v, want only the meta", needs)
 	}
+	tx.Last.Meta.Text = "{}"
 	tx.Open(schemas.Call{Role: "owner", Kind: schemas.RoleHuman, Prompt: stored, Schema: stored})
 	needs := tx.Needs()
 	if len(needs) != 1 {

@@ -20,7 +20,10 @@ func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, sig
 		Sees: st.call.Sees, Notes: s.notes, Fallback: st.fallback, Session: st.session,
 	}
 	if s.Kind.Moderated() {
-		signal.Last = s.Last
+		signal.Last, signal.Inputs, signal.Item, signal.Index, signal.Values = s.Last, s.Start.Args, st.call.Item, st.call.Index, st.call.Values
+		if signal.Values.IsZero() && st.parent != nil && st.parent.call.Each != nil {
+			signal.Values = st.parent.call.Values
+		}
 	} else {
 		signal.TimeoutMs = s.Limits.TimeoutMs
 	}

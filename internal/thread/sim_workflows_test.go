@@ -63,7 +63,7 @@ func (w review) plainRun() []string {
 	for role := "coder"; role != schemas.END; {
 		content, meta := w.play(role, "", chain)
 		chain = append(chain, role+" "+content)
-		decision, _ := obedient{}.Next(role, json.RawMessage(meta), 0, 0)
+		decision, _ := obedient{}.Decide(&schemas.Facts{Role: role, Meta: json.RawMessage(meta)})
 		role = decision.To
 	}
 	return chain

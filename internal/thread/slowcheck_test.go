@@ -33,6 +33,9 @@ func TestASlowSchemaCheckIsNoMismatchAndCanBeCancelled(t *testing.T) {
 		t.Fatalf("a cancelled check gave %v and the events %+v", err, tx.Events())
 	}
 	err := tx.Report(t.Context(), 1, result)
+	if err == nil {
+		_, err = tx.Advance(thread.Moderated(obedient{}))
+	}
 	if err != nil || tx.Status != schemas.Failed || !strings.Contains(tx.Error, "limit of 2s") || strings.Contains(tx.Error, "not fit") {
 		t.Errorf("got %v and a thread that is %s: %s", err, tx.Status, tx.Error)
 	}

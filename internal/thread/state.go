@@ -15,6 +15,8 @@ type State struct {
 	Start *schemas.Start
 	// Last is the newest message of the chain.
 	Last *schemas.Message
+	// Stopped says how the thread last stopped.
+	Stopped *schemas.Stop
 
 	spent int64 // of the budget
 
@@ -26,6 +28,28 @@ type State struct {
 	unreported map[int]*step // by dispatch: those that were closed before their workers reported
 	refused    map[int]*step // by number, in case a Rewind of format 1 takes the refusal back
 	timers     map[int]int64 // due times
+
+	own      map[int]*step // by number: the open steps that no worker plays, unless they have failed
+	setAside map[int]*step // by number: the members that have failed
+	current  *step         // of a moderated thread's round
+	anyStale bool          // among its steps
+	first    *schemas.Message
+	spoken   map[string]spoken // by role
+	cache    cache
+
+	sent []*schemas.Sent // that no step has taken
+	keys map[string]bool // of all that were sent
+
+	finally string
+	ending  *ending
+
+	pinned   map[string]*schemas.Pinned
+	loaded   []schemas.Event          // the scripts that scripts call, for a child
+	children map[int]*child           // by step
+	spentBy  map[int]schemas.Spending // by step: of every child that there has been
+	// epoch counts resumes and starts of children, and resumed is that of the last resume.
+	epoch, resumed int
+	grant          schemas.Grant
 
 	kept keptCalls
 
@@ -40,6 +64,16 @@ type step struct {
 	number int
 	round  int
 	call   *schemas.Call
+
+	group
+	parent *step
+	tidies bool             // it is the finally role, or a member of that
+	result *schemas.Message // of a step that is no round
+	// failure is set once its attempts are used up, and retry once a resume has followed.
+	failure  *schemas.Attempt
+	retry    bool
+	stale    bool  // its call must be made again
+	deadline int64 // of its timeout or sleep, if no worker plays it
 
 	dispatch int    // 0 unless in flight
 	queue    string // that the dispatch went to
@@ -57,7 +91,13 @@ type step struct {
 	firstReset                 int64 // when the first of those can again, or 0
 }
 
-func (st *step) waiting() bool { return st.call.Kind == schemas.RoleHuman }
+func (st *step) waiting() bool { return st.is(schemas.RoleHuman) }
+
+// played reports whether the step goes to a worker.
+func (st *step) played() bool { return st.call.Kind.Dispatched() && st.call.Each == nil }
+
+// going reports whether the thread may start more.
+func (s *State) going() bool { return s.Active() && s.stopping == nil }
 
 // New returns the state of a thread whose log is empty.
 func New(id string) *State {
@@ -68,8 +108,8 @@ func New(id string) *State {
 // races with a removal can meet either, and must not append after it.
 func (s *State) Absent() bool { return s.Start == nil || s.Deleted }
 
-// Busy reports whether a step is queued or in flight.
-func (s *State) Busy() bool { return len(s.queue)+len(s.flights) > 0 }
+// Busy reports whether a step is queued or in flight, or a child is running.
+func (s *State) Busy() bool { return len(s.queue)+len(s.flights) > 0 || s.childrenRunning() }
 
 // Unsettled returns how many steps are queued, in flight or waiting.
 func (s *State) Unsettled() int { return len(s.open) }
@@ -106,8 +146,19 @@ func (s *State) Needs() []*schemas.Blob {
 			needs = append(needs, b)
 		}
 	}
-	if s.Kind.Moderated() && s.Last != nil && len(s.open) == 0 {
-		need(&s.Last.Meta)
+	if s.Kind.Moderated() && s.Start != nil {
+		needs = unfetched(s.FactBlobs())
+	}
+	for _, st := range s.own {
+		needs = append(needs, unfetched(st.needs())...)
+		if at := s.oldest(st.call.Event); at >= 0 {
+			need(&s.sent[at].Meta)
+		}
+	}
+	if s.anyStale {
+		for _, st := range s.open {
+			need(&st.call.Item)
+		}
 	}
 	for _, st := range s.flights {
 		need(&st.call.Schema)
@@ -117,41 +168,59 @@ func (s *State) Needs() []*schemas.Blob {
 			need(&st.call.Schema)
 		}
 	}
-	for _, number := range s.Questions {
-		need(&s.open[number].call.Schema)
-	}
 	return needs
+}
+
+// needs returns the Blobs that are read of a step that no worker plays.
+func (st *step) needs() []*schemas.Blob {
+	if isGroup(st.call) {
+		return append(st.groupNeeds(), &st.call.Item)
+	}
+	return []*schemas.Blob{&st.call.Schema}
+}
+
+func unfetched(blobs []*schemas.Blob) []*schemas.Blob {
+	return slices.DeleteFunc(blobs, func(b *schemas.Blob) bool { return !b.Stored() || b.Text != "" })
 }
 
 // Due returns when Tx.Advance next has work that no report will bring, or 0.
 func (s *State) Due() int64 {
-	if !s.Active() || s.stopping != nil {
-		return 0
+	if !s.going() {
+		return s.wakeAt()
 	}
-	var soonest int64
-	consider := func(due int64) {
-		if due != 0 && (soonest == 0 || due < soonest) {
-			soonest = due
-		}
-	}
+	soonest, _ := s.nextDeadline()
 	for _, number := range s.window() {
-		consider(s.open[number].due)
+		soonest = sooner(soonest, s.open[number].due)
 	}
 	for _, due := range s.timers {
-		consider(due)
+		soonest = sooner(soonest, due)
 	}
-	return soonest
+	return sooner(soonest, s.graceEnd())
+}
+
+// wakeAt returns when a moderator resumes a stopped thread, or 0. Whether a pause ends
+// by itself on a private route is up to the process that runs it.
+func (s *State) wakeAt() int64 {
+	if s.Copied || s.Deleted || s.Status == schemas.Paused && s.Route.Private() {
+		return 0
+	}
+	return s.WakeAt
 }
 
 // window returns the queued steps that there is room for. A step that is
 // backing off keeps its place, so a rate limit slows a whole fan-out down.
 func (s *State) window() []int {
-	room := max(s.Limits.Concurrency, 1) - len(s.flights)
+	room := s.Limits.Concurrency - len(s.flights)
+	if s.held() {
+		room = 0
+	} else if s.Limits.Concurrency == 0 { // Each group has a bound of its own.
+		room = len(s.queue)
+	}
 	return s.queue[:max(0, min(room, len(s.queue)))]
 }
 
 // OverBudget reports whether the tokens or the cost have reached their limit.
 func (s *State) OverBudget() bool {
-	return s.Limits.Budget > 0 && s.spent >= s.Limits.Budget ||
+	return s.grant.Exhausted || s.Limits.Budget > 0 && s.spent >= s.Limits.Budget ||
 		s.Limits.MaxCost > 0 && s.Usage.CostUSD >= s.Limits.MaxCost
 }

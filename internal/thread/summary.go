@@ -13,6 +13,7 @@ type Summary struct {
 	Workflow string         `json:"workflow"`
 	Kind     schemas.Kind   `json:"kind"`
 	Parent   string         `json:"parent,omitempty"`
+	CalledBy string         `json:"calledBy,omitempty"`
 	Status   schemas.Status `json:"status"`
 	Reason   schemas.Reason `json:"reason,omitempty"`
 	Error    string         `json:"error,omitempty"`
@@ -26,6 +27,10 @@ type Summary struct {
 	Usage     schemas.Usage  `json:"usage,omitempty,omitzero"`
 	Limits    schemas.Limits `json:"limits"`
 	Route     schemas.Route  `json:"route"`
+
+	// WakeAt is the Due of a stopped thread. Calls says that it has started a child.
+	WakeAt int64 `json:"wakeAt,omitempty"`
+	Calls  bool  `json:"calls,omitempty"`
 
 	// First and Seq are the places of the first and last record in the log
 	// stream, and Created and Updated their times.
@@ -42,6 +47,11 @@ type Summary struct {
 
 // Active reports whether a moderator should move the thread on.
 func (s *Summary) Active() bool { return s.Status == schemas.Running && !s.Copied && !s.Deleted }
+
+// Attended reports whether a moderator has work for the thread, now or with no word from a client.
+func (s *Summary) Attended() bool {
+	return s.Active() || !s.Copied && !s.Deleted && (s.WakeAt != 0 || s.Calls && s.Status == schemas.Waiting)
+}
 
 // Add folds the thread's next record into the summary.
 func (s *Summary) Add(rec *schemas.Record) {
@@ -68,6 +78,9 @@ func (s *Summary) Stamp(rec *schemas.Record) {
 func (s *Summary) addEvent(e *schemas.Event) {
 	if e.Start != nil {
 		s.Workflow, s.Kind, s.Parent = e.Start.Workflow, e.Start.Kind, e.Start.Parent
+		if e.Start.Caller != nil {
+			s.CalledBy = e.Start.Caller.Thread
+		}
 	}
 	if e.Limits != nil {
 		s.Limits = *e.Limits
@@ -81,23 +94,29 @@ func (s *Summary) addEvent(e *schemas.Event) {
 	if e.Type == schemas.ThreadStarted {
 		s.By = e.By
 	}
+	if e.Child != nil {
+		s.Usage = s.Usage.Plus(e.Child.Added)
+	}
 	switch e.Type {
 	case schemas.ThreadStarted, schemas.ThreadResumed:
-		s.Status, s.Reason, s.Error = schemas.Running, "", ""
+		s.Status, s.Reason, s.Error, s.WakeAt = schemas.Running, "", "", 0
 	case schemas.ThreadStopped:
 		if e.Stop != nil {
-			s.Status, s.Reason, s.Error = e.Stop.Status, e.Stop.Reason, e.Stop.Error
+			s.Status, s.Reason, s.Error, s.WakeAt = e.Stop.Status, e.Stop.Reason, e.Stop.Error, e.Stop.Due
 		}
 	case schemas.ThreadDeleted:
 		s.Deleted = true
-	case schemas.StepOpened:
-		if e.Call != nil && e.Call.Kind == schemas.RoleHuman {
-			s.Questions = append(s.Questions, e.Step)
+	case schemas.ChildStarted:
+		s.Calls = true
+	case schemas.StepOpened, schemas.StepReopened:
+		if e.Call != nil && e.Call.Kind == schemas.RoleHuman && e.Call.Each == nil || e.Text == string(schemas.RoleHuman) {
+			at, _ := slices.BinarySearch(s.Questions, e.Step)
+			s.Questions = slices.Insert(slices.Clip(s.Questions), at, e.Step)
 		}
-	case schemas.StepFinished:
+	case schemas.StepFinished, schemas.StepCaught:
 		s.Round++
 		fallthrough
-	case schemas.StepCancelled:
+	case schemas.StepCancelled, schemas.MemberFinished, schemas.StepFailed:
 		if at, found := slices.BinarySearch(s.Questions, e.Step); found {
 			s.Questions = slices.Concat(s.Questions[:at], s.Questions[at+1:]) // Copies of the summary share the old one.
 		}

@@ -16,6 +16,7 @@ type Tx struct {
 	now      int64
 	events   []schemas.Event
 	attempts []RoleAttempt
+	again    bool // Advance must be called once more
 }
 
 // A RoleAttempt is an attempt, with the role that made it.
@@ -60,7 +61,7 @@ func (tx *Tx) emit(e schemas.Event) {
 	if tx.events == nil {
 		tx.events = make([]schemas.Event, 0, 4) // Those of an ordinary round.
 	}
-	if e.Attempt != nil {
+	if e.Attempt != nil && e.Dispatch != 0 {
 		tx.attempts = append(tx.attempts, RoleAttempt{cmp.Or(tx.flights[e.Dispatch], tx.unreported[e.Dispatch]).call.Role, e.Attempt})
 	}
 	e.By = cmp.Or(e.By, tx.Actor)

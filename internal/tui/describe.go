@@ -16,9 +16,23 @@ var marks = map[client.StepStatus]string{
 	client.StepRunning: "●", client.StepWaiting: "?", client.StepDone: "✓", client.StepFailed: "✗", client.StepSkipped: "-",
 }
 
+// stepMark keeps the question mark for a step that a person must see to.
+func stepMark(st *client.Step) string {
+	if st.Status == client.StepWaiting && st.Kind == schemas.RoleSleep {
+		return mark(client.StepQueued)
+	}
+	return mark(st.Status)
+}
+
 func mark(status client.StepStatus) string { return tint(status, cmp.Or(marks[status], "○")) }
 
-func name(st *client.Step) string { return line(cmp.Or(st.Label, st.Role)) }
+func name(st *client.Step) string {
+	s := line(cmp.Or(st.Label, st.Role))
+	if st.Index != nil {
+		s += fmt.Sprintf("[%d]", *st.Index)
+	}
+	return when(st.Finally, "finally: ") + s
+}
 
 func about(st *client.Step) string { return fmt.Sprintf("step %d (%s)", st.Number, name(st)) }
 
@@ -51,7 +65,7 @@ func remark(st *client.Step, now int64) string {
 	case client.StepRunning:
 		return when(st.Attempts > 1, fmt.Sprintf("attempt %d", st.Attempts))
 	case client.StepWaiting:
-		return "waits for an answer"
+		return awaited(st, now)
 	case client.StepFailed:
 		return cmp.Or(line(st.Error), "failed")
 	case client.StepSkipped:

@@ -76,7 +76,7 @@ func (p *page) denials(t *client.Thread) {
 // and not for what its routes or its script say.
 func blamesStep(t *client.Thread) bool {
 	return slices.ContainsFunc(t.Steps, func(st client.Step) bool {
-		return st.Status == client.StepFailed && (t.Kind != schemas.KindScript || strings.HasPrefix(t.Error, fmt.Sprintf("step %d ", st.Number)))
+		return st.Status == client.StepFailed && st.Group == 0 && st.Message == 0 && !st.Finally && (t.Kind != schemas.KindScript || strings.HasPrefix(t.Error, fmt.Sprintf("step %d ", st.Number)))
 	})
 }
 
@@ -103,6 +103,9 @@ func pause(t *client.Thread) (how, flags string) {
 	l, u := t.Limits, t.Usage
 	switch t.Reason {
 	case schemas.ReasonMaxRounds:
+		if t.Error != "" { // The limit is a child's, which is at least the default.
+			return "is paused at a child's limit of rounds", fmt.Sprintf(" --max-rounds %d", 2*max(t.MaxRounds, 20))
+		}
 		return "is paused after " + count(t.Round, "round"), fmt.Sprintf(" --max-rounds %d", 2*max(t.MaxRounds, t.Round))
 	case schemas.ReasonMaxAgents:
 		return "is paused at its limit of " + count(l.MaxAgents, "agent"), fmt.Sprintf(" --max-agents %d", 2*max(l.MaxAgents, len(t.Steps)))
@@ -138,25 +141,53 @@ func (p *page) question(st *client.Step, note string) {
 	}
 }
 
-// questions adds all that waits, and words the last line.
+// questions adds all that waits, also in the thread's children, and words the last line.
 func (p *page) questions(t *client.Thread) (how, next string) {
-	waiting := tallyOf(t.Steps)[client.StepWaiting]
-	command := "rondo answer " + line(t.ID)
-	for i := range t.Steps {
-		st := &t.Steps[i]
-		if st.Status != client.StepWaiting {
-			continue
+	var answers, events int
+	asking := map[string]int{} // by thread
+	for owner, st := range t.Waits {
+		if st.Asks() {
+			answers++
+			asking[owner.ID]++
+		} else {
+			events++
 		}
-		p.question(st, "")
-		answer := command + when(waiting > 1, fmt.Sprintf(" --step %d", st.Number)) + when(wantsContent(t, st), ` "TEXT"`)
+	}
+	for owner, st := range t.Waits {
+		notes := when(owner != t, " (in thread "+line(owner.ID)+")") + when(st.Due != 0, " (until "+date(st.Due)+")")
+		whom, verb, command := "a person", "answer", "rondo answer "+line(owner.ID)+when(asking[owner.ID] > 1, fmt.Sprintf(" --step %d", st.Number))
+		if st.Asks() {
+			p.question(st, notes)
+		} else {
+			whom, verb, command = "the event "+line(st.Event), "send it", "rondo send "+line(owner.ID)+" "+shellWord(line(st.Event))
+			p.add(mark(st.Status) + " " + bold(about(st)+" waits for "+whom) + faint(notes))
+		}
+		command += when(wantsContent(owner, st), ` "TEXT"`)
 		if meta := line(example(st.Schema)); !blank(st.Schema) {
 			p.hang("  "+faint("schema: "), compact(st.Schema))
-			answer += when(meta != "{}" || !wantsContent(t, st), " --meta '"+strings.ReplaceAll(meta, "'", `'\''`)+"'")
+			command += when(meta != "{}" || !wantsContent(owner, st), " --meta "+shellQuote(meta))
 		}
-		if waiting == 1 {
-			return "is waiting for a person", "; answer with: " + answer
+		if answers+events == 1 {
+			return "is waiting for " + whom, "; " + verb + " with: " + command
 		}
-		p.add("  " + faint("answer with: ") + answer)
+		p.add("  " + faint(verb+" with: ") + command)
 	}
-	return "is waiting for " + count(waiting, "answer"), "; give each with: " + command + " --step N"
+	how = "is waiting for " + join(" and ", when(answers > 0, count(answers, "answer")), when(events > 0, count(events, "event")))
+	switch {
+	case answers+events == 0:
+		return "is waiting", "; go on with: rondo resume " + line(t.ID)
+	case events == 0 && len(t.WaitingChildren) == 0:
+		return how, "; give each with: rondo answer " + line(t.ID) + " --step N"
+	}
+	return how, "; give each with its command above"
+}
+
+func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+// shellWord quotes only what a shell would not take as one word.
+func shellWord(s string) string {
+	if strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:") == "" {
+		return s
+	}
+	return shellQuote(s)
 }

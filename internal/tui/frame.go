@@ -26,6 +26,8 @@ type frame struct {
 	footer        string
 	// final is for the frame that stays when following ends.
 	final bool
+	// open shows the members of groups, and keys says that a key does that.
+	open, keys bool
 }
 
 func (f frame) draw(t *client.Thread) page {
@@ -38,7 +40,7 @@ func (f frame) draw(t *client.Thread) page {
 			}
 			foot.add(faint("  │ " + line(l)))
 		}
-	} else if n := len(t.Steps); n > 0 && !f.final {
+	} else if n := len(t.Steps); n > 0 && !f.final && t.Steps[n-1].Group == 0 {
 		for _, l := range latest(t.Steps[n-1].Output, min(tailLines, f.height/3)) {
 			foot.add(faint("    │ " + l))
 		}
@@ -49,7 +51,8 @@ func (f frame) draw(t *client.Thread) page {
 				foot.add("  " + tint(schemas.Waiting, l))
 			}
 		}
-		foot.add(faint(f.footer))
+		grouped := f.keys && slices.ContainsFunc(t.Steps, func(st client.Step) bool { return st.Group != 0 })
+		foot.add(faint(join(" · ", f.footer, when(grouped, "Enter "+cmp.Or(when(f.open, "closes"), "opens")+" the groups"))))
 	}
 	foot = last(foot, f.height*2/3)
 	rows := slices.Concat(page{f.heading(t)}, f.steps(t, f.height-1-len(foot)), foot)
@@ -60,7 +63,13 @@ func (f frame) draw(t *client.Thread) page {
 }
 
 func (f frame) heading(t *client.Thread) string {
-	state := fmt.Sprintf("round %d/%d", min(max(len(t.Steps), t.Round), max(t.MaxRounds, t.Round)), t.MaxRounds)
+	begun := 0
+	for i := range t.Steps {
+		if st := &t.Steps[i]; st.Group == 0 && !st.Finally {
+			begun++
+		}
+	}
+	state := fmt.Sprintf("round %d/%d", min(max(begun, t.Round), max(t.MaxRounds, t.Round)), t.MaxRounds)
 	if t.Kind == schemas.KindScript {
 		n := tallyOf(t.Steps)
 		state = join(", ", fmt.Sprintf("%d/%d done", n[client.StepDone], len(t.Steps)), n.words(client.StepFailed, client.StepSkipped))
@@ -84,14 +93,16 @@ var byUrgency = []client.StepStatus{
 type row struct {
 	step    *client.Step
 	heading string
+	depth   int // among groups
 	place   int
 	rank    []int
 }
 
 // steps draws the steps under their phases, in so many lines at most.
 func (f frame) steps(t *client.Thread, room int) page {
-	rows, out := f.rows(t, room), page{}
-	indent := "  " + when(len(rows) > len(t.Steps), "  ")
+	members := membersOf(t)
+	rows, out := f.rows(t, members, room), page{}
+	indent := "  " + when(len(rows) > 0 && rows[0].step == nil, "  ")
 	if len(rows) > room && room > 0 {
 		slices.SortStableFunc(rows, func(a, b row) int { return slices.Compare(a.rank, b.rank) })
 		hidden := tally{}
@@ -107,7 +118,8 @@ func (f frame) steps(t *client.Thread, room int) page {
 	cells, decisions := make([][]string, len(rows)), decisionsByRound(t)
 	for i, r := range rows {
 		if r.step != nil {
-			cells[i] = f.cells(t, r.step, decisions[r.step.Message])
+			cells[i] = f.cells(t, r.step, decisions[r.step.Message], members[r.step.Number])
+			cells[i][0] = strings.Repeat("  ", r.depth) + cells[i][0]
 		}
 	}
 	for i, aligned := range align(cells) {
@@ -116,33 +128,40 @@ func (f frame) steps(t *client.Thread, room int) page {
 	return out
 }
 
-// rows ranks each heading no lower than its steps, so no step is shown without it.
-func (f frame) rows(t *client.Thread, room int) (rows []row) {
+// rows ranks each heading and group no lower than its steps, so no step is shown without it.
+func (f frame) rows(t *client.Thread, members map[int][]client.Step, room int) (rows []row) {
 	titles, steps := phases(t)
 	failures := 0
-	for _, title := range titles {
-		first := len(rows)
-		heading := row{heading: f.phase(title, steps[title]), place: first, rank: []int{slices.Index(byUrgency, client.StepFailed), -first}}
-		titled := len(titles) > 1 || title != ""
-		if titled {
-			rows = append(rows, heading)
-		}
-		for i := range steps[title] {
-			st := &steps[title][i]
+	var add func(steps []client.Step, under, depth int)
+	add = func(steps []client.Step, under, depth int) {
+		for i := range steps {
+			st, at := &steps[i], len(rows)
 			rank := []int{slices.Index(byUrgency, st.Status), st.Number}
 			switch {
-			case st.Status == client.StepDone:
+			case st.Status == client.StepDone && t.Kind == schemas.KindScript:
 				rank[1] = -st.Message
+			case st.Status == client.StepDone:
+				rank[1] = -st.Number
 			case st.Status == client.StepFailed && failures < room/3: // Many running agents must not hide that some fail.
 				rank[0], failures = 0, failures+1
 			case st.Status == client.StepSkipped && st.Attempts > 0: // It was stopped as it ran.
 				rank[0] = slices.Index(byUrgency, client.StepRunning)
 			}
-			rows = append(rows, row{step: st, place: len(rows), rank: rank})
-			if titled && slices.Compare(rank, rows[first].rank) < 0 {
-				rows[first].rank = rank
+			if rows = append(rows, row{step: st, depth: depth, place: at, rank: rank}); f.open && st.Number != 0 {
+				add(members[st.Number], at, depth+1)
+			}
+			if under >= 0 && slices.Compare(rows[at].rank, rows[under].rank) < 0 {
+				rows[under].rank = rows[at].rank
 			}
 		}
+	}
+	for _, title := range titles {
+		first := -1
+		if len(titles) > 1 || title != "" {
+			first = len(rows)
+			rows = append(rows, row{heading: f.phase(title, steps[title]), place: first, rank: []int{slices.Index(byUrgency, client.StepFailed), -first}})
+		}
+		add(steps[title], first, 0)
 	}
 	return rows
 }
@@ -159,6 +178,9 @@ func phases(t *client.Thread) (titles []string, steps map[string][]client.Step) 
 		}
 	}
 	for _, st := range t.Steps {
+		if st.Group != 0 {
+			continue
+		}
 		if len(steps[st.Phase]) == 0 {
 			add(t.Phases[:slices.Index(t.Phases, st.Phase)+1]...)
 			add(st.Phase)
@@ -184,17 +206,20 @@ func (f frame) phase(title string, steps []client.Step) string {
 }
 
 // cells returns the parts of a step's line. After is the decision that followed it.
-func (f frame) cells(t *client.Thread, st *client.Step, after *client.Decision) []string {
+func (f frame) cells(t *client.Thread, st *client.Step, after *client.Decision, members []client.Step) []string {
 	note := remark(st, f.now)
 	switch {
 	case after != nil && st.Message > 0:
-		note = join("  ", briefly(&after.Decision), faint(note))
+		note = join("  ", briefly(&after.Decision), when(st.Status == client.StepFailed, tint(st.Status, "caught")), faint(note))
+	case st.IsGroup() && st.Status == client.StepFailed && len(members) > 0 && f.open:
+		note = "" // Its members say why.
 	case st.Status == client.StepFailed || st.Status == client.StepWaiting:
 		note = tint(st.Status, note)
 	default:
-		output := when(t.Kind == schemas.KindScript && st.Status == client.StepRunning && !f.final, st.Output)
+		output := when((t.Kind == schemas.KindScript || st.Group != 0) && st.Status == client.StepRunning && !f.final, st.Output)
 		note = faint(join(": ", append([]string{note}, latest(output, 1)...)...))
 	}
+	note = join(" ", faint(progressOf(st, members)), note)
 	number := pad("#"+strconv.Itoa(st.Number), 1+len(strconv.Itoa(len(t.Steps))))
-	return []string{join(" ", faint(number), mark(st.Status), f.short(name(st))), faint(took(st, f.now)), faint(when(f.width >= 70, spent(st.Usage))), note}
+	return []string{join(" ", faint(number), stepMark(st), f.short(name(st))), faint(took(st, f.now)), faint(when(f.width >= 70, spent(st.Usage))), note}
 }

@@ -52,7 +52,9 @@ func (v *liveView) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		v.frame.width, v.frame.height = msg.Width, msg.Height-2
 	case tea.KeyPressMsg:
-		if act := v.keys[msg.String()]; act != nil {
+		if key := msg.String(); key == "enter" || key == "space" {
+			v.frame.open = !v.frame.open
+		} else if act := v.keys[msg.String()]; act != nil {
 			v.keys = nil // Each of them closes the view.
 			go act()
 		}

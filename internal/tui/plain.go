@@ -38,20 +38,28 @@ func (l *plainLines) next(t *client.Thread, now int64) (p page) {
 	if l.steps == nil {
 		l.catchUp(&p, t)
 	}
+	rounds, round := make([]int, len(t.Steps)+1), -1 // in which each step was opened
+	for i := range t.Steps {
+		if t.Steps[i].Group == 0 {
+			round++
+		}
+		rounds[i+1] = round
+	}
 	say := func(st *client.Step, what string) {
-		l.reach(&p, t, slices.Index(t.Phases, st.Phase)+1, st.Number-1)
+		l.reach(&p, t, slices.Index(t.Phases, st.Phase)+1, rounds[min(st.Number, len(t.Steps))])
 		p.add(about(st) + " " + what)
 	}
 	var reused, unbegun int
-	for i := range t.Steps {
-		switch st := &t.Steps[i]; {
+	for _, st := range membersFirst(t.Steps) {
+		switch {
 		case !ended(st.Status) || !l.isNew(st, 0, 0):
 		case kept(st):
 			reused++
 		case st.Status == client.StepSkipped && st.Attempts == 0:
 			unbegun++
 		default: // Why a step failed is in the script's log, or else in the thread's error.
-			say(st, join(": ", string(st.Status), when(st.Status == client.StepSkipped, line(st.Error)))+brackets(took(st, now), spent(st.Usage), changed(st.Changes, briefPaths)))
+			say(st, join(": ", string(st.Status), when(st.Status == client.StepSkipped || st.Group != 0 || st.Message > 0, line(st.Error)))+
+				brackets(took(st, now), spent(st.Usage), changed(st.Changes, briefPaths)))
 		}
 	}
 	p.block("", when(unbegun > 0, "skipped "+count(unbegun, "step")+" that had not begun"))
@@ -63,12 +71,12 @@ func (l *plainLines) next(t *client.Thread, now int64) (p page) {
 		switch st := &t.Steps[i]; {
 		case st.Merging:
 		case st.Status == client.StepRunning && l.isNew(st, max(st.Attempts, 1), 0):
-			say(st, "began"+brackets(remark(st, now)))
+			say(st, "began"+brackets(remark(st, now), when(st.IsGroup(), count(st.Count, "member")), when(st.Child != "", "thread "+line(st.Child))))
 		case t.Status != schemas.Running:
 		case st.Status == client.StepQueued && st.RetryAt != 0 && l.isNew(st, 0, st.RetryAt):
 			say(st, fmt.Sprintf("goes again in %s: %s", duration(st.RetryAt-now), line(st.Error)))
-		case st.Status == client.StepWaiting && l.isNew(st, 0, 0):
-			say(st, "waits for an answer")
+		case st.Status == client.StepWaiting && !st.IsGroup() && l.isNew(st, 0, 0):
+			say(st, awaited(st, now))
 		}
 	}
 	l.reach(&p, t, len(t.Phases), t.Round)
@@ -89,10 +97,11 @@ func (l *plainLines) isNew(st *client.Step, attempt int, retryAt int64) bool {
 // catchUp sums up what happened before following began.
 func (l *plainLines) catchUp(p *page, t *client.Thread) {
 	l.steps = map[int]stepState{}
-	old := tally{}
+	old, rounds := tally{}, 0
 	for i := range t.Steps {
 		if st := &t.Steps[i]; ended(st.Status) && max(st.EndedAt, st.OpenedAt) < l.since {
 			old[st.Status]++
+			rounds = max(rounds, st.Message)
 			l.steps[st.Number] = stepState{status: st.Status}
 			l.phases = max(l.phases, slices.Index(t.Phases, st.Phase)+1)
 		}
@@ -101,7 +110,7 @@ func (l *plainLines) catchUp(p *page, t *client.Thread) {
 		return
 	}
 	p.add("steps so far: " + old.words(client.StepDone, client.StepFailed, client.StepSkipped))
-	for l.decisions < len(t.Decisions)-1 && t.Decisions[l.decisions+1].Round <= old[client.StepDone] {
+	for l.decisions < len(t.Decisions)-1 && t.Decisions[l.decisions+1].Round <= rounds {
 		l.decisions++
 	}
 	if l.logs = max(len(t.Logs)-oldLogs, 0); l.logs > 0 {

@@ -95,7 +95,7 @@ func (p *Progress) show() {
 		p.live.program.Send(&t)
 	case t.Status == schemas.Running:
 		footer := when(p.opts.Input != nil, "Esc or ") + "Ctrl-C " + cmp.Or(when(p.opts.Detach, "leaves; the thread goes on"), "cancels")
-		p.live = &liveView{thread: &t, frame: frame{footer: footer}, keys: map[string]func(){"esc": p.cancel, "ctrl+c": p.cancel, "ctrl+z": p.suspend}}
+		p.live = &liveView{thread: &t, frame: frame{footer: footer, keys: p.opts.Input != nil}, keys: map[string]func(){"esc": p.cancel, "ctrl+c": p.cancel, "ctrl+z": p.suspend}}
 		p.live.open(p.opts.Input, p.w)
 	}
 }

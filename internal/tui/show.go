@@ -25,6 +25,9 @@ func Thread(w io.Writer, t *client.Thread) {
 	p.add(faint(pad("thread", 9))+line(t.ID), faint(pad("status", 9))+tint(t.Status, statusOf(&t.Summary)))
 	p.field("", "workflow", line(t.Workflow)+when(t.Kind != "", " ("+line(string(t.Kind))+")"))
 	p.field("", "fork of", t.Parent)
+	p.field("", "child of", t.CalledBy)
+	p.field("", "inputs", text.Head(compact(t.Inputs), excerptBytes))
+	p.field("", "output", text.Head(compact(t.Output), excerptBytes))
 	p.field("", "started", join(" ", date(t.CreatedAt), by(t.By)))
 	p.field("", "updated", date(t.UpdatedAt))
 	p.field("", "files", when(t.Workspace, "in a workspace of its own"))
@@ -82,12 +85,16 @@ func (p *page) chain(t *client.Thread, whole string) {
 		p.excerpt("  │ ", t.Messages[0].Content, 1, whole)
 		p.decision(decisions[0])
 	}
-	for i := range t.Steps {
-		st := &t.Steps[i]
-		figures := join(" · ", when(st.Status != client.StepDone, string(st.Status)), by(st.By), line(st.Agent), took(st, now()), spent(st.Usage),
+	members := membersOf(t)
+	for i := range members[0] {
+		st := &members[0][i]
+		figures := join(" · ", cmp.Or(when(st.Status == client.StepWaiting && !st.Asks(), awaited(st, now())), when(st.Status != client.StepDone, string(st.Status))),
+			progressOf(st, members[st.Number]), when(st.Child != "" && st.Status != client.StepWaiting, "thread "+line(st.Child)),
+			by(st.By), line(st.Agent), took(st, now()), spent(st.Usage),
 			when(st.Attempts > 1, count(st.Attempts, "attempt")), when(st.Status == client.StepRunning, line(st.Worker)))
 		p.add("", join(" ", mark(st.Status), bold(fmt.Sprintf("#%d %s", st.Number, name(st))), faint(figures)))
 		whole := fmt.Sprintf("rondo show %s --step %d", line(t.ID), st.Number)
+		p.members(members[st.Number], shownMembers, whole)
 		if st.Message <= 0 || st.Message >= len(t.Messages) {
 			p.block("  │ ", strings.Join(latest(st.Output, excerptLines), "\n"))
 			if !strings.Contains(t.Error, st.Error) {
@@ -142,6 +149,13 @@ func Step(w io.Writer, d *client.StepDetail) {
 	p.field("", "agent", d.Agent)
 	p.field("", "label", d.Label)
 	p.field("", "phase", d.Phase)
+	p.field("", "group", when(d.Group != 0, fmt.Sprintf("step %d", d.Group)))
+	if d.Index != nil {
+		p.field("", "item", fmt.Sprintf("%d: %s", *d.Index, compact(d.Item)))
+	}
+	p.field("", "thread", d.Child)
+	p.field("", "event", d.Event)
+	p.field("", "due", date(d.Due))
 	p.field("", "opened", date(d.OpenedAt))
 	p.field("", "usage", usage(d.Usage))
 	p.field("", "branch", d.Branch)
@@ -158,6 +172,11 @@ func Step(w io.Writer, d *client.StepDetail) {
 	if d.Prompt != nil {
 		p.section("Prompt", *d.Prompt)
 	}
+	if len(d.Members) > 0 {
+		p.add("", bold("Members")+faint(" ("+progressOf(&d.Step, d.Members)+")"))
+		p.members(d.Members, math.MaxInt, "")
+	}
+	p.section("Inputs", indentedOrNothing(d.Inputs))
 	p.section("Options", indentedOrNothing(d.Options))
 	p.section("Schema", indentedOrNothing(d.Schema))
 	number := 1

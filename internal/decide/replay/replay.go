@@ -3,6 +3,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -91,7 +92,7 @@ func Always(m thread.Moderator) Finder {
 // Moderated puts each round of a thread to a moderator, with the limits of that
 // moment. It returns nil if the thread would have gone the same way.
 func Moderated(ctx context.Context, log *export.Log, find Finder) (*Divergence, error) {
-	r := moderated{log: log, find: find, state: thread.New(log.ID)}
+	r := moderated{log: log, find: find, state: thread.New(log.ID), calls: map[int]*schemas.Call{}}
 	for e := range log.Events {
 		if d, err := r.check(ctx, e); d != nil || err != nil {
 			return d, err
@@ -113,8 +114,9 @@ type moderated struct {
 	find     Finder
 	state    *thread.State
 	previous *schemas.Event
-	schema   string      // hash of the one that the open step recorded
-	failure  *Divergence // at a round where the recorded moderator failed
+	calls    map[int]*schemas.Call // of the steps that have no result yet
+	failed   *schemas.Event        // the last failure of this round's own step
+	failure  *Divergence           // at a round where the recorded moderator failed
 }
 
 // check compares one event, before it is applied, with what would happen now.
@@ -122,36 +124,64 @@ func (r *moderated) check(ctx context.Context, e *schemas.Event) (d *Divergence,
 	s := r.state
 	switch {
 	case s.Start == nil || s.Round < s.Start.ParentRound: // A fork's parent answers for what it inherited.
-	case e.Type == schemas.StepOpened && e.Call != nil:
-		r.schema = e.Call.Schema.Hash()
-	case e.Type == schemas.StepFinished && e.Message != nil:
-		return r.judge(ctx, e.Message)
+	case (e.Type == schemas.StepOpened || e.Type == schemas.StepRevised) && e.Call != nil:
+		r.calls[e.Step] = e.Call
+		return r.compareGroup(ctx, e.Call)
+	case e.Type == schemas.StepFinished && e.Message != nil, e.Type == schemas.MemberFinished && e.Result != nil:
+		defer delete(r.calls, e.Step)
+		return r.judge(ctx, r.calls[e.Step], cmp.Or(e.Message, e.Result))
+	case e.Type == schemas.StepFailed && e.Attempt != nil:
+		if call := r.calls[e.Step]; call != nil && call.Group == 0 && !call.Finally {
+			r.failed = e
+		}
 	case e.Type == schemas.Decided && e.Decision != nil:
+		r.failed = nil
 		return r.ask(ctx, e.Decision, "")
-	case e.Type == schemas.ThreadStopped && e.Stop != nil && e.Stop.Status == schemas.Failed &&
-		s.Unsettled() == 0 && r.previous.Type != schemas.Decided:
+	case e.Type == schemas.ThreadResumed && s.Status.Finished():
+		r.failed = nil
+	case e.Stop == nil || s.Ending() || e.Type == schemas.ThreadStopping:
+	case e.Stop.Status == schemas.Completed:
+		return r.compareOutput(ctx, e.Stop.Output)
+	case e.Stop.Status == schemas.Failed && r.failed != nil:
+		return r.compareUncaught(ctx)
+	case e.Stop.Status == schemas.Failed && s.Unsettled() == 0 && r.previous.Type != schemas.Decided:
 		r.failure, err = r.ask(ctx, nil, e.Stop.Error)
 	}
 	return nil, err
 }
 
+// now returns the moderator to ask, and what it would be told.
+func (r *moderated) now(ctx context.Context) (thread.Moderator, *schemas.Facts, error) {
+	for _, blob := range r.state.FactBlobs() {
+		if blob.Stored() && blob.Text == "" {
+			whole, err := r.log.Fetch(ctx, *blob)
+			if err != nil {
+				return nil, nil, err
+			}
+			blob.Text = whole
+		}
+	}
+	m, err := r.find(r.state)
+	if err != nil {
+		return nil, nil, err
+	}
+	return m, r.state.Facts(m), nil
+}
+
 // ask compares a round that ended in the recorded decision, or else in a failure.
 func (r *moderated) ask(ctx context.Context, recorded *schemas.Decision, failure string) (*Divergence, error) {
-	s, last := r.state, *r.state.Last
-	meta, err := r.log.Fetch(ctx, last.Meta)
+	m, facts, err := r.now(ctx)
 	if err != nil {
 		return nil, err
 	}
-	last.Meta = schemas.Inline(meta)
-	m, err := r.find(s)
-	if err != nil {
-		return nil, err
+	now, fault := thread.Ask(m, facts)
+	if fault == nil && now.Fail == "" && now.To == schemas.END {
+		_, fault = thread.Output(m, facts)
 	}
-	now, fault := thread.Ask(m, &last, s.Round, s.Limits)
 	if recorded == nil && fault != nil || recorded != nil && fault == nil && now.To == recorded.To && (now.Fail == "") == (recorded.Fail == "") {
 		return nil, nil // The wording of a failure takes a thread nowhere else.
 	}
-	d := &Divergence{ID: s.ID, Round: s.Round, Recorded: "error: " + failure}
+	d := &Divergence{ID: r.state.ID, Round: r.state.Round, Recorded: "error: " + failure}
 	if recorded != nil {
 		d.Recorded, d.RecordedWhy = Choice(recorded), Why(recorded)
 	}
@@ -163,14 +193,14 @@ func (r *moderated) ask(ctx context.Context, recorded *schemas.Decision, failure
 	return d, nil
 }
 
-// judge finds a recorded result that today's schema would refuse.
-func (r *moderated) judge(ctx context.Context, message *schemas.Message) (*Divergence, error) {
+// judge finds a recorded result that today's schema would refuse. A group's is judged by its members'.
+func (r *moderated) judge(ctx context.Context, recorded *schemas.Call, message *schemas.Message) (*Divergence, error) {
 	m, err := r.find(r.state)
-	if err != nil {
+	if err != nil || recorded == nil || recorded.Each != nil {
 		return nil, err
 	}
 	call, _ := m.Call(message.Role)
-	if call.Schema.IsZero() || call.Schema.Hash() == r.schema {
+	if call.Each = nil; call.Schema.IsZero() || call.Schema.Hash() == recorded.Schema.Hash() {
 		return nil, nil
 	}
 	meta, err := r.log.Fetch(ctx, message.Meta)
