@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import os
+import random
 import secrets
 import socket
-import random
 import time
 from collections import Counter
 from collections.abc import Coroutine
