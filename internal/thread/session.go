@@ -2,17 +2,26 @@ package thread
 
 import "github.com/rondo/rondo/schemas"
 
-// applySession lends a role's session to its next dispatch, and keeps only the session
+// A heldSession is that of the agent which a step reaches after so many fallbacks.
+type heldSession struct {
+	*schemas.Session
+	fallback int
+}
+
+// applySession lends a role's session to the same agent's next dispatch, and keeps only the session
 // that comes with a result. So an agent never goes on from an attempt that was
 // discarded, and no two dispatches share a session.
 func (s *State) applySession(st *step, e *schemas.Event) {
 	st.session = nil
 	switch role := st.call.Role; {
-	case e.Type == schemas.StepDispatched:
-		st.session = s.sessions[role]
+	case e.Type == schemas.StepDispatched && s.sessions[role].fallback == st.fallback:
+		st.session = s.sessions[role].Session
 		delete(s.sessions, role)
-	case e.Type == schemas.StepFinished && e.Attempt != nil && e.Attempt.Session != nil:
-		put(&s.sessions, role, e.Attempt.Session)
+	case e.Type != schemas.StepFinished:
+	case e.Attempt != nil && e.Attempt.Session != nil:
+		put(&s.sessions, role, heldSession{e.Attempt.Session, st.fallback})
+	default:
+		delete(s.sessions, role)
 	}
 }
 

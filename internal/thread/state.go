@@ -54,7 +54,7 @@ type State struct {
 	kept keptCalls
 
 	notes    []string
-	sessions map[string]*schemas.Session // by role
+	sessions map[string]heldSession // by role
 
 	repinned map[string]*schemas.Call // by role
 	stopping *schemas.Stop

@@ -67,8 +67,8 @@ func New(spec string, opts Options) (roleworkers.Handler, error) {
 	}
 	var agents choices
 	specs := append([]string{spec}, opts.Fallback...)
-	for _, spec := range specs {
-		spec = strings.TrimSpace(spec)
+	for i, spec := range specs {
+		spec, opts.Fallback = strings.TrimSpace(spec), specs[i+1:]
 		handler, err := newHandler(spec, opts)
 		if err != nil {
 			return nil, err
@@ -91,7 +91,7 @@ func New(spec string, opts Options) (roleworkers.Handler, error) {
 
 // Pools returns the pool that each agent counts against: its spec up to the colon.
 func Pools(specs []string) (pools []string) {
-	for _, spec := range specs {
+	for i, spec := range specs {
 		name, _, _ := strings.Cut(strings.TrimSpace(spec), ":")
 		pools = append(pools, name)
 	}

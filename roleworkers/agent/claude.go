@@ -51,7 +51,7 @@ func adaptClaude(r *run) adapter {
 	if r.Format != nil && !r.schemaInPrompt && runtime.GOOS != "windows" && len(r.Format.Schema) < 100<<10 {
 		args, r.schema = append(args, "--json-schema", r.Format.Schema), ""
 	}
-	c := &claudeRun{run: r, replying: map[string]string{}}
+	c := &claudeRun{run: r, replying: map[string]string{}, before: r.sessionTotal}
 	return adapter{args: args, event: c.read, exited: c.endReplies}
 }
 
@@ -114,6 +114,8 @@ type claudeRun struct {
 	// missed is the last structured answer, which Claude Code drops if it does
 	// not fit.
 	missed string
+	// before is what earlier runs of the session used.
+	before price.Tokens
 	// replying has the ID of each reply that is under way, by its subagent's call, or by "".
 	replying map[string]string
 }
@@ -247,7 +249,15 @@ func (r *claudeRun) total(event gjson.Result) {
 		all.CacheWrite += u.Get("cacheCreationInputTokens").Int()
 		all.Output += u.Get("outputTokens").Int()
 	}
-	if all.CostUSD = event.Get("total_cost_usd").Num; all.Output+event.Get("usage.output_tokens").Int() > 0 || all.CostUSD > 0 {
+	all.CostUSD = event.Get("total_cost_usd").Num
+	r.sessionTotal = all
+	// These totals go on from those of the session, where Claude Code has kept them. Usage is this run's.
+	own, was := event.Get("usage.output_tokens").Int(), r.before
+	if was.Output > 0 && all.Output >= was.Output+own {
+		all.Input, all.CacheRead, all.CacheWrite = max(all.Input-was.Input, 0), max(all.CacheRead-was.CacheRead, 0), max(all.CacheWrite-was.CacheWrite, 0)
+		all.Output, all.CostUSD = all.Output-was.Output, max(all.CostUSD-was.CostUSD, 0)
+	}
+	if all.Output+own > 0 || all.CostUSD > 0 {
 		r.spent = map[string]price.Tokens{"total": all}
 		r.count("total", cmp.Or(all.Model, r.Model), event.Get("usage"))
 	}

@@ -58,7 +58,7 @@ func (c *cli) asker(name string, opts Options) task.Asker {
 		if err != nil {
 			return task.Reply{}, workflow.Permanent(err)
 		}
-		base := run{Task: t, cli: c, name: name, access: opts.Access, keepSession: opts.Session && len(misses) == 0, tools: tools, prompt: t.Prompt, system: t.System}
+		base := run{Task: t, cli: c, name: name, access: opts.Access, hasFallback: len(opts.Fallback) > 0, keepSession: opts.Session && len(misses) == 0, tools: tools, prompt: t.Prompt, system: t.System}
 		base.lowerAccess()
 		if len(misses) > 0 {
 			// A repair is a new process, which must not do the work a second time.

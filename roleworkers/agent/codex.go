@@ -48,6 +48,9 @@ func adaptCodex(r *run) adapter {
 			args, r.schema = append(args, "--output-schema", r.file("schema.json", strict)), ""
 		}
 	}
+	if r.hasFallback { // Otherwise Codex waits for the network for ever.
+		args = append(args, "-c", "features.unbounded_connection_retries=false")
+	}
 	if !r.keepSession {
 		args = append(args, "--ephemeral")
 	}

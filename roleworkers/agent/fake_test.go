@@ -257,7 +257,7 @@ func TestARoleGetsTheChainAndTheLastError(t *testing.T) {
 		t.Fatalf("got %v", got)
 	}
 	rest := f.saw("prompt", 1)
-	for _, want := range []string{"reviewer", "add a flag", `"tests"`, "1 failed", `{"ok":false}`, "Mend it.", "it timed out"} {
+	for _, want := range []string{"add a flag", `"tests"`, "1 failed", `{"ok":false}`, "reviewer", "Mend it.", "it timed out"} {
 		var ok bool
 		if _, rest, ok = strings.Cut(rest, want); !ok {
 			t.Fatalf("%q is missing or out of place in %q", want, f.saw("prompt", 1))

@@ -3,6 +3,7 @@ package agent_test
 import (
 	"fmt"
 	"net/http/httptest"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,10 +29,14 @@ func (a realAgent) testSession(t *testing.T) {
 	const middle = "line-9000."
 	var server *mock.Server
 	server = mock.Start(t, func(r mock.Request) mock.Reply {
-		if len(server.Requests()) > 1 {
-			return mock.Reply{Text: fmt.Sprintf("answer-%d", len(server.Requests()))}
+		path := "here.txt"
+		switch n := len(server.Requests()); n {
+		case 1:
+			path = regexp.MustCompile(`/[\w/.-]+/message-\w+\.txt`).FindString(r.Body)
+		case 4:
+		default:
+			return mock.Reply{Text: fmt.Sprintf("answer-%d", n)}
 		}
-		path := regexp.MustCompile(`/[\w/.-]+/message-\w+\.txt`).FindString(r.Body)
 		return mock.Reply{Text: "I will read it.", Tool: a.read.Tool, Args: fmt.Sprintf(a.read.Args, path)}
 	})
 	server.Configure(t, a.name)
@@ -58,10 +63,10 @@ func (a realAgent) testSession(t *testing.T) {
 		t.Helper()
 		req.Session = roleworkers.Session{ID: got.Session, Messages: len(req.Messages) + 1}
 		req.Messages = append(req.Messages, workflow.Message{Role: "reviewer", Content: got.Content}, workflow.Message{Role: "tests", Content: news})
-		earlier := got.Content
+		earlier, before := got.Content, len(server.Requests())
 		got = a.call(t, opts, req)
 		sent := server.Requests()[len(server.Requests())-1]
-		if got.err != nil || got.Session == "" || got.Usage.OutputTokens != mock.OutputTokens || got.Usage.CostUSD > 0.02 {
+		if replies := len(server.Requests()) - before; got.err != nil || got.Session == "" || got.Usage.OutputTokens != int64(replies*mock.OutputTokens) {
 			t.Fatalf("after %q got %v", news, got)
 		}
 		for _, once := range []string{chain[0].Content, earlier, news} {
@@ -75,7 +80,8 @@ func (a realAgent) testSession(t *testing.T) {
 		t.Errorf("the session did not go on: %v", got)
 	}
 	opts.Dir = t.TempDir()
-	if sent := next("in another folder"); !sent.Says(middle) || !sent.Says("folder is now "+opts.Dir) {
+	write(t, filepath.Join(opts.Dir, "here.txt"), strings.Repeat("of the new folder\n", 9001))
+	if sent := next("in another folder"); !sent.Says(middle) || !sent.Says("folder is now "+opts.Dir) || !sent.Says("of the new folder") {
 		t.Errorf("the session did not move: %v", got)
 	}
 	server.Configure(t, a.name) // A new home.

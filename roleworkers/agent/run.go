@@ -29,6 +29,8 @@ type run struct {
 	access Access
 	tools  task.Tools
 	repair bool
+	// hasFallback says that another agent can answer if this one cannot.
+	hasFallback bool
 	// These three make up standard input.
 	system, prompt, schema string
 	// schemaInPrompt is set after the provider has refused the schema.
@@ -44,6 +46,8 @@ type run struct {
 
 	// The rest is what the agent reported.
 	answer, sessionID string
+	// sessionTotal is what an agent that counts over a whole session has reported for it.
+	sessionTotal price.Tokens
 	// calls describes each call of a tool, by its ID.
 	calls map[string]string
 	// spent has an entry for each reply, or else for each model.

@@ -12,9 +12,9 @@ import (
 	"github.com/rondo/rondo/workflow"
 )
 
-// A session's name is its agent, the agent's own ID for it, and a hash of its folder. It
-// comes from the bus, and the ID goes into argv.
-var sessionName = regexp.MustCompile(`^(\w+):(\w[\w-]{0,100}):(\w+)$`)
+// A session's name is its agent with its access, the agent's own ID for it, a hash of its
+// folder, and its sessionTotal. It comes from the bus, and the ID goes into argv.
+var sessionName = regexp.MustCompile(`^(\w+/\w+):(\w[\w-]{0,100}):(\w+):(.*)$`)
 
 var errSessionGone = errors.New("it is not on this machine")
 
@@ -23,8 +23,12 @@ func (r *run) sessionName() string {
 	if !r.keepSession || r.sessionID == "" {
 		return ""
 	}
-	return r.name + ":" + r.sessionID + ":" + r.folderHash()
+	t := &r.sessionTotal
+	return fmt.Sprintf("%s:%s:%s:%d %d %d %d %g", r.owner(), r.sessionID, r.folderHash(), t.Input, t.CacheRead, t.CacheWrite, t.Output, t.CostUSD)
 }
+
+// owner has the access too, so that no session brings its rights to a run that has fewer.
+func (r *run) owner() string { return r.name + "/" + string(r.access) }
 
 func (r *run) folderHash() string {
 	dirs := r.folders()
@@ -35,10 +39,12 @@ func (r *run) folderHash() string {
 // and then nothing was paid for.
 func (r run) resume(ctx context.Context) (*run, error) {
 	m := sessionName.FindStringSubmatch(r.Session)
-	if !r.keepSession || m == nil || m[1] != r.name {
+	if !r.keepSession || m == nil || m[1] != r.owner() {
 		return nil, nil
 	}
 	r.resumeID, r.prompt, r.moved = m[2], r.News, m[3] != r.folderHash()
+	t := &r.sessionTotal
+	_, _ = fmt.Sscan(m[4], &t.Input, &t.CacheRead, &t.CacheWrite, &t.Output, &t.CostUSD) // With no total, all that it reports counts.
 	if dirs := r.folders(); r.moved {
 		r.prompt += fmt.Sprintf("\n\nYour working folder is now %s. The files are there: do not use the earlier folder's paths.", dirs[len(dirs)-1])
 	}

@@ -45,10 +45,10 @@ func TestOutcomes(t *testing.T) {
 			"API Error: Can't reach the API server (EAI_AGAIN)",
 			"403 Your account has been flagged",
 		},
-		schemas.OutcomePermanent: {"429 Request too large for gpt-5 on tokens per min (TPM)", "403 This model requires moderation, and your input was flagged"},
+		schemas.OutcomePermanent: {"429 Request too large for gpt-5 on tokens per min (TPM)", "403 This model requires moderation, and your input was flagged",
+			"400 prompt is too long: 401429 tokens > 200000 maximum"},
 		"": {
 			"500 Internal server error",
-			"400 prompt is too long: 401429 tokens > 200000 maximum",
 			"ended with exit code 1: TypeError at cli.js:429:401",
 			"stream disconnected before completion",
 		},
