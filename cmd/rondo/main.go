@@ -84,6 +84,8 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		a.lsCommand(),
 		a.showCommand(),
 		a.eventsCommand(),
+		a.changesCommand(),
+		a.checkoutCommand(),
 		a.watchCommand(),
 		a.answerCommand(),
 		a.tellCommand(),

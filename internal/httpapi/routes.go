@@ -31,6 +31,7 @@ func (s *server) routes() []route {
 		{"GET", thread + "/messages/{n}", read, s.message},
 		{"GET", thread + "/steps/{n}", read, s.step},
 		{"GET", thread + "/steps/{n}/transcript", read, s.transcript},
+		{"GET", thread + "/changes", read, s.changes},
 		{"GET", thread + "/graph", read, s.graph},
 		{"GET", thread + "/export", read, s.export},
 

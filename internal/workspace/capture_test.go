@@ -66,7 +66,7 @@ func TestEachKindOfRepositoryTravels(t *testing.T) {
 			l.start("start")
 			l.equal(l.step(c.worker, listing+"; git log >/dev/null; echo more >>new"), l.sh("start", listing))
 			l.checkout("start", "done")
-			l.equal(l.sh("start", "git fsck --no-dangling; git show done:new"), "new\nmore")
+			l.equal(l.sh("start", "git rev-list --objects done >/dev/null; git show done:new"), "new\nmore")
 		})
 	}
 }

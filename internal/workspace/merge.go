@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/rondo/rondo/internal/git"
 	"github.com/rondo/rondo/internal/text"
@@ -90,7 +91,11 @@ func (r *repo) merge(ctx context.Context, from, ours, theirs state) (state, erro
 	out, err := r.Set("merge.directoryRenames", "false").Set("merge.default", "text").With("GIT_ATTR_SOURCE="+empty).Run(ctx, args...)
 	fields := git.Split(out)
 	if git.Exited(err, 1) && len(fields) > 0 {
-		return ours, &ConflictError{slices.Compact(fields[1:])}
+		paths := fields[1:]
+		for i := range paths { // A file that is in a folder's way is named with its side.
+			paths[i] = strings.TrimSuffix(strings.TrimSuffix(paths[i], "~"+args[len(args)-2]), "~"+args[len(args)-1])
+		}
+		return ours, &ConflictError{slices.Compact(paths)}
 	} else if err != nil {
 		return ours, err
 	}

@@ -30,7 +30,7 @@ type worktree struct {
 func plan(ctx context.Context, dir string) (*worktree, error) {
 	out, err := at(dir).git(ctx, "rev-parse", "--show-toplevel", "--show-prefix")
 	if err != nil {
-		return nil, explain(err, "run in a git checkout, or name one with the cwd option")
+		return nil, explain(err, "run in a git checkout, or give the cwd option a folder that exists in one")
 	}
 	top, prefix, _ := strings.Cut(out, "\n")
 	w := &worktree{prefix: filepath.FromSlash(prefix)}

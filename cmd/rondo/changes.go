@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/tui"
+)
+
+func (a *app) changesCommand() *cobra.Command {
+	var stat bool
+	cmd := &cobra.Command{
+		Use:   "changes ID",
+		Short: "Print what a thread did to its files, as a diff",
+		Long: `Print a diff that git apply takes: of a whole thread with a workspace, of one step, or of the
+thread up to a round. Run it in a clone of the thread's repository.
+
+For a step that has no result, it prints the edits of its last attempt.`,
+		Example: `  rondo changes 0YZC --stat
+  rondo changes 0YZC --step 3
+  rondo changes 0YZC | git apply`,
+	}
+	work := workFlags(cmd)
+	cmd.Flags().BoolVar(&stat, "stat", false, "sum the diff up, with a line for each file")
+	cmd.RunE = a.onThread(func(cmd *cobra.Command, id string) error {
+		if !a.json && !isTerminal(os.Stdout) {
+			return a.client.Changes(cmd.Context(), id, work(), stat, os.Stdout)
+		}
+		var diff strings.Builder
+		if err := a.client.Changes(cmd.Context(), id, work(), stat, &diff); err != nil {
+			return err
+		}
+		return a.print(map[string]string{"id": id, "diff": diff.String()}, func() {
+			if fmt.Print(tui.Clean(diff.String())); diff.Len() == 0 {
+				note("no file was changed")
+			}
+		})
+	})
+	return cmd
+}
+
+// workFlags adds the flags that choose a part of a thread's work, and returns what reads them.
+func workFlags(cmd *cobra.Command) func() client.Work {
+	var work client.Work
+	f := cmd.Flags()
+	round := f.Int("at", 0, "take the thread up to this `round`")
+	f.Var(positive(&work.Step), "step", "take the work of step `N`")
+	f.Var(positive(&work.Attempt), "attempt", "with --step, take the edits of its attempt `N`, even one that failed")
+	cmd.MarkFlagsMutuallyExclusive("at", "step")
+	return func() client.Work {
+		if f.Changed("at") {
+			work.At = round
+		}
+		return work
+	}
+}
