@@ -50,6 +50,7 @@ var cases = []benchCase{
 	{"asleep", "the memory that 300 scripts add while they sleep on a timer", (*bench).asleep},
 	{"content", "results of 1 kB to 1 MB", (*bench).content},
 	{"prompts", "the bytes that an agent is sent over 10 to 40 rounds: the chain, sees and session", (*bench).prompts},
+	{"workspace", "a step and a new thread on a repository of 20,000 files, beside git's own commands", (*bench).workspace},
 	{"replicas", "one NATS server and a cluster of three", (*bench).replicas},
 	{"workers", "1 and 16 worker processes, with roles that take 100 ms", (*bench).workers},
 	{"replay", "rondo replay --all of 10,000 threads", (*bench).replay},

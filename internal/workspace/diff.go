@@ -3,13 +3,15 @@ package workspace
 import (
 	"context"
 	"io"
+	"path/filepath"
 
 	"github.com/rondo/rondo/internal/git"
 )
 
 // Diff writes a patch that git apply takes, or with stat a summary of it. folder is where
-// the commits that the bus does not carry are found.
-func Diff(ctx context.Context, out io.Writer, folder string, from, to Files, stat bool) (err error) {
+// the commits that the bus does not carry are found or fetched. They are also looked for in
+// the starter's folder, if that is on this machine. The bus names that one, so it is only read.
+func Diff(ctx context.Context, out io.Writer, folder, starters string, from, to Files, stat bool) (err error) {
 	defer classify(ctx, &err)
 	if err := from.check(); err != nil {
 		return err
@@ -19,6 +21,13 @@ func Diff(ctx context.Context, out io.Writer, folder string, from, to Files, sta
 		return err
 	}
 	defer remove()
+	if filepath.IsAbs(starters) && len(filepath.VolumeName(starters)) <= len("C:") { // A longer one names another machine.
+		if c, err := findCheckout(ctx, starters); err == nil && has(ctx, c.Repo, to.Base.Head) {
+			if err := r.borrow(ctx, c); err != nil {
+				return err
+			}
+		}
+	}
 	before, err := r.last(ctx, from)
 	if err != nil {
 		return err

@@ -125,7 +125,7 @@ func (l *lab) merge(worker string, c *schemas.Change) (*schemas.Change, error) {
 func (l *lab) diff(folder string, stat bool) string {
 	l.Helper()
 	var out strings.Builder
-	l.must(Diff(l.Context(), &out, l.path(folder), l.files.First(0), l.files, stat))
+	l.must(Diff(l.Context(), &out, l.path(folder), l.path("mine"), l.files.First(0), l.files, stat))
 	return out.String()
 }
 

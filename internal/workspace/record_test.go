@@ -27,7 +27,7 @@ func TestTheNextStepSeesWhatAStepLeft(t *testing.T) {
 
 	l.must(os.WriteFile(l.path("patch"), []byte(l.diff("mine", false)), 0o666))
 	l.equal(l.sh("x", "git apply ../patch;"+listing), left)
-	l.contains(l.diff("mine", true), "binary", "files changed", "mode change")
+	l.contains(l.diff("", true), "binary", "files changed", "mode change")
 }
 
 func TestAChangeTravelsAsItsDifference(t *testing.T) {
