@@ -52,6 +52,8 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) erro
 				return err
 			}
 			return fmt.Errorf("thread %s: %w; follow it with: rondo watch %[1]s", id, ErrRunning)
+		case tx.Kind.Moderated() && tx.Status != schemas.Completed && opts.Limits.MaxRounds > 0 && opts.Limits.MaxRounds < tx.Round:
+			return thread.Refuse("thread %s is at round %d, so it cannot go on with a limit of %d rounds; give a higher one", id, tx.Round, opts.Limits.MaxRounds)
 		}
 		if err := c.mendRoles(ctx, tx, opts.Roles); err != nil {
 			return err

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -82,9 +84,12 @@ func workerCommand(state *thread.State, call *schemas.Call) string {
 	case state.Kind == schemas.KindScript:
 		return "rondo worker --agent SPEC"
 	case state.Start.Source.Path != "" && call.Kind != schemas.RoleRemote:
-		return "rondo worker " + state.Start.Source.Path
+		if path := pinnedPath(state.Start); path != "" {
+			return shellquote.Join("rondo", "worker", path)
+		}
+		return fmt.Sprintf(`rondo worker FILE, where FILE has the text that "rondo show %s --source" prints`, state.ID)
 	default:
-		return fmt.Sprintf("rondo worker --workflow %q --role %q -- PROGRAM, or a worker of your own", state.Workflow, call.Role)
+		return shellquote.Join("rondo", "worker", "--workflow", state.Workflow, "--role", call.Role, "--", "PROGRAM") + ", or a worker of your own"
 	}
 }
 

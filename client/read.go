@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
@@ -68,7 +70,7 @@ func (c *Client) Step(ctx context.Context, id string, number int) (*StepDetail, 
 	}
 	d := &StepDetail{Step: t.Steps[number-1], Round: st.round, History: append([]schemas.Attempt{}, st.attempts...)}
 	if st.decision >= 0 && h.decisions[st.decision].Round == st.round {
-		d.Decision = &h.decisions[st.decision]
+		d.Decision = new(h.decisions[st.decision].withWholeValues(h.messages, schemas.MaxContent))
 	}
 	if st.Message > 0 {
 		d.Result = &h.messages[st.Message]
@@ -118,7 +120,9 @@ type Filter struct {
 	// Status Waiting also selects a running or paused thread that has an open question.
 	Status   schemas.Status
 	Workflow string
-	// Before is the last ID of the previous page.
+	// Match is a part of the workflow's name, in any letter case.
+	Match string
+	// Before is the Cursor, or the ID, of the previous page's last thread.
 	Before string
 	// Limit is how many to return at most.
 	Limit int
@@ -130,8 +134,8 @@ func (c *Client) List(ctx context.Context, f Filter) ([]Summary, error) {
 	if f.Status != "" && !slices.Contains(statuses, f.Status) {
 		return nil, thread.Refuse("there is no status %q; choose one of %v", f.Status, statuses)
 	}
-	var before uint64
-	if f.Before != "" {
+	before, err := strconv.ParseUint(cmp.Or(f.Before, "0"), 10, 64)
+	if err != nil {
 		state, err := c.store.Load(ctx, f.Before)
 		if err != nil {
 			return nil, err
@@ -139,8 +143,8 @@ func (c *Client) List(ctx context.Context, f Filter) ([]Summary, error) {
 		before = state.First
 	}
 	list, alive := []Summary{}, map[schemas.Route]bool{}
-	err := c.store.List(ctx, before, func(sum *thread.Summary) (more bool, err error) {
-		if f.Workflow != "" && sum.Workflow != f.Workflow {
+	err = c.store.List(ctx, before, func(sum *thread.Summary) (more bool, err error) {
+		if f.Workflow != "" && sum.Workflow != f.Workflow || !strings.Contains(strings.ToLower(sum.Workflow), strings.ToLower(f.Match)) {
 			return true, nil
 		}
 		running, known := alive[sum.Route]

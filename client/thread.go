@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strconv"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
@@ -38,7 +39,13 @@ type Summary struct {
 	By string `json:"by,omitempty"`
 	// Route says which process or services run the thread.
 	Route schemas.Route `json:"-"`
+
+	first uint64
 }
+
+// Cursor returns a Filter's Before for the threads after this one. Unlike the ID, it
+// also serves once the thread has been deleted.
+func (s Summary) Cursor() string { return strconv.FormatUint(s.first, 10) }
 
 // summarize shows a thread whose log says that it is running as interrupted,
 // unless something is there to run it.
@@ -47,6 +54,7 @@ func summarize(sum *thread.Summary, running bool) Summary {
 		ID: sum.ID, Workflow: sum.Workflow, Kind: sum.Kind, Status: sum.Status, Reason: sum.Reason, Error: sum.Error,
 		Round: sum.Round, MaxRounds: sum.Limits.MaxRounds, Phases: append([]string{}, sum.Phases...), Usage: sum.Usage,
 		Parent: sum.Parent, CalledBy: sum.CalledBy, CreatedAt: sum.Created, UpdatedAt: sum.Updated, Route: sum.Route,
+		first: sum.First,
 	}
 	s.By = sum.By
 	if !s.Status.Finished() {

@@ -12,7 +12,7 @@ import (
 
 func (a *app) showCommand() *cobra.Command {
 	var round, step int
-	var transcript, follow bool
+	var transcript, follow, source bool
 	cmd := &cobra.Command{
 		Use:   "show ID",
 		Short: "Show a thread, and why it went the way it did",
@@ -33,6 +33,12 @@ Wherever an ID is wanted, its first or last four or more characters will do.`,
 				return badInput("--follow goes with --step N --transcript; to follow the whole thread: rondo watch %s", id)
 			case transcript:
 				return a.showTranscript(ctx, id, step, follow)
+			case source:
+				text, err := a.client.Source(ctx, id)
+				if err != nil {
+					return err
+				}
+				return a.print(text, func() { _, _ = os.Stdout.WriteString(text) })
 			case step != 0:
 				detail, err := a.client.Step(ctx, id, step)
 				if err != nil {
@@ -54,7 +60,8 @@ Wherever an ID is wanted, its first or last four or more characters will do.`,
 	cmd.Flags().Var(positive(&step), "step", "show step `N` in full, with each attempt's worker, times and output")
 	cmd.Flags().BoolVar(&transcript, "transcript", false, "with --step, show all that the step's role said and did")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "with --transcript, go on until the step has ended")
-	cmd.MarkFlagsMutuallyExclusive("at", "step")
+	cmd.Flags().BoolVar(&source, "source", false, "print the workflow file or script that the thread has pinned")
+	cmd.MarkFlagsMutuallyExclusive("at", "step", "source")
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"math"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -55,13 +56,18 @@ func (s *server) listEvents(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, s.stream(r, func(ctx context.Context, out *stream) error {
-		var shown *listing
+	return nil, sendChanges(s, r, "threads", func(ctx context.Context, _ listing) (listing, error) { return s.listing(ctx, f) })
+}
+
+// sendChanges streams what look returns: at first, and whenever it differs from before.
+func sendChanges[T any](s *server, r *request, event string, look func(ctx context.Context, before T) (T, error)) error {
+	return s.stream(r, func(ctx context.Context, out *stream) error {
+		var shown T
 		return s.poll(ctx, func() (bool, error) {
-			page, err := s.listing(ctx, f)
-			if err == nil && !reflect.DeepEqual(&page, shown) {
-				shown = &page
-				out.send("threads", page)
+			now, err := look(ctx, shown)
+			if err == nil && (out.beat == nil || !reflect.DeepEqual(now, shown)) {
+				shown = now
+				out.send(event, now)
 			}
 			return false, err
 		})
@@ -75,12 +81,16 @@ func (s *server) threadEvents(r *request) (any, error) {
 	if until != "" && until != "stopped" {
 		return nil, badInput(`until can only be "stopped", not %.60q`, until)
 	}
+	last, err := r.number("last", math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
 	return nil, s.stream(r, func(ctx context.Context, out *stream) error {
 		var shown *client.Thread
 		show := func(t *client.Thread) {
 			if !follows(shown, t) {
-				out.send("snapshot", changes(nil, t))
-			} else if u := changes(shown, t); !reflect.DeepEqual(u, changes(shown, shown)) {
+				out.send("snapshot", changes(nil, t, last))
+			} else if u := changes(shown, t, last); !reflect.DeepEqual(u, changes(shown, shown, last)) {
 				out.send("change", u)
 			}
 			shown = t

@@ -35,10 +35,10 @@ type server struct {
 func Handler(c *client.Client, opts Options) http.Handler {
 	s := &server{client: c, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), guard: newGuard(c, opts)}
 	mux := http.NewServeMux()
-	for _, path := range []string{"/{$}", "/threads/{id}", "/workers"} {
+	for _, path := range []string{"/{$}", "/threads/{id}", "/inbox", "/inbox/{id}", "/workflows", "/workflows/{name}", "/backtest", "/workers"} {
 		mux.HandleFunc("GET "+path, s.page)
 	}
-	mux.Handle("GET /static/{file}", http.FileServerFS(static))
+	mux.Handle("GET /static/{file...}", http.FileServerFS(static))
 
 	paths := map[string][]route{}
 	for _, r := range s.routes() {

@@ -6,8 +6,11 @@ import (
 	"html"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
@@ -15,6 +18,7 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/renderer"
 	goldhtml "github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 )
 
@@ -33,6 +37,7 @@ var converter = goldmark.New(
 	goldmark.WithParser(parser.NewParser(
 		parser.WithBlockParsers(without(parser.DefaultBlockParsers(), parser.NewHTMLBlockParser())...),
 		parser.WithInlineParsers(without(parser.DefaultInlineParsers(), parser.NewRawHTMLParser())...),
+		parser.WithInlineParsers(util.Prioritized(wideEmphasis{parser.NewEmphasisParser()}, 0)),
 		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
 	)),
 	goldmark.WithExtensions(
@@ -44,6 +49,29 @@ var converter = goldmark.New(
 
 func without(parsers []util.PrioritizedValue, unwanted any) []util.PrioritizedValue {
 	return slices.DeleteFunc(parsers, func(p util.PrioritizedValue) bool { return reflect.TypeOf(p.Value) == reflect.TypeOf(unwanted) })
+}
+
+// wideEmphasis lets asterisks open and close beside Chinese, Japanese and Korean text.
+// CommonMark wants a space on the far side of punctuation there, and those have none.
+type wideEmphasis struct{ parser.InlineParser }
+
+func (p wideEmphasis) Parse(parent ast.Node, block text.Reader, pc parser.Context) ast.Node {
+	before := block.PrecendingCharacter()
+	node := p.InlineParser.Parse(parent, block, pc)
+	if d, ok := node.(*parser.Delimiter); ok && d.Char == '*' {
+		after := ' '
+		if rest := block.Source()[d.Segment.Stop:]; len(rest) > 0 {
+			after, _ = utf8.DecodeRune(rest)
+		}
+		d.CanOpen = d.CanOpen || util.IsEastAsianWideRune(before) && !unicode.IsSpace(after) || isWidePunctuation(after)
+		d.CanClose = d.CanClose || util.IsEastAsianWideRune(after) && !unicode.IsSpace(before) || isWidePunctuation(before)
+	}
+	return node
+}
+
+func isWidePunctuation(r rune) bool {
+	width := util.EastAsianWidth(r)
+	return unicode.IsPunct(r) && (width == "W" || width == "F")
 }
 
 type markdownBody struct {
@@ -114,6 +142,8 @@ func renderLink(w util.BufWriter, source []byte, node ast.Node, entering bool) (
 	opening, closing := "", ""
 	if href := safeAddress(address); href != "" {
 		opening, closing = `<a href="`+href+`" title="`+href+`" target="_blank" rel="noopener noreferrer nofollow">`, "</a>"
+	} else if path := filePath(address); path != "" && node.Kind() != ast.KindAutoLink && !isLabelled(node, source, path) {
+		closing = " (<code>" + html.EscapeString(path) + "</code>)"
 	}
 	tag := closing
 	if entering {
@@ -135,4 +165,24 @@ func safeAddress(address []byte) string {
 		return html.EscapeString(escaped)
 	}
 	return ""
+}
+
+// filePath returns an address that names a file. The page has no such file to link to.
+func filePath(address []byte) string {
+	if len(address) > maxLink || !bytes.HasPrefix(address, []byte("file:")) && !relative.Match(address) {
+		return ""
+	}
+	return string(address)
+}
+
+// relative also takes main.go:12, in which a URL parser would see a scheme.
+var relative = regexp.MustCompile(`^[^:#]+(#.*|(:\d+)+)?$`)
+
+// isLabelled reports whether a link's label is just the given text, or that as code.
+func isLabelled(link ast.Node, source []byte, label string) bool {
+	for link.ChildCount() == 1 {
+		link = link.FirstChild()
+	}
+	only, ok := link.(*ast.Text)
+	return ok && string(only.Value(source)) == label
 }

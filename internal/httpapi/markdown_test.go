@@ -20,7 +20,10 @@ func TestMarkdown(t *testing.T) {
 		"[a](<java\tscript:go()>)":     "<p>a</p>",
 		"<javascript:go()>":            "<p>javascript:go()</p>",
 		"![a](data:image/png,b)":       "<p>[image] a</p>",
-		"[a](/api/threads) [b](//c)":   "<p>a b</p>",
+		"[a](/api/threads) [b](//c)":   "<p>a (<code>/api/threads</code>) b (<code>//c</code>)</p>",
+		"[`a.go`](a.go) [b](b.go:12)":  "<p><code>a.go</code> b (<code>b.go:12</code>)</p>",
+		"**注意：**这是**“重点”**。":           "<p><strong>注意：</strong>这是<strong>“重点”</strong>。</p>",
+		"see**（一）**b, 二 * 三 * 四":       "<p>see<strong>（一）</strong>b, 二 * 三 * 四</p>",
 		"[a](http:/api/threads)":       "<p>a</p>",
 	} {
 		if got := strings.TrimSpace(toHTML(source)); got != want {

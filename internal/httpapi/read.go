@@ -2,9 +2,12 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"net/http"
 
 	"github.com/rondo/rondo/client"
@@ -18,31 +21,59 @@ const (
 
 // A listing is one page of threads.
 type listing struct {
-	Threads []client.Summary `json:"threads"`
+	Threads []listed `json:"threads"`
 	// Next is the "before" of the next page, if there is one.
 	Next string `json:"next"`
 }
 
+type listed struct {
+	client.Summary
+	Hints []string `json:"hints,omitempty"`
+}
+
+// limit reads how long a page may be.
+func (r *request) limit(least int) (int, error) {
+	q := r.URL.Query()
+	if !q.Has("limit") {
+		return defaultPage, nil
+	}
+	n, err := number("limit", q.Get("limit"))
+	if err != nil || n < least || n > maxPage {
+		return 0, badInput("limit must be a whole number from %d to %d, not %.60q", least, maxPage, q.Get("limit"))
+	}
+	return n, nil
+}
+
+// number reads a parameter that may be left out.
+func (r *request) number(name string, otherwise int) (int, error) {
+	if !r.URL.Query().Has(name) {
+		return otherwise, nil
+	}
+	return number(name, r.URL.Query().Get(name))
+}
+
 func filterOf(r *request) (client.Filter, error) {
 	q := r.URL.Query()
-	f := client.Filter{Status: schemas.Status(q.Get("status")), Workflow: q.Get("workflow"), Before: q.Get("before"), Limit: defaultPage}
-	if q.Has("limit") {
-		var err error
-		if f.Limit, err = number("limit", q.Get("limit")); err != nil || f.Limit < 1 || f.Limit > maxPage {
-			return f, badInput("limit must be a whole number from 1 to %d, not %.60q", maxPage, q.Get("limit"))
-		}
-	}
-	return f, nil
+	limit, err := r.limit(1)
+	return client.Filter{Status: schemas.Status(q.Get("status")), Workflow: q.Get("workflow"), Match: q.Get("match"), Before: q.Get("before"), Limit: limit}, err
 }
 
 func (s *server) listing(ctx context.Context, f client.Filter) (listing, error) {
 	size := f.Limit
 	f.Limit++ // One more tells whether there is a next page.
 	threads, err := s.client.List(ctx, f)
-	if len(threads) > size {
-		return listing{Threads: threads[:size], Next: threads[size-1].ID}, err
+	if err != nil {
+		return listing{}, err
 	}
-	return listing{Threads: threads}, err
+	page := listing{Threads: []listed{}}
+	if len(threads) > size {
+		threads, page.Next = threads[:size], threads[size-1].Cursor()
+	}
+	hints, err := s.client.Hints(ctx, threads)
+	for i := range hints {
+		page.Threads = append(page.Threads, listed{threads[i], hints[i]})
+	}
+	return page, err
 }
 
 func (s *server) list(r *request) (any, error) {
@@ -54,12 +85,16 @@ func (s *server) list(r *request) (any, error) {
 }
 
 func (s *server) thread(r *request) (any, error) {
+	last, err := r.number("last", math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
 	t, err := s.threadAt(r)
 	switch {
 	case err != nil:
 		return nil, err
 	case r.URL.Query().Get("brief") == "true":
-		return changes(nil, t), nil
+		return changes(nil, t, last), nil
 	default:
 		return t, nil
 	}
@@ -93,6 +128,34 @@ func (s *server) message(r *request) (any, error) {
 		return nil, err
 	}
 	return t.Messages[r.n], nil
+}
+
+// messages gives a part of the chain, cut as in an event.
+func (s *server) messages(r *request) (any, error) {
+	from, fromErr := r.number("from", 0)
+	limit, limitErr := r.limit(1)
+	if err := cmp.Or(fromErr, limitErr); err != nil {
+		return nil, err
+	}
+	t, err := s.client.Get(r.Context(), r.id)
+	if err != nil {
+		return nil, err
+	}
+	part := []message{}
+	for i := from; i < len(t.Messages) && len(part) < limit; i++ {
+		part = append(part, shortMessage(i, t.Messages[i]))
+	}
+	return part, nil
+}
+
+func (s *server) source(r *request) (any, error) {
+	text, err := s.client.Source(r.Context(), r.id)
+	if err != nil {
+		return nil, err
+	}
+	r.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(r.w, text) // Nobody is left to tell.
+	return nil, nil
 }
 
 func (s *server) step(r *request) (any, error) { return s.client.Step(r.Context(), r.id, r.n) }

@@ -20,6 +20,8 @@ func (s *server) routes() []route {
 
 		{"GET", "/api/threads", read, s.list},
 		{"GET", "/api/events", read, s.listEvents},
+		{"GET", "/api/inbox", read, s.getInbox},
+		{"GET", "/api/inbox/events", read, s.inboxEvents},
 		{"GET", "/api/services", read, s.services},
 		{"GET", "/api/pools", read, s.pools},
 		{"POST", "/api/pools/{name}", operate, withBody(s.setLimit)},
@@ -28,6 +30,8 @@ func (s *server) routes() []route {
 		{"GET", thread, read, s.thread},
 		{"GET", thread + "/events", read, s.threadEvents},
 		{"GET", thread + "/result", read, s.result},
+		{"GET", thread + "/source", read, s.source},
+		{"GET", thread + "/messages", read, s.messages},
 		{"GET", thread + "/messages/{n}", read, s.message},
 		{"GET", thread + "/steps/{n}", read, s.step},
 		{"GET", thread + "/steps/{n}/transcript", read, s.transcript},
@@ -39,6 +43,7 @@ func (s *server) routes() []route {
 		{"POST", thread + "/send", answer, withBody(s.send)},
 
 		{"POST", "/api/threads", operate, withBody(s.start)},
+		{"POST", "/api/import", operate, s.importThread},
 		{"POST", thread + "/cancel", operate, withBody(s.cancel)},
 		{"POST", thread + "/steps/{n}/cancel", operate, s.cancelStep},
 		{"POST", thread + "/resume", operate, withBody(s.resume)},

@@ -45,8 +45,9 @@ type step struct {
 }
 
 // changes returns what a reader who has seen old, which may be nil, needs to know
-// now. Only steps change; the other lists just grow.
-func changes(old, now *client.Thread) update {
+// now. Only steps change; the other lists just grow. It leaves out all but
+// the last messages of the chain.
+func changes(old, now *client.Thread, last int) update {
 	if old == nil {
 		old = new(client.Thread)
 	}
@@ -60,7 +61,7 @@ func changes(old, now *client.Thread) update {
 			u.Result = &now.Result
 		}
 	}
-	for i := len(old.Messages); i < len(now.Messages); i++ {
+	for i := max(len(old.Messages), len(now.Messages)-last); i < len(now.Messages); i++ {
 		u.Messages = append(u.Messages, shortMessage(i, now.Messages[i]))
 	}
 	for i, st := range now.Steps {
