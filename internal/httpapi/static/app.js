@@ -1,88 +1,45 @@
 // Starts the page, and gives each address to its view.
 
-import { connected, saved } from './api.js'
-import { dialog } from './dialog.js'
-import { h, put } from './dom.js'
-import { listView } from './list.js'
-import { go, link } from './route.js'
-import { threadView } from './thread.js'
-import { workersView } from './workers.js'
+import { can, get, lost, me, saved } from './core/api.js'
+import { useGet } from './core/data.js'
+import { moveBy, useKeys } from './core/keys.js'
+import { go, startRouting } from './core/route.js'
+import { html, render, useLayoutEffect, useRedraw, useState } from './core/view.js'
+import { InboxPage, ReviewPage } from './pages/inbox.js'
+import { ListPage } from './pages/list.js'
+import { NewThread } from './pages/start.js'
+import { ThreadPage } from './pages/thread.js'
+import { WorkersPage } from './pages/workers.js'
+import { WorkflowPage, WorkflowsPage } from './pages/workflows.js'
+import { Facts, Failure } from './parts/basics.js'
+import { Modal, openModal } from './parts/dialog.js'
 
-const main = document.querySelector('main')
-let shown
-
-// A view is {update, keys}. It lives until the path changes, and update is called for each query.
-function open() {
-  const path = location.pathname
-  if (shown?.path !== path) {
-    shown?.life.abort()
-    connected(true)
-    const life = new AbortController()
-    const id = path.match(/^\/threads\/(.+)/)?.[1]
-    const make = id ? threadView : path === '/workers' ? workersView : listView
-    shown = { path, life, view: make(put(main), life.signal, id) }
-    for (const a of document.querySelectorAll('.top nav a')) {
-      a.ariaCurrent = (a.pathname === '/workers') === (path === '/workers') ? 'page' : null
-    }
-    main.focus({ preventScroll: true })
-    scrollTo(0, 0)
-  }
-  shown.view.update?.()
-}
-
-function followLink(event) {
-  const a = event.target.closest('a[href]')
-  const plain = !(event.metaKey || event.ctrlKey || event.shiftKey || event.altKey)
-  if (a?.origin === location.origin && plain && !a.target && !a.hasAttribute('download')) {
-    event.preventDefault()
-    go(a.pathname + a.search)
-  }
-}
-
-function moveBy(by) {
-  const rows = [...main.querySelectorAll('[data-row]')].filter((row) => row.checkVisibility())
-  const at = rows.findIndex((row) => row.contains(document.activeElement))
-  const row = rows[at < 0 ? 0 : at + by]
-  row?.focus({ preventScroll: true })
-  row?.scrollIntoView({ block: 'nearest' })
-}
+// A section has a view of its own, and one for /SECTION/NAME.
+const SECTIONS = [
+  { label: 'Inbox', key: 'i', path: '/inbox', All: InboxPage, One: ReviewPage },
+  { label: 'Threads', key: 't', path: '/', within: '/threads', All: ListPage, One: ThreadPage },
+  { label: 'Workflows', key: 'r', path: '/workflows', All: WorkflowsPage, One: WorkflowPage },
+  { label: 'Workers', key: 'w', path: '/workers', All: WorkersPage },
+]
 
 const SHORTCUTS = [
-  ['t', 'Threads'],
-  ['w', 'Workers'],
-  ['j k', 'Next and previous row'],
-  ['Enter', 'Open the row'],
+  ...SECTIONS.map(({ key, label }) => [key, label]),
+  ['j k', 'Next and previous row, message or file'],
+  ['Enter', 'Open the row, or fold the file'],
   ['/', 'Filter by workflow'],
   ['n', 'New thread'],
-  ['1 2 3', 'Messages, timeline, log'],
+  ['1 2 3 4 5', 'The tabs of a thread'],
   ['[ ]', 'A round back, a round on'],
   ['.', 'Back to now'],
   ['f', 'Fork from the round shown'],
-  ['Esc', 'Close'],
+  ['a', 'Go to the answer'],
+  ['Ctrl-Enter', 'Send a form'],
+  ['Esc', 'Close a dialog, or leave a field'],
 ]
 
 function help() {
-  const rows = SHORTCUTS.map(([keys, does]) => [
-    h(
-      'dt',
-      null,
-      keys.split(' ').map((key) => h('kbd', null, key)),
-    ),
-    h('dd', null, does),
-  ])
-  dialog('Keyboard shortcuts', h('dl', { class: 'facts' }, rows))
-}
-
-const KEYS = { t: () => go('/'), w: () => go('/workers'), j: () => moveBy(1), k: () => moveBy(-1), '?': help }
-
-function press(event) {
-  const typing = event.target.matches('input:not([type=range]), textarea, select')
-  const chord = event.metaKey || event.ctrlKey !== event.altKey // Both together are AltGr, which types brackets.
-  const act = shown.view.keys?.[event.key] ?? KEYS[event.key]
-  if (act && !typing && !chord && !document.querySelector('dialog[open]')) {
-    event.preventDefault()
-    act()
-  }
+  const pairs = SHORTCUTS.map(([keys, does]) => [does, keys.split(' ').map((key) => html`<kbd>${key}</kbd>`)])
+  openModal(html`<${Modal} title="Keyboard shortcuts"><${Facts} pairs=${pairs} kind="facts keys" /><//>`)
 }
 
 function switchTheme() {
@@ -92,12 +49,66 @@ function switchTheme() {
   document.documentElement.dataset.theme = saved.theme
 }
 
+// Esc leaves a field, so that the shortcuts work again. The browser would empty a search field.
+function leaveField(event) {
+  if (event.key !== 'Escape' || event.isComposing || event.target.closest('dialog')) return
+  event.preventDefault()
+  if (event.target.matches('input, textarea, select')) event.target.blur()
+}
+
+function useWindow(event, hear) {
+  useLayoutEffect(() => {
+    addEventListener(event, hear)
+    return () => removeEventListener(event, hear)
+  }, [])
+}
+
+function Top({ section }) {
+  const [acts, setActs] = useState(0)
+  useWindow('acted', () => setActs((n) => n + 1))
+  useWindow('connection', useRedraw())
+  const waiting = useGet('/inbox', { limit: 0 }, { every: 15_000, version: `${acts} ${section.path === '/inbox'}` }).data?.total
+  const item = (s) => html`
+    <a href=${s.path} aria-current=${s === section ? 'page' : null}>
+      ${s.label}${s.path === '/inbox' && waiting > 0 && html`<span class="count">${waiting}</span>`}
+    </a>`
+  return html`
+    <header class="top">
+      <a class="brand" href="/" aria-label="Rondo"><img src="/static/icon.svg" alt="" width="22" height="22" /><span>Rondo</span></a>
+      <nav aria-label="Sections">${SECTIONS.map(item)}</nav>
+      <span id="connection" role="status">${lost.size > 0 && 'Reconnecting…'}</span>
+      <span class="me">${me.name}${!can('operate') && ` · can ${me.can}`}</span>
+      <button type="button" class="quiet" aria-label="Switch between light and dark" onClick=${switchTheme}>◐</button>
+      <button type="button" class="quiet help" aria-label="Keyboard shortcuts" onClick=${help}>?</button>
+    </header>`
+}
+
+function App() {
+  const [modal, setModal] = useState()
+  useWindow('navigated', useRedraw())
+  useWindow('navigated', () => setModal(null))
+  useWindow('modal', (event) => setModal(event.detail))
+  useWindow('keydown', leaveField)
+  useKeys({
+    ...Object.fromEntries(SECTIONS.map(({ key, path }) => [key, () => go(path)])),
+    j: () => moveBy(1),
+    k: () => moveBy(-1),
+    n: () => can('operate') && openModal(html`<${NewThread} />`),
+    '?': help,
+  })
+  const [, first, name] = location.pathname.split('/')
+  const section = SECTIONS.find(({ path, within }) => [path, within].includes(`/${first}`))
+  return html`
+    <${Top} section=${section} />
+    <main tabindex="-1"><${name ? section.One : section.All} key=${location.pathname} name=${name} /></main>
+    ${modal}`
+}
+
 document.documentElement.dataset.theme = saved.theme ?? ''
-history.replaceState(null, '', link({ token: null }))
-document.getElementById('theme').addEventListener('click', switchTheme)
-document.getElementById('help').addEventListener('click', help)
-document.addEventListener('click', followLink)
-document.addEventListener('keydown', press)
-addEventListener('popstate', open)
-addEventListener('popstate', () => document.querySelector('dialog.modal')?.close())
-open()
+startRouting()
+try {
+  Object.assign(me, await get('/me'))
+  render(html`<${App} />`, document.body)
+} catch (error) {
+  render(html`<main><${Failure} error=${error} /></main>`, document.body)
+}

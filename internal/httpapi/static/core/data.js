@@ -1,0 +1,68 @@
+// Hooks that read from the API. Each gives {data, error}, and never the data of another request.
+
+import { follow, get } from './api.js'
+import { useEffect, useRef, useState } from './view.js'
+
+// useGet asks for nothing if path is false. It asks again every so many milliseconds, and when
+// version changes, and keeps its data meanwhile. With keep it also does so for a new request.
+export function useGet(path, query, { every, version, keep, read = get } = {}) {
+  const key = JSON.stringify([path, query])
+  const [state, setState] = useState({})
+  useEffect(() => {
+    if (!path) return setState({})
+    const life = new AbortController()
+    let timer
+    async function ask(first) {
+      if (first || !document.hidden) {
+        const answer = await read(path, query, life.signal).then(
+          (data) => ({ data }),
+          (error) => ({ error }),
+        )
+        if (life.signal.aborted) return
+        setState((old) => ({ key, data: old.key === key ? old.data : undefined, ...answer }))
+      }
+      if (every) timer = setTimeout(ask, every)
+    }
+    ask(true)
+    return () => {
+      life.abort()
+      clearTimeout(timer)
+    }
+  }, [key, version, every])
+  return path && (keep || state.key === key) ? state : {}
+}
+
+// FRAME is the least time between two drawings of a stream, and the wait for more typing before a new one.
+const FRAME = 120
+
+// useStream folds a stream's events with reduce(data, event, value).
+export function useStream(path, query, reduce = (_data, _event, value) => value) {
+  const key = JSON.stringify([path, query])
+  const [state, setState] = useState({})
+  const wait = useRef(0)
+  useEffect(() => {
+    const life = new AbortController()
+    let now = { key }
+    let shown = now
+    let timer
+    function show() {
+      timer = shown !== now && setTimeout(show, FRAME)
+      shown = now
+      setState(now)
+    }
+    function hear(event, value) {
+      if (event === 'gone') now = { key, gone: true }
+      else if (event === 'error') now = { ...now, error: value }
+      else now = { key, data: reduce(now.data, event, value) }
+      if (!timer) show()
+    }
+    const opening = setTimeout(() => follow(path, query, life.signal, hear), wait.current)
+    wait.current = FRAME
+    return () => {
+      life.abort()
+      clearTimeout(opening)
+      clearTimeout(timer)
+    }
+  }, [key])
+  return state.key === key ? state : {}
+}

@@ -1,0 +1,115 @@
+// Small parts that several views share.
+
+import { ago, clock, count, cut, date, duration, hue, isObject, pretty, START, shortReason } from '../core/format.js'
+import { link } from '../core/route.js'
+import { html, useMemo, useNow, useState } from '../core/view.js'
+
+export const Badge = ({ status, children }) =>
+  html`<span class="badge" data-status=${status}>${children ?? status}</span>`
+
+// A thread that says why it does not move is shown as stalled.
+export function ThreadBadge({ thread }) {
+  if (thread.hints?.length) return html`<${Badge} status="paused">running · stalled<//>`
+  const asks = thread.status !== 'waiting' && thread.questions && 'waits for an answer'
+  const why = shortReason(thread) || asks
+  return html`<${Badge} status=${thread.status}>${thread.status}${why && ` · ${why}`}<//>`
+}
+
+export function Avatar({ role }) {
+  const style = { '--hue': hue(role), '--chroma': role === START ? 0 : 1 }
+  return html`<span class="avatar" style=${style} aria-hidden="true">${role === START ? '›' : [...role][0]}</span>`
+}
+
+export const Notice = ({ tone, children }) =>
+  html`<div class="notice" data-status=${tone} role=${tone === 'failed' ? 'alert' : null}>${children}</div>`
+
+export const Failure = ({ error }) => error && html`<${Notice} tone="failed"><p class="lines">${error.message}</p><//>`
+
+export const Empty = ({ title, children }) => html`<div class="empty"><strong>${title}</strong>${children}</div>`
+
+// Pending stands in for data that has not come.
+export const Pending = ({ error }) =>
+  error ? html`<${Failure} error=${error} />` : html`<p class="loading" aria-busy="true">Loading…</p>`
+
+// Facts lists [name, value] pairs, without those that have no value.
+export const Facts = ({ pairs, kind = 'facts' }) => html`
+  <dl class=${kind}>
+    ${pairs.map(([name, value]) => value && html`<div key=${name}><dt>${name}</dt><dd>${value}</dd></div>`)}
+  </dl>`
+
+// A Table's rows are {key, cells}. On a phone a row becomes a card, and its cells take their headings.
+export const Table = ({ headings, rows, kind = '' }) => html`
+  <div class="card table ${kind}">
+    <table>
+      <thead><tr>${headings.map((heading) => html`<th scope="col">${heading}</th>`)}</tr></thead>
+      <tbody>
+        ${rows.map(
+          ({ key, cells }) =>
+            html`<tr key=${key}>${cells.map((cell, i) => html`<td data-label=${headings[i]}>${cell}</td>`)}</tr>`,
+        )}
+      </tbody>
+    </table>
+  </div>`
+
+// Choices are links, each {label, href, current, count}.
+export const Choices = ({ label, choices, kind = 'segments', children }) => html`
+  <nav class=${kind} aria-label=${label}>
+    ${choices.map(
+      (c) => html`
+        <a key=${c.label} href=${c.href} class=${c.kind} aria-current=${c.current ? 'true' : null}>
+          ${c.label}${c.count != null && html`<span>${count(c.count)}</span>`}
+        </a>`,
+    )}
+    ${children}
+  </nav>`
+
+// Command shows a line to run in a terminal.
+export function Command({ line }) {
+  const [copied, setCopied] = useState()
+  async function copy(event) {
+    getSelection().selectAllChildren(event.target.previousSibling) // Plain HTTP on another host has no clipboard.
+    await navigator.clipboard?.writeText(line).then(() => setCopied(line))
+  }
+  return html`
+    <div class="command">
+      <code>${line}</code><button type="button" onClick=${copy}>${copied === line ? 'Copied' : 'Copy'}</button>
+    </div>`
+}
+
+const MAX_JSON = 100_000
+
+// Values shows an object's short fields as chips, and the rest as JSON.
+export const Values = ({ value }) => useMemo(() => drawValues(value), [value])
+
+function drawValues(value) {
+  const block = (v) => html`<pre class="code" tabindex="0">${cut(pretty(v), MAX_JSON)}</pre>`
+  if (!isObject(value) || Object.keys(value).length > 24) return block(value)
+  const fields = Object.entries(value).map(([key, v]) => ({ key, v, json: JSON.stringify(v) }))
+  const chip = ({ key, v, json }) =>
+    json.length > 160
+      ? html`<div class="chip long"><span>${key}</span>${block(v)}</div>`
+      : html`<span class="chip"><span>${key}</span><b class=${typeof v === 'boolean' ? json : null}>${json}</b></span>`
+  return fields.length > 0 && html`<div class="chips">${fields.map(chip)}</div>`
+}
+
+export const Clock = ({ at }) => html`<time title=${date(at)}>${clock(at)}</time>`
+
+export function Ago({ at }) {
+  useNow(20_000)
+  return html`<time title=${date(at)}>${ago(at)}</time>`
+}
+
+// Elapsed is the time between two moments, or since one.
+export function Elapsed({ from, to }) {
+  const now = useNow(to ? 0 : 1000)
+  return duration((to || now) - from)
+}
+
+// StepTime is how long a step's latest attempt took, or has taken so far.
+export function StepTime({ step, past }) {
+  const running = step.status === 'running'
+  if (!step.startedAt || (running ? past : !step.endedAt)) return null
+  return html`<${Elapsed} from=${step.startedAt} to=${!running && step.endedAt} />`
+}
+
+export const StepLink = ({ step }) => html`<a href=${link({ step, part: null })} class="step">step ${step}</a>`
