@@ -5,8 +5,10 @@ import (
 	"embed"
 	"fmt"
 	"html"
+	"io/fs"
 	"net/http"
 	"strings"
+	"sync"
 )
 
 var (
@@ -18,11 +20,23 @@ var (
 	signInPage string
 )
 
+// pageWithLinks names every style sheet and module, so that a browser asks for them all at once.
+var pageWithLinks = sync.OnceValue(func() string {
+	var links strings.Builder
+	for _, kind := range [][2]string{{"stylesheet", "static/css/*.css"}, {"modulepreload", "static/*/*.js"}} {
+		files, _ := fs.Glob(static, kind[1]) // Only a bad pattern fails.
+		for _, file := range files {
+			fmt.Fprintf(&links, `<link rel="%s" href="/%s">`, kind[0], file)
+		}
+	}
+	return strings.Replace(indexPage, "STYLES_AND_MODULES", links.String(), 1)
+})
+
 func (s *server) page(w http.ResponseWriter, r *http.Request) {
 	// Signing in is no redirect, since a client with no cookie jar could not follow it.
 	key := s.guard.signIn(w, r)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_, _ = fmt.Fprint(w, strings.Replace(indexPage, "PAGE_KEY", key, 1))
+	_, _ = fmt.Fprint(w, strings.Replace(pageWithLinks(), "PAGE_KEY", key, 1))
 }
 
 // refuse answers a request that the guard did not let in. A browser gets the

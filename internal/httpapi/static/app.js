@@ -67,7 +67,8 @@ function Top({ section }) {
   const [acts, setActs] = useState(0)
   useWindow('acted', () => setActs((n) => n + 1))
   useWindow('connection', useRedraw())
-  const waiting = useGet('/inbox', { limit: 0 }, { every: 15_000, version: `${acts} ${section.path === '/inbox'}` }).data?.total
+  const waiting = useGet('/inbox', { limit: 0 }, { every: 15_000, version: `${acts} ${section.path === '/inbox'}` })
+    .data?.total
   const item = (s) => html`
     <a href=${s.path} aria-current=${s === section ? 'page' : null}>
       ${s.label}${s.path === '/inbox' && waiting > 0 && html`<span class="count">${waiting}</span>`}

@@ -50,8 +50,8 @@ export const can = (right) => RIGHTS.indexOf(me.can) >= RIGHTS.indexOf(right)
 
 const unconfirmed = new Map()
 
-// create posts a request that makes a thread. The same request has the same key until it succeeds, so
-// that trying again after a lost reply gives the thread that was made the first time.
+// create posts a request that makes a thread or an event. The same request has the same key until it succeeds, so
+// that trying again after a lost reply makes no second one.
 export async function create(path, body) {
   const asked = JSON.stringify([path, body])
   // Plain HTTP on another host has no crypto.randomUUID.

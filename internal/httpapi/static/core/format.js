@@ -4,7 +4,7 @@ export const START = '__start__'
 export const END = '__end__'
 
 export const roleName = (role) => (role === START ? 'START' : role === END ? 'END' : role)
-export const stepName = (step) => step.label || step.role
+export const stepName = (step) => step.label || (step.index === undefined ? step.role : `${step.role}[${step.index}]`)
 export const shortId = (id) => `…${id.slice(-6)}`
 export const joined = (...parts) => parts.filter(Boolean).join(' · ')
 export const count = new Intl.NumberFormat('en').format
@@ -80,7 +80,9 @@ const wordsFor = ({ reason, error }) => REASONS[reason === 'budget' && error ? '
 export const shortReason = (thread) => wordsFor(thread)?.[0] ?? thread.reason?.replaceAll('_', ' ')
 
 export const pauseReason = (thread) =>
-  [wordsFor(thread)?.[1], thread.resumeAt && `It goes on by itself at ${clock(thread.resumeAt)}.`].filter(Boolean).join(' ')
+  [wordsFor(thread)?.[1], thread.resumeAt && `It goes on by itself at ${clock(thread.resumeAt)}.`]
+    .filter(Boolean)
+    .join(' ')
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1)
 

@@ -31,7 +31,7 @@ function arrive() {
   path = location.pathname
   dispatchEvent(new Event('navigated'))
   if (moved) {
-    document.querySelector('main').focus({ preventScroll: true })
+    document.querySelector('main')?.focus({ preventScroll: true })
     scrollTo(0, 0)
   }
   return moved
@@ -58,10 +58,11 @@ async function restore(place) {
 function followLink(event) {
   const a = event.target.closest('a[href]')
   const plain = !(event.metaKey || event.ctrlKey || event.shiftKey || event.altKey)
-  if (a?.origin === location.origin && plain && !a.target && !a.hasAttribute('download')) {
+  const url = a && new URL(a.getAttribute('href'), location)
+  if (url?.origin === location.origin && plain && !a.matches('[target], [download]')) {
     event.preventDefault()
     a.focus({ preventScroll: true }) // Safari does not, and Back gives the focus to what had it.
-    go(a.pathname + a.search)
+    go(url.pathname + url.search)
   }
 }
 
@@ -76,6 +77,12 @@ export function startRouting() {
     if (places.has(entry)) restore(places.get(entry))
   })
   for (const move of ['wheel', 'touchmove', 'keydown']) {
-    addEventListener(move, () => { restoring = null }, { passive: true, capture: true })
+    addEventListener(
+      move,
+      () => {
+        restoring = null
+      },
+      { passive: true, capture: true },
+    )
   }
 }

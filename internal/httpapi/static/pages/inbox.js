@@ -36,7 +36,8 @@ export function InboxPage() {
   const limit = Number(param('limit')) || PAGE
   const { data, error } = useStream('/inbox/events', { limit })
   const others = data && data.total - data.threads.length
-  const more = limit < MAX_PAGE && html`<a class="button" href=${link({ limit: Math.min(limit * 4, MAX_PAGE) })}>Show more</a>`
+  const more =
+    limit < MAX_PAGE && html`<a class="button" href=${link({ limit: Math.min(limit * 4, MAX_PAGE) })}>Show more</a>`
   return html`
     <div class="stack narrow">
       <header class="title"><h1>Inbox</h1></header>

@@ -17,7 +17,10 @@ function remark(t) {
   if (t.hints) return sentence(t.hints[0].split(';')[0])
   if (t.status === 'paused') return [pauseReason(t), t.error].join(' ')
   const phase = t.status === 'running' && t.phases.at(-1)
-  return t.error || joined(phase, t.parent && `fork of ${shortId(t.parent)}`, t.calledBy && `called by ${shortId(t.calledBy)}`)
+  return (
+    t.error ||
+    joined(phase, t.parent && `fork of ${shortId(t.parent)}`, t.calledBy && `called by ${shortId(t.calledBy)}`)
+  )
 }
 
 function threadRow(t) {
@@ -35,10 +38,12 @@ function threadRow(t) {
   return { key: t.id, cells }
 }
 
-export const ThreadTable = ({ threads }) => html`<${Table} kind="threads" headings=${HEADINGS} rows=${threads.map(threadRow)} />`
+export const ThreadTable = ({ threads }) =>
+  html`<${Table} kind="threads" headings=${HEADINGS} rows=${threads.map(threadRow)} />`
 
 function Found({ page }) {
-  const turn = (label, before) => html`<a class="button" href=${link({ before })} onClick=${() => scrollTo(0, 0)}>${label}</a>`
+  const turn = (label, before) =>
+    html`<a class="button" href=${link({ before })} onClick=${() => scrollTo(0, 0)}>${label}</a>`
   const none = location.search
     ? html`<${Empty} title="No thread matches"><a href="/">Show all threads</a><//>`
     : html`<${Empty} title="No threads yet">Start one:<${Command} line="rondo run FILE PROMPT" /><//>`
@@ -63,11 +68,20 @@ const filter = (name, label) => ({
 
 export function ListPage() {
   useTitle('Threads')
-  const query = { status: param('status'), match: param('workflow').trim(), before: param('before'), limit: param('limit') }
+  const query = {
+    status: param('status'),
+    match: param('workflow').trim(),
+    before: param('before'),
+    limit: param('limit'),
+  }
   const { data, error } = useStream('/events', query)
   const workflow = useRef()
   useKeys({ '/': () => workflow.current.select() })
-  const statuses = STATUSES.map((status) => ({ label: status || 'all', href: link({ status, before: null }), current: status === query.status }))
+  const statuses = STATUSES.map((status) => ({
+    label: status || 'all',
+    href: link({ status, before: null }),
+    current: status === query.status,
+  }))
   const acts = html`
     <div class="buttons">
       <button type="button" onClick=${() => openModal(html`<${Import} />`)}>Import</button>

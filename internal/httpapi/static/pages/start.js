@@ -11,13 +11,16 @@ import { Code, Field, json, ModalForm } from '../parts/form.js'
 import { limitFields } from '../thread/limits.js'
 
 const DEFAULT_LIMITS = { maxRounds: 20, maxAgents: 1000 }
-const ARGS = { script: ['Args', 'As JSON. Without them, the prompt is the args.'], file: ['Inputs', 'As a JSON object, if the file has inputs.'] }
+const ARGS = {
+  script: ['Args', 'As JSON. Without them, the prompt is the args.'],
+  file: ['Inputs', 'As a JSON object, if the file has inputs.'],
+}
 
 // useStart gives the fields that every start has, and a function that starts a workflow with them.
 // Inputs is the schema of its inputs: null if it has none, and undefined if that is not known.
-export function useStart(draft, kind, inputs) {
+export function useStart(draft, { kind, inputs, limits: own }) {
   const typed = useFields(inputs, 'inputs', 'Inputs', draft)
-  const limits = limitFields(draft, kind, { present: DEFAULT_LIMITS })
+  const limits = limitFields(draft, kind, { present: { ...DEFAULT_LIMITS, ...own } })
   const [label, hint] = (!inputs && (inputs === undefined || kind === 'script') && ARGS[kind]) || []
   const prompt = draft.bind('prompt')
   const fields = html`
@@ -42,7 +45,7 @@ export function NewThread() {
   const chosen = draft.bind('kind', 'file')
   const known = registered.find(({ name }) => `registered ${name}` === chosen.value)
   const kind = known?.kind ?? (chosen.value in SOURCES ? chosen.value : 'file')
-  const { fields, start } = useStart(draft, kind, known && (known.inputs ?? null))
+  const { fields, start } = useStart(draft, known ?? { kind })
   const [name, source] = [draft.bind('workflow'), draft.bind('source')]
   function submit() {
     if (known) return start({ workflow: known.name })

@@ -32,7 +32,10 @@ export function Followed({ id, View }) {
 function Busy({ steps }) {
   const [first, ...others] = steps.filter((step) => step.status === 'running' && step.worker)
   const names = first && cut(stepName(first), 30) + (others.length > 0 ? ` and ${count(others.length)} more` : '')
-  return first && html`<a class="busy" href=${link({ step: first.step })} data-status="running"><i class="dot" />Running: ${names}</a>`
+  return (
+    first &&
+    html`<a class="busy" href=${link({ step: first.step })} data-status="running"><i class="dot" />Running: ${names}</a>`
+  )
 }
 
 const ThreadChanges = ({ thread, past }) => html`
@@ -55,7 +58,12 @@ function Thread({ live }) {
   const tab = tabs.includes(param('tab')) ? param('tab') : script ? 'timeline' : 'messages'
   useKeys(Object.fromEntries(tabs.map((name, i) => [i + 1, () => go(tabLink(name))])))
   const sizes = { messages: thread.messages.length, timeline: thread.steps.length, log: thread.logs.length || null }
-  const choices = tabs.map((name) => ({ label: name === 'graph' && script ? 'phases' : name, count: sizes[name], href: tabLink(name), current: name === tab }))
+  const choices = tabs.map((name) => ({
+    label: name === 'graph' && script ? 'phases' : name,
+    count: sizes[name],
+    href: tabLink(name),
+    current: name === tab,
+  }))
   const props = { thread, live, past: Boolean(past) }
   const review = live.questions && html`<a class="button" href=${`/inbox/${live.id}`}>Review</a>`
   // Forms are hidden in the past, not dropped, so that one can look back in the middle of an answer.

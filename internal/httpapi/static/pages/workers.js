@@ -28,7 +28,8 @@ function SetLimit({ pool }) {
   const [name, limit] = [draft.bind('pool', pool?.name), draft.bind('limit', String(pool?.limit || ''))]
   function submit() {
     if (name.value.trim() === '') throw new Error("Write the pool's name.")
-    if (!/^\s*([1-9]\d*)?\s*$/.test(limit.value)) throw new Error('Write a whole number above 0, or nothing for no limit.')
+    if (!/^\s*([1-9]\d*)?\s*$/.test(limit.value))
+      throw new Error('Write a whole number above 0, or nothing for no limit.')
     return post(`/pools/${encodeURIComponent(name.value.trim())}`, { limit: Number(limit.value) })
   }
   return html`
@@ -41,19 +42,23 @@ function SetLimit({ pool }) {
 }
 
 const limiting = (label, pool) =>
-  can('operate') && html`<button type="button" onClick=${() => openModal(html`<${SetLimit} pool=${pool} />`)}>${label}</button>`
+  can('operate') &&
+  html`<button type="button" onClick=${() => openModal(html`<${SetLimit} pool=${pool} />`)}>${label}</button>`
 
 const MAX_WAITING = 3
 
 function poolCells(pool) {
   const { name, limit, running, waiting, hold } = pool
   const threads = waiting.slice(0, MAX_WAITING).map((id) => html`<a href=${`/threads/${id}`}>${shortId(id)}</a> `)
-  const held = hold && html`
+  const held =
+    hold &&
+    html`
     <${Badge} status="paused">on hold${hold.until ? ` until ${clock(hold.until)}` : ''}<//><span class="note">${hold.error}</span>`
   return [
     html`<b>${name}</b>`,
     limit ? meter(running, limit) : `${count(running)}, with no limit`,
-    waiting.length > 0 && html`${threads}${waiting.length > MAX_WAITING && `and ${count(waiting.length - MAX_WAITING)} more`}`,
+    waiting.length > 0 &&
+      html`${threads}${waiting.length > MAX_WAITING && `and ${count(waiting.length - MAX_WAITING)} more`}`,
     held,
     limiting('Set limit', pool),
   ]
@@ -65,7 +70,9 @@ const queueCells = (q) => [
   count(q.waiting),
   count(q.running),
   q.waiting > 0 && duration(q.oldestMs),
-  q.workers.length === 0 && q.waiting > 0 && q.running === 0 ? html`<${Badge} status="failed">no worker<//>` : count(q.workers.length),
+  q.workers.length === 0 && q.waiting > 0 && q.running === 0
+    ? html`<${Badge} status="failed">no worker<//>`
+    : count(q.workers.length),
 ]
 
 const mono = (id) => html`<span class="mono">${id}</span>`

@@ -57,7 +57,10 @@ export function Diff({ patch, children }) {
   const [folded, setFolded] = useState(new Set())
   const [picked, setPicked] = useState()
   const box = useRef()
-  const rows = useMemo(() => files.flatMap((file) => (folded.has(file.path) ? file : [file].concat(file.lines))), [files, folded])
+  const rows = useMemo(
+    () => files.flatMap((file) => (folded.has(file.path) ? file : [file].concat(file.lines))),
+    [files, folded],
+  )
   const wanted = useMemo(() => rows.indexOf(picked?.file), [rows, picked])
   useLayoutEffect(() => {
     const header = box.current.querySelector(`[data-index="${wanted}"]`)

@@ -62,7 +62,8 @@ export const Field = ({ label, hint, problem, children }) => html`
     ${problem && html`<small class="problem">${problem}</small>`}
   </label>`
 
-export const Code = (attributes) => html`<textarea class="mono" spellcheck=${false} autocapitalize="off" ...${attributes} />`
+export const Code = (attributes) =>
+  html`<textarea class="mono" spellcheck=${false} autocapitalize="off" ...${attributes} />`
 
 // json reads what was typed as JSON, and nothing as undefined.
 export function json(name, text = '') {

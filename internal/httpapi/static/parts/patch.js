@@ -22,7 +22,8 @@ function readHeader(file, line) {
   if (key === 'new file mode') file.notes.push('new', value !== '100644' && MODES[value])
   else if (key === 'deleted file mode') file.notes.push('deleted')
   else if (key === 'new mode') file.notes.push(`now ${MODES[value] ?? value}`)
-  else if (key?.endsWith('from')) file.notes.push(`${key === 'copy from' ? 'copied' : 'renamed'} from ${unquote(value)}`)
+  else if (key?.endsWith('from'))
+    file.notes.push(`${key === 'copy from' ? 'copied' : 'renamed'} from ${unquote(value)}`)
   else if (key) file.path = unquote(value)
   else if (line === 'GIT binary patch' || line.startsWith('Binary files ')) file.notes.push('binary')
 }

@@ -24,16 +24,23 @@ export function fieldOf(given, path, label, required = true, root = given) {
   if (items.type === 'string') return { ...field, kind: 'lines' }
   if (schema.type === 'string') return { ...field, kind: 'text' }
   if (schema.type === 'number' || schema.type === 'integer') return { ...field, kind: 'number' }
-  if (schema.type !== 'object' || !isObject(schema.properties) || path.length > MAX_DEPTH) return { ...field, kind: 'json' }
+  if (schema.type !== 'object' || !isObject(schema.properties) || path.length > MAX_DEPTH)
+    return { ...field, kind: 'json' }
   const member = ([key, inner]) => fieldOf(inner, [...path, key], key, Boolean(schema.required?.includes(key)), root)
-  return { ...field, kind: 'group', keys: Object.keys(schema.properties), members: Object.entries(schema.properties).map(member) }
+  return {
+    ...field,
+    kind: 'group',
+    keys: Object.keys(schema.properties),
+    members: Object.entries(schema.properties).map(member),
+  }
 }
 
 // typed is what a field holds: text, the indexes of the options that are chosen, or whether a group is included.
 export function typed(field, values) {
   if (field.key in values) return values[field.key]
   const given = field.schema.default
-  const indexes = (chosen) => chosen.map((v) => field.options.findIndex((o) => pretty(o) === pretty(v))).filter((i) => i >= 0)
+  const indexes = (chosen) =>
+    chosen.map((v) => field.options.findIndex((o) => pretty(o) === pretty(v))).filter((i) => i >= 0)
   if (field.kind === 'group') return field.required
   if (field.kind === 'choice') return indexes([given])
   if (field.kind === 'several') return indexes([given ?? []].flat())
@@ -45,19 +52,39 @@ export function typed(field, values) {
 const READERS = {
   choice: ({ options, required }, [chosen], wrong) =>
     chosen === undefined && required ? wrong('Choose one.') : options[chosen],
-  several: (field, chosen, wrong) => list(field, chosen.map((i) => field.options[i]), 'Choose', 'option', wrong),
-  lines: (field, text, wrong) => list(field, text.split('\n').filter((line) => line.trim() !== ''), 'Write', 'line', wrong),
+  several: (field, chosen, wrong) =>
+    list(
+      field,
+      chosen.map((i) => field.options[i]),
+      'Choose',
+      'option',
+      wrong,
+    ),
+  lines: (field, text, wrong) =>
+    list(
+      field,
+      text.split('\n').filter((line) => line.trim() !== ''),
+      'Write',
+      'line',
+      wrong,
+    ),
   text({ schema, required }, text, wrong) {
     const length = [...text].length
     if (text === '' && !required) return undefined
-    if (length < schema.minLength) wrong(text === '' ? 'Fill this in.' : `Write at least ${plural(schema.minLength, 'character')}.`)
-    if (length > schema.maxLength) wrong(`Write at most ${plural(schema.maxLength, 'character')}; this has ${count(length)}.`)
+    if (length < schema.minLength)
+      wrong(text === '' ? 'Fill this in.' : `Write at least ${plural(schema.minLength, 'character')}.`)
+    if (length > schema.maxLength)
+      wrong(`Write at most ${plural(schema.maxLength, 'character')}; this has ${count(length)}.`)
     if (!matches(schema.pattern, text)) wrong(`This must match the pattern ${schema.pattern}`)
     return text
   },
   number({ schema, required }, text, wrong) {
     const whole = schema.type === 'integer'
-    const digits = text.trim().replace(/^\+/, '').replace(/^(-?)0+(?=\d)/, '$1').replace(/^(-?)\./, '$10.')
+    const digits = text
+      .trim()
+      .replace(/^\+/, '')
+      .replace(/^(-?)0+(?=\d)/, '$1')
+      .replace(/^(-?)\./, '$10.')
     const n = Number(digits)
     if (digits === '' && !required) return undefined
     if (!/^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(digits) || !Number.isFinite(n) || (whole && !Number.isInteger(n))) {

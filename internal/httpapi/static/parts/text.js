@@ -16,7 +16,8 @@ async function renderBatch() {
   const asked = batch
   batch = []
   const answer = await post('/markdown', { texts: asked.map(({ text }) => text) }).catch(() => null)
-  for (const [i, { text, done }] of asked.entries()) done({ text, __html: answer && trusted.createHTML(answer.html[i]) })
+  for (const [i, { text, done }] of asked.entries())
+    done({ text, __html: answer && trusted.createHTML(answer.html[i]) })
 }
 
 function Markdown({ text }) {
@@ -56,7 +57,9 @@ function InParts({ text }) {
 export function Prose({ text, exact }) {
   if (!text) return null
   if (text.length > PART) return html`<${InParts} text=${text} />`
-  return exact ? html`<pre class="code" tabindex="0">${withoutEscapes(text)}</pre>` : html`<${Markdown} key=${text} text=${text} />`
+  return exact
+    ? html`<pre class="code" tabindex="0">${withoutEscapes(text)}</pre>`
+    : html`<${Markdown} key=${text} text=${text} />`
 }
 
 // Abridged draws a beginning, with a button that puts in its place the whole that load gives.

@@ -21,7 +21,8 @@ export function Elsewhere({ thread }) {
 
 export function Resume({ thread }) {
   const draft = useDraft(`resume ${thread.id} ${thread.updatedAt}`)
-  if (thread.private) return html`<${Modal} title="Resume"><div class="stack"><${Elsewhere} thread=${thread} /></div><//>`
+  if (thread.private)
+    return html`<${Modal} title="Resume"><div class="stack"><${Elsewhere} thread=${thread} /></div><//>`
   const limits = limitFields(draft, thread.kind, { present: thread.limits, proposed: raised(thread), after: thread })
   const submit = () => post(`/threads/${thread.id}/resume`, { limits: limits.value() })
   return html`
@@ -48,7 +49,10 @@ function forkDoes(thread, round) {
   const keeps = `A new thread keeps ${plural(round, 'result')} at no cost`
   if (thread.kind !== 'script') return `${keeps}, and goes on from there.`
   const again = thread.steps.filter((step) => !(step.message <= round))
-  const kinds = Map.groupBy(again, ({ status }) => ({ failed: 'failed', skipped: 'cancelled', done: 'later' })[status] ?? 'unfinished')
+  const kinds = Map.groupBy(
+    again,
+    ({ status }) => ({ failed: 'failed', skipped: 'cancelled', done: 'later' })[status] ?? 'unfinished',
+  )
   const parts = [...kinds].map(([kind, steps]) => `${count(steps.length)} ${kind}`).join(', ')
   return `${keeps}. Every call with no kept result runs again${parts && ` (${parts})`}, as does one whose prompt changes.`
 }
@@ -67,7 +71,10 @@ function ForkForm({ thread, round, message }) {
   const content = editor('content', message.content)
   const meta = editor('meta', pretty(message.meta))
   async function submit() {
-    const edits = { content: content.edited, meta: meta.edited === undefined ? undefined : (json('Meta', meta.edited) ?? {}) }
+    const edits = {
+      content: content.edited,
+      meta: meta.edited === undefined ? undefined : (json('Meta', meta.edited) ?? {}),
+    }
     const { id } = await create(`/threads/${thread.id}/fork`, { at: round, ...edits, limits: limits.value() })
     go(`/threads/${id}`)
   }

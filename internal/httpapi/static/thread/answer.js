@@ -1,6 +1,6 @@
 // The forms for steps that wait for a person, or for an event.
 
-import { can, get, me, post } from '../core/api.js'
+import { can, create, get, me, post } from '../core/api.js'
 import { dropDraft, hasDraft, useDraft } from '../core/draft.js'
 import { clock, count, isObject, joined, plural, pretty, stepName } from '../core/format.js'
 import { html, useRedraw, useRef, useState } from '../core/view.js'
@@ -38,7 +38,8 @@ function AnswerForm({ thread, step, draftKey, send }) {
 
 function tooLate(step, state) {
   if (step?.status !== 'done') return 'This step no longer waits for an answer. Your answer was not used.'
-  const yours = state === 'unconfirmed' ? 'The messages show whether it was by this answer.' : 'Your answer was not used.'
+  const yours =
+    state === 'unconfirmed' ? 'The messages show whether it was by this answer.' : 'Your answer was not used.'
   return `Step ${step.step} has already been answered${step.by ? ` by ${step.by}` : ''}. ${yours}`
 }
 
@@ -52,7 +53,7 @@ function Card({ thread, entry: { step, state, key }, send, dismiss }) {
     <section class="card answer" data-status=${step.event ? 'queued' : 'waiting'}>
       <header>
         <h2>${stepName(step)} waits for ${step.event ? `the event ${step.event}` : can('answer') ? 'your answer' : 'an answer'}</h2>
-        <span>${joined(`step ${step.step}`, step.dueAt && `until ${clock(step.dueAt)}`)}</span>
+        <span>${joined(`step ${step.step}`, step.due && `until ${clock(step.due)}`)}</span>
       </header>
       <div class="stack">
         ${late && html`<${Notice} tone="failed"><p>${tooLate(now, state)}</p><button type="button" onClick=${dismiss}>Dismiss</button><//>`}
@@ -74,7 +75,8 @@ export function Answers({ thread, onAnswered }) {
   const questions = (thread.questions ?? []).map((number) => thread.steps[number - 1])
   const waiting = questions.concat(thread.steps.filter((step) => step.event && step.status === 'waiting'))
   for (const step of waiting.slice(0, most)) {
-    if (!entries.has(step.step)) entries.set(step.step, { step, state: 'open', key: `answer ${thread.id} ${step.step}` })
+    if (!entries.has(step.step))
+      entries.set(step.step, { step, state: 'open', key: `answer ${thread.id} ${step.step}` })
   }
   for (const [number, { state, key }] of entries) {
     const unwanted = state === 'done' || (state === 'open' && !hasDraft(key))
@@ -102,7 +104,7 @@ export function Answers({ thread, onAnswered }) {
     lastAct.current = performance.now()
     become(entry, 'sending')
     try {
-      if (step.event) await post(`/threads/${thread.id}/send`, { name: step.event, key: `page-step-${step.step}`, ...answer })
+      if (step.event) await create(`/threads/${thread.id}/send`, { name: step.event, ...answer })
       else await post(`/threads/${thread.id}/answer`, { step: step.step, ...answer })
       become(entry, 'done')
       onAnswered?.()

@@ -10,7 +10,7 @@ import { save } from '../parts/text.js'
 
 // changedSteps are those whose work is in the thread's files.
 export const changedSteps = (thread) =>
-  thread.steps.filter((step) => step.status === 'done' && step.changes?.count > 0 && !step.changes.branch)
+  thread.steps.filter((step) => step.status === 'done' && step.changes?.count > 0 && !step.branch)
 
 // Changes keeps the diff that is being read. When version changes, it says so and offers the new one.
 export function Changes({ thread, query = {}, version }) {

@@ -1,7 +1,20 @@
 // The top of a thread's page: what it is, how it stands, and what can be done with it.
 
 import { address, can } from '../core/api.js'
-import { clock, cost, count, cut, date, dollars, finished, pauseReason, plural, sentence, shortId, tokens } from '../core/format.js'
+import {
+  clock,
+  cost,
+  count,
+  cut,
+  date,
+  dollars,
+  finished,
+  pauseReason,
+  plural,
+  sentence,
+  shortId,
+  tokens,
+} from '../core/format.js'
 import { html } from '../core/view.js'
 import { Command, Elapsed, Facts, Notice, ThreadBadge } from '../parts/basics.js'
 import { openModal } from '../parts/dialog.js'
@@ -45,7 +58,10 @@ export function Figures({ thread: t, past }) {
     [script ? 'Results' : 'Round', outOf(count(t.round), count(script ? t.steps.length : maxRounds))],
     ['Tokens', outOf(tokens(t.usage) || '–', budget && count(budget))],
     ['Cost', outOf(cost(t.usage) || '–', maxCost && dollars(maxCost))],
-    [going ? 'Running for' : finished(t) ? 'Took' : 'Ran for', html`<${Elapsed} from=${t.createdAt} to=${!going && t.updatedAt} />`],
+    [
+      going ? 'Running for' : finished(t) ? 'Took' : 'Ran for',
+      html`<${Elapsed} from=${t.createdAt} to=${!going && t.updatedAt} />`,
+    ],
     ['Started', date(t.createdAt)],
     ['Deadline', !finished(t) && deadlineAt && clock(deadlineAt)],
   ]
@@ -67,7 +83,8 @@ export function Notices({ thread: t }) {
   const goOn = t.private && resumable(t) && html`<${Elsewhere} thread=${t} />`
   const error = t.error && html`<p class="lines mono">${t.error}</p>`
   const canceller = t.status === 'cancelled' && t.acts.findLast(({ act }) => act === 'cancel')
-  const failed = t.status === 'completed' && t.kind === 'script' && t.steps.filter((step) => step.status === 'failed').length
+  const failed =
+    t.status === 'completed' && t.kind === 'script' && t.steps.filter((step) => step.status === 'failed').length
   const failures = html`
     <${Notice} tone="paused">
       <p>

@@ -8,10 +8,24 @@ const HOUR = 3_600_000
 
 // Used is how much of a limit a thread has taken. A limit is typed in its unit.
 const LIMITS = [
-  { name: 'maxRounds', label: 'Rounds', flag: '--max-rounds', reason: 'max_rounds', not: 'script', used: (t) => t.round },
+  {
+    name: 'maxRounds',
+    label: 'Rounds',
+    flag: '--max-rounds',
+    reason: 'max_rounds',
+    not: 'script',
+    used: (t) => t.round,
+  },
   { name: 'maxAgents', label: 'Agents', flag: '--max-agents', reason: 'max_agents', only: 'script' },
   { name: 'budget', label: 'Output tokens', flag: '--budget', reason: 'budget', used: (t) => t.usage.outputTokens },
-  { name: 'maxCost', label: 'Cost in USD', flag: '--max-cost', reason: 'budget', used: (t) => t.usage.costUsd, unit: 1 },
+  {
+    name: 'maxCost',
+    label: 'Cost in USD',
+    flag: '--max-cost',
+    reason: 'budget',
+    used: (t) => t.usage.costUsd,
+    unit: 1,
+  },
   { name: 'deadlineMs', label: 'Hours from now', flag: '--deadline', reason: 'deadline', unit: HOUR },
 ]
 
@@ -28,8 +42,11 @@ export function raised(thread) {
 
 export function raisedFlags(thread) {
   const proposed = raised(thread)
-  const flag = ({ name, flag, unit }) => ` ${flag} ${unit === HOUR ? `${Math.ceil(proposed[name] / 1000)}s` : proposed[name]}`
-  return LIMITS.filter(({ name }) => name in proposed).map(flag).join('')
+  const flag = ({ name, flag, unit }) =>
+    ` ${flag} ${unit === HOUR ? `${Math.ceil(proposed[name] / 1000)}s` : proposed[name]}`
+  return LIMITS.filter(({ name }) => name in proposed)
+    .map(flag)
+    .join('')
 }
 
 function valueOf({ name, label, unit, used }, text, after) {
@@ -39,7 +56,9 @@ function valueOf({ name, label, unit, used }, text, after) {
     throw new Error(`${label} must be ${unit ? 'a number' : 'a whole number'} above 0, such as ${unit ? 2.5 : 20}.`)
   }
   if (n <= taken) {
-    throw new Error(`${label} must be above ${name === 'maxCost' ? dollars(taken) : count(taken)}, which is used already.`)
+    throw new Error(
+      `${label} must be above ${name === 'maxCost' ? dollars(taken) : count(taken)}, which is used already.`,
+    )
   }
   return unit === HOUR ? Math.ceil(n * HOUR) : n
 }

@@ -1,7 +1,19 @@
 // The cards of a thread's chain.
 
 import { can, get } from '../core/api.js'
-import { clock, cost, date, isOutput, joined, plural, pretty, START, shortId, stepName, tokens } from '../core/format.js'
+import {
+  clock,
+  cost,
+  date,
+  isOutput,
+  joined,
+  plural,
+  pretty,
+  START,
+  shortId,
+  stepName,
+  tokens,
+} from '../core/format.js'
 import { link } from '../core/route.js'
 import { html, useState } from '../core/view.js'
 import { Avatar, Badge, Clock, StepLink, StepTime, Values } from '../parts/basics.js'
@@ -31,7 +43,16 @@ export function Message({ thread, message: m, step, inputs }) {
     html`<${Prose} text=${content} exact=${exact} />${m.role !== START && meta && html`<${Values} value=${meta} />`}`
   const load = () => get(`/threads/${thread.id}/messages/${m.index}`)
   const kept = step?.attempts === 0 && thread.parent && 'kept'
-  const figures = step && joined(step.by && `by ${step.by}`, step.agent, kept, step.attempts > 1 && plural(step.attempts, 'attempt'), tokens(step.usage), cost(step.usage))
+  const figures =
+    step &&
+    joined(
+      step.by && `by ${step.by}`,
+      step.agent,
+      kept,
+      step.attempts > 1 && plural(step.attempts, 'attempt'),
+      tokens(step.usage),
+      cost(step.usage),
+    )
   const forking = html`
     <button type="button" class="quiet" aria-label=${`Fork from round ${m.index}`} onClick=${() => fork(thread, m.index)}>Fork</button>`
   const header = html`
@@ -55,7 +76,8 @@ export function Note({ note }) {
 }
 
 export function Result({ thread }) {
-  const draw = (value) => (typeof value === 'string' ? html`<${Prose} text=${value} />` : html`<${Prose} text=${pretty(value)} exact />`)
+  const draw = (value) =>
+    typeof value === 'string' ? html`<${Prose} text=${value} />` : html`<${Prose} text=${pretty(value)} exact />`
   const load = () => get(`/threads/${thread.id}/result`)
   return html`
     <${Card} header=${html`<h3>Result</h3>`} data-status="completed">
@@ -68,9 +90,10 @@ export const ThreadOutput = ({ thread }) =>
 
 // waitsFor says what an open step is held up by.
 export function waitsFor(step) {
-  if (step.status === 'queued') return joined(step.pool && `waits for pool ${step.pool}`, step.retryAt && `again at ${clock(step.retryAt)}`)
+  if (step.status === 'queued')
+    return joined(step.pool && `waits for pool ${step.pool}`, step.retryAt && `again at ${clock(step.retryAt)}`)
   if (step.status !== 'waiting') return ''
-  return joined(step.event && `waits for ${step.event}`, step.dueAt && `until ${clock(step.dueAt)}`)
+  return joined(step.event && `waits for ${step.event}`, step.due && `until ${clock(step.due)}`)
 }
 
 // OpenStep is a step with no result.

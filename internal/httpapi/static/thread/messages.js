@@ -32,7 +32,10 @@ function Pager({ page, total, onTurn }) {
 function Ending({ thread, past }) {
   const open = thread.steps.filter((step) => step.status !== 'done' && !step.message)
   const rank = (step) => ({ running: 0, waiting: 1, queued: 2 })[step.status] ?? 3
-  const shown = open.toSorted((a, b) => rank(a) - rank(b)).slice(0, MAX_OPEN).sort((a, b) => a.step - b.step)
+  const shown = open
+    .toSorted((a, b) => rank(a) - rank(b))
+    .slice(0, MAX_OPEN)
+    .sort((a, b) => a.step - b.step)
   const others = open.length - shown.length
   const completed = thread.status === 'completed'
   return html`

@@ -2,7 +2,19 @@
 
 import { can, post } from '../core/api.js'
 import { useGet } from '../core/data.js'
-import { clock, cost, date, duration, isOpen, isOutput, joined, pretty, shortId, stepName, tokens } from '../core/format.js'
+import {
+  clock,
+  cost,
+  date,
+  duration,
+  isOpen,
+  isOutput,
+  joined,
+  pretty,
+  shortId,
+  stepName,
+  tokens,
+} from '../core/format.js'
 import { go, link, param } from '../core/route.js'
 import { html } from '../core/view.js'
 import { Avatar, Badge, Choices, Facts, Pending, StepLink, StepTime, Values } from '../parts/basics.js'
@@ -62,9 +74,12 @@ function Details({ thread, step }) {
     ${thread.kind !== 'script' && chain}
     <${Prose} text=${d.prompt} exact />
     ${d.item !== undefined && html`<${Values} value=${{ item: d.item }} />`}
+    ${d.inputs && html`<${Values} value=${d.inputs} />`}
     ${d.options && html`<${Values} value=${d.options} />`}
     ${d.schema && html`<details><summary>Schema</summary><${Prose} text=${pretty(d.schema)} exact /></details>`}`
-  const result = d.result && html`<${Prose} text=${d.result.content} exact=${isOutput(d.result)} /><${Values} value=${d.result.meta ?? {}} />`
+  const result =
+    d.result &&
+    html`<${Prose} text=${d.result.content} exact=${isOutput(d.result)} /><${Values} value=${d.result.meta ?? {}} />`
   return html`
     ${section('Why it was chosen', d.decision && html`<${Why} decision=${d.decision} />`)}
     ${section('What it was given', given)}
@@ -100,7 +115,9 @@ function Summary({ thread, step }) {
 }
 
 function StepChanges({ thread, step }) {
-  const apart = step.status !== 'done' && html`<p class="dim">These edits are of an attempt that failed. They are not in the thread's files.</p>`
+  const apart =
+    step.changes.discarded &&
+    html`<p class="dim">These edits are of an attempt that failed. They are not in the thread's files.</p>`
   return html`${apart}<${Changes} thread=${thread} query=${{ step: step.step }} version=${step.endedAt} />`
 }
 
@@ -114,7 +131,11 @@ export function StepDrawer({ thread }) {
   }
   const names = Object.keys(parts).filter((name) => parts[name])
   const part = names.includes(param('part')) ? param('part') : 'summary'
-  const tab = (name) => ({ label: name, href: link({ part: name === 'summary' ? null : name }), current: name === part })
+  const tab = (name) => ({
+    label: name,
+    href: link({ part: name === 'summary' ? null : name }),
+    current: name === part,
+  })
   const leave = () => param('step') && go(link({ step: null, part: null }))
   return html`
     <${Dialog} label="Step" kind="drawer" onClose=${leave}>

@@ -1,6 +1,6 @@
 // The box in which a person adds a note for later roles.
 
-import { can, create } from '../core/api.js'
+import { can, post } from '../core/api.js'
 import { useDraft } from '../core/draft.js'
 import { html } from '../core/view.js'
 import { Field, Form } from '../parts/form.js'
@@ -11,7 +11,7 @@ export function Tell({ thread }) {
   const note = draft.bind('note')
   async function submit() {
     if (note.value.trim() === '') throw new Error('Write the note first.')
-    await create(`/threads/${thread.id}/tell`, { text: note.value })
+    await post(`/threads/${thread.id}/tell`, { text: note.value })
     draft.clear()
   }
   return html`

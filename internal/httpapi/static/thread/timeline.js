@@ -19,7 +19,12 @@ function bars(step, origin) {
 }
 
 function stepRow({ step, depth, members }, thread, past) {
-  const about = joined(members && plural(members.length, 'member'), step.child && 'child thread', step.finally && 'finally', waitsFor(step))
+  const about = joined(
+    members && plural(members.length, 'member'),
+    step.child && 'child thread',
+    step.finally && 'finally',
+    waitsFor(step),
+  )
   return html`
     <a key=${step.step} class=${members ? 'line whole' : 'line'} href=${link({ step: step.step, part: null })} data-row
       data-status=${step.status} title=${step.error}>
@@ -35,7 +40,8 @@ function stepRow({ step, depth, members }, thread, past) {
     </a>`
 }
 
-const phaseRow = ({ phase, sums }) => html`<h3 key=${`phase ${phase}`} class="phase">${phase || 'No phase'}<span>${sums}</span></h3>`
+const phaseRow = ({ phase, sums }) =>
+  html`<h3 key=${`phase ${phase}`} class="phase">${phase || 'No phase'}<span>${sums}</span></h3>`
 
 // arrange puts each group's members under it, and each phase's steps under its heading.
 function arrange(steps, only) {
@@ -50,9 +56,15 @@ function arrange(steps, only) {
     const usage = totalUsage(own)
     const below = own.flatMap((step) => rowsOf(step, 0))
     const headed = below.length > 0 && (phase || phases.size > 1)
-    return headed ? [{ phase, sums: joined(plural(own.length, 'step'), tokens(usage), cost(usage)) }].concat(below) : below
+    return headed
+      ? [{ phase, sums: joined(plural(own.length, 'step'), tokens(usage), cost(usage)) }].concat(below)
+      : below
   })
-  return { rows, workers: steps.filter((step) => !groups.has(step.step)), counts: [['', steps.length], ...tally(steps)] }
+  return {
+    rows,
+    workers: steps.filter((step) => !groups.has(step.step)),
+    counts: [['', steps.length], ...tally(steps)],
+  }
 }
 
 export function Timeline({ thread, past }) {
@@ -61,7 +73,12 @@ export function Timeline({ thread, past }) {
   const now = useNow(going ? 1000 : 0)
   const span = Math.max((going ? now : thread.updatedAt) - thread.createdAt, 1)
   const { rows, workers, counts } = useMemo(() => arrange(thread.steps, only), [thread.steps, only])
-  const filters = counts.map(([status, n]) => ({ label: status || 'all', count: n, href: link({ only: status }), current: status === only }))
+  const filters = counts.map(([status, n]) => ({
+    label: status || 'all',
+    count: n,
+    href: link({ only: status }),
+    current: status === only,
+  }))
   const heading = (name) => html`<span>${name}</span>`
   const chart = html`
     <div class="card timeline" style=${{ '--span': span }}>
