@@ -2,15 +2,18 @@ package httpapi
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -48,12 +51,14 @@ func newBrowser(t *testing.T) context.Context {
 // A tab fails its test on any exception, and on anything that the page's policy had to block.
 type tab struct {
 	*site
-	ctx context.Context
+	ctx    context.Context
+	screen screen
 }
 
-func newTab(browser context.Context, t *testing.T) *tab {
+func newTab(browser context.Context, shared *site, t *testing.T) *tab {
 	t.Helper()
-	s := newSite(t)
+	s := new(*shared)
+	s.t = t
 	ctx, closeTab := chromedp.NewContext(browser)
 	console := chromedp.Console(ctx)
 	var reading sync.WaitGroup
@@ -68,7 +73,63 @@ func newTab(browser context.Context, t *testing.T) *tab {
 		}
 	})
 	t.Cleanup(func() { closeTab(); reading.Wait() })
-	return &tab{site: s, ctx: ctx}
+	b := &tab{site: s, ctx: ctx}
+	b.resize(desktop)
+	return b
+}
+
+type screen struct {
+	name          string
+	width, height int64
+}
+
+var desktop, laptop, phone = screen{"desktop", 1400, 1000}, screen{"laptop", 1366, 650}, screen{"phone", 390, 720}
+
+func (b *tab) resize(to screen) {
+	b.t.Helper()
+	b.screen = to
+	b.call(chromedp.Call(b.ctx, emulation.SetDeviceMetricsOverride, emulation.SetDeviceMetricsOverrideParams{Width: to.width, Height: to.height, DeviceScaleFactor: 1}))
+}
+
+func (b *tab) call(_ any, err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+var shots = flag.String("shots", "", "save a picture of each screen, in each size and theme, in this `folder`")
+
+// fits checks, at the size of a desktop and of a phone, that what is shown needs no scrolling sideways.
+func (b *tab) fits(name string) {
+	b.t.Helper()
+	defer b.resize(b.screen)
+	for _, size := range []screen{desktop, phone} {
+		b.resize(size)
+		b.rendered()
+		b.until(`[document.documentElement, ...document.querySelectorAll('dialog, .table, .review > aside')].
+			filter(e => e.scrollWidth > e.clientWidth).map(e => e.tagName + '.' + e.className)`, "")
+		if *shots == "" {
+			continue
+		}
+		for _, theme := range []string{"dark", "light"} {
+			b.eval("document.documentElement.dataset.theme = " + strconv.Quote(theme))
+			picture := must(chromedp.Run(b.ctx, chromedp.CaptureScreenshot()))
+			b.call(nil, os.WriteFile(filepath.Join(*shots, name+"-"+size.name+"-"+theme+".png"), picture, 0o600))
+		}
+	}
+}
+
+// inSight waits until the middle of an element is on the screen, with nothing over it.
+func (b *tab) inSight(selector, text string) {
+	b.t.Helper()
+	b.until(visible(selector, text)+`.some(e => { const r = e.getBoundingClientRect()
+		return e.contains(document.elementFromPoint(r.x + r.width / 2, r.y + r.height / 2)) })`, true)
+}
+
+func (b *tab) holds(selector, want string) {
+	b.t.Helper()
+	b.until(visible(selector, "")+"[0]?.value", want)
 }
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -85,6 +146,17 @@ func (b *tab) visit(path string) {
 	b.do(chromedp.Navigate(b.URL + path))
 }
 
+// goTo shows a path as a link in the page would, which is quicker than loading the page again.
+func (b *tab) goTo(path string) {
+	b.t.Helper()
+	if b.eval("document.querySelector('.top') === null") == "true" {
+		b.visit("/workflows?token=" + token)
+		b.sees(".top", "")
+	}
+	b.eval("import('/static/core/route.js').then(({ go }) => go(" + strconv.Quote(path) + "))")
+	b.until("location.pathname + location.search", path)
+}
+
 // press sends each character with its key, as a keyboard does. Package chromedp sends
 // it apart, and then it is typed even if the page has taken the key.
 func (b *tab) press(keys string) {
@@ -96,9 +168,7 @@ func (b *tab) press(keys string) {
 			down.Text = events[1].Text
 		}
 		for _, event := range []*input.DispatchKeyEventParams{down, up} {
-			if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, *event); err != nil {
-				b.t.Fatal(err)
-			}
+			b.call(chromedp.Call(b.ctx, input.DispatchKeyEvent, *event))
 		}
 	}
 }
@@ -138,7 +208,7 @@ func (b *tab) counts(selector string, want int) {
 	b.until(visible(selector, "")+".length", want)
 }
 
-// rendered waits for all Markdown. Until it comes its elements cannot be seen.
+// rendered waits for all data and Markdown.
 func (b *tab) rendered() {
 	b.t.Helper()
 	b.until("document.querySelectorAll('[aria-busy]').length", 0)
@@ -162,9 +232,7 @@ func (b *tab) fill(selector, text string) {
 	b.click(selector, "")
 	b.eval("document.activeElement.select()")
 	text, enter := strings.CutSuffix(text, kb.Enter)
-	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text}); err != nil {
-		b.t.Fatal(err)
-	}
+	b.call(chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text}))
 	if enter {
 		b.press(kb.Enter)
 	}

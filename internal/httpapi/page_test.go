@@ -11,31 +11,40 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
 func TestPage(t *testing.T) {
-	browser := newBrowser(t)
+	browser, shared := newBrowser(t), newSite(t)
 	for _, c := range []struct {
 		name string
 		run  func(*tab)
 	}{
-		{"sign in and use the keyboard", signInAndUseTheKeyboard}, // First, while the browser has no cookie.
+		{"sign in and use the keyboard", signInAndUseTheKeyboard}, // First, while there is no cookie and no thread.
 		{"follow, answer, go back and fork", followAnswerGoBackAndFork},
 		{"cancel, resume and reconnect", cancelResumeAndReconnect},
 		{"a form from a schema", aFormFromASchema},
 		{"an answer goes to one question", anAnswerGoesToOneQuestion},
 		{"a lost reply makes no second thread", aLostReplyMakesNoSecondThread},
+		{"the list keeps its place", theListKeepsItsPlace},
+		{"a draft is kept, and its error is in sight", aDraftIsKept},
+		{"a thread with no worker", aThreadWithNoWorker},
+		{"a step says what it was given and why", aStepSaysWhy},
+		{"a script's costs, questions and fork", aScriptsFigures},
+		{"a live thread keeps its page", aLiveThreadKeepsItsPage},
+		{"rights and authors", rightsAndAuthors},
+		{"import", importAThread},
 		{"hostile HTML", hostileHTML},
-		{"1000 steps and 10 MB", largeThreads},
+		{"10,000 steps and 10 MB", largeThreads},
 		{"graphs do not overlap", graphsDoNotOverlap},
 	} {
-		t.Run(c.name, func(t *testing.T) { c.run(newTab(browser, t)) })
+		t.Run(c.name, func(t *testing.T) { c.run(newTab(browser, shared, t)) })
 	}
 }
 
-func (b *tab) show(id string) { b.visit("/threads/" + id + "?token=" + token) }
+func (b *tab) show(id string) { b.goTo("/threads/" + id) }
 
 func followAnswerGoBackAndFork(b *tab) {
 	id := b.post("", object{"file": review, "prompt": "slow"}).ID
@@ -117,14 +126,15 @@ func signInAndUseTheKeyboard(b *tab) {
 	b.counts("tbody tr", 1)
 	b.post("", object{"workflow": "compiled"})
 	b.counts("tbody tr", 2)
-	b.press("/review\r")
-	b.until("location.search", "?workflow=review")
+	b.press("/VIE\r")
+	b.until("location.search", "?workflow=VIE")
 	b.counts("tbody tr", 1)
-	b.visit("/?limit=1")
+	b.goTo("/?limit=1")
 	b.click("a", "Older")
 	b.sees("tbody", first)
 	b.press("j\r")
 	b.sees(".message", "typed")
+	b.rendered()
 	b.press("jj\r")
 	b.sees(".drawer h2", "step 1")
 	b.press(kb.Escape)
@@ -139,6 +149,16 @@ func signInAndUseTheKeyboard(b *tab) {
 	b.until("location.search", "?tab=timeline&at=0")
 	b.press("w")
 	b.sees("tbody tr", "coder")
+	b.press("i")
+	b.sees(".entry", "typed")
+	b.press("j\r")
+	b.sees(".answer", "ready")
+	b.press("a ")
+	b.press("\r")
+	b.sees(".empty", "Your answer is recorded")
+	b.stopped(first, schemas.Completed)
+	b.press("?")
+	b.fits("shortcuts")
 }
 
 func cancelResumeAndReconnect(b *tab) {
@@ -158,6 +178,9 @@ func cancelResumeAndReconnect(b *tab) {
 	b.sees(".notice", "limit of rounds")
 	b.until("document.getElementById('connection').textContent", "")
 	b.click(".title button", "Resume")
+	b.fill(".modal [name=maxRounds]", "1\r")
+	b.sees(".modal [role=alert]", "Rounds must be above 1")
+	b.fits("resume")
 	b.fill(".modal [name=maxRounds]", "7\r")
 	b.sees(".stats", "1 / 7")
 
@@ -181,23 +204,37 @@ func cancelResumeAndReconnect(b *tab) {
 func aFormFromASchema(b *tab) {
 	id := b.post("", object{"script": `export const meta = { name: 'form', description: 'Asks' }
 return await ask('Plan?', { schema: { type: 'object', required: ['size', 'count', 'files', 'owner', 'any'], properties: {
-  size: { enum: ['small', 'large'] }, count: { type: 'integer' }, files: { type: 'array', items: { type: 'string' } }, note: { type: 'string' },
-  owner: { type: 'object', required: ['name'], properties: { name: { type: 'string', minLength: 2 } } }, any: true } } })`}).ID
-	b.show(id)
-	b.click(".answer label", "large")
-	b.fill("[name='meta.count']", "3")
+  size: { enum: ['small', 'large'] }, count: { type: 'integer' }, files: { type: 'array', items: { type: 'string' } },
+  owner: { type: 'object', required: ['name'], properties: { name: { type: 'string', minLength: 2 } } }, any: true,
+  urgent: { type: 'boolean' }, note: { type: 'string', default: 'none' }, tags: { type: 'array', items: { enum: ['ui', 'api'] } },
+  deploy: { type: 'object', required: ['host'], properties: { host: { type: 'string' }, port: { type: 'integer', default: 80 } } } } } })`}).ID
+	b.resize(phone)
+	b.goTo("/inbox/" + id)
+	b.fill("[name='meta.count']", "3.5")
 	b.fill("[name='meta.files']", "a.go\nb.go\r")
 	b.fill("[name='meta.owner.name']", "x")
 	b.fill("[name='meta.any']", "[1")
 	b.click("button", "Send answer")
-	b.sees("[role=alert]", "meta.any is not JSON")
+	b.sees("[role=alert]", "Check size, count, owner.name, and any.")
+	b.inSight(".problem", "Choose one.")
+	b.sees(".problem", "Write a whole number")
+	b.sees(".problem", "Write at least 2 characters.")
+	b.sees(".problem", "This is not JSON.")
+	b.fits("form")
+
+	b.do(chromedp.Reload())
+	b.holds("[name='meta.any']", "[1")
+	b.click(".answer label", "large")
+	b.fill("[name='meta.count']", "3")
 	b.fill("[name='meta.any']", "[1]")
-	b.click("button", "Send answer")
-	b.sees("[role=alert]", "goes on waiting")
 	b.fill("[name='meta.owner.name']", "ops")
+	b.click(".answer label", "Yes")
+	b.click(".answer button", "Clear")
+	b.fill("[name='meta.note']", "")
+	b.click(".answer label", "api")
 	b.click("button", "Send answer")
 	b.sees("h1 .badge", "completed")
-	const want = `{"size":"large","count":3,"files":["a.go","b.go"],"owner":{"name":"ops"},"any":[1]}`
+	const want = `{"size":"large","count":3,"files":["a.go","b.go"],"owner":{"name":"ops"},"any":[1],"tags":["api"]}`
 	if got := b.stopped(id, schemas.Completed).Result.Text; got != want {
 		b.t.Errorf("the script was given %s", got)
 	}
@@ -220,7 +257,7 @@ return [await ask('First?'), await ask('Second?'), await ask('Third?'), await as
 	// Somebody else answers while this tab is typing, and then while its answer is on the way.
 	b.fill(".answer [name=content]", "too slow")
 	b.post("/"+id+"/answer", object{"step": 2, "content": "two"})
-	b.sees(".answer [role=alert]", "Step 2 has already been answered. Your answer was not used")
+	b.sees(".answer [role=alert]", "Step 2 has already been answered by web. Your answer was not used")
 	b.until("document.activeElement.value", "too slow")
 	b.click("button", "Dismiss")
 	b.sees(".answer:only-child", "Third?")
@@ -233,7 +270,7 @@ return [await ask('First?'), await ask('Second?'), await ask('Third?'), await as
 	b.post("/"+id+"/answer", object{"step": 3, "content": "three"})
 	b.sees(".answer", "Fourth?")
 	b.eval("release()")
-	b.sees(".answer [role=alert]", "Step 3 has already been answered. Your answer was not used")
+	b.sees(".answer [role=alert]", "Step 3 has already been answered by web. Your answer was not used")
 
 	b.post("/"+id+"/answer", object{"content": "four"})
 	if got := b.stopped(id, schemas.Completed).Result.Text; got != `["one","two","three","four"]` {
@@ -242,6 +279,7 @@ return [await ask('First?'), await ask('Second?'), await ask('Third?'), await as
 }
 
 func aLostReplyMakesNoSecondThread(b *tab) {
+	before := len(must(b.client.List(b.t.Context(), client.Filter{})))
 	sendTwice := func(label string, threads int) {
 		b.t.Helper()
 		b.eval(`(real => { window.fetch = async (url, options) => {
@@ -254,12 +292,11 @@ func aLostReplyMakesNoSecondThread(b *tab) {
 		b.sees(".modal [role=alert]", "cannot be reached")
 		b.click(".modal button", label)
 		b.counts(".modal", 0)
-		if all := must(b.client.List(b.t.Context(), client.Filter{})); len(all) != threads || all[0].ID != b.thread() {
+		if all := must(b.client.List(b.t.Context(), client.Filter{})); len(all) != before+threads || all[0].ID != b.thread() {
 			b.t.Fatalf("after %s the page shows %s, and the threads are %+v", label, b.thread(), all)
 		}
 	}
-	b.visit("/?token=" + token)
-	b.sees(".empty", "No threads yet")
+	b.goTo("/")
 	for threads := 1; threads <= 2; threads++ { // Once a start has succeeded, the same one again is a new thread.
 		b.press("tn")
 		b.fill(".modal [name=source]", review)
@@ -285,13 +322,14 @@ throw new Error(args)`, hostile)}).ID
 
 	harmless := func(path, selector string) {
 		b.t.Helper()
-		b.visit(path)
+		b.goTo(path)
 		b.sees(selector, "<img src=")
 		b.rendered()
 		b.until("document.querySelectorAll('main :is(img, script, iframe, style, [onerror], [onload], [href^=java])').length", 0)
 		b.until("window.ran", "undefined")
 	}
-	harmless("/?token="+token, "tbody")
+	harmless("/", "tbody")
+	harmless("/inbox", ".entry")
 	harmless("/threads/"+file, ".graph")
 	harmless("/threads/"+file+"?step=1", ".drawer .markdown")
 	harmless("/threads/"+script, ".answer .markdown")
@@ -303,22 +341,32 @@ throw new Error(args)`, hostile)}).ID
 	b.sees(".markdown a", "[image] a")
 }
 
-func largeThreads(b *tab) {
-	many := b.post("", object{"script": fanOut, "args": 1000, "limits": object{"concurrency": 32}}).ID
-	// In stages, so that a slow machine has patience for each.
-	for round := 100; round <= 1000; round += 100 {
-		testenv.Until(b.t, fmt.Sprint("round ", round), func() bool {
-			return must(b.client.List(b.t.Context(), client.Filter{Limit: 1}))[0].Round >= round
-		})
+// longThread stores a thread of that many steps, as a fork stores those that it keeps.
+func (s *site) longThread(steps int) string {
+	w := must(client.Parse("review.yaml", review))
+	call, _ := w.File.Call("coder")
+	tx := thread.New(store.NewID()).Begin(s.bus.Now().UnixMilli())
+	tx.Create(w.Pin(), "long", schemas.Limits{MaxRounds: 2 * steps}, schemas.SharedRoute(schemas.KindFile, w.Name))
+	for i := range steps {
+		tx.Inherit(call, schemas.Inline(fmt.Sprint("result ", i+1)), schemas.Blob{})
 	}
-	b.show(many)
-	b.sees(".phases", "1,000 of 1,000")
-	b.sees(".answer", "Go on?")
-	b.counts("a.line", 200)
-	b.click(".pager a", "Last")
-	b.sees("a.line[data-status=waiting]", "1001")
-	b.visit("/threads/" + many + "?tab=messages&message=500")
+	tx.Cancel()
+	must(store.New(s.bus).Append(s.t.Context(), tx))
+	return tx.ID
+}
+
+func largeThreads(b *tab) {
+	const small = "document.querySelectorAll('*').length < 6000"
+	many := b.longThread(10_000)
+	b.goTo("/threads/" + many + "?tab=timeline")
+	b.sees(".tabs a", "10,000")
+	b.until(small, true)
+	b.eval("scrollTo(0, document.documentElement.scrollHeight)")
+	b.inSight("a.line", "10000")
+	b.until(small, true)
+	b.goTo("/threads/" + many + "?tab=messages&message=500")
 	b.until("document.activeElement.dataset.message", 500)
+	b.inSight(".message", "result 500")
 	b.counts("[data-message]", 50)
 
 	b.show(b.waiting(strings.Repeat("ten bytes\n", 1_000_000) + "the very end"))
@@ -330,12 +378,12 @@ func largeThreads(b *tab) {
 
 // graphsDoNotOverlap lays out seeded random graphs, with their cycles, self loops and twin edges.
 func graphsDoNotOverlap(b *tab) {
-	b.visit("/?token=" + token)
-	b.eval(`import('/static/layout.js').then(({ layout }) => {
+	b.goTo("/workflows")
+	b.eval(`import('/static/graph/layout.js').then(({ layout }) => {
 		let seed = 1
 		const random = (n) => { seed = (seed * 48271) % 2147483647; return seed % n }
 		for (let round = 0; round < 100; round++) {
-			const nodes = Array.from({ length: 2 + random(8) }, () => ({ width: 70 + random(90), height: 36 }))
+			const nodes = Array.from({ length: 2 + random(8) }, () => ({ width: 70 + random(90), height: 36 + 18 * random(4) }))
 			const edge = (from, to) => ({ from, to, width: random(2) * (30 + random(120)) })
 			const edges = nodes.slice(1).map((to, i) => edge(nodes[random(i + 1)], to))
 			for (let i = random(10); i > 0; i--) edges.push(edge(nodes[random(nodes.length)], nodes[random(nodes.length)]))

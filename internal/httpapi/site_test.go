@@ -65,7 +65,7 @@ func newSite(t *testing.T) *site {
 	worker := roleworkers.New(b, roleworkers.Options{Concurrency: 32})
 	worker.Role("review", "coder", roleworkers.HandlerFunc(s.code))
 	worker.Agents(roleworkers.HandlerFunc(func(_ context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-		return roleworkers.Response{Content: "did " + req.Prompt}, nil
+		return roleworkers.Response{Content: "did " + req.Prompt, Usage: workflow.Usage{InputTokens: 900, OutputTokens: 40, CostUSD: 0.0136}}, nil
 	}))
 	testbus.Run(t, moderator.New(b, moderator.Options{}).Run)
 	testbus.Run(t, worker.Run)

@@ -29,6 +29,7 @@ type update struct {
 	Decisions []client.Decision `json:"decisions"`
 	Logs      []string          `json:"logs"`
 	Acts      []client.Act      `json:"acts"`
+	Notes     []client.Note     `json:"notes"`
 }
 
 type message struct {
@@ -56,6 +57,7 @@ func changes(old, now *client.Thread, last int) update {
 		Summary: now.Summary, Private: now.Route.Private(), Limits: now.Limits, Hints: append([]string{}, now.Hints...),
 		Messages: []message{}, Steps: []step{}, Logs: []string{},
 		Acts:      append([]client.Act{}, now.Acts[len(old.Acts):]...),
+		Notes:     append([]client.Note{}, now.Notes[len(old.Notes):]...),
 		Decisions: append([]client.Decision{}, now.Decisions[len(old.Decisions):]...),
 	}
 	if now.Status == schemas.Completed {
@@ -81,7 +83,8 @@ func changes(old, now *client.Thread, last int) update {
 // lost the bus reads the log afresh, and may be behind for a moment.
 func follows(old, now *client.Thread) bool {
 	return old != nil && len(now.Messages) >= len(old.Messages) && len(now.Steps) >= len(old.Steps) &&
-		len(now.Decisions) >= len(old.Decisions) && len(now.Logs) >= len(old.Logs) && len(now.Acts) >= len(old.Acts)
+		len(now.Decisions) >= len(old.Decisions) && len(now.Logs) >= len(old.Logs) &&
+		len(now.Acts) >= len(old.Acts) && len(now.Notes) >= len(old.Notes)
 }
 
 func shortMessage(index int, whole workflow.Message) message {

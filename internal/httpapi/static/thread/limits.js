@@ -49,7 +49,7 @@ export function raisedFlags(thread) {
     .join('')
 }
 
-function valueOf({ name, label, unit, used }, text, after) {
+function checked({ name, label, unit, used }, text, after) {
   const n = Number(text)
   const taken = after && used?.(after)
   if (!(n > 0 && Number.isFinite(n)) || (!unit && !Number.isInteger(n))) {
@@ -76,6 +76,6 @@ export function limitFields(draft, kind, { present = {}, proposed = {}, after } 
   const given = limits.filter((limit) => bound(limit).value.trim() !== '')
   return {
     fields: html`<fieldset class="limits"><legend>Limits</legend>${limits.map(field)}</fieldset>`,
-    value: () => Object.fromEntries(given.map((limit) => [limit.name, valueOf(limit, bound(limit).value, after)])),
+    value: () => Object.fromEntries(given.map((limit) => [limit.name, checked(limit, bound(limit).value, after)])),
   }
 }
