@@ -27,6 +27,7 @@ func (e *eventReader) until(thread *update, wanted func() bool) {
 		}
 		u.Steps, u.Messages = steps, append(thread.Messages, u.Messages...)
 		u.Decisions, u.Logs = append(thread.Decisions, u.Decisions...), append(thread.Logs, u.Logs...)
+		u.Acts = append(thread.Acts, u.Acts...)
 		*thread = u
 	}
 }

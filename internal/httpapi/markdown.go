@@ -176,7 +176,7 @@ func filePath(address []byte) string {
 }
 
 // relative also takes main.go:12, in which a URL parser would see a scheme.
-var relative = regexp.MustCompile(`^[^:#]+(#.*|(:\d+)+)?$`)
+var relative = regexp.MustCompile(`^[^:#]+(#[^:]*|(:\d+)+)?$`)
 
 // isLabelled reports whether a link's label is just the given text, or that as code.
 func isLabelled(link ast.Node, source []byte, label string) bool {

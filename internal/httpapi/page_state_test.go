@@ -146,7 +146,7 @@ return await parallel([...Array(23).keys()].map(i => () => ask('Question ' + i +
 }
 
 func aLiveThreadKeepsItsPage(b *tab) {
-	const loop = "name: review\nroles: {coder: {}}\nroutes: {START: coder, coder: coder}\n"
+	const loop = "name: review\nroles: {coder: {}}\nroutes: {START: coder, coder: [{if: round < 99, to: coder}, {to: END}]}\n"
 	id := b.stopped(b.post("", object{"file": loop, "prompt": "again", "limits": object{"maxRounds": 48}}).ID, schemas.Paused).ID
 	if r := b.send("POST", "/api/threads/"+id+"/resume", object{"limits": object{"maxRounds": 47}}); r.status != 400 {
 		b.t.Errorf("a limit below the round gave %d %s", r.status, r.body)
@@ -192,7 +192,7 @@ func rightsAndAuthors(b *tab) {
 	b.sees(".notice", "Cancelled by operator")
 	b.press("3")
 	b.until("[...document.querySelectorAll('.act > :first-child')].map(e => e.textContent.trim())",
-		"Start by web,Answer by approver step 2,Tell by operator,Cancel by operator")
+		"Started by web,Answered by approver step 2,Note added by operator,Cancelled by operator")
 	b.fits("log")
 }
 

@@ -4,7 +4,7 @@ import { html, useLayoutEffect, useRef, useState } from '../core/view.js'
 
 function Chunk({ rows, from, height, draw, wanted }) {
   const box = useRef()
-  const [near, setNear] = useState(from === 0)
+  const [near, setNear] = useState(false)
   const measured = useRef()
   useLayoutEffect(() => {
     const element = box.current
@@ -17,7 +17,7 @@ function Chunk({ rows, from, height, draw, wanted }) {
     observer.observe(element)
     return () => observer.disconnect()
   }, [])
-  const shown = near || wanted
+  const shown = near || wanted || from === 0
   const style = { height: shown ? null : `${measured.current || rows.length * height}px` }
   return html`<div ref=${box} style=${style}>${shown && rows.map((row, i) => draw(row, from + i))}</div>`
 }

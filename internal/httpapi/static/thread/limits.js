@@ -26,7 +26,7 @@ const LIMITS = [
     used: (t) => t.usage.costUsd,
     unit: 1,
   },
-  { name: 'deadlineMs', label: 'Hours from now', flag: '--deadline', reason: 'deadline', unit: HOUR },
+  { name: 'deadlineMs', label: 'Deadline in hours', flag: '--deadline', reason: 'deadline', unit: HOUR },
 ]
 
 // raised proposes twice what was used of each limit that has paused the thread. A pause that has an

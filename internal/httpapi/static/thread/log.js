@@ -1,9 +1,10 @@
 // What people did to a thread, and its log lines.
 
-import { sentence } from '../core/format.js'
 import { html } from '../core/view.js'
 import { Clock, Empty, StepLink } from '../parts/basics.js'
 import { Rows } from '../parts/rows.js'
+
+const ACTS = { start: 'Started', fork: 'Forked', answer: 'Answered', send: 'Event sent', tell: 'Note added', cancel: 'Cancelled', resume: 'Resumed', repin: 'Repinned' }
 
 function line(text, i) {
   const tone = /^\[warn\]/.test(text) ? 'paused' : /^\[error\]|^\S.* failed: /.test(text) ? 'failed' : null
@@ -12,7 +13,7 @@ function line(text, i) {
 
 const act = ({ act, by, at, step }, i) => html`
   <div key=${i} class="act">
-    <span><b>${sentence(act.replaceAll('_', ' '))}</b>${by && ` by ${by}`} ${step && html`<${StepLink} step=${step} />`}</span>
+    <span><b>${ACTS[act] ?? act}</b>${by && ` by ${by}`} ${step && html`<${StepLink} step=${step} />`}</span>
     <span class="dim"><${Clock} at=${at} /></span>
   </div>`
 
