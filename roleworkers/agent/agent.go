@@ -91,7 +91,7 @@ func New(spec string, opts Options) (roleworkers.Handler, error) {
 
 // Pools returns the pool that each agent counts against: its spec up to the colon.
 func Pools(specs []string) (pools []string) {
-	for i, spec := range specs {
+	for _, spec := range specs {
 		name, _, _ := strings.Cut(strings.TrimSpace(spec), ":")
 		pools = append(pools, name)
 	}
