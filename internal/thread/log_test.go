@@ -54,7 +54,7 @@ func (l *modelLog) end() uint64 { return uint64(len(l.records)) }
 // checkReplay fails unless the log gives the live state back, and the index's
 // fold of it the same Summary.
 func (l *modelLog) checkReplay(live *thread.State) {
-	rebuilt, summary := thread.New(threadID), thread.Summary{ID: threadID}
+	rebuilt, summary := thread.New(live.ID), thread.Summary{ID: live.ID}
 	for seq := range live.Seq {
 		rec := l.record(seq + 1)
 		summary.Add(rec)
