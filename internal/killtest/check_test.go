@@ -127,6 +127,10 @@ func (e *evidence) checkThread(v *verdict, f followed, runs map[stepID][]run) {
 	if len(f.seen) > len(f.final) || !slices.EqualFunc(f.seen, f.final[:len(f.seen)], sameRecord) {
 		fail("records that a client read are lost or changed")
 	}
+	if f.final[0].Events[0].Start.Workflow == team {
+		e.checkTeam(v, f, runs, text)
+		return
+	}
 	script, legs := f.final[0].Events[0].Start.Kind == schemas.KindScript, legsOf(f.prompt)
 	chain, prompts, finished, open := []string{f.prompt}, map[int]string{}, map[int]bool{}, map[int]bool{}
 	var stop *schemas.Stop

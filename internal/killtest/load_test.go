@@ -40,7 +40,7 @@ type followed struct {
 
 func (s *site) newLoad() *load {
 	l := &load{site: s, workflows: []client.Workflow{client.Named("relay")}}
-	for _, name := range []string{"relay.yaml", "lanes.js"} {
+	for _, name := range []string{"relay.yaml", "lanes.js", "team.yaml"} {
 		w, err := client.Load(s.path(name))
 		must(s.t, err)
 		l.workflows = append(l.workflows, w)
@@ -113,6 +113,12 @@ func (l *load) follow(w client.Workflow, prompt string) {
 	l.threads = append(l.threads, f)
 	l.mu.Unlock()
 	logs, state := store.New(l.site.bus), thread.New(f.id)
+	send := func() bool {
+		return l.persist("send to "+f.id, func() error { return c.Send(ctx, f.id, client.Event{Name: teamEvent, Content: key, Key: key}) })
+	}
+	if w.Name == team && len(legsOf(prompt))%2 == 0 { // The others get it once they wait.
+		ok = send()
+	}
 	for ok && state.Status != schemas.Completed && ctx.Err() == nil {
 		time.Sleep(time.Second)
 		ok = l.persist("read "+f.id, func() error {
@@ -127,6 +133,8 @@ func (l *load) follow(w client.Workflow, prompt string) {
 		})
 		switch {
 		case !ok || state.Status == schemas.Completed || state.Active():
+		case state.Status == schemas.Waiting:
+			ok = send()
 		case strings.Contains(state.Error, tooManyDeaths):
 			ok = l.persist("resume "+f.id, func() error { return c.Resume(ctx, f.id, client.ResumeOptions{}) })
 		default:
@@ -171,10 +179,13 @@ func (l *load) finish() *evidence {
 		e.threads = append(e.threads, followed{id: f.id, prompt: f.prompt, seen: slices.Clone(f.seen)})
 	}
 	l.mu.Unlock()
-	for i := range e.threads {
+	for i := 0; i < len(e.threads); i++ {
 		var err error
 		if e.threads[i].final, err = s.client.Records(t.Context(), e.threads[i].id); !errors.Is(err, client.ErrNotFound) {
 			must(t, err)
+		}
+		for _, id := range childrenOf(e.threads[i].final) {
+			e.threads = append(e.threads, followed{id: id, prompt: e.threads[i].prompt})
 		}
 	}
 	listed, err := s.client.List(t.Context(), client.Filter{Status: schemas.Completed})

@@ -80,6 +80,8 @@ func work(ctx context.Context) error {
 	w := roleworkers.New(b, roleworkers.Options{})
 	w.Role("relay", "ping", roleworkers.HandlerFunc(play))
 	w.Role("relay", "pong", roleworkers.HandlerFunc(play))
+	w.Role(team, "side", roleworkers.HandlerFunc(play))
+	w.Role(team, "tidy", roleworkers.HandlerFunc(play))
 	w.Agents(roleworkers.HandlerFunc(play))
 	return w.Run(ctx)
 }

@@ -41,6 +41,7 @@ export interface Ending {
   outcome?: 'failed' | 'permanent' | 'busy' | 'quota' | 'misconfigured' | 'stopped'
   error?: string
   retryAfterMs?: number
+  failure?: 'timeout'
 }
 
 export type ToRoles =

@@ -28,6 +28,7 @@ class Ending(NamedTuple):
     outcome: str = ""
     error: str = ""
     retry_after_ms: int = 0
+    failure: str = ""
 
 
 class Role(NamedTuple):

@@ -114,12 +114,12 @@ class Job:
     def _start_timeout(self) -> None:
         if (seconds := self._signal.timeout_ms / 1000) > 0:
             error = f"timed out after {seconds:g}s; raise the timeout if it needs longer"
-            self._timers.append(self._loop.call_later(seconds, self.stop, "failed", error))
+            self._timers.append(self._loop.call_later(seconds, self.stop, "failed", error, "timeout"))
 
-    def stop(self, outcome: str, error: str) -> None:
+    def stop(self, outcome: str, error: str, failure: str = "") -> None:
         """Tells the role to stop, or not to start."""
         if not self._stop_reason and not self._call.ended.done():
-            self._stop_reason = Ending(outcome=outcome, error=error)
+            self._stop_reason = Ending(outcome=outcome, error=error, failure=failure)
             self._call.cancel()
             self._timers.append(self._loop.call_later(_STOP_GRACE, self._grace_over.set_result, self._stop_reason))
 
@@ -127,7 +127,7 @@ class Job:
         """Returns a Result, after storing its large content."""
         attempt: Fields = {"worker": self._worker, "startedAt": self._started_at or _now(), "endedAt": _now()}
         attempt.update(outcome=ending.outcome, error=ends(ending.error, MAX_OUTPUT), retryAfterMs=ending.retry_after_ms)
-        attempt.update(self._call.account.take(), stillRunning=still_running)
+        attempt.update(self._call.account.take(), stillRunning=still_running, failure=ending.failure)
         thread = self._signal.thread
         content = await self._bus.retry("store a result", lambda: self._store.put(thread, ending.content))
         meta = await self._bus.retry("store a result", lambda: self._store.put(thread, ending.meta))

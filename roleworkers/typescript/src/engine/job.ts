@@ -154,7 +154,8 @@ export class Job {
   private timeOutAfter(ms: number): void {
     const error = `timed out after ${this.signal.timeoutMs / 1000}s; raise the timeout if it needs longer`
     const wait = Math.min(ms, LONGEST_TIMER_MS)
-    const then = () => (ms > wait ? this.timeOutAfter(ms - wait) : this.stop({ outcome: 'failed', error }, true))
+    const ending: Ending = { outcome: 'failed', error, failure: 'timeout' }
+    const then = () => (ms > wait ? this.timeOutAfter(ms - wait) : this.stop(ending, true))
     this.timers.push(setTimeout(then, wait))
   }
 
