@@ -46,6 +46,9 @@ func newChains(s *store.Store) *chains {
 
 // of returns the chain that a signal's role is given.
 func (c *chains) of(ctx context.Context, sig *schemas.Signal) ([]workflow.Message, error) {
+	if messages := c.whole(sig); messages != nil {
+		return messages, nil
+	}
 	ch := c.checkOut(sig.Thread)
 	for _, from := range []*chain{ch, {}} { // The cache is no use for a thread that was removed and imported again.
 		if err := c.extend(ctx, from, sig); err != nil {
@@ -84,6 +87,16 @@ func (c *chains) extend(ctx context.Context, ch *chain, sig *schemas.Signal) (er
 	}
 	ch.seq = sig.Seq
 	return err
+}
+
+// whole returns a cached chain that lacks nothing. It stays in the cache, for the other members of a group.
+func (c *chains) whole(sig *schemas.Signal) []workflow.Message {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ch, ok := c.cache.Get(sig.Thread); ok && len(ch.messages) == sig.Round+1 {
+		return slices.Clone(ch.messages)
+	}
+	return nil
 }
 
 // checkOut takes a chain out of the cache, so that one job has it to itself.
