@@ -42,7 +42,7 @@ type ForkOptions struct {
 
 // Fork starts a new thread from the results of another, and returns its ID. A
 // moderated fork goes on after the last result kept. A script runs from its top,
-// and each call whose prompt and options match gets a kept result in place of an
+// and each call whose prompt, options and files match gets a kept result in place of an
 // agent. Kept results cost nothing, and the fork needs nothing more of its parent.
 func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string, error) {
 	log, parent, err := c.wholeLog(ctx, id)
@@ -59,6 +59,9 @@ func (c *Client) Fork(ctx context.Context, id string, opts ForkOptions) (string,
 	}
 	f := &fork{ForkOptions: opts, log: log, parent: parent, now: c.now()}
 	if err := f.plan(ctx); err != nil {
+		return "", err
+	}
+	if err := c.planFiles(ctx, f); err != nil {
 		return "", err
 	}
 	forkID := store.NewID()
@@ -98,6 +101,7 @@ type fork struct {
 	prompt  schemas.Message
 	results []keptResult
 	notes   []*schemas.Event
+	files   forkFiles
 	// calls holds those that were made before the first result that is not kept, by step.
 	calls map[int]*schemas.Call
 	// sent are the events that no step had taken by then.
@@ -277,6 +281,7 @@ func (f *fork) create(tx *thread.Tx) {
 	tx.Create(f.start, "", limits, cmp.Or(f.Route, schemas.SharedRoute(f.start.Kind, f.start.Workflow)))
 	tx.Last.Content, tx.Last.Timestamp = f.prompt.Content, f.prompt.Timestamp
 	tx.Actor = ""
+	tx.InheritChanges(f.files.inherited)
 	f.pin(tx)
 	for _, sent := range f.sent {
 		tx.InheritEvent(sent)
@@ -285,14 +290,14 @@ func (f *fork) create(tx *thread.Tx) {
 		f.offer(tx)
 		return
 	}
-	for _, r := range f.results {
+	for i, r := range f.results {
 		if r.decision != nil {
 			tx.InheritDecision(*r.decision)
 		}
 		if tx.Actor = r.by; r.message.Failure != "" {
-			tx.InheritFailure(r.call, r.message)
+			tx.InheritFailure(r.call, r.message, f.files.byRound[i+1]...)
 		} else {
-			tx.Inherit(r.call, r.message.Content, r.message.Meta)
+			tx.Inherit(r.call, r.message.Content, r.message.Meta, f.files.byRound[i+1]...)
 		}
 		tx.Actor = ""
 		tx.Last.Timestamp = r.message.Timestamp
@@ -328,10 +333,11 @@ func (f *fork) pin(tx *thread.Tx) {
 func (f *fork) offer(tx *thread.Tx) {
 	var offers []schemas.Kept
 	for _, r := range f.results {
-		offers = append(offers, schemas.Kept{Key: thread.CallKey(&r.call), Step: r.step, After: r.call.After, Content: r.message.Content, Meta: r.message.Meta})
+		kept := schemas.Kept{Key: thread.CallKey(&r.call), Step: r.step, After: r.call.After, Content: r.message.Content, Meta: r.message.Meta}
+		offers = append(offers, f.files.withChange(kept))
 	}
 	if n := len(f.results); f.At == nil || n > 0 && n == f.parent.Round { // To keep all is also to keep what the parent has not come to.
-		offers = append(offers, f.parent.Unused()...)
+		offers = slices.Concat(offers, f.unmerged(), f.parent.Unused())
 	}
 	for _, kept := range offers {
 		delete(f.calls, kept.Step)

@@ -32,13 +32,18 @@ func (c *Client) hints(ctx context.Context, h *history, t *Thread, askedAt time.
 		}
 	}
 	asked := map[string]bool{}
-	for _, st := range h.flights {
-		queue := thread.QueueFor(&h.state.Summary, st.call.Kind)
+	for _, dispatch := range h.state.InFlight() {
+		st, queue := h.flights[dispatch], h.state.Queue(dispatch)
 		if asked[st.Role] || t.Steps[st.Number-1].Status != StepQueued || (schemas.Route{Queue: queue}).Private() {
 			continue
 		}
 		asked[st.Role] = true
-		if hint, err := c.unserved(ctx, h.state, queue, new(h.state.Pinned(*st.call))); err != nil {
+		call := h.state.Pinned(*st.call)
+		_, signal := h.state.Signal(c.bus.Prefix(), dispatch)
+		if st.Merging {
+			call.Role, call.Runs = signal.Role, ""
+		}
+		if hint, err := c.unserved(ctx, h.state, queue, &call, signal.Files != nil && !signal.Files.Optional); err != nil {
 			return nil, err
 		} else if hint != "" {
 			hints = append(hints, hint)
@@ -94,7 +99,7 @@ func workerCommand(state *thread.State, call *schemas.Call) string {
 }
 
 // unserved says why no worker takes a call from a queue, or returns "" if one may.
-func (c *Client) unserved(ctx context.Context, state *thread.State, queue string, call *schemas.Call) (string, error) {
+func (c *Client) unserved(ctx context.Context, state *thread.State, queue string, call *schemas.Call, needsFiles bool) (string, error) {
 	subject := c.bus.Prefix().Worker(queue, schemas.Escape(call.Role))
 	answer, err := c.bus.Ask(ctx, subject, time.Second)
 	if err != nil {
@@ -106,19 +111,28 @@ func (c *Client) unserved(ctx context.Context, state *thread.State, queue string
 		if err != nil || info != nil && (info.NumWaiting > 0 || keptAlive(info)) {
 			return "", err
 		}
-		return fmt.Sprintf("no worker serves role %q; start one with: %s", call.Role, workerCommand(state, call)), nil
+		command := workerCommand(state, call)
+		if needsFiles {
+			command = strings.Replace(command, "rondo worker ", "rondo worker --workspace git ", 1)
+		}
+		return fmt.Sprintf("no worker serves role %q; start one with: %s", call.Role, command), nil
 	}
 	differences := func(p schemas.Presence) []string { return call.Runs.Differences(p.Runs[call.Role]) }
-	if differences(first) == nil {
+	lacksFiles := func(p schemas.Presence) bool { return needsFiles && p.NoWorkspace }
+	if differences(first) == nil && !lacksFiles(first) {
 		return "", nil
 	}
 	workers, err := c.queue.RollCall(ctx, subject)
 	var keys []string
 	for _, w := range workers {
-		if differences(w) == nil {
+		if differences(w) == nil && !lacksFiles(w) {
 			return "", nil
 		}
 		keys = append(keys, differences(w)...)
+	}
+	if slices.ContainsFunc(workers, func(p schemas.Presence) bool { return differences(p) == nil }) {
+		return fmt.Sprintf("no worker of role %q uses workspaces, and this thread has files of its own; "+
+			"to let one run code from the bus, start it with --workspace git", call.Role), err
 	}
 	if err != nil || keys == nil {
 		return "", err

@@ -127,7 +127,7 @@ func (w *Worker) FileRole(workflow string, own schemas.Call, h Handler) {
 // ChildRole is FileRole on a private route, for a workflow that the route's threads start as
 // a child. Its roles may have the names of its caller's.
 func (w *Worker) ChildRole(workflow string, own schemas.Call, h Handler) {
-	w.handlers[childAddress(w.opts.Route.Queue, workflow, own.Role)] = served{Handler: h, role: own.Role, runs: own.Runs, prompt: own.Prompt.Text}
+	w.handlers[childAddress(w.opts.Route.Queue, workflow, own.Role)] = served{Handler: h, workflow: workflow, role: own.Role, runs: own.Runs, prompt: own.Prompt.Text}
 }
 
 func childAddress(queue, workflow, role string) address {

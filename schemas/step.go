@@ -74,6 +74,8 @@ type Call struct {
 	Group int  `json:"group,omitempty"`
 	Item  Blob `json:"item,omitempty,omitzero"`
 	Index int  `json:"index,omitempty"`
+	// Replaces is the member whose place this one takes: one whose child thread's work lost a conflict.
+	Replaces int `json:"replaces,omitempty"`
 	// Finally marks the step that runs when the thread finishes.
 	Finally bool `json:"finally,omitempty"`
 

@@ -31,12 +31,18 @@ type call struct {
 //	big=N         answer with N bytes
 //	echo          answer with the last message
 //
+// As "role prompt" it only prints the prompt.
+//
 // Any other word does nothing. The answer is otherwise "ROLE ROUND", or "re: PROMPT".
 func roleMain() {
 	log.SetFlags(0)
 	var req roleworkers.Request
 	if err := json.NewDecoder(os.Stdin).Decode(&req); err != nil {
 		log.Fatal(err)
+	}
+	if len(os.Args) == 2 && os.Args[1] == "prompt" {
+		fmt.Print(req.Prompt)
+		return
 	}
 	line, _ := json.Marshal(call{req.Thread, req.Role, req.Prompt, req.LastError, req.Number, req.Attempt, req.Round, len(req.Messages), os.Getpid()})
 	ledger, err := os.OpenFile("calls.jsonl", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)

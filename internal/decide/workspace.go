@@ -14,13 +14,14 @@ func (w Workflow) Workspace(onServices bool) string {
 		return w.File.Workspace.Mode
 	}
 	edits := func(role file.Role) bool { return role.HasCodingAgent() && role.Access != "read" }
-	for _, one := range []Workflow{w} {
+	mode := schemas.WorkspaceNone
+	for _, one := range append(w.Descendants(), w) {
 		if f := one.File; f != nil && (f.Workspace.Mode == schemas.WorkspaceGit || f.Workspace.Mode == "" && onServices && slices.ContainsFunc(f.Roles, edits)) {
 			return schemas.WorkspaceGit
 		}
 		if one.script != nil && onServices {
-			return ""
+			mode = ""
 		}
 	}
-	return schemas.WorkspaceNone
+	return mode
 }

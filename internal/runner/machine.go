@@ -135,10 +135,15 @@ func (m *Machine) open(ctx context.Context, run *Run, s Setup, w client.Workflow
 	return nil
 }
 
-// GiveSetups has a worker prepare each copy of a thread's files as the file of w says.
+// GiveSetups has a worker prepare each copy of a thread's files as the file of w says. A file
+// that w names, and that has no setup of its own, shares w's files and so its setup.
 func GiveSetups(worker *roleworkers.Worker, w client.Workflow) {
-	if w.File != nil && len(w.File.Workspace.Setup) > 0 {
-		worker.Setup(w.Name, program.Setup(w.File.Workspace.Setup))
+	for _, one := range append(w.Descendants(), w) {
+		for _, from := range []client.Workflow{w, one} {
+			if one.File != nil && from.File != nil && len(from.File.Workspace.Setup) > 0 {
+				worker.Setup(one.Name, program.Setup(from.File.Workspace.Setup))
+			}
+		}
 	}
 }
 
@@ -152,7 +157,6 @@ func (m *Machine) serveChild(host *Host, s *Setup, w client.Workflow) (err error
 	for role, h := range handlers {
 		host.Worker.ChildRole(w.Name, w.Call(role), h)
 	}
-	GiveSetups(host.Worker, w)
 	s.Agent = cmp.Or(s.Agent, own.Agent)
 	return err
 }

@@ -26,7 +26,7 @@ func (tx *Tx) Advance(d Decider) (again bool, err error) {
 		}
 	}
 	if tx.going() {
-		if tx.useKept() {
+		if tx.dispatchMerge(); tx.useKept() {
 			return true, nil
 		}
 		if tx.dispatch(); tx.again {
@@ -103,7 +103,7 @@ func (tx *Tx) dispatch() {
 	}
 	for _, number := range slices.Clone(tx.window()) {
 		switch st := tx.open[number]; {
-		case st.due > tx.now:
+		case st.due > tx.now, tx.awaitsKept(st):
 		case st.is(schemas.RoleWorkflow):
 			tx.startChild(st)
 		default:

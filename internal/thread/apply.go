@@ -33,7 +33,10 @@ func (s *State) apply(e *schemas.Event) error {
 	if err := checkFields(e); err != nil {
 		return err
 	}
-	var err error
+	err := s.applyFiles(e)
+	if err != nil {
+		return err
+	}
 	switch e.Type {
 	case schemas.ThreadStarted:
 		s.Start, s.finally = e.Start, e.Start.Finally
@@ -77,7 +80,8 @@ func (s *State) apply(e *schemas.Event) error {
 	case schemas.StepOpened:
 		err = s.applyOpened(e)
 	case schemas.StepDispatched, schemas.StepFinished, schemas.StepRequeued, schemas.StepFailed,
-		schemas.StepSkipped, schemas.StepCancelled, schemas.StepRefused, schemas.MemberFinished, schemas.StepCaught:
+		schemas.StepSkipped, schemas.StepCancelled, schemas.StepRefused, schemas.MemberFinished, schemas.StepCaught,
+		schemas.StepHeld, schemas.FilesFound:
 		err = s.applyStep(e)
 	case schemas.StepNoted:
 		delete(s.unreported, e.Dispatch)
@@ -94,7 +98,7 @@ func (s *State) apply(e *schemas.Event) error {
 		put(&s.timers, e.Timer, e.Due)
 	case schemas.TimerCleared, schemas.TimerFired:
 		delete(s.timers, e.Timer)
-	case schemas.Decided, schemas.ThreadDeleted, schemas.ScriptUpgraded, schemas.PhaseBegan, schemas.Logged:
+	case schemas.Decided, schemas.ChangeKept, schemas.ThreadDeleted, schemas.ScriptUpgraded, schemas.PhaseBegan, schemas.Logged:
 	default:
 		err = errors.New("there is no such event")
 	}
@@ -178,6 +182,7 @@ func (s *State) applyOpened(e *schemas.Event) error {
 	case s.Kind.Moderated():
 		s.current = st
 	}
+	st.files.from = s.filesAtOpening(st)
 	s.kept.match(e.Step, e.Call)
 	s.steps++
 	if s.admit(st); st.played() {
@@ -202,6 +207,7 @@ func (s *State) drop(st *step) {
 		s.drop(member)
 	}
 	s.dequeue(st)
+	s.files.release(st)
 	st.group = group{}
 	delete(s.open, st.number)
 	delete(s.own, st.number)
@@ -232,7 +238,7 @@ func (s *State) applyStep(e *schemas.Event) error {
 	}
 	s.applySession(st, e)
 	if e.Type == schemas.StepDispatched {
-		if st.dispatch != 0 || !st.played() || e.Dispatch != s.dispatches+1 {
+		if st.dispatch != 0 || !st.played() && st.files.held == nil || e.Dispatch != s.dispatches+1 {
 			return fmt.Errorf("step %d cannot take dispatch %d", e.Step, e.Dispatch)
 		}
 		s.dequeue(st)
@@ -242,7 +248,7 @@ func (s *State) applyStep(e *schemas.Event) error {
 		return nil
 	}
 	finished := e.Type == schemas.StepFinished || e.Type == schemas.MemberFinished
-	if finished && st.dispatch == 0 && s.unreported[e.Dispatch] == st {
+	if (finished || e.Type == schemas.StepHeld) && st.dispatch == 0 && s.unreported[e.Dispatch] == st {
 		delete(s.unreported, e.Dispatch) // A late result.
 	} else if e.Dispatch != st.dispatch {
 		return fmt.Errorf("dispatch %d of step %d is not open", e.Dispatch, e.Step)
@@ -271,7 +277,7 @@ func (s *State) applyStep(e *schemas.Event) error {
 	// A script has been told of a failure and moves on, but the failed step of a
 	// moderated thread is the one that a resume tries again.
 	switch {
-	case e.Type == schemas.StepRequeued || e.Type == schemas.StepSkipped:
+	case leavesOpen(e):
 		s.enqueue(st)
 		return nil
 	case e.Type == schemas.StepFailed && s.Kind.Moderated():
@@ -289,9 +295,14 @@ func (s *State) applyStep(e *schemas.Event) error {
 	return nil
 }
 
+// leavesOpen reports whether an event ends only a dispatch, after which its step goes on.
+func leavesOpen(e *schemas.Event) bool {
+	return e.Type == schemas.StepRequeued || e.Type == schemas.StepSkipped || e.Type == schemas.StepHeld || e.Type == schemas.FilesFound
+}
+
 // mayEnd refuses an event that cannot end this step, or its dispatch.
 func (st *step) mayEnd(e *schemas.Event) error {
-	switch again, round := e.Type == schemas.StepRequeued || e.Type == schemas.StepSkipped, st.parent == nil && !st.tidies; {
+	switch again, round := leavesOpen(e), st.parent == nil && !st.tidies; {
 	case (again || e.Type == schemas.StepRefused) && !st.played() && !st.is(schemas.RoleWorkflow):
 		return fmt.Errorf("step %d waits for a person, or goes to no worker", e.Step)
 	case !again && e.Type != schemas.StepFailed && round == (e.Type == schemas.MemberFinished):
@@ -302,7 +313,7 @@ func (st *step) mayEnd(e *schemas.Event) error {
 
 // recalls reports whether an event closes a dispatch before its worker's last report.
 func recalls(e *schemas.Event) bool {
-	if e.Dispatch == 0 || e.Type == schemas.StepDispatched || e.Type == schemas.StepNoted {
+	if e.Dispatch == 0 || e.Type == schemas.StepDispatched || e.Type == schemas.StepNoted || e.Type == schemas.FilesFound {
 		return false
 	}
 	a := e.Attempt
@@ -336,7 +347,7 @@ func (st *step) count(a *schemas.Attempt) {
 }
 
 func (s *State) enqueue(st *step) {
-	if at, found := slices.BinarySearch(s.queue, st.number); !found && !s.frozen(st) {
+	if at, found := slices.BinarySearch(s.queue, st.number); !found && !s.frozen(st) && st.files.held == nil {
 		s.queue = slices.Insert(s.queue, at, st.number)
 	}
 }

@@ -107,6 +107,7 @@ func (tx *Tx) startChild(st *step) {
 func (s *State) childStart(st *step) schemas.Start {
 	start, caller := s.pinned[st.call.Workflow].Start, cmp.Or(s.Start.Caller, &schemas.Caller{Root: s.ID})
 	start.Args, start.Cwd, start.SavedOnly = st.call.Inputs, s.Start.Cwd, start.SavedOnly || s.Start.SavedOnly
+	start.Workspace = s.childWorkspace(st)
 	start.Caller = &schemas.Caller{Thread: s.ID, Step: st.number, Root: caller.Root, Depth: caller.Depth + 1}
 	return start
 }
@@ -300,7 +301,7 @@ func (tx *Tx) settleChild(c *child, state *State, how *schemas.Stop) {
 		}
 	}
 	switch {
-	case tx.open[st.number] == nil || st.failure != nil:
+	case tx.open[st.number] == nil || st.failure != nil || st.files.held != nil:
 	case how.Status == schemas.Completed:
 		tx.childDone(st, state)
 	case !c.wanted:
@@ -331,7 +332,7 @@ func (tx *Tx) childDone(st *step, state *State) {
 		tx.fail(st, &schemas.Attempt{Outcome: schemas.OutcomePermanent, Error: fmt.Sprintf("the result of thread %s: %v", state.ID, err)})
 		return
 	}
-	tx.finish(st, r.Content, r.Meta, 0, nil)
+	tx.finishOrHold(st, r.Content, r.Meta, 0, nil, state.work())
 }
 
 // childrenRunning reports whether any child is taken to be running.

@@ -63,7 +63,13 @@ func (m moderated) moveGroups(tx *Tx) {
 		}
 		members, atOnce := st.size()
 		for st.active < atOnce && len(st.retries) > 0 {
-			tx.reopen(st.retries[0])
+			if failed := st.retries[0]; failed.files.lost && failed.is(schemas.RoleWorkflow) {
+				place := *failed.call // Its child has completed, so the work takes another.
+				place.Replaces = failed.number
+				m.open(tx, place)
+			} else {
+				tx.reopen(failed)
+			}
 		}
 		for st.active < atOnce && len(st.members) < members {
 			m.open(tx, tx.nextMember(st))
@@ -242,10 +248,17 @@ func (s *State) join(st *step) error {
 	g := s.own[st.call.Group]
 	if g == nil || !isGroup(g.call) {
 		return fmt.Errorf("step %d is no open group", st.call.Group)
-	} else if members, _ := g.size(); len(g.members) >= members {
-		return fmt.Errorf("group %d is full", g.number)
 	}
-	st.parent, st.tidies, g.members = g, g.tidies, append(g.members, st)
+	switch members, _ := g.size(); {
+	case len(g.retries) > 0 && g.retries[0].number == st.call.Replaces:
+		g.members[slices.Index(g.members, g.retries[0])], g.retries = st, g.retries[1:]
+		delete(s.setAside, st.call.Replaces)
+	case len(g.members) >= members:
+		return fmt.Errorf("group %d is full", g.number)
+	default:
+		g.members = append(g.members, st)
+	}
+	st.parent, st.tidies = g, g.tidies
 	g.active++
 	return nil
 }

@@ -51,14 +51,16 @@ func (tx *Tx) Offer(kept schemas.Kept) {
 
 // Inherit gives a moderated fork the next step of its parent, with its result.
 // It is free: the parent paid for it.
-func (tx *Tx) Inherit(call schemas.Call, content, meta schemas.Blob) {
+func (tx *Tx) Inherit(call schemas.Call, content, meta schemas.Blob, changes ...*schemas.Change) {
 	tx.Open(call)
+	tx.InheritChanges(changes)
 	tx.finish(tx.open[tx.steps], content, meta, 0, nil)
 }
 
 // InheritFailure is Inherit for a step whose failure a route caught.
-func (tx *Tx) InheritFailure(call schemas.Call, caught schemas.Message) {
+func (tx *Tx) InheritFailure(call schemas.Call, caught schemas.Message, changes ...*schemas.Change) {
 	tx.Open(call)
+	tx.InheritChanges(changes)
 	tx.emit(schemas.Event{Type: schemas.StepCaught, Step: tx.steps, Message: &caught})
 }
 
@@ -138,13 +140,21 @@ func (k *keptCalls) match(step int, call *schemas.Call) {
 func (tx *Tx) useKept() bool {
 	var first *step
 	for number, call := range tx.kept.ready {
-		if st := tx.open[number]; st.dispatch == 0 && (first == nil || call.order < tx.kept.ready[first.number].order) {
+		_, fits := tx.files.keptChange(&call.Kept)
+		if st := tx.open[number]; st.dispatch == 0 && fits && !tx.awaitsKept(st) && (first == nil || call.order < tx.kept.ready[first.number].order) {
 			first = st
 		}
 	}
 	if first != nil {
 		result := tx.kept.ready[first.number]
-		tx.finish(first, result.Content, result.Meta, 0, nil)
+		change, _ := tx.files.keptChange(&result.Kept)
+		tx.finishOrHold(first, result.Content, result.Meta, 0, nil, change)
 	}
 	return first != nil
+}
+
+// awaitsKept reports whether a step's kept result must wait for the merge of an earlier one.
+func (s *State) awaitsKept(st *step) bool {
+	_, ready := s.kept.ready[st.number]
+	return ready && len(s.files.held) > 0
 }

@@ -47,6 +47,9 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 		st = tx.unreported[dispatch]
 	}
 	defer tx.pauseIfUnpriced(attempt)
+	if tx.boundChange(r.Attempt.Change, attempt); tx.reportFiles(st, dispatch, &r, attempt) {
+		return nil
+	}
 	if tx.open[st.number] != nil && attempt.Outcome == schemas.OutcomeDone {
 		err := tx.checkResult(ctx, st.call, &r)
 		if err != nil && errors.Is(err, ctx.Err()) {
@@ -59,7 +62,7 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 			if late {
 				tx.Withdraw(st.dispatch)
 			}
-			tx.finish(st, r.Content, r.Meta, dispatch, attempt)
+			tx.finishOrHold(st, r.Content, r.Meta, dispatch, attempt, attempt.Change)
 			return nil
 		}
 		attempt.Outcome, attempt.Error = schemas.OutcomeFailed, text.Head(err.Error(), schemas.MaxOutput)
@@ -129,9 +132,7 @@ func size(b schemas.Blob) int { return min(max(len(b.Text), b.Size), schemas.Max
 
 // finish gives a step its result. One that no worker reported has no dispatch and no attempt.
 func (tx *Tx) finish(st *step, content, meta schemas.Blob, dispatch int, attempt *schemas.Attempt) {
-	e := tx.finished(st, content, meta)
-	e.Dispatch, e.Attempt = dispatch, attempt
-	tx.emit(e)
+	tx.finishWith(st, content, meta, dispatch, attempt, nil)
 }
 
 // finished returns the event for a step's result, which joins the chain if the step is a round.
@@ -181,7 +182,7 @@ func (s *State) checkResult(ctx context.Context, call *schemas.Call, r *schemas.
 
 // retryOrFail deals with a dispatch that brought no result.
 func (tx *Tx) retryOrFail(st *step, a *schemas.Attempt) {
-	if tx.fallBack(st, a) {
+	if st.keepLoser(a); tx.fallBack(st, a) {
 		return
 	}
 	e := schemas.Event{Type: schemas.StepRequeued, Step: st.number, Dispatch: st.dispatch, Attempt: a}
@@ -268,7 +269,7 @@ func boundAttempt(a schemas.Attempt) *schemas.Attempt {
 			OutputTokens: min(max(a.Usage.OutputTokens, 0), maxTokens),
 		},
 	}
-	if a.Failure == schemas.FailureTimeout && a.Outcome.UsesAttempt() {
+	if (a.Failure == schemas.FailureTimeout || a.Failure == schemas.FailureConflict) && a.Outcome.UsesAttempt() {
 		out.Failure = a.Failure
 	}
 	if cost := a.Usage.CostUSD; cost > 0 && cost < math.MaxInt32 {

@@ -164,6 +164,7 @@ func (m moderated) callFor(tx *Tx, place schemas.Call) (call schemas.Call, err e
 // placed returns a call with the place of another.
 func placed(call schemas.Call, place *schemas.Call) schemas.Call {
 	call.Role, call.Group, call.Item, call.Index, call.Finally = place.Role, place.Group, place.Item, place.Index, place.Finally
+	call.Replaces = place.Replaces
 	return call
 }
 

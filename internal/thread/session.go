@@ -14,7 +14,7 @@ type heldSession struct {
 func (s *State) applySession(st *step, e *schemas.Event) {
 	st.session = nil
 	switch role := st.call.Role; {
-	case e.Type == schemas.StepDispatched && s.sessions[role].fallback == st.fallback:
+	case e.Type == schemas.StepDispatched && st.files.held == nil && s.sessions[role].fallback == st.fallback:
 		st.session = s.sessions[role].Session
 		delete(s.sessions, role)
 	case e.Type != schemas.StepFinished:

@@ -27,7 +27,11 @@ func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, sig
 	} else {
 		signal.TimeoutMs = s.Limits.TimeoutMs
 	}
-	return prefix.Signal(st.queue, schemas.Escape(st.call.Role), s.ID, dispatch), signal
+	if signal.Files = s.signalFiles(st); st.files.held != nil { // Any worker of the role may merge, whatever its file says.
+		_, signal.Role = s.taker(st)
+		signal.Runs = ""
+	}
+	return prefix.Signal(st.queue, schemas.Escape(signal.Role), s.ID, dispatch), signal
 }
 
 // Flights returns how many dispatches are open.
@@ -45,7 +49,13 @@ func (s *State) Stranded() (dispatches []int) {
 	return dispatches
 }
 
-func (s *State) queueFor(st *step) string { return QueueFor(&s.Summary, st.call.Kind) }
+func (s *State) queueFor(st *step) string {
+	queue, _ := s.taker(st)
+	return queue
+}
+
+// Queue returns the queue that an open dispatch went to.
+func (s *State) Queue(dispatch int) string { return s.flights[dispatch].queue }
 
 // QueueFor returns the queue on which the thread signals a role of this kind.
 func QueueFor(s *Summary, kind schemas.RoleKind) string {

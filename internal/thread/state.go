@@ -51,7 +51,8 @@ type State struct {
 	epoch, resumed int
 	grant          schemas.Grant
 
-	kept keptCalls
+	kept  keptCalls
+	files files
 
 	notes    []string
 	sessions map[string]heldSession // by role
@@ -66,6 +67,7 @@ type step struct {
 	call   *schemas.Call
 
 	group
+	files  stepFiles
 	parent *step
 	tidies bool             // it is the finally role, or a member of that
 	result *schemas.Message // of a step that is no round
@@ -109,7 +111,9 @@ func New(id string) *State {
 func (s *State) Absent() bool { return s.Start == nil || s.Deleted }
 
 // Busy reports whether a step is queued or in flight, or a child is running.
-func (s *State) Busy() bool { return len(s.queue)+len(s.flights) > 0 || s.childrenRunning() }
+func (s *State) Busy() bool {
+	return len(s.queue)+len(s.flights)+len(s.files.held) > 0 || s.childrenRunning()
+}
 
 // Unsettled returns how many steps are queued, in flight or waiting.
 func (s *State) Unsettled() int { return len(s.open) }

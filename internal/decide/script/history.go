@@ -58,6 +58,11 @@ func (h *history) add(e *schemas.Event) {
 		h.files = cmp.Or(e.Start.Workspace.Files, schemas.FirstFiles)
 	}
 	h.files = schemas.FilesAfter(h.files, e.Change)
+	if e.Type == schemas.ChangeKept { // It is part of a fork's first files.
+		for i := range h.inputs {
+			h.inputs[i].files = h.files
+		}
+	}
 	h.addFormat1(e)
 	switch e.Type {
 	case schemas.ThreadStarted:
