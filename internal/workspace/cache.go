@@ -31,6 +31,7 @@ const (
 //	threads/THREAD/KEY/repo     the thread's commits
 //	threads/THREAD/KEY/N/files  a copy, whose index and state are beside it, and whose lock is N.lock
 //	histories/                  packs of repositories that travel whole
+//	spares/                     cleaned copies, for new threads to begin with
 //	kept/                       edits that could not be recorded
 //	trash/                      what is being deleted
 type Cache struct {
@@ -113,15 +114,34 @@ func (c Cache) Threads() (ids []string) {
 
 // Remove deletes a thread's copies, unless one of them is in use.
 func (c Cache) Remove(thread string) error {
-	dir := filepath.Join(c.Dir, "threads", thread)
+	dir, err := filepath.Abs(filepath.Join(c.Dir, "threads", thread))
 	if !threadName.MatchString(thread) || !exists(dir) {
-		return nil
+		return err
 	}
-	return errors.Join(c.locked(func() error {
-		if slices.ContainsFunc(locksOf(dir), held) {
+	var first *flock.Flock
+	err = c.locked(func() error {
+		locks := locksOf(dir)
+		if len(locks) == 0 || slices.ContainsFunc(locks, held) {
 			return nil
 		}
-		return c.discard(dir)
+		first = flock.New(locks[0])
+		return first.Lock()
+	})
+	if err != nil {
+		return err
+	}
+	if first != nil {
+		_ = c.makeSpare(context.Background(), strings.TrimSuffix(first.Path(), ".lock")) // Failing that, it is deleted.
+		_ = first.Close()
+	}
+	return errors.Join(c.locked(func() (err error) {
+		if !slices.ContainsFunc(locksOf(dir), held) {
+			err = c.discard(dir)
+		}
+		for _, spare := range oldest(children(filepath.Join(c.Dir, "spares")), maxSpares) {
+			err = errors.Join(err, c.discard(spare))
+		}
+		return err
 	}), c.emptyTrash())
 }
 

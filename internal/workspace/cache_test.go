@@ -68,3 +68,18 @@ func TestTheCacheIsBounded(t *testing.T) {
 	l.equal(l.sh(cache.Dir, "ls kept"), "new")
 	l.equal(l.sh(busy.Dir, "git show HEAD:old"), "old")
 }
+
+func TestANewThreadGetsNothingOfTheOneWhoseCopyItReuses(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, fmt.Sprintf("mkdir many; cd many; touch $(seq %d); cd ..", minSpareFiles))
+	l.start("mine")
+	const inode = "ls -i many/7"
+	before := l.step("x", "echo secret | tee cache notes new many/1 >/dev/null; git init -q many; echo secret >many/.git/file;"+inode)
+	l.must(l.cache("x").Remove("T"))
+	l.equal(l.sh("x-state", "ls threads; grep -rl secret . || :"), "")
+
+	l.sh("mine", "rm many/2; echo 1 >other")
+	l.start("mine")
+	l.equal(l.step("x", inode), before)
+	l.equal(l.step("x", "test ! -e cache; test ! -e many/.git;"+listing), l.sh("mine", listing))
+}

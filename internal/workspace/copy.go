@@ -123,14 +123,16 @@ func (w *Copy) create(ctx context.Context, setup Setup) error {
 		_ = w.cache.trim() // The next new copy tries again.
 	}()
 	defer func() { <-trimmed }()
-	if err := os.MkdirAll(w.Root, 0o777); err != nil {
-		return err
-	}
 	if err := w.repo.learnSettings(ctx); err != nil {
 		return err
 	}
-	if err := w.reset(ctx); err != nil {
-		return fmt.Errorf("cannot write the thread's files to %s: %w", w.Root, err)
+	if !w.cache.takeSpare(w.place.dir) || w.reset(ctx) != nil {
+		if err := errors.Join(w.cache.discard(w.place.dir), os.MkdirAll(w.Root, 0o777)); err != nil {
+			return err
+		}
+		if err := w.reset(ctx); err != nil {
+			return fmt.Errorf("cannot write the thread's files to %s: %w", w.Root, err)
+		}
 	}
 	if err := w.prepare(ctx); err != nil || len(setup.Argv) == 0 {
 		return err
@@ -170,9 +172,25 @@ func (w *Copy) reset(ctx context.Context) error {
 	if err := os.RemoveAll(w.path("index.lock")); err != nil { // A worker that was killed leaves it.
 		return err
 	}
-	entries, err := w.fill(ctx, w.tree, "", w.at.commit, exists(w.path("index")))
+	used := exists(w.path("index"))
+	entries, err := w.fill(ctx, w.tree, "", w.at.commit, used)
+	if err != nil {
+		return err
+	}
 	w.Links, w.Filtered = gitlinks(entries), w.noteFilters(entries)
-	return err
+	now := w.repo.conversions(entries)
+	if now == read(w.path("conversions")) {
+		return nil
+	}
+	if used { // Without an index git writes each file again, as in a new copy.
+		if err := errors.Join(os.Remove(w.path("index")), os.RemoveAll(w.path("head"))); err != nil {
+			return err
+		}
+		if _, err := w.fill(ctx, w.tree, "", w.at.commit, false); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(w.path("conversions"), []byte(now), 0o666)
 }
 
 // fill checks a commit out, at that path of the copy, with its submodules.

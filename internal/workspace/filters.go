@@ -55,6 +55,8 @@ func filterSettings(ctx context.Context, c *checkout, settings []git.Setting) (o
 	return ours, roles
 }
 
+func isAttributes(file string) bool { return path.Base(file) == ".gitattributes" }
+
 func (r *repo) runsFilter(name string) bool {
 	return strings.Contains(read(r.path("filters")), settingText("rondo.filter", name))
 }
@@ -62,7 +64,7 @@ func (r *repo) runsFilter(name string) bool {
 // noteFilters says which filters of the files do not run, and reports whether there are any at all.
 func (w *Copy) noteFilters(entries []git.Entry) (filtered bool) {
 	for _, e := range entries {
-		if path.Base(e.Path) != ".gitattributes" || !strings.HasPrefix(e.Mode, "100") {
+		if !isAttributes(e.Path) || !strings.HasPrefix(e.Mode, "100") {
 			continue
 		}
 		for _, name := range matches(filterAttribute, read(filepath.Join(w.Root, e.Path))) {
@@ -80,7 +82,7 @@ func (w *Copy) noteFilters(entries []git.Entry) (filtered bool) {
 // siftFiltered drops the files that a role only pulled from Git LFS, and notes the others
 // whose filter does not run.
 func (w *Copy) siftFiltered(ctx context.Context, written []string) ([]string, error) {
-	w.Filtered = w.Filtered || slices.ContainsFunc(written, func(p string) bool { return path.Base(p) == ".gitattributes" })
+	w.Filtered = w.Filtered || slices.ContainsFunc(written, isAttributes)
 	if !w.Filtered || len(written) == 0 {
 		return written, nil
 	}

@@ -86,8 +86,10 @@ func (w *Copy) record(ctx context.Context, s *snapshot) (*schemas.Change, error)
 	if err := w.settleLineEnds(ctx, s.converted); err != nil {
 		return nil, err
 	}
-	// Only a reset brings the repositories of submodules up to what was recorded.
-	reusable := !slices.ContainsFunc(deltas, func(d git.Delta) bool { return d.Mode == git.Gitlink || d.OldMode == git.Gitlink })
+	// Only a reset applies new attributes, and brings submodules up to what was recorded.
+	reusable := !slices.ContainsFunc(deltas, func(d git.Delta) bool {
+		return d.Mode == git.Gitlink || d.OldMode == git.Gitlink || isAttributes(d.Path)
+	})
 	for link := range links {
 		reusable = reusable && realFolder(w.Root, link+"/.git")
 	}

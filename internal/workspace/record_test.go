@@ -108,6 +108,10 @@ func TestLineEndsFollowOnlyTheRepositorysAttributes(t *testing.T) {
 	for _, worker := range []string{"x", "mine"} {
 		l.equal(l.step(worker, `cat run.bat raw new.txt | tr '\r\n' RN`), "aRNbRNaRNbRNbN")
 	}
+	l.step("x", "echo 'old eol=crlf' >>.gitattributes")
+	for _, worker := range []string{"x", "mine"} {
+		l.equal(l.step(worker, `tr '\r\n' RN <old`), "oldRN")
+	}
 }
 
 func TestFilters(t *testing.T) {

@@ -54,7 +54,7 @@ func openRepo(ctx context.Context, dir, folder string, files Files) (*repo, erro
 	if err := git.CheckVersion(ctx); err != nil {
 		return nil, err
 	}
-	r := &repo{Repo: dated(git.Repo{Dir: dir}.With("GIT_DIR="+dir), files.Base.Time), base: files.Base, folder: folder}
+	r := &repo{Repo: dated(bare(dir), files.Base.Time), base: files.Base, folder: folder}
 	if exists(dir) {
 		return r, nil
 	}
@@ -79,6 +79,8 @@ func openRepo(ctx context.Context, dir, folder string, files Files) (*repo, erro
 	}
 	return r, err
 }
+
+func bare(dir string) git.Repo { return git.Repo{Dir: dir}.With("GIT_DIR=" + dir) }
 
 // tempRepo is a repository for one use.
 func tempRepo(ctx context.Context, folder string, files Files) (r *repo, remove func(), err error) {
