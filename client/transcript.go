@@ -113,7 +113,13 @@ func (c *Client) transcriptPage(ctx context.Context, h *history, step int, from 
 		}
 	}
 	if at.run == len(dispatches) && st.Status == StepDone && !st.resultInTranscript() {
-		add(max(len(dispatches), 1), []schemas.Entry{{Type: schemas.EntryText, Time: st.EndedAt, Text: h.messages[st.Message].Content}})
+		result := h.messages[st.Message]
+		if st.result != nil {
+			if result, err = c.store.Message(ctx, h.state.ID, st.result); err != nil {
+				return nil, err
+			}
+		}
+		add(max(len(dispatches), 1), []schemas.Entry{{Type: schemas.EntryText, Time: st.EndedAt, Text: result.Content}})
 	}
 	*from, page.Next = at, fmt.Sprintf("%d.%d.%d", at.run, at.part, at.entry)
 	return page, nil

@@ -12,7 +12,7 @@ func (req *Request) give(chain []workflow.Message, sig *schemas.Signal) {
 	had := -1 // The session's newest message.
 	if s := sig.Session; s != nil && s.Round < len(chain) {
 		req.Session, had = Session{ID: s.ID, Notes: min(s.Notes, len(sig.Notes))}, s.Round
-		if had+1 < len(chain) && chain[had+1].Role == sig.Role { // It gave that answer itself.
+		if had+1 < len(chain) && chain[had+1].Role == sig.Role && sig.Item.IsZero() { // It gave all of that answer itself.
 			had++
 		}
 	}

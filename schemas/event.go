@@ -37,7 +37,8 @@ const (
 	ThreadRepinned EventType = "thread_repinned"
 	// ThreadDeleted is a tombstone: the thread's data is being removed.
 	ThreadDeleted EventType = "thread_deleted"
-	// NoteAdded is a person's note for the roles that run later. Text.
+	// NoteAdded is a person's note for the roles that run later. Text; if it comes from a
+	// caller, Step is that caller's.
 	NoteAdded EventType = "note_added"
 
 	// Decided is a moderator's answer for one round. Decision.

@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
+	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
 	mock "github.com/rondo/rondo/internal/testkit/mockmodel"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
 // standIn puts a program first on PATH as claude. It adds its arguments and its prompt
@@ -31,6 +31,15 @@ func (s *sandbox) sent() []string {
 	return strings.Split(string(data), "RUN ")[1:]
 }
 
+// sentWords returns, of each run, the session that it went on with and the words in capitals.
+func (s *sandbox) sentWords() string {
+	var runs []string
+	for _, sent := range s.sent() {
+		runs = append(runs, strings.Join(regexp.MustCompile(`--resume talk-1|[A-Z]{4,}\n`).FindAllString(sent, -1), " "))
+	}
+	return strings.ReplaceAll(strings.Join(runs, "; "), "\n", "")
+}
+
 const claudeAnswers = `echo '{"type":"result","session_id":"talk-1","result":"ANSWER","usage":{"output_tokens":1}}'`
 
 func TestASessionIsSentOnlyWhatIsNew(t *testing.T) {
@@ -41,7 +50,7 @@ roles:
   coder: {agent: claude, session: true, sees: [coder, owner]}
   hidden: {check: [echo, HIDDEN]}
   owner: {human: true}
-routes: {START: coder, coder: hidden, hidden: owner, owner: coder}`)
+routes: {START: coder, coder: hidden, hidden: owner, owner: [{if: round < 20, to: coder}, {to: END}]}`)
 	id := s.thread(3, "run", "w.yaml", "TASK").ID
 	s.rondo(0, "tell", id, "NOTE")
 	s.rondo(3, "answer", id, "FIRST")
@@ -51,11 +60,7 @@ routes: {START: coder, coder: hidden, hidden: owner, owner: coder}`)
 	s.rondo(1, "answer", id, "THIRD")
 	s.remove("broken")
 	s.rondo(3, "resume", id)
-	var got []string
-	for _, sent := range s.sent() {
-		got = append(got, strings.Join(regexp.MustCompile(`--resume talk-1|[A-Z]{4,}\n`).FindAllString(sent, -1), " "))
-	}
-	s.equal(strings.ReplaceAll(strings.Join(got, "; "), "\n", ""), "TASK; --resume talk-1 FIRST NOTE; --resume talk-1 SECOND; "+
+	s.equal(s.sentWords(), "TASK; --resume talk-1 FIRST NOTE; --resume talk-1 SECOND; "+
 		"TASK ANSWER SECOND NOTE; --resume talk-1 THIRD; TASK ANSWER THIRD NOTE")
 }
 
@@ -73,6 +78,22 @@ func TestANoteReachesLaterRoles(t *testing.T) {
 	s.equal([]any{strings.TrimSpace(thread.Result.Text), chain(thread), thread.Round}, []any{`got ["Be brief."]`, "a b", 2})
 	s.contains(s.text("show", id), "after round 0", "Be brief.")
 	s.rondo(2, "tell", id, "Too late.").says("has completed")
+}
+
+func TestNotesReachChildrenAndSeesReachesMembers(t *testing.T) {
+	s := newSandbox(t)
+	s.standIn(claudeAnswers)
+	s.write("child.yaml", `name: child
+roles:
+  owner: {human: true}
+  tests: {check: [echo, TESTS]}
+  both: {all: [tests, coder]}
+  coder: {agent: claude, session: true, sees: [tests]}
+routes: {START: owner, owner: both, both: [{if: round < 3, to: both}, {to: END}]}`)
+	id := s.thread(3, "run", s.line("workflow: ./child.yaml"), "TASK").ID
+	s.rondo(0, "tell", id, "NOTE")
+	s.rondo(0, "answer", id, "UNSEEN")
+	s.equal(s.sentWords(), "TASK NOTE; --resume talk-1 TESTS ANSWER")
 }
 
 func TestTheNextAgentAnswers(t *testing.T) {
@@ -116,13 +137,14 @@ calls 3 200
 	s.until("the agent to start", func() bool { return len(s.sent()) == 1 })
 	id := s.onlyThread()
 	show := []string{"show", id, "--step", "1", "--transcript"}
+	b, err := bus.Open(t.Context(), bus.Options{URL: s.text("url")})
+	s.must(err)
 	s.until("a part to be stored", func() bool {
-		listed, _ := filepath.Glob(s.path("data/*/*/streams/RONDO_CONTENT/msgs/*.blk"))
-		return slices.ContainsFunc(listed, func(path string) bool {
-			data, _ := os.ReadFile(path)
-			return strings.Contains(string(data), "transcript-1.0")
-		})
+		parts, err := store.New(b).ListedTranscript(t.Context(), id, 1)
+		s.must(err)
+		return len(parts) > 0
 	})
+	b.Close()
 	run.kill()
 	s.contains(s.text(show...), "file-2.")
 

@@ -91,7 +91,7 @@ func (s *State) apply(e *schemas.Event) error {
 	case schemas.ThreadRepinned:
 		err = s.applyRepinned(e)
 	case schemas.NoteAdded:
-		s.notes = append(s.notes, e.Text)
+		s.applyNote(e)
 	case schemas.ResultKept:
 		s.kept.add(e.Kept)
 	case schemas.TimerSet:

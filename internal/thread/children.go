@@ -204,6 +204,7 @@ func (s *State) Steer(number int, tx *Tx) {
 	if s.going() && (tx.Route != route || tx.Copied || s.outdated(c, tx.State) && tx.Status != schemas.Waiting && !tx.going()) {
 		tx.Resume(s.childLimits(tx.State), route)
 	}
+	s.passNotes(number, tx)
 	switch {
 	case !wanted && tx.ending == nil:
 		tx.Cancel()

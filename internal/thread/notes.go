@@ -36,3 +36,16 @@ func (tx *Tx) InheritNotes(notes []*schemas.Event) {
 		tx.emit(*note)
 	}
 }
+
+// passNotes gives tx, a change to the child of a step, the notes that it lacks.
+func (s *State) passNotes(number int, tx *Tx) {
+	for !tx.Copied && tx.callerNotes < len(s.notes) {
+		tx.emit(schemas.Event{Type: schemas.NoteAdded, Step: number, Text: s.notes[tx.callerNotes]})
+	}
+}
+
+func (s *State) applyNote(e *schemas.Event) {
+	if s.notes = append(s.notes, e.Text); e.Step != 0 {
+		s.callerNotes++
+	}
+}

@@ -13,11 +13,14 @@ type heldSession struct {
 // discarded, and no two dispatches share a session.
 func (s *State) applySession(st *step, e *schemas.Event) {
 	st.session = nil
-	switch role := st.call.Role; {
+	if s.sessions == nil && (e.Attempt == nil || e.Attempt.Session == nil) {
+		return
+	}
+	switch role := st.call.Role + st.call.Item.Hash(); { // Under an each, every item has its own.
 	case e.Type == schemas.StepDispatched && st.files.held == nil && s.sessions[role].fallback == st.fallback:
 		st.session = s.sessions[role].Session
 		delete(s.sessions, role)
-	case e.Type != schemas.StepFinished:
+	case e.Type != schemas.StepFinished && e.Type != schemas.MemberFinished:
 	case e.Attempt != nil && e.Attempt.Session != nil:
 		put(&s.sessions, role, heldSession{e.Attempt.Session, st.fallback})
 	default:

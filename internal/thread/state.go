@@ -54,8 +54,9 @@ type State struct {
 	kept  keptCalls
 	files files
 
-	notes    []string
-	sessions map[string]heldSession // by role
+	notes       []string
+	callerNotes int                    // how many of those came from the caller
+	sessions    map[string]heldSession // by role and item
 
 	repinned map[string]*schemas.Call // by role
 	stopping *schemas.Stop
