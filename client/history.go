@@ -178,7 +178,10 @@ func (h *history) addToStep(st *stepHistory, e *schemas.Event, at int64) {
 		return
 	} else if e.Type == schemas.StepDispatched {
 		st.Status, st.Attempts, st.RetryAt = StepQueued, st.failures+1, 0
-		st.Agent, st.Worker, st.StartedAt, st.EndedAt = "", "", 0, 0
+		st.Worker, st.StartedAt, st.EndedAt = "", 0, 0
+		if n := len(st.attempts); n > 0 && st.attempts[n-1].Outcome != schemas.OutcomeDone { // Otherwise this only merges.
+			st.Agent = ""
+		}
 		h.flights[e.Dispatch] = st
 		return
 	}
@@ -235,7 +238,7 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 	}
 	finished := e.Type == schemas.StepFinished || e.Type == schemas.MemberFinished
 	if finished || i == len(st.attempts)-1 && st.Status != StepDone {
-		st.Agent, st.Worker, st.StartedAt, st.EndedAt = a.Agent, a.Worker, cmp.Or(a.StartedAt, st.StartedAt), cmp.Or(a.EndedAt, at)
+		st.Agent, st.Worker, st.StartedAt, st.EndedAt = cmp.Or(a.Agent, st.Agent), a.Worker, cmp.Or(a.StartedAt, st.StartedAt), cmp.Or(a.EndedAt, at)
 	}
 	h.addUsage(st, a.Usage)
 	st.Branch = cmp.Or(a.Branch, st.Branch)

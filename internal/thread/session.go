@@ -8,12 +8,15 @@ type heldSession struct {
 	fallback int
 }
 
-// applySession lends a role's session to the same agent's next dispatch, and keeps only the session
-// that comes with a result. So an agent never goes on from an attempt that was
+// applySession lends a role's session to the same agent's next dispatch, and keeps only
+// the session that comes with a result. So an agent never goes on from an attempt that was
 // discarded, and no two dispatches share a session.
 func (s *State) applySession(st *step, e *schemas.Event) {
-	st.session = nil
-	if s.sessions == nil && (e.Attempt == nil || e.Attempt.Session == nil) {
+	left := st.files.session // A result that was held may finish with no attempt.
+	if e.Attempt != nil {
+		left = e.Attempt.Session
+	}
+	if st.session = nil; s.sessions == nil && left == nil {
 		return
 	}
 	switch role := st.call.Role + st.call.Item.Hash(); { // Under an each, every item has its own.
@@ -21,8 +24,8 @@ func (s *State) applySession(st *step, e *schemas.Event) {
 		st.session = s.sessions[role].Session
 		delete(s.sessions, role)
 	case e.Type != schemas.StepFinished && e.Type != schemas.MemberFinished:
-	case e.Attempt != nil && e.Attempt.Session != nil:
-		put(&s.sessions, role, heldSession{e.Attempt.Session, st.fallback})
+	case left != nil:
+		put(&s.sessions, role, heldSession{left, st.fallback})
 	default:
 		delete(s.sessions, role)
 	}
