@@ -51,7 +51,8 @@ type Field struct {
 }
 
 var (
-	anything = &Type{}
+	// Anything is the type of any value.
+	Anything = &Type{}
 	kinds    = map[string]Kind{
 		"null": Null, "boolean": Boolean, "integer": Integer, "number": Number, "string": String, "array": Array, "object": Object,
 	}
@@ -87,7 +88,7 @@ func (t *Type) Names() (names []string) {
 // Item returns Elem, or the type of any value if there is none.
 func (t *Type) Item() *Type {
 	if t.Elem == nil {
-		return anything
+		return Anything
 	}
 	return t.Elem
 }
@@ -103,12 +104,12 @@ type reducer struct {
 
 func (r reducer) reduce(schema gjson.Result) *Type {
 	if !schema.IsObject() {
-		return anything
+		return Anything
 	}
 	if t, ok := r.done[schema.Index]; ok {
 		return t
 	}
-	r.done[schema.Index] = anything // This is what a schema that refers to itself finds.
+	r.done[schema.Index] = Anything // This is what a schema that refers to itself finds.
 	s := schema.Map()
 	if s["$id"].Exists() {
 		r.root = schema
@@ -158,7 +159,7 @@ func (r reducer) ofKind(kind Kind, s object, values []gjson.Result) *Type {
 			}
 		}
 	case Array:
-		if t.Elem = anything; !s["prefixItems"].Exists() {
+		if t.Elem = Anything; !s["prefixItems"].Exists() {
 			t.Elem = r.reduce(s["items"])
 		}
 	case Object:
@@ -173,7 +174,7 @@ func (r reducer) fields(t *Type, s object) {
 	}
 	for _, keyword := range []string{"patternProperties", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "$ref"} {
 		if s[keyword].Exists() {
-			t.Elem = anything
+			t.Elem = Anything
 		}
 	}
 	t.index = map[string]int{}
@@ -237,14 +238,14 @@ func union(options []*Type) *Type {
 		case min(out.Kind, t.Kind) == Integer && max(out.Kind, t.Kind) == Number:
 			out.Kind = Number
 		default:
-			return anything
+			return Anything
 		}
 	}
 	switch {
 	case out == nil && nullable:
 		return &Type{Kind: Null}
 	case out == nil, out.Kind == Any:
-		return anything
+		return Anything
 	}
 	seen := map[string]bool{}
 	out.Enum = slices.DeleteFunc(out.Enum, func(value string) bool {

@@ -9,13 +9,12 @@ import (
 	"github.com/rondo/rondo/internal/metatype"
 )
 
-// A checker compiles conditions on one type of meta. It shows CEL each object with
+// A checker has the types of one file's expressions. It shows CEL each object with
 // declared fields as a struct, so that a misspelt field is found. At run time they
 // are plain maps.
 type checker struct {
 	types.Provider
-	env     *cel.Env
-	meta    *metatype.Type
+	envs    map[[2]*metatype.Type]*cel.Env // by the types of meta and item
 	objects map[string]*metatype.Type
 	types   map[*metatype.Type]*types.Type
 	// lacking holds, for each field that was last looked for in vain, the object.
@@ -23,22 +22,37 @@ type checker struct {
 	lacking map[string]*metatype.Type
 }
 
-func (r *reader) checker(schema string) (*checker, error) {
-	if c, ok := r.checkers[schema]; ok {
-		return c, nil
-	}
+// env returns CEL's environment for a scope.
+func (r *reader) env(in scope) (*cel.Env, error) {
 	base, err := baseEnv()
 	if err != nil {
 		return nil, err
 	}
-	c := &checker{
-		Provider: base.CELTypeProvider(), meta: metatype.Of(schema),
-		objects: map[string]*metatype.Type{}, types: map[*metatype.Type]*types.Type{}, lacking: map[string]*metatype.Type{},
+	if r.checker == nil {
+		r.checker = &checker{
+			Provider: base.CELTypeProvider(), envs: map[[2]*metatype.Type]*cel.Env{},
+			objects: map[string]*metatype.Type{}, types: map[*metatype.Type]*types.Type{}, lacking: map[string]*metatype.Type{},
+		}
 	}
-	if c.env, err = base.Extend(cel.CustomTypeProvider(c), cel.Variable("meta", c.declare(c.meta))); err == nil {
-		r.checkers[schema] = c
+	c, key := r.checker, [2]*metatype.Type{in.meta, in.item}
+	if env, ok := c.envs[key]; ok {
+		return env, nil
 	}
-	return c, err
+	options := []cel.EnvOption{
+		cel.CustomTypeProvider(c), cel.Variable("inputs", c.declare(r.file.inputs)),
+		cel.Variable("last", c.declare(r.file.last)), cel.Variable("runs", c.declare(r.file.runs)),
+	}
+	if in.meta != nil {
+		options = append(options, cel.Variable("meta", c.declare(in.meta)))
+	}
+	if in.item != nil {
+		options = append(options, cel.Variable("item", c.declare(in.item)), cel.Variable("index", cel.IntType))
+	}
+	env, err := base.Extend(options...)
+	if err == nil {
+		c.envs[key] = env
+	}
+	return env, err
 }
 
 var scalars = map[metatype.Kind]*types.Type{
@@ -71,6 +85,29 @@ func (c *checker) declare(t *metatype.Type) *types.Type {
 	}
 	c.types[t] = out
 	return out
+}
+
+// jsonKinds says what CEL's scalars are as JSON.
+var jsonKinds = map[types.Kind]metatype.Kind{
+	types.BoolKind: metatype.Boolean, types.IntKind: metatype.Integer, types.UintKind: metatype.Integer, types.DoubleKind: metatype.Number,
+	types.StringKind: metatype.String, types.BytesKind: metatype.String, types.TimestampKind: metatype.String, types.DurationKind: metatype.String,
+}
+
+// typeOf returns the type of the JSON that a value of type t gives.
+func (c *checker) typeOf(t *types.Type) *metatype.Type {
+	switch kind, scalar := jsonKinds[t.Kind()]; {
+	case scalar:
+		return &metatype.Type{Kind: kind, Nullable: t.IsAssignableType(types.NullType)}
+	case t.Kind() == types.NullTypeKind:
+		return &metatype.Type{Kind: metatype.Null}
+	case t.Kind() == types.ListKind:
+		return &metatype.Type{Kind: metatype.Array, Elem: c.typeOf(t.Parameters()[0])}
+	case t.Kind() == types.MapKind:
+		return &metatype.Type{Kind: metatype.Map, Elem: c.typeOf(t.Parameters()[1])}
+	case c.objects[t.TypeName()] != nil:
+		return c.objects[t.TypeName()]
+	}
+	return metatype.Anything
 }
 
 func (c *checker) FindStructType(name string) (*types.Type, bool) {

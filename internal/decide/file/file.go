@@ -4,11 +4,13 @@
 package file
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
 
+	"github.com/rondo/rondo/internal/metatype"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
 )
@@ -30,10 +32,21 @@ type File struct {
 	Workspace Workspace
 	// Roles are in the order of the file.
 	Roles []Role
+	// InputSchema is the JSON Schema of the inputs, or empty if there are none.
+	InputSchema string
+	// Warnings point at what is allowed, but may not do what was meant.
+	Warnings []string
 
-	index  map[string]int // into Roles
-	edges  []schemas.Edge
-	routes map[string][]route
+	index   map[string]int // into Roles and plans
+	plans   []*plan
+	edges   []schemas.Edge
+	routes  map[string][]*route
+	finally string
+	output  *formula
+
+	// These are the types of the variables.
+	inputs, last, runs *metatype.Type
+	defaults           map[string]json.RawMessage
 }
 
 // A Role is one entry under roles.
@@ -46,7 +59,9 @@ type Role struct {
 	Agent string
 	// Fallbacks are the SPECs after the first, where agent is a list.
 	Fallbacks []string
-	Prompt    string
+	// Prompt has {{ }} to fill in if Template is set.
+	Prompt   string
+	Template bool
 	// Sees names the roles whose newest messages the role gets, after the first
 	// message. If it is nil, and not just empty, the role gets the whole chain.
 	Sees []string
@@ -57,9 +72,18 @@ type Role struct {
 	// Access is "read", "write", "full", or empty for the worker's default.
 	Access string
 	HTTP   HTTP
+	// Members are the roles of an all.
+	Members []string
+	// Workflow is the key of a child workflow; see Finder.
+	Workflow string
+	Event    string
+	Sleep    time.Duration
+	// Each is the role's list as it is written, or empty. Concurrency is 0 for the default.
+	Each                  string
+	Concurrency, Tolerate int
 	// Runs stands for the keys that say what runs, as they are written.
 	Runs schemas.Runs
-	// Schema is the JSON Schema of the role's meta, or empty if it declares none.
+	// Schema is the JSON Schema of the meta of one step, or empty if it declares none.
 	Schema string
 	// Attempts is at least 1.
 	Attempts int
@@ -67,17 +91,21 @@ type Role struct {
 	Timeout time.Duration
 }
 
-// HTTP says where an http role posts. ${env.NAME} is left for the worker to
-// fill in, so that no secret is pinned to a thread.
-type HTTP struct {
-	URL     string
-	Headers map[string]string
+// HTTP is an http role's url as it is written, and its method, which may be empty.
+// File.Invocation has the rest.
+type HTTP struct{ URL, Method string }
+
+// Parse checks and compiles the text of a workflow file that names no other. It reads
+// no file: path serves for positions and ${dir}. Its error has a line for each mistake,
+// in the order of the file.
+func Parse(path, source string) (*File, error) {
+	return ParseWith(path, source, func(string) (*File, error) {
+		return nil, errors.New("this text comes from no file, so it can name no other; save both, and start it by its path")
+	})
 }
 
-// Parse checks and compiles the text of a workflow file. It reads no file: path
-// serves for positions and ${dir}. Its error has a line for each mistake, in the
-// order of the file.
-func Parse(path, source string) (*File, error) {
+// ParseWith is Parse for a file whose children are got from find.
+func ParseWith(path, source string, find Finder) (*File, error) {
 	if len(source) > schemas.MaxSource {
 		return nil, fmt.Errorf("%s: the file is %w of %d MiB", path, schemas.ErrLimit, schemas.MaxSource>>20)
 	}
@@ -89,9 +117,11 @@ func Parse(path, source string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: finding its folder: %w", path, err)
 	}
-	r := &reader{dir: dir, checkers: map[string]*checker{}, file: &File{
-		Path: path, Source: source, index: map[string]int{}, routes: map[string][]route{},
-	}}
+	r := newReader(&File{
+		Path: path, Source: source, index: map[string]int{}, routes: map[string][]*route{},
+		inputs: metatype.NewObject(), last: metatype.Anything, runs: metatype.Anything,
+	})
+	r.dir, r.find = dir, find
 	if root := r.document(); root != nil {
 		r.workflow(root)
 	}
@@ -110,24 +140,51 @@ func (f *File) Role(name string) (Role, bool) {
 	return f.Roles[i], true
 }
 
-// A reader builds a File, and goes on after a mistake to find the others.
-type reader struct {
-	file     *File
-	dir      string
-	mistakes []mistake
-	// declared holds, for each of file.Roles, what only checking needs.
-	declared []declared
-	checkers map[string]*checker // by schema
-	// names holds every role's name before the roles are read.
-	names map[string]bool
-	// setup is the workspace's setup command as it is written.
-	setup string
+// MetaType returns the type of the meta of one step of a role: for an each, of one item.
+func (f *File) MetaType(role string) *metatype.Type { return f.plans[f.index[role]].own }
+
+// ItemType returns the type of a role's item, or nil if it has none.
+func (f *File) ItemType(role string) *metatype.Type { return f.plans[f.index[role]].scope.item }
+
+// OutputType returns the type of the output, which has no fields if there is none.
+func (f *File) OutputType() *metatype.Type {
+	if f.output == nil {
+		return metatype.NewObject()
+	}
+	return f.output.result
 }
 
-type declared struct {
-	at position
-	// badMeta keeps one mistake in meta from showing again in every condition.
-	badMeta bool
+// A reader builds a File, and goes on after a mistake to find the others.
+type reader struct {
+	file       *File
+	dir        string
+	find       Finder
+	mistakes   []mistake
+	inChildren []*mistakes
+	// vague is set when a role's name or a route was refused, so that nothing can be
+	// called unreachable.
+	vague bool
+
+	// setup is the workspace's setup command as it is written.
+	setup string
+	// roleKeys has every role's name before the roles are read, and then its keys.
+	roleKeys map[string]map[string]pair
+	// groupsOf has, for a member, the groups that name it.
+	groupsOf map[string][]string
+	// routed has the roles that a route can lead to.
+	routed map[string]bool
+
+	checker     *checker
+	schemaTypes map[string]*metatype.Type
+	// unguarded has, by role, the expressions that need it to have spoken.
+	unguarded map[string][]*expression
+}
+
+func newReader(f *File) *reader {
+	return &reader{
+		file: f, roleKeys: map[string]map[string]pair{}, groupsOf: map[string][]string{}, routed: map[string]bool{},
+		schemaTypes: map[string]*metatype.Type{}, unguarded: map[string][]*expression{},
+	}
 }
 
 func (r *reader) workflow(root *node) {
@@ -135,7 +192,7 @@ func (r *reader) workflow(root *node) {
 		r.refuse(root.at, "%w with name, roles and routes, but this is %s", ErrNotMapping, root.describe())
 		return
 	}
-	keys := r.keys(root, "the workflow", "name", "description", "workspace", "roles", "routes", "$schema")
+	keys := r.keys(root, "the workflow", "name", "description", "workspace", "inputs", "roles", "routes", "finally", "output", "$schema")
 	for _, need := range [][2]string{
 		{"name", "name: review"}, {"roles", "roles: {tests: {check: [make, test]}}"}, {"routes", "routes: {START: tests, tests: END}"},
 	} {
@@ -152,9 +209,40 @@ func (r *reader) workflow(root *node) {
 	if p, ok := keys.found["workspace"]; ok {
 		r.file.Workspace = r.workspace(p.value)
 	}
+	if p, ok := keys.found["inputs"]; ok {
+		r.inputs(p.value)
+	} else if !keys.lacks("inputs") {
+		r.file.inputs = metatype.Anything
+	}
+	r.logic(keys)
+}
+
+// logic reads the roles and all that refers to them. Expressions come after the types that they read.
+func (r *reader) logic(keys keySet) {
 	roles, ok := keys.found["roles"]
 	known := ok && r.roles(roles.value)
+	if known {
+		r.groups()
+	}
+	if p, ok := keys.found["finally"]; ok && known {
+		r.file.finally = r.roleName(p.value, "finally")
+	} else if !ok && !keys.lacks("finally") {
+		r.vague = true
+	}
 	if p, ok := keys.found["routes"]; ok {
 		r.routes(p, known)
 	}
+	if !known {
+		return
+	}
+	for i := range r.file.Roles {
+		r.compileRole(i)
+		r.checkSees(&r.file.Roles[i])
+	}
+	if p, ok := keys.found["output"]; ok && p.value.kind == mapping {
+		r.file.output = r.formula("output", p.value, scope{role: schemas.END})
+	} else if ok && p.value.kind != null {
+		r.refuse(p.value.at, "output must map each field to a CEL expression, as in ok: last.tests.ok, but is %s", p.value.describe())
+	}
+	r.refuseUnguarded()
 }

@@ -1,7 +1,7 @@
 package file
 
 import (
-	"net/url"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,15 +9,18 @@ import (
 	"github.com/rondo/rondo/internal/text"
 )
 
-const dirMark = "${dir}"
+const (
+	dirMark        = "${dir}"
+	notInArguments = `a command's arguments stay as they are written; pass the value in "env"`
+)
 
 var (
 	codingAgents = []string{"claude", "codex", "gemini", "pi", "cursor"}
 	agents       = append(slices.Clip(codingAgents), "anthropic", "openai", "exec")
 
-	anyMark    = regexp.MustCompile(`\$\{[^}]*\}?`)
-	envMark    = regexp.MustCompile(`\$\{env\.[A-Za-z_][A-Za-z0-9_]*\}`)
-	headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+	anyMark = regexp.MustCompile(`\$\{[^}]*\}?`)
+	// placeholder matches what is more likely to be a template of Rondo's than of another program's.
+	placeholder = regexp.MustCompile(`\{\{\s*((inputs|last|runs|item)[.[][^}]*|(item|index)\s*)\}\}`)
 )
 
 func (r *reader) argv(p pair) []string {
@@ -45,6 +48,7 @@ func (r *reader) argv(p pair) []string {
 		if argv[i] = r.word(item.at, word); ok && i == 0 {
 			r.program(item.at, word)
 		}
+		r.warnOfPlaceholders(item, notInArguments)
 	}
 	return argv
 }
@@ -82,6 +86,18 @@ func (role Role) HasCodingAgent() bool {
 	})
 }
 
+// isProgram is false for the SPEC of a model.
+func isProgram(spec string) bool {
+	return !strings.HasPrefix(spec, "anthropic:") && !strings.HasPrefix(spec, "openai:")
+}
+
+// warnOfPlaceholders is no refusal, since other programs have templates that look the same.
+func (r *reader) warnOfPlaceholders(n *node, why string) {
+	if found := placeholder.FindString(n.text); found != "" && len(r.file.Warnings) < maxMistakes {
+		r.file.Warnings = append(r.file.Warnings, fmt.Sprintf("%s: %s is not filled in: %s", r.file.place(n.at), quote(found), why))
+	}
+}
+
 // agents reads one SPEC, or a list of them.
 func (r *reader) agents(p pair) (first string, fallbacks []string) {
 	if p.value.kind != list {
@@ -108,6 +124,7 @@ func (r *reader) agent(p pair) string {
 	case !slices.Contains(agents, name):
 		r.refuse(at, "unknown agent %s%s", quote(name), r.hint(name, agents))
 	case name == "exec":
+		r.warnOfPlaceholders(p.value, notInArguments)
 		return "exec:" + r.commandLine(at, rest)
 	case rest == "" && (colon || !slices.Contains(codingAgents, name)):
 		r.refuse(at, "agent %s needs a model; write %s:MODEL", quote(spec), name)
@@ -130,64 +147,4 @@ func (r *reader) commandLine(at position, line string) string {
 		words[i] = "'" + strings.ReplaceAll(strings.ReplaceAll(word, dirMark, r.dir), "'", `'"'"'`) + "'"
 	}
 	return strings.Join(words, " ")
-}
-
-func (r *reader) http(n *node) (h HTTP) {
-	if n.kind != mapping {
-		r.refuse(n.at, "http must be a mapping, such as {url: https://example.com/review}, but is %s", n.describe())
-		return h
-	}
-	keys := r.keys(n, "http", "url", "headers")
-	if p, ok := keys.found["url"]; ok {
-		if h.URL = r.filled(p); h.URL != "" && r.onlyEnv(p.value) && !plausibleURL(h.URL) {
-			r.refuse(p.value.at, "url %s is not a URL that begins with http:// or https:// and a host", quote(h.URL))
-		}
-	} else if keys.lacks("url") {
-		r.refuse(n.at, `http has no "url"; add one`)
-	}
-	p, ok := keys.found["headers"]
-	if !ok || p.value.kind == null {
-		return h
-	}
-	if p.value.kind != mapping {
-		r.refuse(p.value.at, "headers must map each name to its value, but is %s", p.value.describe())
-	}
-	h.Headers = map[string]string{}
-	seen := map[string]bool{}
-	for _, header := range p.value.pairs {
-		value, _ := r.text(header.value, "header "+quote(header.key))
-		value = strings.TrimSpace(value)
-		switch lower := strings.ToLower(header.key); {
-		case !headerName.MatchString(header.key):
-			r.refuse(header.at, "%s cannot be the name of a header; use letters, digits and hyphens", quote(header.key))
-		case seen[lower]:
-			r.refuse(header.at, "duplicate header %s, since case does not count; remove one", quote(header.key))
-		case strings.ContainsAny(value, "\r\n\x00"):
-			r.refuse(header.value.at, "header %s has a line break or NUL; put it on one line", quote(header.key))
-		default:
-			seen[lower] = true
-			r.onlyEnv(header.value)
-		}
-		h.Headers[header.key] = value
-	}
-	return h
-}
-
-func (r *reader) onlyEnv(n *node) bool {
-	mark := anyMark.FindString(envMark.ReplaceAllString(n.text, ""))
-	if mark != "" {
-		r.refuse(n.at, "%s is not replaced in http; for a variable of the worker's environment write ${env.NAME}", quote(mark))
-	}
-	return mark == ""
-}
-
-// plausibleURL judges only the part of s that no variable can change.
-func plausibleURL(s string) bool {
-	if fixed, _, variable := strings.Cut(strings.ToLower(s), "${"); variable {
-		return slices.ContainsFunc([]string{"http://", "https://"}, func(scheme string) bool {
-			return strings.HasPrefix(fixed, scheme) || strings.HasPrefix(scheme, fixed)
-		})
-	}
-	u, err := url.Parse(s)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
 }

@@ -36,28 +36,33 @@ var (
 		schemaKeywords, mappingKeywords)
 )
 
-// meta returns the JSON Schema of an object that has all the declared fields.
-func (r *reader) meta(n *node) string {
+// fields returns the JSON Schema of an object that has the fields declared under key. If
+// required is not nil, it says of each field with no mistake whether it must be there, given
+// its own schema.
+func (r *reader) fields(key string, n *node, required func(field pair, alone string) bool) string {
 	if n.kind != mapping && n.kind != null {
-		r.refuse(n.at, "meta must map each field to its type, as in approved: boolean, but is %s", n.describe())
+		r.refuse(n.at, "%s must map each field to its type, as in approved: boolean, but is %s", key, n.describe())
 	}
 	if len(n.pairs) == 0 {
 		return ""
 	}
 	if t, p := n.get("type"), n.get("properties"); t != nil && t.text == "object" && p != nil && p.kind == mapping && !isSchema(p) {
-		r.refuse(n.at, "meta lists fields, and is not itself a JSON Schema; move what is under properties up to meta")
+		r.refuse(n.at, "%s lists fields, and is not itself a JSON Schema; move what is under properties up to %[1]s", key)
 		return ""
 	}
 	before := len(r.mistakes)
-	var properties, required []string
+	var properties, needed []string
 	for _, field := range n.pairs {
-		name := text.JSON(field.key)
-		properties, required = append(properties, name+":"+r.field(field)), append(required, name)
+		name, earlier := text.JSON(field.key), len(r.mistakes)
+		alone, nested := r.field(key, field)
+		if properties = append(properties, name+":"+nested); required == nil || len(r.mistakes) > earlier || required(field, alone) {
+			needed = append(needed, name)
+		}
 	}
-	schema := `{"type":"object","properties":{` + strings.Join(properties, ",") + `},"required":[` + strings.Join(required, ",") + `]}`
+	schema := `{"type":"object","properties":{` + strings.Join(properties, ",") + `},"required":[` + strings.Join(needed, ",") + `]}`
 	if len(r.mistakes) == before {
 		if err := validate.Check(schema); err != nil {
-			r.refuse(n.at, "meta: %w", err)
+			r.refuse(n.at, "%s: %w", key, err)
 		}
 	}
 	return schema
@@ -77,35 +82,42 @@ func isSchema(n *node) bool {
 	})
 }
 
-func (r *reader) field(p pair) string {
-	n := p.value
+// field returns a field's schema as it stands alone, and as it stands among the others.
+func (r *reader) field(key string, p pair) (alone, nested string) {
+	n, what := p.value, "meta field "+quote(p.key)
+	if key == "inputs" {
+		what = "input " + quote(p.key)
+	}
 	switch {
 	case n.kind == str:
 		r.typeName(n)
-		return `{"type":` + text.JSON(n.text) + `}`
+		alone = `{"type":` + text.JSON(n.text) + `}`
+		return alone, alone
 	case n.isTrue():
-		return "{}"
 	case n.kind == list:
-		r.refuse(n.at, "meta field %s cannot be a list; write {type: array, items: {type: string}}, or {enum: [a, b]} for a choice", quote(p.key))
+		r.refuse(n.at, "%s cannot be a list; write {type: array, items: {type: string}}, or {enum: [a, b]} for a choice", what)
 	case n.kind != mapping:
-		r.refuse(n.at, "meta field %s needs a type's name (%s) or a JSON Schema, but is %s", quote(p.key), strings.Join(typeNames, ", "), n.describe())
+		r.refuse(n.at, "%s needs a type's name (%s) or a JSON Schema, but is %s", what, strings.Join(typeNames, ", "), n.describe())
+	case key == "inputs" && n.get("required") != nil && n.get("required").kind == boolean:
+		r.refuse(n.get("required").at, `%s is required unless it has a default; remove "required"`, what)
 	default:
 		before := len(r.mistakes)
 		refs := r.vetSchema(n)
 		if len(r.mistakes) > before {
 			break
 		}
-		if err := validate.Check(n.json()); err != nil {
-			r.refuse(n.at, "meta field %s: %w", quote(p.key), err)
+		alone = n.json()
+		if err := validate.Check(alone); err != nil {
+			r.refuse(n.at, "%s: %w", what, err)
 			break
 		}
 		// The field's schema is no longer the root that its $refs start from.
 		for _, ref := range refs {
 			ref.text = "#/properties/" + url.PathEscape(strings.NewReplacer("~", "~0", "/", "~1").Replace(p.key)) + ref.text[1:]
 		}
-		return n.json()
+		return alone, n.json()
 	}
-	return "{}"
+	return "{}", "{}"
 }
 
 func (r *reader) typeName(n *node) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/rondo/rondo/internal/text"
 )
@@ -24,10 +25,54 @@ type mistake struct {
 func (m mistake) Error() string { return m.message }
 func (m mistake) Unwrap() error { return m.cause }
 
-// A position counts lines and characters from 1.
-type position struct{ line, column int }
+// mistakes are those of a file, and then those of the files that it names.
+type mistakes struct{ all []error }
 
-var top = position{1, 1}
+func (m *mistakes) Error() string   { return errors.Join(m.all...).Error() }
+func (m *mistakes) Unwrap() []error { return m.all }
+
+// A position counts lines and characters from 1.
+type position struct {
+	line, column int
+	// placeholder, if it is not 0, says which {{ from there on is meant.
+	placeholder int
+}
+
+var top = position{line: 1, column: 1}
+
+// exact finds a placeholder in the source, which is put off until a message needs it.
+func (f *File) exact(at position) position {
+	at.line, at.column = max(at.line, 1), max(at.column, 1)
+	if at.placeholder == 0 {
+		return at
+	}
+	rest := f.Source
+	for range at.line - 1 {
+		_, rest, _ = strings.Cut(rest, "\n")
+	}
+	for range at.column - 1 {
+		_, size := utf8.DecodeRuneInString(rest)
+		rest = rest[size:]
+	}
+	for range at.placeholder {
+		var found bool
+		if _, rest, found = strings.Cut(rest, "{{"); !found { // It was written with an escape.
+			return at
+		}
+	}
+	return f.positionAt(len(f.Source) - len(rest) - len("{{"))
+}
+
+func (f *File) positionAt(offset int) position {
+	before := f.Source[:max(offset, 0)]
+	return position{line: strings.Count(before, "\n") + 1, column: utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1}
+}
+
+// place returns PATH:LINE:COLUMN.
+func (f *File) place(at position) string {
+	at = f.exact(at)
+	return fmt.Sprintf("%s:%d:%d", f.Path, at.line, at.column)
+}
 
 func (r *reader) full() bool { return len(r.mistakes) >= maxMistakes }
 
@@ -35,23 +80,32 @@ func (r *reader) refuse(at position, format string, args ...any) {
 	if r.full() {
 		return
 	}
-	at, err := position{max(at.line, 1), max(at.column, 1)}, fmt.Errorf(format, args...)
+	err := fmt.Errorf(format, args...)
 	what := strings.ReplaceAll(text.Ends(err.Error(), 1000), "\n", `\n`)
-	r.mistakes = append(r.mistakes, mistake{at, fmt.Sprintf("%s:%d:%d: %s", r.file.Path, at.line, at.column, what), err})
+	r.mistakes = append(r.mistakes, mistake{r.file.exact(at), r.file.place(at) + ": " + what, err})
 }
 
 func (r *reader) joinMistakes() error {
 	slices.SortStableFunc(r.mistakes, func(a, b mistake) int { return cmp.Or(a.at.line-b.at.line, a.at.column-b.at.column) })
-	var errs []error
-	for i, m := range r.mistakes {
-		if i == 0 || m.Error() != r.mistakes[i-1].Error() { // A mistake under an anchor is met again at each alias.
-			errs = append(errs, m)
+	joined, seen := &mistakes{}, map[string]bool{}
+	add := func(err error) {
+		// A mistake under an anchor is met again at each alias, and one in a child at each of its callers.
+		if !seen[err.Error()] && len(joined.all) <= 2*maxMistakes {
+			joined.all, seen[err.Error()] = append(joined.all, err), true
 		}
 	}
-	if r.full() {
-		errs = append(errs, fmt.Errorf("%s: stopped after %d mistakes; fix these and check again", r.file.Path, maxMistakes))
+	for _, m := range r.mistakes {
+		add(m)
 	}
-	return errors.Join(errs...)
+	if r.full() {
+		add(fmt.Errorf("%s: stopped after %d mistakes; fix these and check again", r.file.Path, maxMistakes))
+	}
+	for _, child := range r.inChildren {
+		for _, err := range child.all {
+			add(err)
+		}
+	}
+	return joined
 }
 
 // hint ends a message about an unknown word with the likely fix.

@@ -21,7 +21,7 @@ import (
 // JSON has one kind of number and CEL has three, which its arithmetic will not
 // mix. This file and tree.reconcile hide that.
 
-// mixedPrefix makes a function's name that no condition can spell.
+// mixedPrefix makes a function's name that no expression can spell.
 const mixedPrefix = "@mixed"
 
 var arithmetic = map[string]func(a, b ref.Val) ref.Val{

@@ -13,7 +13,7 @@ import (
 	"github.com/rondo/rondo/internal/text"
 )
 
-// maxRewrites bounds how often one condition is checked again.
+// maxRewrites bounds how often one expression is checked again.
 const maxRewrites = 32
 
 var (
@@ -25,7 +25,7 @@ var (
 	factory = ast.NewExprFactory()
 )
 
-// A tree is a parsed condition, which is rewritten in place wherever CEL's types
+// A tree is a parsed expression, which is rewritten in place wherever CEL's types
 // are stricter than those of JSON.
 type tree struct {
 	root     ast.Expr
@@ -38,6 +38,11 @@ func newTree(parsed *cel.Ast) *tree {
 	t := &tree{root: parsed.NativeRep().Expr(), byID: map[int64]ast.Expr{}, lastID: ast.MaxID(parsed.NativeRep())}
 	visit(t.root, func(e ast.Expr) { t.byID[e.ID()] = e })
 	return t
+}
+
+func (t *tree) newID() int64 {
+	t.lastID++
+	return t.lastID
 }
 
 // visit calls f for each expression after those inside it.
@@ -83,8 +88,7 @@ func (t *tree) reconcile(errs []*cel.Error) (changed bool) {
 		}
 		for i := range args {
 			if to := conversion(function, argTypes, i); to != "" {
-				t.lastID++
-				args[i], changed = factory.NewCall(t.lastID, to, args[i]), true
+				args[i], changed = factory.NewCall(t.newID(), to, args[i]), true
 			}
 		}
 		e.SetKindCase(factory.NewCall(e.ID(), function, args...))
@@ -152,7 +156,7 @@ func pathOf(e ast.Expr) (path, bool) {
 	return path{e.AsIdent()}, slices.Contains(variables, e.AsIdent())
 }
 
-// paths returns what the condition reads, from left to right.
+// paths returns what the expression reads, from left to right.
 func (t *tree) paths() (paths []path) {
 	inner := map[int64]bool{}
 	ast.PreOrderVisit(t.root, ast.NewExprVisitor(func(e ast.Expr) {

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
@@ -28,12 +27,12 @@ var (
 func (r *reader) document() *node {
 	source := r.file.Source
 	if i := strings.IndexFunc(source, func(c rune) bool { return c < ' ' && c != '\t' && c != '\n' }); i >= 0 {
-		r.refuse(r.positionAt(i), `control character %U; save the file as UTF-8, or write "\u%04[1]x" in double quotes`, source[i])
+		r.refuse(r.file.positionAt(i), `control character %U; save the file as UTF-8, or write "\u%04[1]x" in double quotes`, source[i])
 		return nil
 	}
 	if strings.EqualFold(filepath.Ext(r.file.Path), ".json") && strings.TrimSpace(source) != "" {
 		if err, bad := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(source), new(json.RawMessage))); bad && !strings.Contains(err.Error(), "max depth") {
-			r.refuse(r.positionAt(int(err.Offset)-1), "not valid JSON: %v; JSON needs double quotes, and allows no comment and no comma before } or ]", err)
+			r.refuse(r.file.positionAt(int(err.Offset)-1), "not valid JSON: %v; JSON needs double quotes, and allows no comment and no comma before } or ]", err)
 			return nil
 		}
 	}
@@ -56,20 +55,15 @@ func (r *reader) document() *node {
 	return nil
 }
 
-func (r *reader) positionAt(offset int) position {
-	before := r.file.Source[:max(offset, 0)]
-	return position{strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1}
-}
-
-func positionOf(n *yaml.Node) position { return position{n.Line, n.Column} }
+func positionOf(n *yaml.Node) position { return position{line: n.Line, column: n.Column} }
 
 func (r *reader) syntax(err error) {
 	at, message := top, err.Error()
 	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-		at, message = position{e.Mark.Line, e.Mark.Column}, e.Message
+		at, message = position{line: e.Mark.Line, column: e.Mark.Column}, e.Message
 		// What was left open says more than the place where that came to light.
 		if e.ContextMark.Line > 0 && (strings.Contains(message, "could not find") || strings.Contains(message, "end of stream")) {
-			at = position{e.ContextMark.Line, e.ContextMark.Column}
+			at = position{line: e.ContextMark.Line, column: e.ContextMark.Column}
 		}
 	}
 	lines := strings.Split(r.file.Source, "\n")
@@ -90,6 +84,8 @@ func (r *reader) syntax(err error) {
 		fix = "put text that begins with * or & in quotes"
 	case strings.Contains(line, "${") && strings.ContainsAny(strings.Split(line, "${")[0], "[{"):
 		fix = `inside [ ] and { }, put text that has ${...} in quotes`
+	case strings.Contains(line, "{{"):
+		fix = "put text that has {{ }} in quotes"
 	case strings.Contains(message, "escape"), strings.Contains(message, "hex"):
 		fix = "put text with backslashes in single quotes"
 	case strings.Contains(line, "if:"):
@@ -188,6 +184,9 @@ func (c *converter) pairs(content []*yaml.Node, depth int) []pair {
 					c.refuse(at, "<< merges mappings, but this is %s", source.describe())
 				}
 			}
+		case key.kind == mapping && len(content) == 2 && value.kind == null:
+			c.refuse(at, "YAML takes {{ for a mapping; put text that begins with {{ in quotes")
+			c.stopped = true
 		case key.kind >= list:
 			c.refuse(at, "a key must be text, but this is %s", key.describe())
 		case lines[key.text] != 0:

@@ -1,0 +1,97 @@
+package file
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/rondo/rondo/internal/metatype"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
+)
+
+// A Finder returns the workflow that a role runs as a child: a File, or nil for a script.
+// The key is the child's path from where its caller's was given, or else the name of a
+// saved workflow.
+type Finder func(key string) (*File, error)
+
+// IsPath tells the key of a path from that of a name.
+func IsPath(key string) bool {
+	return strings.Contains(key, "/") || slices.Contains([]string{".yaml", ".yml", ".json", ".js", ".mjs"}, strings.ToLower(path.Ext(key)))
+}
+
+// childKey goes by the text of the paths alone, so that it gives the same on every machine.
+func childKey(caller, reference string) string {
+	slashed := func(s string) string { return strings.ReplaceAll(s, `\`, "/") }
+	switch reference = slashed(strings.Replace(reference, dirMark, ".", 1)); {
+	case !IsPath(reference):
+		return reference
+	case path.IsAbs(reference), strings.Index(reference, ":/") == 1:
+		return path.Clean(reference)
+	}
+	key := path.Join(path.Dir(slashed(caller)), reference)
+	if !IsPath(key) {
+		return "./" + key
+	}
+	return key
+}
+
+func (r *roleReader) child(p pair) {
+	r.plan.own = metatype.Anything
+	reference := strings.TrimSpace(r.filled(p))
+	if reference == "" {
+		return
+	} else if strings.Contains(reference, "{{") {
+		r.refuse(p.value.at, "workflow %s cannot be a template, since it is pinned when the thread starts; make a role for each, and route between them", quote(reference))
+		return
+	}
+	key := childKey(r.file.Path, reference)
+	child, err := r.find(key)
+	if theirs, ok := errors.AsType[*mistakes](err); ok {
+		r.refuse(p.value.at, "workflow %s has a mistake, which is listed below", quote(reference))
+		r.inChildren = append(r.inChildren, theirs)
+		return
+	} else if errors.Is(err, schemas.ErrLimit) {
+		r.refuse(p.value.at, "workflow %s: %w", quote(reference), err)
+		return
+	} else if err != nil { // That a child is missing must not pass for its caller being so.
+		r.refuse(p.value.at, "workflow %s: %s", quote(reference), err.Error())
+		return
+	}
+	if r.Workflow, r.plan.child = key, child; child != nil {
+		r.plan.own = child.OutputType()
+	}
+}
+
+// with compiles the inputs of a child, and checks them against those that it declares.
+func (r *reader) with(role *Role, plan *plan, keys map[string]pair) {
+	given := &node{kind: mapping, at: plan.at}
+	if p, ok := keys["with"]; ok && p.value.kind != null {
+		if given = p.value; given.kind != mapping {
+			r.refuse(given.at, "with must map each input to a CEL expression, as in task: item, but is %s", given.describe())
+			return
+		}
+		plan.with = r.formula("with", given, plan.scope)
+	}
+	if plan.child == nil {
+		return
+	}
+	inputs, named := plan.child.inputs, map[string]bool{}
+	for i, p := range given.pairs {
+		input, has := inputs.Field(p.key), plan.with.parts[i].result
+		if named[p.key] = true; input == nil && !r.full() {
+			r.refuse(p.at, "%s has no input %s%s", role.Workflow, quote(p.key), r.hint(p.key, inputs.Names()))
+			named[text.Suggest(p.key, inputs.Names())] = true
+		} else if input != nil {
+			if err := metatype.Fit(has, input.Type); err != nil {
+				r.refuse(p.value.at, "the input %s of %s %w", quote(p.key), role.Workflow, err)
+			}
+		}
+	}
+	for _, input := range inputs.Fields {
+		if input.Required && !named[input.Name] {
+			r.refuse(given.at, `%s needs the input %s (%s); give it under "with"`, role.Workflow, quote(input.Name), about(input))
+		}
+	}
+}
