@@ -9,17 +9,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/reply"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -43,32 +45,46 @@ const (
 // environment, and is kept out of errors. Statuses 429, 503 and 529 are
 // [workflow.Busy]; 401 and 403 are [workflow.Misconfigured].
 func Role(url string, headers map[string]string) roleworkers.Handler {
-	return &role{url: url, headers: maps.Clone(headers), client: &http.Client{CheckRedirect: checkRedirect}}
+	m := Message{URL: Text{url}, Headers: map[string]Text{}}
+	for name, value := range headers {
+		m.Headers[name] = Text{value}
+	}
+	return Send(func(*roleworkers.Request) (Message, error) { return m, nil })
+}
+
+// Send is Role for a message that is made for each step. A service that is not sent the
+// request knows nothing of results, so its JSON may also be the meta itself.
+func Send(message func(*roleworkers.Request) (Message, error)) roleworkers.Handler {
+	return &role{message: message, client: &http.Client{CheckRedirect: checkRedirect}}
 }
 
 type role struct {
-	// url and headers are as written, and so are safe to show.
-	url     string
-	headers map[string]string
+	message func(*roleworkers.Request) (Message, error)
 	client  *http.Client
 }
 
 func (r *role) Handle(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
-	body, err := reply.Request(req)
+	m, err := r.message(req)
 	if err != nil {
 		return roleworkers.Response{}, err
+	}
+	sendsRequest := m.Body == nil && m.method() != http.MethodGet && m.method() != http.MethodDelete
+	if sendsRequest {
+		if m.Body, err = reply.Request(req); err != nil {
+			return roleworkers.Response{}, err
+		}
 	}
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	keys := secret.Known()
-	post, err := r.request(ctx, req.Step, body, &keys)
+	post, err := m.request(ctx, req.Step, &keys)
 	if err != nil {
-		return roleworkers.Response{}, workflow.Misconfigured(err)
+		return roleworkers.Response{}, err
 	}
 	return keys.Run(req, func(*secret.Writer) (res roleworkers.Response, err error) {
 		defer func() {
 			if err != nil {
-				err = fmt.Errorf("POST %s: %w", r.url, err)
+				err = fmt.Errorf("%s %s: %w", post.Method, m.URL.shown(), err)
 			}
 		}()
 		answer, err := r.client.Do(post)
@@ -85,35 +101,55 @@ func (r *role) Handle(ctx context.Context, req *roleworkers.Request) (roleworker
 			res.Content = cutShort(output.Bytes()[:min(len(output.Bytes()), errorBodySize)], keys)
 			return res, broken(ctx, err)
 		}
+		if !sendsRequest && isMeta(req, output.Bytes()) {
+			whole := text.ValidJSON(string(output.Bytes()))
+			return roleworkers.Response{Content: whole, Meta: []byte(gjson.Get(whole, "@ugly").Raw)}, nil
+		}
 		return reply.Result(req, output.Bytes(), keys)
 	})
 }
 
-func (r *role) request(ctx context.Context, step workflow.Step, body []byte, keys *secret.Keys) (*http.Request, error) {
-	address, err := expand(keys, "the url", r.url)
+// isMeta reports whether an answer is itself the meta that the role declares, and no result around it.
+func isMeta(req *roleworkers.Request, answer []byte) bool {
+	fields := gjson.GetBytes(req.Schema, "properties")
+	if !fields.IsObject() || schemas.CheckJSON("the answer", answer) != nil {
+		return false
+	}
+	object := gjson.ParseBytes(answer)
+	for name := range fields.Map() {
+		if object.Get(gjson.Escape(name)).Exists() && object.Get("meta").Get(gjson.Escape(name)).Raw == "" {
+			return object.IsObject()
+		}
+	}
+	return object.IsObject() && !object.Get("meta").IsObject()
+}
+
+func (m *Message) request(ctx context.Context, step workflow.Step, keys *secret.Keys) (*http.Request, error) {
+	address, err := m.URL.address(keys)
 	if err != nil {
 		return nil, err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil || post.URL.Host == "" || (post.URL.Scheme != "http" && post.URL.Scheme != "https") {
-		// The parser's own error would quote the address.
-		return nil, fmt.Errorf("the url %q does not give a valid address; it must have the form https://HOST/PATH", r.url)
+	post, err := http.NewRequestWithContext(ctx, m.method(), address.String(), bytes.NewReader(m.Body))
+	if err != nil {
+		return nil, workflow.Misconfigured(fmt.Errorf("%q is not a method of HTTP", m.Method))
 	}
 	if password, _ := post.URL.User.Password(); post.URL.User != nil {
 		// This is the header that net/http makes of them.
 		keys.Add(base64.StdEncoding.EncodeToString([]byte(post.URL.User.Username()+":"+password)), secret.Unnamed, true)
 	}
-	post.Header.Set("Content-Type", "application/json")
+	if m.Body != nil {
+		post.Header.Set("Content-Type", "application/json")
+	}
 	post.Header.Set("Accept", "application/json, */*;q=0.5")
 	post.Header.Set("User-Agent", "rondo")
 	post.Header.Set("Idempotency-Key", fmt.Sprintf("%s-%d", step.Thread, step.Number))
-	for name, written := range r.headers {
-		value, err := expand(keys, "the header "+name, written)
+	for name, written := range m.Headers {
+		value, err := written.join(keys, "the header "+name, inHeader)
 		if err != nil {
 			return nil, err
 		}
 		if !headerName.MatchString(name) || control.MatchString(value) {
-			return nil, fmt.Errorf("the header %q is not valid; its name must be one word, and its value one line", name)
+			return nil, workflow.Misconfigured(fmt.Errorf("the header %q is not valid; its name must be one word, and its value one line", name))
 		}
 		if post.Header.Set(name, value); strings.EqualFold(name, "Host") {
 			post.Host = value
@@ -126,7 +162,7 @@ func (r *role) request(ctx context.Context, step workflow.Step, body []byte, key
 // they belong. Go's own rule sends headers such as X-Api-Key anywhere.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	first := via[0].URL
-	if len(via) > maxRedirects || next.Method != http.MethodPost || next.URL.Scheme != first.Scheme || next.URL.Host != first.Host {
+	if len(via) > maxRedirects || next.Method != via[0].Method || next.URL.Scheme != first.Scheme || next.URL.Host != first.Host {
 		return http.ErrUseLastResponse
 	}
 	return nil
