@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -28,8 +27,8 @@ type StartOptions struct {
 	// Key makes starting idempotent: a workflow started twice with one key gives
 	// one thread, for as long as that thread is kept.
 	Key string
-	// Args is a script's args. Without it a prompt that is not empty is the args,
-	// as a string.
+	// Args is a JSON object of the workflow's inputs, or a script's args. Without it, a
+	// script's args are its prompt, as a string, unless that is empty.
 	Args json.RawMessage
 	// Cwd is the folder in which the thread starts: a script's cwd, and the checkout that
 	// a workspace's first files come from. The default is this process's, but then a
@@ -103,7 +102,7 @@ func newStart(w Workflow, prompt string, opts StartOptions) (schemas.Start, erro
 		return start, fmt.Errorf("there is no dialect %.40q; choose claude or pi", opts.Dialect)
 	}
 	var err error
-	if start.Args, err = decide.Args(start.Kind, prompt, opts.Args); err != nil {
+	if start.Args, err = w.Args(prompt, opts.Args); err != nil {
 		return start, err
 	}
 	return start, errors.Join(

@@ -21,6 +21,11 @@ type Request struct {
 	Schema json.RawMessage `json:"schema"`
 	// Options is a JSON object: the other options of a script's call, or {}.
 	Options json.RawMessage `json:"options"`
+	// Env holds NAME=VALUE entries for the role's program or coding agent. A handler that
+	// wraps it sets them; they never come from the bus.
+	Env []string `json:"-"`
+	// Values has the earlier results that the role's file reads, as schemas.Facts in JSON.
+	Values json.RawMessage `json:"-"`
 	// Draft is what an earlier run of this step left in its Response.
 	Draft string `json:"-"`
 	// CostLimited says that the thread has a limit on its cost.

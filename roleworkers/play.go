@@ -101,7 +101,8 @@ func (j *job) request() (*Request, error) {
 	}
 	w, sig := j.w, &j.signal
 	prompt, schema, options, draft := sig.Prompt, sig.Schema, sig.Options, sig.Draft
-	if err := w.store.Fill(j.ctx, sig.Thread, &prompt, &schema, &options, &draft); err != nil {
+	inputs, item, values := sig.Inputs, sig.Item, sig.Values
+	if err := w.store.Fill(j.ctx, sig.Thread, &prompt, &schema, &options, &draft, &inputs, &item, &values); err != nil {
 		return nil, err
 	}
 	if sig.Runs == "" { // The step was opened with no word of what plays it.
@@ -118,6 +119,10 @@ func (j *job) request() (*Request, error) {
 	}
 	if schema.Text != "" {
 		req.Schema = json.RawMessage(schema.Text)
+	}
+	req.Inputs, req.Values = json.RawMessage(cmp.Or(inputs.Text, "{}")), json.RawMessage(values.Text)
+	if item.Text != "" {
+		req.Item, req.Index = json.RawMessage(item.Text), sig.Index
 	}
 	var err error
 	if sig.Last != nil {

@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 )
 
@@ -19,6 +20,12 @@ type Step struct {
 	// Round is what the moderator saw when it chose this role.
 	Round     int `json:"round"`
 	MaxRounds int `json:"maxRounds"`
+	// Inputs are the thread's, as a JSON object with the defaults filled in.
+	Inputs json.RawMessage `json:"inputs"`
+	// Item is JSON text in a step that is run for an item of a list, and otherwise nil.
+	// Index is its place in that list, from 0.
+	Item  json.RawMessage `json:"item"`
+	Index int             `json:"index"`
 	// LastError says why the attempt before this one failed.
 	LastError string `json:"lastError"`
 	// Interrupted says why an earlier run of this step was cut short, as by a rate

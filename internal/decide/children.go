@@ -36,9 +36,9 @@ type loaded struct {
 	height int
 }
 
-func (l *loader) load(path, source string) (Workflow, error) {
+func (l *loader) load(kind schemas.Kind, path, source string) (Workflow, error) {
 	l.loaded = map[string]*loaded{}
-	root := l.parse(path, source)
+	root := l.parse(kind, path, source)
 	if root.err != nil || len(l.loaded) == 0 {
 		return root.Workflow, root.err
 	}
@@ -49,9 +49,9 @@ func (l *loader) load(path, source string) (Workflow, error) {
 	return root.Workflow, checkNames(append([]Workflow{root.Workflow}, root.Descendants()...))
 }
 
-func (l *loader) parse(path, source string) *loaded {
+func (l *loader) parse(kind schemas.Kind, path, source string) *loaded {
 	out := &loaded{}
-	switch KindOf(path) {
+	switch kind {
 	case schemas.KindFile:
 		l.inside = append(l.inside, filepath.Clean(path))
 		f, err := file.ParseWith(path, source, func(key string) (*file.File, error) {
@@ -96,7 +96,7 @@ func (l *loader) child(key string) *loaded {
 		return &loaded{err: fmt.Errorf("these call one another in a circle: %s → %s; to repeat work, route back to a role",
 			strings.Join(l.inside[i:], " → "), l.inside[i])}
 	}
-	child := l.parse(path, source)
+	child := l.parse(KindOf(path), path, source)
 	l.loaded[key] = child
 	return child
 }
@@ -164,17 +164,17 @@ func ParseSaved(path, source string, registered func(name string) (Workflow, err
 		}
 		return w.Path, w.Source, nil
 	}
-	w, err := l.load(path, source)
+	w, err := l.load(KindOf(path), path, source)
 	w.SavedOnly = w.script != nil
 	return w, err
 }
 
 // FromPins returns the workflow that Pin and Pins were called on. The Blobs must hold their text.
 func FromPins(source schemas.Source, pins []schemas.Pinned) (Workflow, error) {
-	return fromPins(source.Path, source.Text.Text, pins, func(b schemas.Blob) (string, error) { return b.Text, nil })
+	return fromPins(KindOf(source.Path), source.Path, source.Text.Text, pins, func(b schemas.Blob) (string, error) { return b.Text, nil })
 }
 
-func fromPins(path, source string, pins []schemas.Pinned, fetch func(schemas.Blob) (string, error)) (Workflow, error) {
+func fromPins(kind schemas.Kind, path, source string, pins []schemas.Pinned, fetch func(schemas.Blob) (string, error)) (Workflow, error) {
 	l := loader{read: func(key string) (string, string, error) {
 		i := slices.IndexFunc(pins, func(p schemas.Pinned) bool { return p.Key == key })
 		if i < 0 {
@@ -183,7 +183,7 @@ func fromPins(path, source string, pins []schemas.Pinned, fetch func(schemas.Blo
 		source, err := fetch(pins[i].Start.Source.Text)
 		return pins[i].Start.Source.Path, source, err
 	}}
-	return l.load(path, source)
+	return l.load(kind, path, source)
 }
 
 // Descendants returns the workflows that w's file names, directly or not.

@@ -66,7 +66,7 @@ const (
 type Deciders struct {
 	store   *store.Store
 	def     *workflow.Definition
-	files   *lru.Cache[schemas.Source, *file.File]
+	files   *lru.Cache[pinnedKey, *file.File]
 	sandbox *script.Sandbox
 	vms     *lru.Cache[*scriptDecider, struct{}]
 }
@@ -76,7 +76,7 @@ type Deciders struct {
 func New(s *store.Store, def *workflow.Definition) *Deciders {
 	d := &Deciders{store: s, def: def, sandbox: script.NewSandbox()}
 	// These fail only for a size below 1.
-	d.files, _ = lru.New[schemas.Source, *file.File](maxFiles)
+	d.files, _ = lru.New[pinnedKey, *file.File](maxFiles)
 	d.vms, _ = lru.NewWithEvict(maxVMs, (*scriptDecider).evict)
 	return d
 }

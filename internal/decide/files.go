@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,26 +44,43 @@ func (fileKind) graph(ctx context.Context, d *Deciders, log *export.Log, state *
 	return f.Graph(), nil
 }
 
+// A pinnedKey stands for a file and its children, whose types it has.
+type pinnedKey struct {
+	schemas.Source
+	children string
+}
+
 // pinnedFile returns the file that the thread has now. A file passed its check
 // before it was pinned, so a mistake in it means that a newer version pinned it,
 // unless the text could be a workflow in no version.
 func (d *Deciders) pinnedFile(ctx context.Context, state *thread.State, fetch fetcher) (*file.File, error) {
-	pinned := state.Start.Source
-	if f, ok := d.files.Get(pinned); ok {
+	pins := state.Workflows()
+	key := pinnedKey{Source: state.Start.Source}
+	for _, pin := range pins {
+		key.children += pin.Key + "\x00" + pin.Start.Source.Text.Hash()
+	}
+	if f, ok := d.files.Get(key); ok {
 		return f, nil
 	}
-	source, err := fetch(ctx, pinned.Text)
-	if err != nil {
-		return nil, err
+	source, unread := fetch(ctx, key.Text)
+	if unread != nil {
+		return nil, unread
 	}
-	f, err := file.Parse(pinned.Path, source)
+	w, err := fromPins(schemas.KindFile, key.Path, source, pins, func(blob schemas.Blob) (string, error) {
+		child, err := fetch(ctx, blob)
+		unread = cmp.Or(unread, err)
+		return child, err
+	})
+	if unread != nil {
+		return nil, unread
+	}
 	if errors.Is(err, file.ErrNotMapping) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("its pinned file was %w: %w", schemas.ErrNewer, err)
 	}
-	d.files.Add(pinned, f)
-	return f, nil
+	d.files.Add(key, w.File)
+	return w.File, nil
 }
 
 // File returns the file that a thread of that kind has now.

@@ -3,13 +3,14 @@ package decide
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/decide/script"
@@ -33,13 +34,15 @@ type Workflow struct {
 	SavedOnly bool
 
 	script *script.Script
+	// children has, by key, all the workflows that its file names, directly or not.
+	children map[string]Workflow
 }
 
 // Named returns the Go workflow of that name.
 func Named(name string) Workflow { return Workflow{Name: name} }
 
 // Load reads and checks the workflow at a path, or the saved workflow of that
-// name. If there is neither, the error wraps fs.ErrNotExist.
+// name, with all that it names. If there is neither, the error wraps fs.ErrNotExist.
 func Load(ref string) (w Workflow, err error) {
 	path := ref
 	if KindOf(ref) == schemas.KindGo {
@@ -54,7 +57,7 @@ func Load(ref string) (w Workflow, err error) {
 	if err != nil {
 		return w, err
 	}
-	return Parse(path, source)
+	return (&loader{read: readChild}).load(KindOf(path), path, source)
 }
 
 // Find returns the path of the workflow that is saved under a name, in dir or
@@ -62,23 +65,9 @@ func Load(ref string) (w Workflow, err error) {
 func Find(name, dir string) (string, error) { return script.Find(name, dir) }
 
 // Parse checks the text of a workflow, whose kind is that of path's extension.
-// It reads no file.
+// It reads no file, so the text can name no child workflow.
 func Parse(path, source string) (Workflow, error) {
-	switch KindOf(path) {
-	case schemas.KindFile:
-		f, err := file.Parse(path, source)
-		if err != nil {
-			return Workflow{}, err
-		}
-		return Workflow{Name: f.Name, Path: f.Path, Source: f.Source, File: f}, nil
-	case schemas.KindScript:
-		s, err := script.Parse(path, source)
-		if err != nil {
-			return Workflow{}, err
-		}
-		return Workflow{Name: s.Name, Path: s.Path, Source: s.Source, script: s}, nil
-	}
-	return Workflow{}, errExtension(path)
+	return (&loader{read: func(string) (string, string, error) { return "", "", file.ErrNoChildren }}).load(KindOf(path), path, source)
 }
 
 func errExtension(path string) error {
@@ -115,6 +104,8 @@ func (w Workflow) Pin() schemas.Start {
 	}
 	if w.script != nil {
 		start.Engine, start.Dialect, start.SavedOnly = script.Engine(), w.script.Dialect(), w.SavedOnly
+	} else if w.File != nil {
+		start.Finally = w.File.Finally()
 	}
 	return start
 }
@@ -125,6 +116,10 @@ func (w Workflow) Descendants() []Workflow { return nil }
 // Includes records in a new thread the other files that w is seen to need, so
 // that its moderator reads none.
 func (w Workflow) Includes(tx *thread.Tx) {
+	for _, pin := range w.Pins() {
+		tx.Pin(pin)
+		w.children[pin.Key].Includes(tx)
+	}
 	if w.script != nil {
 		includes := w.script.Includes(tx.Start)
 		for _, reference := range slices.Sorted(maps.Keys(includes)) {
@@ -133,15 +128,26 @@ func (w Workflow) Includes(tx *thread.Tx) {
 	}
 }
 
-// Args returns what a thread of that kind records as its args, given its prompt
-// and the args that it was started with, if any.
+// Args returns what a thread of w records as its args, given its prompt and the args that it
+// was started with, if any. Those of a workflow file are its inputs, checked and completed.
+func (w Workflow) Args(prompt string, args json.RawMessage) (schemas.Blob, error) {
+	blob, err := Args(w.Kind(), prompt, args)
+	if err == nil && w.Kind() == schemas.KindGo && args != nil && !gjson.ParseBytes(args).IsObject() {
+		err = thread.Refuse(`the args of a Go workflow are its inputs, so they must be a JSON object, such as {"name": "value"}`)
+	}
+	if err != nil || w.File == nil {
+		return blob, err
+	}
+	inputs, err := w.File.Inputs(args)
+	return schemas.Inline(string(inputs)), err
+}
+
+// Args is Workflow.Args where only the kind is known.
 func Args(kind schemas.Kind, prompt string, args json.RawMessage) (schemas.Blob, error) {
-	switch takesArgs := kind == schemas.KindScript; {
-	case args != nil && !takesArgs:
-		return schemas.Blob{}, errors.New("args are for scripts; give this workflow a prompt")
+	switch {
 	case args != nil:
 		return schemas.Inline(text.Valid(string(args))), schemas.CheckJSON("args", args)
-	case takesArgs && prompt != "" && len(prompt) <= schemas.MaxContent:
+	case kind == schemas.KindScript && prompt != "" && len(prompt) <= schemas.MaxContent:
 		return schemas.Inline(text.JSON(prompt)), nil
 	}
 	return schemas.Blob{}, nil

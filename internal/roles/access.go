@@ -26,9 +26,10 @@ func LowerAccess(a, b string) string {
 	return a
 }
 
-// ObeysAccess reports whether an access level bounds what a role can do. It does
-// not bound a program, a URL or another worker, nor a kind that is added later.
+// ObeysAccess reports whether an access level bounds what a role can do. It does not bound a
+// program, a URL or another worker, nor an agent whose environment the file sets, which can
+// name code to load. A group or a child workflow does only what its own roles do.
 func ObeysAccess(role file.Role) bool {
 	program := slices.ContainsFunc(role.Agents(), func(spec string) bool { return strings.HasPrefix(spec, "exec:") })
-	return role.Kind == schemas.RoleHuman || role.Kind == schemas.RoleAgent && !program
+	return !role.Kind.Dispatched() || role.Kind == schemas.RoleAgent && !program && !role.HasEnv
 }

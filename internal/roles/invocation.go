@@ -28,10 +28,7 @@ var envMark = regexp.MustCompile(`\$\{env\.(\w+)\}`)
 
 // invocation fills in this worker's own file from the values of a request.
 func invocation(f *file.File, role string, req *roleworkers.Request) (in file.Invocation, err error) {
-	facts := &schemas.Facts{Round: req.Round, MaxRounds: req.MaxRounds, Inputs: req.Inputs, Item: req.Item}
-	if req.Index != nil {
-		facts.Index = *req.Index
-	}
+	facts := &schemas.Facts{Round: req.Round, MaxRounds: req.MaxRounds, Inputs: req.Inputs, Item: req.Item, Index: req.Index}
 	if len(req.Values) > 0 {
 		err = json.Unmarshal(req.Values, facts)
 	}

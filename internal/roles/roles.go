@@ -13,7 +13,6 @@ import (
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/agent"
-	"github.com/rondo/rondo/roleworkers/httprole"
 	"github.com/rondo/rondo/roleworkers/program"
 	"github.com/rondo/rondo/schemas"
 )
@@ -27,7 +26,7 @@ func Handlers(s *runner.Setup, w client.Workflow) (map[string]roleworkers.Handle
 	}
 	handlers := map[string]roleworkers.Handler{}
 	for _, role := range w.File.Roles {
-		if h, err := handler(s, role); err != nil {
+		if h, err := handler(s, w.File, role); err != nil {
 			return nil, fmt.Errorf("%s: role %q: %w", w.Path, role.Name, err)
 		} else if h != nil {
 			handlers[role.Name] = roleworkers.InPool(h, pools(role)...)
@@ -45,18 +44,19 @@ func ScriptAgent(s *runner.Setup) (roleworkers.Handler, error) {
 	return agent.New(s.Agent, agent.Options{Access: agent.Access(s.Access), Models: s.Models, Fallback: s.Fallback})
 }
 
-// handler returns nil for a role that a person or another worker plays.
-func handler(s *runner.Setup, role file.Role) (roleworkers.Handler, error) {
+// handler returns nil for a role that no worker plays, or another one.
+func handler(s *runner.Setup, f *file.File, role file.Role) (h roleworkers.Handler, err error) {
 	switch role.Kind {
 	case schemas.RoleRun:
-		return program.Role(role.Argv), nil
+		h = program.Role(role.Argv)
 	case schemas.RoleCheck:
-		return program.Check(role.Argv), nil
+		h = program.Check(role.Argv)
 	case schemas.RoleHTTP:
-		return httprole.Role(role.HTTP.URL, role.HTTP.Headers), nil
+		return httpRole(f, role), nil
 	case schemas.RoleAgent:
-		return agent.New(role.Agent, agent.Options{Access: agent.Access(LowerAccess(role.Access, s.Access)), Models: s.Models, Fallback: role.Fallbacks, Session: role.Session})
+		h, err = agent.New(role.Agent, agent.Options{Access: agent.Access(LowerAccess(role.Access, s.Access)), Models: s.Models, Fallback: role.Fallbacks, Session: role.Session})
 	default:
 		return nil, nil
 	}
+	return placed(f, role.Name, h), err
 }

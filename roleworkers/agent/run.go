@@ -90,7 +90,7 @@ func (r *run) execute(ctx context.Context) error {
 	defer stop()
 	out := newOutput(r, agent, stop)
 	exit, err := program.Command{
-		Argv: append([]string{r.program}, agent.args...), Dir: r.Dir, Env: slices.Concat(notInherited, r.env),
+		Argv: append([]string{r.program}, agent.args...), Dir: r.Dir, Env: slices.Concat(notInherited, r.Env, r.env),
 		Stdin: strings.NewReader(r.input()), Stdout: &out.stdout, Stderr: &out.stderr,
 	}.Run(ctx)
 	printed := out.close()

@@ -82,7 +82,7 @@ func Check(argv []string) roleworkers.Handler {
 func handler(argv []string, play func(context.Context, *roleworkers.Request, Command, *secret.Writer) (roleworkers.Response, error)) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
 		cwd, err := reply.Option(req, "cwd")
-		cmd := Command{Argv: slices.Clone(argv), Dir: cwd}
+		cmd := Command{Argv: slices.Clone(argv), Dir: cwd, Env: req.Env}
 		if req.Dir != "" && !filepath.IsAbs(cwd) {
 			cmd.Dir = filepath.Join(req.Dir, cwd)
 		}

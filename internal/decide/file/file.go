@@ -19,6 +19,9 @@ import (
 // could accept.
 var ErrNotMapping = errors.New("a workflow file is a mapping")
 
+// ErrNoChildren is what a Finder returns for text that was not read from a file.
+var ErrNoChildren = errors.New("this text comes from no file, so it can name no other; save both, and start it by its path")
+
 // A File is a workflow file in which no mistake was found. It is safe for
 // concurrent use as long as nobody changes it.
 type File struct {
@@ -72,6 +75,8 @@ type Role struct {
 	// Access is "read", "write", "full", or empty for the worker's default.
 	Access string
 	HTTP   HTTP
+	// HasEnv says that the role sets variables for its program.
+	HasEnv bool
 	// Members are the roles of an all.
 	Members []string
 	// Workflow is the key of a child workflow; see Finder.
@@ -99,9 +104,7 @@ type HTTP struct{ URL, Method string }
 // no file: path serves for positions and ${dir}. Its error has a line for each mistake,
 // in the order of the file.
 func Parse(path, source string) (*File, error) {
-	return ParseWith(path, source, func(string) (*File, error) {
-		return nil, errors.New("this text comes from no file, so it can name no other; save both, and start it by its path")
-	})
+	return ParseWith(path, source, func(string) (*File, error) { return nil, ErrNoChildren })
 }
 
 // ParseWith is Parse for a file whose children are got from find.

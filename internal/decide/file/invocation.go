@@ -74,6 +74,7 @@ func (f *File) Invocation(role string, facts *schemas.Facts) (out Invocation, er
 func (r *reader) invocation(role *Role, plan *plan, keys map[string]pair) {
 	if p, ok := keys["env"]; ok {
 		plan.env = r.variables(p.value, plan.scope)
+		role.HasEnv = len(plan.env) > 0
 	}
 	if p, ok := keys["cwd"]; ok {
 		plan.cwd = r.cwd(p, plan.scope)

@@ -16,7 +16,16 @@ import (
 
 // Request returns req as one line of JSON, with <, > and & as they are.
 func Request(req *roleworkers.Request) ([]byte, error) {
-	sent := *req
+	sent := struct {
+		roleworkers.Request
+		Index *int `json:"index"` // It is null where there is no item.
+	}{Request: *req}
+	if req.Item != nil {
+		sent.Index = &req.Index
+	}
+	if absent(sent.Inputs) {
+		sent.Inputs = json.RawMessage("{}")
+	}
 	sent.Notes = append([]string{}, sent.Notes...)
 	if sent.Messages == nil {
 		sent.Messages = []workflow.Message{}

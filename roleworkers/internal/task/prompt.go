@@ -51,6 +51,9 @@ func (r Role) compose(t *Task, req *roleworkers.Request, workDone bool) {
 		t.Parts = append(t.Parts, Part{Text: message(m.Role, content, meta)})
 	}
 	task := fmt.Sprintf("\nYou are the role %q in this workflow.\n", req.Role) + cmp.Or(r.Prompt, req.Prompt, "Play your role, and answer with the next message.")
+	if req.Item != nil {
+		task += fmt.Sprintf("\n\nThe role is run once for each item of a list. Yours has the index %d, and is, as JSON:\n%s", req.Index, Enclose("item", string(req.Item)))
+	}
 	if s := req.Session; s.ID != "" && s.Messages > 0 {
 		t.Session, t.News = s.ID, "The workflow has come back to you."
 		if s.Messages < len(t.Parts) {

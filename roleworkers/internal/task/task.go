@@ -56,7 +56,9 @@ type Task struct {
 	// Model and Effort are "" for the provider's default.
 	Model, Effort string
 	Dir           string
-	Tools         Tools
+	// Env is added to a coding agent's environment.
+	Env   []string
+	Tools Tools
 	// Format is nil if the answer is plain text.
 	Format *structured.Format
 	// Output is the step's live output.
@@ -100,7 +102,7 @@ func (r Role) prepare(req *roleworkers.Request, live *secret.Writer, workDone bo
 		}
 	}
 	r.Dir = cmp.Or(req.Dir, r.Dir)
-	t := &Task{record: req.Record, Dir: r.Dir, Output: live}
+	t := &Task{record: req.Record, Dir: r.Dir, Env: req.Env, Output: live}
 	r.compose(t, req, workDone)
 	if opts.Cwd != "" {
 		if t.Dir = opts.Cwd; !filepath.IsAbs(t.Dir) {
