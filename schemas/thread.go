@@ -130,7 +130,24 @@ type Edge struct {
 	To        string `json:"to,omitempty"`
 	Fail      string `json:"fail,omitempty"`
 	Condition string `json:"condition,omitempty"`
+	// Catch is set for a route that is taken after a failure of that kind.
+	Catch Failure `json:"catch,omitempty"`
+	// Link is set for an edge that is no route.
+	Link Link `json:"link,omitempty"`
+	// Does says in a few words what To does, if it waits or is a group: "sleep 10m".
+	Does string `json:"does,omitempty"`
 }
+
+// A Link is a way other than a route in which a role comes to run.
+type Link string
+
+// The links.
+const (
+	// LinkMember leads from an all to one of its members.
+	LinkMember Link = "member"
+	// LinkFinally leads from END to the role that runs whenever a thread finishes.
+	LinkFinally Link = "finally"
+)
 
 // A Status says whether a thread is going on, and if not, how it stopped.
 type Status string

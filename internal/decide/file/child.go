@@ -2,7 +2,7 @@ package file
 
 import (
 	"errors"
-	"path"
+	slashpath "path"
 	"slices"
 	"strings"
 
@@ -18,7 +18,7 @@ type Finder func(key string) (*File, error)
 
 // IsPath tells the key of a path from that of a name.
 func IsPath(key string) bool {
-	return strings.Contains(key, "/") || slices.Contains([]string{".yaml", ".yml", ".json", ".js", ".mjs"}, strings.ToLower(path.Ext(key)))
+	return strings.Contains(key, "/") || slices.Contains([]string{".yaml", ".yml", ".json", ".js", ".mjs"}, strings.ToLower(slashpath.Ext(key)))
 }
 
 // childKey goes by the text of the paths alone, so that it gives the same on every machine.
@@ -27,10 +27,10 @@ func childKey(caller, reference string) string {
 	switch reference = slashed(strings.Replace(reference, dirMark, ".", 1)); {
 	case !IsPath(reference):
 		return reference
-	case path.IsAbs(reference), strings.Index(reference, ":/") == 1:
-		return path.Clean(reference)
+	case slashpath.IsAbs(reference), strings.Index(reference, ":/") == 1:
+		return slashpath.Clean(reference)
 	}
-	key := path.Join(path.Dir(slashed(caller)), reference)
+	key := slashpath.Join(slashpath.Dir(slashed(caller)), reference)
 	if !IsPath(key) {
 		return "./" + key
 	}

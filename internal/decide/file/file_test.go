@@ -60,9 +60,7 @@ func TestEveryKindHoweverItIsSaved(t *testing.T) {
 			Name: "editor", Kind: schemas.RoleHuman, Prompt: "May these go out?", Attempts: 1,
 			Schema: `{"type":"object","properties":{"agreed":{"type":"boolean"}},"required":["agreed"]}`,
 		},
-		{Name: "publisher", Kind: schemas.RoleHTTP, Attempts: 1, HTTP: file.HTTP{
-			URL: "https://${env.HOST}/notes", Headers: map[string]string{"Authorization": "Bearer ${env.TOKEN}"},
-		}},
+		{Name: "publisher", Kind: schemas.RoleHTTP, Attempts: 1, HTTP: file.HTTP{URL: "https://${env.HOST}/notes"}},
 		{Name: "archivist", Kind: schemas.RoleRemote, Attempts: 1},
 	}
 	graph := mustParse(t, "w.yaml", read(t, "testdata/every-kind.yaml")).Graph()
@@ -266,7 +264,7 @@ func FuzzParse(f *testing.F) {
 			t.Fatal("the pinned source reads differently")
 		}
 		for _, edge := range file.Graph() {
-			decision, err := file.Next(edge.From, []byte(sampleMeta), 1, 2)
+			decision, err := next(file, edge.From, []byte(sampleMeta), 1, 2)
 			if _, ok := file.Call(decision.To); err == nil && !ok && decision.To != schemas.END && decision.Fail == "" {
 				t.Fatalf("after %q the thread has nowhere to go: %+v", edge.From, decision)
 			}

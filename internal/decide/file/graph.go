@@ -1,7 +1,10 @@
 package file
 
 import (
+	"cmp"
 	"fmt"
+	slashpath "path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,22 +13,63 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// Graph returns every route, in the order of the file.
-func (f *File) Graph() []schemas.Edge { return slices.Clone(f.edges) }
+// Graph returns every route, in the order of the file, and then the links to members and
+// to the finally role.
+func (f *File) Graph() []schemas.Edge {
+	edges := slices.Clone(f.edges)
+	for _, role := range f.Roles {
+		for _, member := range role.Members {
+			edges = append(edges, schemas.Edge{From: role.Name, To: member, Link: schemas.LinkMember})
+		}
+	}
+	if f.finally != "" {
+		edges = append(edges, schemas.Edge{From: schemas.END, To: f.finally, Link: schemas.LinkFinally})
+	}
+	for i, edge := range edges {
+		if role, ok := f.Role(edge.To); ok {
+			edges[i].Does = role.does()
+		}
+	}
+	return edges
+}
+
+func (role Role) does() string {
+	var words []string
+	if role.Each != "" {
+		words = append(words, "each "+text.Head(role.Each, 200))
+	}
+	switch role.Kind {
+	case schemas.RoleAll:
+		words = append(words, "all")
+	case schemas.RoleWorkflow:
+		words = append(words, "workflow "+slashpath.Base(role.Workflow))
+	case schemas.RoleEvent:
+		words = append(words, "event "+role.Event)
+	case schemas.RoleSleep:
+		words = append(words, "sleep "+zeroUnits.ReplaceAllString(role.Sleep.String(), "$1"))
+	default:
+	}
+	return strings.Join(words, ", ")
+}
+
+var zeroUnits = regexp.MustCompile(`([hm])(0m)?0s$`)
 
 // Mermaid draws edges as a Mermaid flowchart. Names and conditions appear only
 // as escaped labels, so they may hold any text.
 func Mermaid(edges []schemas.Edge) string {
 	var nodes, arrows strings.Builder
-	ids := map[string]string{}
+	ids, does := map[string]string{}, map[string]string{}
+	for _, edge := range edges {
+		does[edge.To] = cmp.Or(does[edge.To], edge.Does)
+	}
 	id := func(name string) string {
 		if _, ok := ids[name]; !ok {
 			ids[name] = fmt.Sprint("n", len(ids))
-			switch name {
-			case schemas.START:
-				fmt.Fprintf(&nodes, "    %s([\"START\"])\n", ids[name])
-			case schemas.END:
-				fmt.Fprintf(&nodes, "    %s([\"END\"])\n", ids[name])
+			switch {
+			case name == schemas.START, name == schemas.END:
+				fmt.Fprintf(&nodes, "    %s([%q])\n", ids[name], fileName(name))
+			case does[name] != "":
+				fmt.Fprintf(&nodes, "    %s[[%s]]\n", ids[name], label(name+" ("+does[name]+")"))
 			default:
 				fmt.Fprintf(&nodes, "    %s[%s]\n", ids[name], label(name))
 			}
@@ -40,10 +84,17 @@ func Mermaid(edges []schemas.Edge) string {
 		} else {
 			to = id(edge.To)
 		}
-		if edge.Condition != "" {
+		switch {
+		case edge.Link != "":
+			arrow = "-.-|" + label(string(edge.Link)) + "|"
+		case edge.Catch != "" && edge.Condition != "":
+			arrow = "-.->|" + label(fmt.Sprintf("catch %s if %s", edge.Catch, edge.Condition)) + "|"
+		case edge.Catch != "":
+			arrow = "-.->|" + label("catch "+string(edge.Catch)) + "|"
+		case edge.Condition != "":
 			arrow += "|" + label(edge.Condition) + "|"
 			branches[from] = true
-		} else if branches[from] {
+		case branches[from]:
 			arrow += `|"else"|`
 		}
 		fmt.Fprintf(&arrows, "    %s %s %s\n", from, arrow, to)

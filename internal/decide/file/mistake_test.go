@@ -38,7 +38,7 @@ var shapeMistakes = []sample{
 	{withRole("{check: [x], meta: {a: string}}"), "3:19", "always {ok, exitCode}"},
 	{withRole("{check: [x], prompt: p}"), "3:19", "reads no input"},
 	{withRole("{run: [x], access: read}"), "3:17", "agent role only"},
-	{withRole("{human: true, timeout: 1h}"), "3:20", "any time"},
+	{withRole("{human: true, attempts: 2}"), "3:20", "until the answer fits"},
 	{withRole("{human: Well?}"), "3:14", "goes in prompt"},
 	{withRole("{agent: pi, access: ful}"), "3:26", `"full"`},
 	{withRole("{agent: cluade}"), "3:14", `(did you mean "claude"?)`},

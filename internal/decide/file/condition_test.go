@@ -24,6 +24,10 @@ func mustParse(t testing.TB, path, source string) *file.File {
 	return f
 }
 
+func next(f *file.File, role string, meta json.RawMessage, round, maxRounds int) (schemas.Decision, error) {
+	return f.Decide(&schemas.Facts{Role: role, Meta: meta, Round: round, MaxRounds: maxRounds})
+}
+
 // withCondition puts the condition on line 22.
 func withCondition(condition string) string {
 	return fmt.Sprintf(`name: w
@@ -77,7 +81,7 @@ func TestConditions(t *testing.T) {
 				t.Error(err)
 				continue
 			}
-			if got, err := f.Next("a", json.RawMessage(sampleMeta), 9, 10); err != nil || got.To != want {
+			if got, err := next(f, "a", json.RawMessage(sampleMeta), 9, 10); err != nil || got.To != want {
 				t.Errorf("%s: went to %q, want %q; error %v", source, got.To, want, err)
 			}
 		}
@@ -91,8 +95,8 @@ func TestBadConditions(t *testing.T) {
 		"has(meta.extra)":                  `no meta field "extra" (use one of: ok, n,`,
 		"meta.author.nmae == 'x'":          `no meta field "author.nmae" (did you mean "name"?)`,
 		"meta.found.exists(f, f.levl > 1)": `no meta field "levl" (did you mean "level"?)`,
-		"meta.score":                       "is double, not boolean",
-		"meta.score * 2":                   "is double, not boolean",
+		"meta.score":                       "is number, not boolean",
+		"meta.score * 2":                   "is number, not boolean",
 		"meta.verdict":                     "is string, not boolean",
 		"meta.found":                       "not boolean",
 		"meta.score == '7'":                "== cannot be applied to (double, string)",
@@ -130,7 +134,7 @@ func TestRunTimeErrorsNameTheLine(t *testing.T) {
 		{"meta.ok", "null", "meta.ok"},
 		{"meta.loose.all.all(x, meta.loose.all.all(y, x in meta.loose.all))", many, "limit"},
 	} {
-		_, err := mustParse(t, "w.yaml", withCondition(c.condition)).Next("a", json.RawMessage(c.meta), 9, 10)
+		_, err := next(mustParse(t, "w.yaml", withCondition(c.condition)), "a", json.RawMessage(c.meta), 9, 10)
 		if err == nil || !strings.HasPrefix(err.Error(), "w.yaml:22:") || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q on line 22", c.condition, err, c.want)
 		}
@@ -168,14 +172,14 @@ func TestDecisionsSayWhy(t *testing.T) {
 	} {
 		for range 4 {
 			wg.Go(func() {
-				if got, err := f.Next(c.role, json.RawMessage(c.meta), 3, 10); err != nil || !reflect.DeepEqual(got, c.want) {
+				if got, err := next(f, c.role, json.RawMessage(c.meta), 3, 10); err != nil || !reflect.DeepEqual(got, c.want) {
 					t.Errorf("got %+v, %v\nwant %+v", got, err, c.want)
 				}
 			})
 		}
 	}
 	wg.Wait()
-	if _, err := f.Next("gone", nil, 1, 2); err == nil || !strings.Contains(err.Error(), `no role "gone"`) {
+	if _, err := next(f, "gone", nil, 1, 2); err == nil || !strings.Contains(err.Error(), `no role "gone"`) {
 		t.Errorf("after an unknown role: %v", err)
 	}
 }
@@ -183,7 +187,7 @@ func TestDecisionsSayWhy(t *testing.T) {
 func TestAConditionMayScanALongList(t *testing.T) {
 	f := mustParse(t, "w.yaml", withCondition("meta.found.exists(f, f.level > 1)"))
 	meta := `{"found":[` + strings.Repeat(`{"level":1},`, 50_000) + `{"level":2}]}`
-	if got, err := f.Next("a", json.RawMessage(meta), 1, 2); err != nil || got.To != schemas.END {
+	if got, err := next(f, "a", json.RawMessage(meta), 1, 2); err != nil || got.To != schemas.END {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -191,7 +195,7 @@ func TestAConditionMayScanALongList(t *testing.T) {
 func BenchmarkNext(b *testing.B) {
 	f := mustParse(b, "w.yaml", branching)
 	for b.Loop() {
-		if _, err := f.Next("a", json.RawMessage(`{"n":6,"note":"","all":[]}`), 1, 2); err != nil {
+		if _, err := next(f, "a", json.RawMessage(`{"n":6,"note":"","all":[]}`), 1, 2); err != nil {
 			b.Fatal(err)
 		}
 	}
