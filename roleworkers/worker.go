@@ -145,10 +145,14 @@ func (w *Worker) serve(queue, workflow string, own schemas.Call, h Handler) {
 		queue = w.opts.Route.Queue
 	}
 	at := address{queue, schemas.Escape(role)}
-	if _, taken := w.handlers[at]; taken {
+	// Two files may share a name, and so a role that they say the same of.
+	if other, taken := w.handlers[at]; taken && (own.Runs == "" || own.Runs != other.runs) {
 		w.mistake = errors.Join(w.mistake, fmt.Errorf("role %q was given two handlers", role))
 	}
 	w.codingAgent = w.codingAgent || isCodingAgent(h)
+	if own.Template { // Only a moderator fills one in.
+		own.Prompt.Text = ""
+	}
 	w.handlers[at] = served{h, workflow, role, own.Runs, own.Prompt.Text}
 }
 

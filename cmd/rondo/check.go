@@ -16,6 +16,7 @@ func (a *app) checkCommand() *cobra.Command {
 		OK       bool     `json:"ok"`
 		Workflow string   `json:"workflow"`
 		Errors   []string `json:"errors"`
+		Warnings []string `json:"warnings,omitempty"`
 	}
 	return &cobra.Command{
 		Use:     "check FILE...",
@@ -25,8 +26,8 @@ func (a *app) checkCommand() *cobra.Command {
 			var verdicts []verdict
 			for _, file := range files {
 				w, err := client.Load(file)
-				v := verdict{File: file, OK: err == nil, Workflow: w.Name, Errors: []string{}}
-				if err != nil {
+				v := verdict{File: file, OK: err == nil, Workflow: w.Name, Errors: []string{}, Warnings: w.Warnings()}
+				if noteWarnings(w); err != nil {
 					note("%s", tui.Clean(err.Error()))
 					v.Errors, outcome = strings.Split(err.Error(), "\n"), exitInput
 				} else if !a.json {
@@ -39,5 +40,11 @@ func (a *app) checkCommand() *cobra.Command {
 			}
 			return outcome
 		},
+	}
+}
+
+func noteWarnings(w client.Workflow) {
+	for _, warning := range w.Warnings() {
+		note("warning: %s", tui.Clean(warning))
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/roles"
 	"github.com/rondo/rondo/internal/runner"
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/schemas"
@@ -41,24 +42,13 @@ func positive[N int | int64](into *N) parsed {
 	}
 }
 
-// duration reads what time.ParseDuration does, and days or weeks before that.
 func duration(set func(time.Duration) error) parsed {
 	return func(s string) error {
-		bad := errors.New("write a duration with its unit, such as 90s, 10m, 12h or 30d")
-		var total time.Duration
-		if i := strings.IndexAny(s, "dw"); i >= 0 {
-			hours, err := time.ParseDuration(s[:i] + "h")
-			factor := map[byte]time.Duration{'d': 24, 'w': 7 * 24}[s[i]]
-			if err != nil || hours < 0 || hours > math.MaxInt64/2/factor {
-				return bad
-			}
-			total, s = hours*factor, "0s"+s[i+1:]
+		d, ok := text.Duration(s)
+		if !ok || d < 0 {
+			return errors.New("write a duration with its unit, such as 90s, 10m, 12h or 30d")
 		}
-		rest, err := time.ParseDuration(s)
-		if err != nil || rest < 0 || total+rest < 0 {
-			return bad
-		}
-		return set(total + rest)
+		return set(d)
 	}
 }
 
@@ -184,7 +174,8 @@ func withFlag(cmd *cobra.Command, into **client.Workflow, usage string) {
 // startFlags are what run and start share.
 type startFlags struct {
 	client.StartOptions
-	args string
+	args   string
+	inputs []string
 }
 
 func (s *startFlags) add(cmd *cobra.Command) {
@@ -192,11 +183,12 @@ func (s *startFlags) add(cmd *cobra.Command) {
 	dialectFlag(cmd, &s.Dialect)
 	workspaceFlag(cmd, &s.Workspace, startWorkspaceUsage)
 	cmd.Flags().StringVar(&s.Key, "key", "", "give one thread however often the workflow is started with this `text`")
-	cmd.Flags().StringVar(&s.args, "args", "", "a script's args, as `JSON` or @FILE")
+	cmd.Flags().StringVar(&s.args, "args", "", "a workflow's inputs or a script's args, as `JSON` or @FILE")
+	cmd.Flags().StringArrayVar(&s.inputs, "input", nil, "one input of a workflow file, as `NAME=VALUE`; may be repeated")
 }
 
 // read completes the options, and returns the prompt that follows FILE in args.
-func (s *startFlags) read(cmd *cobra.Command, args []string) (prompt string, err error) {
+func (s *startFlags) read(cmd *cobra.Command, w client.Workflow, args []string) (prompt string, err error) {
 	if cmd.Flags().Changed("key") && s.Key == "" {
 		return "", badInput("--key is empty; leave it out, or give the text that identifies this job")
 	}
@@ -205,6 +197,10 @@ func (s *startFlags) read(cmd *cobra.Command, args []string) (prompt string, err
 			return "", err
 		}
 	}
+	if s.Args, err = withInputs(w, s.Args, s.inputs); err != nil {
+		return "", err
+	}
+	noteWarnings(w)
 	s.Cwd, _ = os.Getwd() // A folder that is gone is no checkout.
 	if len(args) < 2 {
 		return "", nil

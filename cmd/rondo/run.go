@@ -19,6 +19,7 @@ FILE is a workflow file (.yaml, .yml, .json), a script (.js, .mjs), or the name 
 saved one. A PROMPT of - is standard input. Ctrl-C cancels. However the thread stops,
 "rondo resume" goes on without repeating a finished step.`,
 		Example: `  rondo run review.yaml "Add a --verbose flag"
+  rondo run release.yaml --input version=1.4.0
   git diff | rondo run review.yaml - --max-rounds 6
   rondo run audit.js --agent claude --args '{"areas": ["api", "ui"]}' --max-cost 5`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -27,7 +28,7 @@ saved one. A PROMPT of - is standard input. Ctrl-C cancels. However the thread s
 				return asInput(err)
 			}
 			a.warnOfIdleFlags(cmd, w.Kind())
-			prompt, err := start.read(cmd, args)
+			prompt, err := start.read(cmd, w, args)
 			if err != nil {
 				return err
 			}

@@ -30,7 +30,7 @@ NAME is a saved workflow, or else a Go workflow that some program hosts.`,
 				return asInput(err)
 			}
 			a.warnOfIdleFlags(cmd, w.Kind())
-			prompt, err := start.read(cmd, args)
+			prompt, err := start.read(cmd, w, args)
 			if err != nil {
 				return err
 			}

@@ -16,7 +16,7 @@ func (a *app) typesCommand() *cobra.Command {
 		Use:   "types [FILE --lang LANGUAGE]",
 		Short: "Print types for editors and type checkers",
 		Long: `With no FILE, print the TypeScript declarations of a script's globals.
-With a workflow file, print the types of its roles' meta.`,
+With a workflow file, print the types of its inputs, its output, and its roles' meta and items.`,
 		Example: `  rondo types > workflow-globals.d.ts
   rondo types review.yaml --lang python > review_meta.py`,
 		Args:              takes(0, 1),

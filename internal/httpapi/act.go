@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/schemas"
 )
@@ -41,11 +42,10 @@ func parseSource(file, js string) (*client.Workflow, error) {
 	case js != "":
 		field, path = "script", "workflow.js"
 	}
-	w, err := client.Parse(path, file+js)
+	w, err := decide.ParseSaved(path, file+js, nil)
 	if err != nil {
 		return nil, badInput("%q must be the text of a workflow %[1]s: %[2]v", field, err)
 	}
-	w.SavedOnly = js != ""
 	return &w, nil
 }
 

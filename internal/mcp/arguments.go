@@ -16,7 +16,7 @@ import (
 // arguments has the parameters of all tools. A tool's schema says which it takes.
 type arguments struct {
 	client.Filter
-	ID, Script, Name, Resume, Content, Text, Key string
+	ID, Prompt, Script, Name, Resume, Content, Text, Key string
 	Transcript                                   bool
 	Args, Meta                                   json.RawMessage
 	Step                                         int

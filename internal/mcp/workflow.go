@@ -8,6 +8,7 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/decide"
@@ -38,13 +39,25 @@ func (s *server) workflow(c *call) (*sdk.CallToolResult, error) {
 		return nil, err
 	}
 
-	prompt, opts := "", client.StartOptions{Limits: s.Limits, Dialect: s.Dialect, Workspace: s.Workspace}
-	if w.File == nil {
-		opts.Args = unwrap(in.Args)
-	} else if json.Unmarshal(in.Args, &prompt) != nil {
-		prompt = string(in.Args)
-	}
+	opts := client.StartOptions{Limits: s.Limits, Dialect: s.Dialect}
+	var prompt string
+	prompt, opts.Args = promptAndArgs(w, in)
 	return s.run(c, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Start(ctx, w, prompt, opts) })
+}
+
+// promptAndArgs takes args for the prompt of a workflow file, unless they can be its inputs.
+func promptAndArgs(w client.Workflow, in arguments) (string, json.RawMessage) {
+	args := unwrap(in.Args)
+	if w.File == nil {
+		return in.Prompt, args
+	}
+	switch given := gjson.ParseBytes(args); {
+	case given.String() == "", given.Raw == "{}":
+		return in.Prompt, nil
+	case in.Prompt != "", given.IsObject() && w.File.InputSchema != "":
+		return in.Prompt, json.RawMessage(coerce(gjson.Parse(w.File.InputSchema), given))
+	}
+	return gjson.ParseBytes(in.Args).String(), nil
 }
 
 func parse(source string) (client.Workflow, error) {

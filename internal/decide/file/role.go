@@ -3,7 +3,6 @@ package file
 import (
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +22,6 @@ var (
 	// runsKeys say what runs and with what rights. A worker takes them from its own file.
 	runsKeys = []string{"run", "check", "agent", "http", "access", "env", "cwd", "session"}
 	accesses = []string{"read", "write", "full"}
-	poolName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
 
 	// unsuited gives, for each kind, the keys that it would ignore, and why.
 	unsuited = map[schemas.RoleKind]map[string]string{
@@ -193,8 +191,8 @@ func (r *roleReader) key(p pair) {
 			r.refuse(p.at, `%s cannot have "session", since only a coding agent (%s) keeps one; remove it`, r.owner, strings.Join(codingAgents, ", "))
 		}
 	case "pool":
-		if r.Pool = r.filled(p); r.Pool != "" && !poolName.MatchString(r.Pool) {
-			r.refuse(p.value.at, "%s cannot be the name of a pool; use up to 64 letters, digits, dots, _ and -", quote(r.Pool))
+		if r.Pool = r.filled(p); r.Pool != "" && schemas.CheckPool(r.Pool) != nil {
+			r.refuse(p.value.at, "%w", schemas.CheckPool(r.Pool))
 		}
 	case "each":
 		if r.Each = p.value.json(); p.value.kind == str && p.value.text != "" {

@@ -60,7 +60,15 @@ export class Call {
   private step(): Step {
     const { call, input } = this.start
     const schema = input.schema ? fields(input.schema) : null
-    const data = { ...this.start.fields, prompt: input.prompt, schema, options: fields(input.options) }
+    const data = {
+      ...this.start.fields,
+      prompt: input.prompt,
+      schema,
+      options: fields(input.options),
+      inputs: fields(input.inputs),
+      item: input.item ? parse(input.item) : null,
+      index: input.item ? input.index : null,
+    }
     // The rest is not enumerable, so that a step can be logged or copied as plain data.
     return Object.defineProperties(data, {
       signal: { value: this.controller.signal },

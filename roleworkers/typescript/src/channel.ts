@@ -23,6 +23,9 @@ export interface Input {
   prompt: string
   schema: string
   options: string
+  inputs: string
+  item: string
+  index: number
 }
 
 export interface Start {

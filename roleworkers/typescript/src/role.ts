@@ -44,6 +44,12 @@ export interface Step {
   readonly interrupted: string
   /** What people have told the thread with `rondo tell`, oldest first. */
   readonly notes: readonly string[]
+  /** The thread's inputs, with the defaults filled in. */
+  readonly inputs: Record<string, unknown>
+  /** The item of a list that this step is run for. */
+  readonly item: unknown
+  /** The item's place in that list, from 0. It is null in a step that has no item. */
+  readonly index: number | null
   /** Aborts on a cancel or a timeout. */
   readonly signal: AbortSignal
   /** Adds to the step's live output. */

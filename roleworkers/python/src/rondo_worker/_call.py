@@ -43,6 +43,8 @@ class Input(NamedTuple):
     prompt: str
     schema: str
     options: str
+    inputs: str
+    item: str
 
 
 class Call:
@@ -93,6 +95,9 @@ class Call:
             last_error=s.last_error,
             interrupted=s.interrupted,
             notes=s.notes,
+            inputs=json.loads(given.inputs or "{}"),
+            item=json.loads(given.item or "null"),
+            index=s.index if given.item else None,
             _account=self.account,
         )
 

@@ -86,7 +86,8 @@ class Job:
     async def _read_input(self) -> Input | Ending:
         signal = self._signal
         try:
-            texts = [await self._store.fetch(signal.thread, b) for b in (signal.prompt, signal.schema, signal.options)]
+            blobs = signal.prompt, signal.schema, signal.options, signal.inputs, signal.item
+            texts = [await self._store.fetch(signal.thread, b) for b in blobs]
             given: Input | Ending = Input(await self._threads.get(signal.thread).chain(signal), *texts)
         except Missing as error:
             given = Ending(outcome="failed", error=str(error))

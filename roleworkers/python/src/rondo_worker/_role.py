@@ -132,6 +132,12 @@ class Step:
     """Why an earlier run of this step was cut short. It may have left work half done."""
     notes: list[str] = field(default_factory=list)
     """What people have told the thread with `rondo tell`, oldest first."""
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """The thread's inputs, with the defaults filled in."""
+    item: Any = None
+    """The item of a list that this step is run for."""
+    index: int | None = None
+    """The item's place in that list, from 0. It is None in a step that has no item."""
     _account: Account = field(default_factory=Account, repr=False, compare=False)
 
     @property

@@ -100,7 +100,7 @@ export class Job {
 
   private async readInput(): Promise<Input | Ending> {
     const { signal, shared } = this
-    const fetch = (name: 'prompt' | 'schema' | 'options') => shared.store.fetch(signal.thread, signal[name])
+    const fetch = (name: Exclude<keyof Input, 'chain' | 'index'>) => shared.store.fetch(signal.thread, signal[name])
     let input: Input | Ending
     try {
       let chain = await shared.threads.get(signal.thread).chain(signal)
@@ -108,7 +108,15 @@ export class Job {
         const newest = new Map(chain.map(([role], i) => [role, i]))
         chain = chain.filter(([role], i) => signal.sees.includes(role) && newest.get(role) === i)
       }
-      input = { chain, prompt: await fetch('prompt'), schema: await fetch('schema'), options: await fetch('options') }
+      input = {
+        chain,
+        prompt: await fetch('prompt'),
+        schema: await fetch('schema'),
+        options: await fetch('options'),
+        inputs: await fetch('inputs'),
+        item: await fetch('item'),
+        index: signal.index,
+      }
     } catch (error) {
       if (!(error instanceof Missing)) throw error
       input = { outcome: 'failed', error: error.message }
