@@ -60,6 +60,31 @@ var shapeMistakes = []sample{
 	{withRole("{meta: {a: [string]}}"), "3:17", "type: array"},
 	{withRole("{meta: {a: {type: strng}}}"), "3:24", `(did you mean "string"?)`},
 	{withRole("{meta: {a: {items: string}}}"), "3:25", "write {type: string}"},
+	{withRole("{agent: []}"), "3:14", "is empty"},
+	{withRole("{agent: [pi, cluade]}"), "3:19", `(did you mean "claude"?)`},
+	{withRole("{pool: gpu}"), "3:7", "what plays it"},
+	{withRole("{run: [x], pool: a b}"), "3:23", "cannot name a pool"},
+	{withRole("{sees: a}"), "3:13", "a list of roles"},
+	{withRole("{prompt: a, template: b}"), "3:7", `has a "template"`},
+	{withRole("{check: [x], template: b}"), "3:19", "reads no input"},
+	{withRole("{run: [x], env: [A]}"), "3:22", "each variable"},
+	{withRole("{run: [x], env: {A-B: c}}"), "3:23", "name of a variable"},
+	{withRole("{human: true, cwd: x}"), "3:20", "takes no worker"},
+	{withRole("{http: {url: 'http://h', method: SEND}}"), "3:39", "unknown method"},
+	{withRole("{all: []}"), "3:12", "no members"},
+	{withRole("{concurrency: 2}"), "3:7", `"each"`},
+	{withRole("{each: '[1]', concurrency: 0}"), "3:33", "from 1"},
+	{withRole("{each: '[1]', tolerate: -1}"), "3:30", "from 0"},
+	{withRole("{each: }"), "3:7", "is empty"},
+	{withRole("{with: {a: 1}}"), "3:7", `"workflow"`},
+	{withRole("{event: go, attempts: 2}"), "3:18", "only waits"},
+	{withRole("{sleep: 10}"), "3:14", "10s or 10m"},
+	{withRole("{sleep: 1d, timeout: 1h}"), "3:18", "only waits"},
+	{withRole("{}") + "workspace: gti", "5:12", `"git"`},
+	{withRole("{}") + "inputs: {n: int}", "5:13", `"integer"`},
+	{withRole("{}") + "output: round", "5:9", "each field"},
+	{withRoutes("{START: a, a: b, b: [{catch: error, to: a}, {to: END}]}"), "3:38", "unknown kind of failure"},
+	{withRoutes("{START: a, a: b, b: [{catch: failed, to: END}]}"), "3:29", "only for failures"},
 	{withRoutes("a"), "3:9", "START: coder"},
 	{withRoutes("{a: b, b: END}"), "3:1", "no route from START"},
 	{withRoutes("{START: a, a: b, b: END, END: a}"), "3:34", "nothing comes after END"},
@@ -170,15 +195,17 @@ func TestEditorSchemaAgreesWithTheReader(t *testing.T) {
 	good := []string{
 		read(t, "testdata/every-kind.yaml"), read(t, "testdata/every-kind.json"), branching, withCondition("meta.ok"),
 		withRole("{run: [x], human: false, meta: {a: true}}"), withRole("{agent: 'exec:./a b', timeout: 1.5h}"),
+		withRole("{agent: [pi, codex], session: true, sees: [], pool: p, cwd: x}") + "workspace: {setup: [npm, ci]}",
+		withRole("{each: [1, 2], tolerate: 0, http: {url: 'http://h/{{ item }}', method: PUT, body: {a: [index]}}}"), withRole("{sleep: 1d12h}"),
 		withRoutes("{START: a, a: {to: b}, b: END}") + "$schema: ./workflow-file.schema.json",
 	}
-	for _, block := range strings.Split(read(t, "../../../docs/workflow-files.md"), "```yaml")[1:] {
+	for _, block := range strings.Split(read(t, "../../../docs/workflow-files.md")+read(t, "../../../docs/groups.md"), "```yaml")[1:] {
 		if source, _, _ := strings.Cut(block, "```"); strings.Contains(source, "\nname:") {
 			good = append(good, source)
 		}
 	}
 	for _, source := range good {
-		mustParse(t, "w.yaml", source)
+		mustParseFamily(t, source)
 		if err := validate(source); err != nil {
 			t.Errorf("the schema refuses\n%s\n%v", source, err)
 		}
