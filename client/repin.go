@@ -83,20 +83,18 @@ func (c *Client) checkRepin(ctx context.Context, state *thread.State, w Workflow
 // eachRole calls do for each role that both w and the thread's pinned file have, with what
 // each asks of it.
 func (c *Client) eachRole(ctx context.Context, state *thread.State, w *Workflow, do func(pinned, now schemas.Call) error) error {
-	if w == nil || w.File == nil {
+	if w == nil || w.File == nil || state.Kind != w.Kind() {
 		return nil
 	}
-	source, err := c.store.Fetch(ctx, state.ID, state.Start.Source.Text)
+	deciders := decide.New(c.store, nil)
+	defer deciders.Close()
+	pinned, err := deciders.File(ctx, state)
 	if err != nil {
-		return err
-	}
-	pinned, err := decide.Parse(state.Start.Source.Path, source)
-	if err != nil || pinned.File == nil {
 		return err
 	}
 	for _, role := range w.File.Roles {
 		now, _ := w.File.Call(role.Name)
-		if call, ok := pinned.File.Call(role.Name); ok {
+		if call, ok := pinned.Call(role.Name); ok {
 			if err := do(state.Pinned(call), now); err != nil {
 				return err
 			}
@@ -106,7 +104,7 @@ func (c *Client) eachRole(ctx context.Context, state *thread.State, w *Workflow,
 }
 
 func playedAlike(a, b schemas.Call) bool {
-	return a.Runs == b.Runs && a.Prompt.Hash() == b.Prompt.Hash() && slices.Equal(a.Sees, b.Sees)
+	return a.Runs == b.Runs && a.Prompt.Hash() == b.Prompt.Hash() && a.Template == b.Template && slices.Equal(a.Sees, b.Sees)
 }
 
 // mendRoles records that the thread goes on with the prompts and commands of w, where they
@@ -116,6 +114,7 @@ func (c *Client) mendRoles(ctx context.Context, tx *thread.Tx, w *Workflow) erro
 	err := c.eachRole(ctx, tx.State, w, func(pinned, now schemas.Call) error {
 		if !playedAlike(pinned, now) {
 			pinned.Kind, pinned.Runs, pinned.Prompt, pinned.Sees = now.Kind, now.Runs, now.Prompt, now.Sees
+			pinned.Template, pinned.Reads = now.Template, now.Reads
 			calls = append(calls, pinned)
 		}
 		return nil

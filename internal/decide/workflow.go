@@ -110,9 +110,6 @@ func (w Workflow) Pin() schemas.Start {
 	return start
 }
 
-// Descendants returns the workflows that w may start as children, at any depth.
-func (w Workflow) Descendants() []Workflow { return nil }
-
 // Includes records in a new thread the other files that w is seen to need, so
 // that its moderator reads none.
 func (w Workflow) Includes(tx *thread.Tx) {
