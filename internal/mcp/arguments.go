@@ -17,10 +17,10 @@ import (
 type arguments struct {
 	client.Filter
 	ID, Prompt, Script, Name, Resume, Content, Text, Key string
-	Transcript                                   bool
-	Args, Meta                                   json.RawMessage
-	Step                                         int
-	Offset                                       *int
+	Transcript                                           bool
+	Args, Meta                                           json.RawMessage
+	Step                                                 int
+	Offset                                               *int
 }
 
 // decode reads a tool's arguments, and refuses those that its schema does not name.
