@@ -53,8 +53,8 @@ SIGTERM or Ctrl-C finishes the steps in hand, then exits. A second one hands the
 			w := roleworkers.New(a.bus, roleworkers.Options{Concurrency: concurrency, Workspace: flags.workspaceFor(load), OnAttempt: s.monitor.Attempt})
 			for _, role := range load.roles {
 				w.FileRole(role.workflow.Name, role.workflow.Call(role.name), s.logged(role.handler))
-				runner.GiveSetups(w, role.workflow)
 			}
+			runner.GiveSetups(w, load.workflow)
 			if load.agent != nil {
 				w.Agents(s.logged(load.agent))
 			}
