@@ -214,14 +214,16 @@ func (b *tab) rendered() {
 	b.until("document.querySelectorAll('[aria-busy]').length", 0)
 }
 
-// click uses the mouse, so it fails to work on what is covered. It waits for the
-// Markdown, which moves what is under it.
+// click uses the mouse, once nothing covers the element. It waits for the Markdown,
+// which moves what is under it.
 func (b *tab) click(selector, text string) {
 	b.t.Helper()
-	b.sees(selector, text)
-	b.rendered()
-	at := b.eval("(e => { e.scrollIntoView({block: 'center'}); const r = e.getBoundingClientRect(); " +
-		"return [r.x + r.width / 2, r.y + r.height / 2] })(" + visible(selector, text) + "[0])")
+	b.until(`!document.querySelector('[aria-busy]') && `+visible(selector, text)+`.slice(0, 1).some(e => {
+		e.scrollIntoView({block: 'center'})
+		const r = e.getBoundingClientRect()
+		window.at = [r.x + r.width / 2, r.y + r.height / 2]
+		return e.contains(document.elementFromPoint(...at)) })`, true)
+	at := b.eval("at")
 	x, y, _ := strings.Cut(at, ",")
 	b.do(chromedp.MouseClickXY(must(strconv.ParseFloat(x, 64)), must(strconv.ParseFloat(y, 64))))
 }

@@ -190,6 +190,7 @@ func rightsAndAuthors(b *tab) {
 	b.click(".title button", "Cancel")
 	b.click(".modal button", "Cancel thread")
 	b.sees(".notice", "Cancelled by operator")
+	b.counts(".modal", 0)
 	b.press("3")
 	b.until("[...document.querySelectorAll('.act > :first-child')].map(e => e.textContent.trim())",
 		"Started by web,Answered by approver step 2,Note added by operator,Cancelled by operator")

@@ -17,9 +17,14 @@ const preview = 16 << 10
 type update struct {
 	client.Summary
 	// Private says that the thread runs in a process of its own, not on the services.
-	Private bool          `json:"private"`
-	Limits  client.Limits `json:"limits"`
-	Hints   []string      `json:"hints"`
+	Private   bool           `json:"private"`
+	Limits    client.Limits  `json:"limits"`
+	Hints     []string       `json:"hints"`
+	Workspace bool           `json:"workspace,omitempty"`
+	Ending    schemas.Status `json:"ending,omitempty"`
+	// Inputs come only in a snapshot.
+	Inputs json.RawMessage `json:"inputs,omitempty"`
+	Output json.RawMessage `json:"output,omitempty"`
 	// Result comes once the thread is complete, and ResultCut in its place if it is long.
 	Result    *client.Result `json:"result,omitempty"`
 	ResultCut bool           `json:"resultCut,omitempty"`
@@ -50,11 +55,13 @@ type step struct {
 // now. Only steps change; the other lists just grow. It leaves out all but
 // the last messages of the chain.
 func changes(old, now *client.Thread, last int) update {
+	var inputs json.RawMessage
 	if old == nil {
-		old = new(client.Thread)
+		old, inputs = new(client.Thread), now.Inputs
 	}
 	u := update{
 		Summary: now.Summary, Private: now.Route.Private(), Limits: now.Limits, Hints: append([]string{}, now.Hints...),
+		Workspace: now.Workspace, Ending: now.Ending, Inputs: inputs, Output: now.Output,
 		Messages: []message{}, Steps: []step{}, Logs: []string{},
 		Acts:      append([]client.Act{}, now.Acts[len(old.Acts):]...),
 		Notes:     append([]client.Note{}, now.Notes[len(old.Notes):]...),

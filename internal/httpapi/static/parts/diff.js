@@ -67,6 +67,14 @@ export function Diff({ patch, children }) {
     header?.focus({ preventScroll: true })
     header?.scrollIntoView({ block: 'start' })
   }, [picked])
+  // The next file may be too far away to be drawn, so j and k are not left to the page.
+  function onKeyDown(event) {
+    const by = { j: 1, k: -1 }[event.key]
+    const next = by && files[files.indexOf(rows[event.target.dataset.index]) + by]
+    if (!next || !event.target.dataset.index || event.ctrlKey || event.metaKey) return
+    event.stopPropagation()
+    setPicked({ file: next })
+  }
   function fold({ path }) {
     const next = new Set(folded)
     if (!next.delete(path)) next.add(path)
@@ -79,7 +87,7 @@ export function Diff({ patch, children }) {
     </button>`
   const draw = (row, i) => (row.lines ? header(row, i) : html`<${Line} key=${i} line=${row} />`)
   return html`
-    <div class="card diff" ref=${box}>
+    <div class="card diff" ref=${box} onKeyDown=${onKeyDown}>
       <header><${FileList} files=${files} onPick=${(file) => setPicked({ file })} />${children}</header>
       <${Rows} rows=${rows} height=${20} draw=${draw} wanted=${wanted} />
     </div>`

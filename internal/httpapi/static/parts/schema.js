@@ -68,9 +68,10 @@ const READERS = {
       'line',
       wrong,
     ),
-  text({ schema, required }, text, wrong) {
+  text({ schema, required, name }, text, wrong) {
     const length = [...text].length
     if (text === '' && !required) return undefined
+    if (text === '' && name.startsWith('inputs.') && !('default' in schema)) wrong('Fill this in.') // A blank start costs money.
     if (length < schema.minLength)
       wrong(text === '' ? 'Fill this in.' : `Write at least ${plural(schema.minLength, 'character')}.`)
     if (length > schema.maxLength)

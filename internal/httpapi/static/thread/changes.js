@@ -14,10 +14,10 @@ export const changedSteps = (thread) =>
 
 // Changes keeps the diff that is being read. When version changes, it says so and offers the new one.
 export function Changes({ thread, query = {}, version }) {
-  const [read, setRead] = useState({ version, times: 0 })
-  const { data, error } = useGet(`/threads/${thread.id}/changes`, query, { read: getText, version: read.times })
-  const again = () => setRead({ version, times: read.times + 1 })
-  if (data === '' && read.version !== version) again()
+  const [read, setRead] = useState(version)
+  const { data, error } = useGet(`/threads/${thread.id}/changes`, query, { read: getText, version: read })
+  const again = () => setRead(version)
+  if (data === '' && read !== version) again()
   if (data === undefined || error) return html`<${Pending} error=${error} />`
   if (data === '') return html`<${Empty} title="No file has changed" />`
   const outdated = html`
@@ -27,7 +27,7 @@ export function Changes({ thread, query = {}, version }) {
     <//></div>`
   return html`
     <div class="stack">
-      ${read.version !== version && outdated}
+      ${read !== version && outdated}
       <${Diff} patch=${data}>
         <button type="button" class="quiet" onClick=${() => save(data, `${shortId(thread.id).slice(1)}.diff`)}>Save</button>
       <//>

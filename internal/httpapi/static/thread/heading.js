@@ -96,6 +96,7 @@ export function Notices({ thread: t }) {
     ${t.status === 'failed' && html`<${Notice} tone="failed"><strong>The thread failed</strong>${error}${goOn}<//>`}
     ${t.status === 'paused' && html`<${Notice} tone="paused"><p><strong>Paused. </strong>${pauseReason(t)}</p>${error}${goOn}<//>`}
     ${canceller && html`<${Notice} tone="cancelled"><p>Cancelled by ${canceller.by} at ${clock(canceller.at)}.</p><//>`}
+    ${t.ending && html`<${Notice} tone="running"><p>It will be ${t.ending} once its children have stopped and its finally role has run.</p><//>`}
     ${failed > 0 && failures}
     ${t.hints.map((hint) => html`<${Hint} key=${hint} thread=${t} hint=${hint} />`)}`
 }

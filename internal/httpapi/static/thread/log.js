@@ -4,7 +4,16 @@ import { html } from '../core/view.js'
 import { Clock, Empty, StepLink } from '../parts/basics.js'
 import { Rows } from '../parts/rows.js'
 
-const ACTS = { start: 'Started', fork: 'Forked', answer: 'Answered', send: 'Event sent', tell: 'Note added', cancel: 'Cancelled', resume: 'Resumed', repin: 'Repinned' }
+const ACTS = {
+  start: 'Started',
+  fork: 'Forked',
+  answer: 'Answered',
+  send: 'Event sent',
+  tell: 'Note added',
+  cancel: 'Cancelled',
+  resume: 'Resumed',
+  repin: 'Repinned',
+}
 
 function line(text, i) {
   const tone = /^\[warn\]/.test(text) ? 'paused' : /^\[error\]|^\S.* failed: /.test(text) ? 'failed' : null

@@ -1,0 +1,8 @@
+name: fix
+inputs:
+  task: string
+roles:
+  coder: {}
+routes:
+  START: coder
+  coder: END
