@@ -98,6 +98,8 @@ func (h *history) addEvent(ctx context.Context, e *schemas.Event, at int64) erro
 		h.logs = append(h.logs, e.Text)
 	case schemas.StepOpened:
 		return h.open(ctx, e, at)
+	case schemas.ThreadRepinned:
+		return h.repin(ctx)
 	case schemas.ThreadResumed:
 		for _, st := range h.steps {
 			if !st.settled && (st.Status != StepFailed || st.Group == 0 && st.Kind.Dispatched() && !st.IsGroup()) {

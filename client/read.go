@@ -91,7 +91,11 @@ func (c *Client) Step(ctx context.Context, id string, number int) (*StepDetail, 
 		*blob = schemas.Inline(whole)
 	}
 	d.Options = json.RawMessage(text.ValidJSON(options.Text))
-	return d, h.describe(ctx, st.call, &d.Step)
+	if err := h.describe(ctx, st.call, &d.Step); err != nil {
+		return nil, err
+	}
+	*d.Prompt = cmp.Or(*d.Prompt, h.unrecordedPrompt(ctx, st.call))
+	return d, nil
 }
 
 // Records returns a thread's log. Large content stays a reference; see Content.

@@ -115,6 +115,7 @@ func (b *tab) fits(name string) {
 		for _, theme := range []string{"dark", "light"} {
 			b.eval("document.documentElement.dataset.theme = " + strconv.Quote(theme))
 			picture := must(chromedp.Run(b.ctx, chromedp.CaptureScreenshot()))
+			b.call(nil, os.MkdirAll(*shots, 0o700))
 			b.call(nil, os.WriteFile(filepath.Join(*shots, name+"-"+size.name+"-"+theme+".png"), picture, 0o600))
 		}
 	}

@@ -66,6 +66,14 @@ func (s *State) repin(st *step) {
 	}
 }
 
+// OpenCall returns what a step asks now, or nil unless it is open.
+func (s *State) OpenCall(number int) *schemas.Call {
+	if st := s.open[number]; st != nil {
+		return st.call
+	}
+	return nil
+}
+
 // Pinned returns what a role is asked, given what the pinned file asks of it.
 func (s *State) Pinned(call schemas.Call) schemas.Call {
 	if mended := s.repinned[call.Role]; mended != nil {

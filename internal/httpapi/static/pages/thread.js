@@ -56,7 +56,9 @@ function Thread({ live }) {
   const script = live.kind === 'script'
   const tabs = Object.keys(PANELS).filter((name) => name !== 'changes' || changedSteps(live).length > 0)
   const tab = tabs.includes(param('tab')) ? param('tab') : script ? 'timeline' : 'messages'
-  useKeys(Object.fromEntries(Object.keys(PANELS).map((name, i) => [i + 1, () => tabs.includes(name) && go(tabLink(name))])))
+  useKeys(
+    Object.fromEntries(Object.keys(PANELS).map((name, i) => [i + 1, () => tabs.includes(name) && go(tabLink(name))])),
+  )
   const sizes = { messages: thread.messages.length, timeline: thread.steps.length, log: thread.logs.length || null }
   const choices = tabs.map((name) => ({
     label: name === 'graph' && script ? 'phases' : name,

@@ -93,7 +93,11 @@ export function waitsFor(step) {
   if (step.status === 'queued')
     return joined(step.pool && `waits for pool ${step.pool}`, step.retryAt && `again at ${clock(step.retryAt)}`)
   if (step.status !== 'waiting') return ''
-  return joined(step.child && 'its child waits', step.event && `waits for ${step.event}`, step.due && `until ${clock(step.due)}`)
+  return joined(
+    step.child && 'its child waits',
+    step.event && `waits for ${step.event}`,
+    step.due && `until ${clock(step.due)}`,
+  )
 }
 
 // OpenStep is a step with no result.
