@@ -12,7 +12,7 @@ archives:
   - formats: [tar.gz]
     format_overrides:
       - {goos: windows, formats: [zip]}
-    files: [LICENSE, README.md]
+    files: [LICENSE, README.md, {src: internal/httpapi/static/lib/*.LICENSE, strip_parent: true}]
 checksum:
   name_template: checksums.txt
 changelog:

@@ -27,6 +27,7 @@ type history struct {
 	acts      []Act
 	notes     []Note
 	result    Result
+	repinned  bool
 	warned    bool // of a cost that was not reported
 
 	inputs, output json.RawMessage

@@ -9,6 +9,7 @@ import (
 
 // repin gives the steps that are open what a repin has them ask.
 func (h *history) repin(ctx context.Context) error {
+	h.repinned = true
 	for _, st := range h.steps {
 		call := h.state.OpenCall(st.Number)
 		if call == nil {
@@ -24,9 +25,9 @@ func (h *history) repin(ctx context.Context) error {
 }
 
 // unrecordedPrompt returns the prompt that the pinned file gives a step's role, if the step
-// is of log format 1, which recorded none.
+// is of log format 1, which recorded none. After a repin that file is another.
 func (h *history) unrecordedPrompt(ctx context.Context, call *schemas.Call) string {
-	if h.state.Kind != schemas.KindFile || !call.Prompt.IsZero() || call.Runs != "" || !call.Kind.Dispatched() {
+	if h.state.Kind != schemas.KindFile || h.repinned || !call.Prompt.IsZero() || call.Runs != "" || !call.Kind.Dispatched() {
 		return ""
 	}
 	deciders := decide.New(h.store, nil)
