@@ -64,10 +64,8 @@ function useWindow(event, hear) {
 }
 
 function Top({ section }) {
-  const [acts, setActs] = useState(0)
-  useWindow('acted', () => setActs((n) => n + 1))
   useWindow('connection', useRedraw())
-  const waiting = useGet('/inbox', { limit: 0 }, { every: 15_000, version: `${acts} ${section.path === '/inbox'}` })
+  const waiting = useGet('/inbox', { limit: 0 }, { every: 15_000, version: section.path === '/inbox' })
     .data?.total
   const item = (s) => html`
     <a href=${s.path} aria-current=${s === section ? 'page' : null}>

@@ -3,8 +3,8 @@
 import { follow, get } from './api.js'
 import { useEffect, useRef, useState } from './view.js'
 
-// useGet asks for nothing if path is false. It asks again every so many milliseconds, and when
-// version changes, and keeps its data meanwhile. With keep it also does so for a new request.
+// useGet asks for nothing if path is false. It asks again when version changes, and with every,
+// after so many milliseconds or an act. Its data stays meanwhile, and with keep also for a new request.
 export function useGet(path, query, { every, version, keep, read = get } = {}) {
   const key = JSON.stringify([path, query])
   const [state, setState] = useState({})
@@ -12,18 +12,22 @@ export function useGet(path, query, { every, version, keep, read = get } = {}) {
     if (!path) return setState({})
     const life = new AbortController()
     let timer
+    let asked = 0
     async function ask(first) {
+      const mine = ++asked
+      clearTimeout(timer)
       if (first || !document.hidden) {
         const answer = await read(path, query, life.signal).then(
           (data) => ({ data }),
           (error) => ({ error }),
         )
-        if (life.signal.aborted) return
+        if (life.signal.aborted || mine !== asked) return
         setState((old) => ({ key, data: old.key === key ? old.data : undefined, ...answer }))
       }
       if (every) timer = setTimeout(ask, every)
     }
     ask(true)
+    if (every) addEventListener('acted', ask, { signal: life.signal })
     return () => {
       life.abort()
       clearTimeout(timer)

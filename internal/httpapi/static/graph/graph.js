@@ -24,9 +24,9 @@ export function routeOf(routes, d) {
 
 // rowsOf gives what stands under a role's name: how it runs, its members, and remarks.
 function rowsOf(role, routes, remarks, depth = 0) {
-  const runs = routes.find((e) => e.to === role && e.runs)?.runs
+  const does = routes.find((e) => e.to === role && e.does)?.does
   const members = routes.filter((e) => e.link === 'member' && e.from === role && depth < 8)
-  const own = [runs, ...(remarks[role] ?? [])].filter(Boolean).map((text) => ({ text, depth }))
+  const own = [does, ...(remarks[role] ?? [])].filter(Boolean).map((text) => ({ text, depth }))
   return own.concat(
     members.flatMap(({ to }) => [{ text: to, role: to, depth }, ...rowsOf(to, routes, remarks, depth + 1)]),
   )

@@ -8,7 +8,7 @@ import { html, useRef, useState, useTitle } from '../core/view.js'
 import { Ago, Choices, Empty, Pending, ThreadBadge } from '../parts/basics.js'
 import { Answers } from '../thread/answer.js'
 import { Changes, changedSteps } from '../thread/changes.js'
-import { Notices, Title } from '../thread/heading.js'
+import { Notices, Title, waitingCallers } from '../thread/heading.js'
 import { Message } from '../thread/message.js'
 import { StepDrawer } from '../thread/step.js'
 import { Followed } from './thread.js'
@@ -66,7 +66,7 @@ function Settled({ thread, answered }) {
   const next = data?.threads.find((other) => other.id !== thread.id)
   const last = thread.steps.findLast((step) => step.by)
   return html`
-    <${Empty} title=${answered ? 'Your answer is recorded' : 'This thread has no open question'}>
+    <${Empty} title=${answered ? 'Your answer is recorded' : 'No question is open'}>
       ${!answered && last && `${last.by} answered step ${last.step}.`}
       <div class="buttons">
         <a class="button" href="/inbox">Inbox</a>
@@ -94,7 +94,7 @@ function Review({ live: thread }) {
     <div class="review">
       <aside ref=${form}>
         <${Answers} thread=${thread} onAnswered=${() => setAnswered(true)} />
-        ${!thread.questions && html`<${Settled} thread=${thread} answered=${answered} />`}
+        ${!thread.questions && waitingCallers(thread).length === 0 && html`<${Settled} thread=${thread} answered=${answered} />`}
       </aside>
       <div>
         <${Choices} kind="tabs" label="Work to review" choices=${choices}>

@@ -13,6 +13,7 @@ import {
   plural,
   sentence,
   shortId,
+  stepName,
   tokens,
 } from '../core/format.js'
 import { html } from '../core/view.js'
@@ -79,9 +80,23 @@ function Hint({ thread, hint }) {
     <//>`
 }
 
+export const waitingCallers = (t) => t.steps.filter((step) => step.child && step.status === 'waiting')
+
+const MAX_CHILDREN = 10
+
+function WaitingChildren({ steps }) {
+  const child = (step) => html`<a key=${step.step} href=${`/inbox/${step.child}`}>${stepName(step)}</a>`
+  return html`
+    <${Notice} tone="waiting">
+      <p><strong>${plural(steps.length, 'child thread')} ${steps.length === 1 ? 'waits' : 'wait'}</strong> for a person or an event:</p>
+      <div class="links">${steps.slice(0, MAX_CHILDREN).map(child)}${steps.length > MAX_CHILDREN && html`<a href="/inbox">and others</a>`}</div>
+    <//>`
+}
+
 export function Notices({ thread: t }) {
   const goOn = t.private && resumable(t) && html`<${Elsewhere} thread=${t} />`
   const error = t.error && html`<p class="lines mono">${t.error}</p>`
+  const callers = waitingCallers(t)
   const canceller = t.status === 'cancelled' && t.acts.findLast(({ act }) => act === 'cancel')
   const failed =
     t.status === 'completed' && t.kind === 'script' && t.steps.filter((step) => step.status === 'failed').length
@@ -97,6 +112,7 @@ export function Notices({ thread: t }) {
     ${t.status === 'paused' && html`<${Notice} tone="paused"><p><strong>Paused. </strong>${pauseReason(t)}</p>${error}${goOn}<//>`}
     ${canceller && html`<${Notice} tone="cancelled"><p>Cancelled by ${canceller.by} at ${clock(canceller.at)}.</p><//>`}
     ${t.ending && html`<${Notice} tone="running"><p>It will be ${t.ending} once its children have stopped and its finally role has run.</p><//>`}
+    ${callers.length > 0 && html`<${WaitingChildren} steps=${callers} />`}
     ${failed > 0 && failures}
     ${t.hints.map((hint) => html`<${Hint} key=${hint} thread=${t} hint=${hint} />`)}`
 }

@@ -90,6 +90,7 @@ export const ThreadOutput = ({ thread }) =>
 
 // waitsFor says what an open step is held up by.
 export function waitsFor(step) {
+  if (step.merging) return 'its changes are being merged'
   if (step.status === 'queued')
     return joined(step.pool && `waits for pool ${step.pool}`, step.retryAt && `again at ${clock(step.retryAt)}`)
   if (step.status !== 'waiting') return ''

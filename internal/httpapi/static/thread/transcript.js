@@ -1,7 +1,7 @@
 // All that a step's role said and did, as it goes on.
 
 import { get } from '../core/api.js'
-import { clock, cost, count, cut, duration, isOpen, joined, parse, pretty, tokens } from '../core/format.js'
+import { clock, cost, count, cut, duration, isObject, isOpen, joined, parse, pretty, tokens } from '../core/format.js'
 import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from '../core/view.js'
 import { Empty, Failure, Pending } from '../parts/basics.js'
 import { Rows } from '../parts/rows.js'
@@ -59,9 +59,12 @@ function arrange(entries) {
   return rows
 }
 
-function indented(text) {
+// spelledOut writes a tool's arguments one under another, with the lines of a text as lines.
+function spelledOut(text) {
   try {
-    return pretty(parse(text))
+    const line = ([name, v]) => `${name}:${v?.includes?.('\n') ? '\n' : ' '}${typeof v === 'string' ? v : pretty(v)}`
+    const given = parse(text)
+    return isObject(given) ? Object.entries(given).map(line).join('\n') : text
   } catch {
     return text
   }
@@ -72,7 +75,7 @@ const FOLDED = { prompt: 'Prompt', reasoning: 'Reasoning', tool_call: 'Tool', to
 function Folded({ entry: { type, name, text, time, failed, result }, open, onToggle }) {
   const tool = type === 'tool_call'
   const body = () => html`
-    <div class="stack"><${Prose} text=${tool ? indented(text) : text} exact /><${Prose} text=${result?.text} exact /></div>`
+    <div class="stack"><${Prose} text=${tool ? spelledOut(text) : text} exact /><${Prose} text=${result?.text} exact /></div>`
   return html`
     <details open=${open} onToggle=${(event) => onToggle(event.target.open)} data-status=${failed || result?.failed ? 'failed' : null}>
       <summary>
