@@ -120,7 +120,15 @@ func (c *Client) findStepWork(ctx context.Context, id string, log *store.FileLog
 	if attempt == nil && work.Attempt != 0 {
 		return before, after, thread.Refuse("step %d of thread %s has no attempt %d that has ended; list them with: rondo show %[2]s --step %[1]d", work.Step, id, work.Attempt)
 	}
+	t, err := c.Get(ctx, id)
+	if err != nil {
+		return before, after, err
+	}
+	// A group's work is that of its members.
 	within := map[int]bool{work.Step: true}
+	for _, st := range t.Steps {
+		within[st.Number] = within[st.Number] || within[st.Group]
+	}
 	var last *schemas.Change // the step's own newest edits
 	var taken []int          // places in log.Changes
 	n, earlier := log.Inherited, log.Inherited

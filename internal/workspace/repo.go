@@ -40,8 +40,6 @@ const repoSettings = `[core]
 	protectHFS = true
 	protectNTFS = true
 	compression = 1
-[checkout]
-	workers = 0
 [submodule]
 	recurse = false
 `
