@@ -19,6 +19,7 @@ func (c *Client) Export(ctx context.Context, id string, to io.Writer) error {
 	if err != nil {
 		return err
 	}
+	c.dropDamagedTranscripts(ctx, log)
 	return export.Write(ctx, to, log)
 }
 

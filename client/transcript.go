@@ -2,14 +2,17 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rondo/rondo/internal/export"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
 // A page of a transcript takes no further part once it has this much text.
@@ -95,7 +98,9 @@ func (c *Client) transcriptPage(ctx context.Context, h *history, step int, from 
 		parts, err := c.transcriptParts(ctx, h, st, dispatch)
 		for ; err == nil && at.part < len(parts) && !page.More; at.part, at.entry = at.part+1, 0 {
 			var entries []schemas.Entry
-			entries, err = c.store.Transcript(ctx, h.state.ID, parts[at.part])
+			if entries, err = c.store.Transcript(ctx, h.state.ID, parts[at.part]); errors.Is(err, store.ErrContent) {
+				entries, err = []schemas.Entry{{Type: schemas.EntryNotice, Time: st.OpenedAt, Text: "A part of the transcript is missing or damaged here."}}, nil
+			}
 			if add(at.run+1, entries); !parts[at.part].Stored() {
 				break
 			}
@@ -142,4 +147,25 @@ func (c *Client) transcriptParts(ctx context.Context, h *history, st *stepHistor
 // for a check, whose result is its output.
 func (st *stepHistory) resultInTranscript() bool {
 	return st.Agent != "" && !strings.HasPrefix(st.Agent, "exec:") || st.call.Kind == schemas.RoleCheck && len(st.attempts) > 0
+}
+
+// dropDamagedTranscripts leaves out of a log, and its children's, the parts that cannot be
+// read. They must not keep the thread's results from being exported.
+func (c *Client) dropDamagedTranscripts(ctx context.Context, log *export.Log) {
+	for e := range log.Events {
+		if e.Attempt == nil {
+			continue
+		}
+		e.Attempt.Transcript = slices.DeleteFunc(e.Attempt.Transcript, func(part schemas.Blob) bool {
+			_, err := log.Fetch(ctx, part)
+			if !errors.Is(err, store.ErrContent) {
+				return false
+			}
+			c.bus.Logger().Warn("a damaged part of a transcript is left out", "thread", log.ID, "step", e.Step)
+			return true
+		})
+	}
+	for _, child := range log.Children {
+		c.dropDamagedTranscripts(ctx, child)
+	}
 }

@@ -86,6 +86,11 @@ func (s *Store) examine(ctx context.Context, id string, repair bool) (Damage, er
 			d.Problem = state.Error
 			return errScanned
 		}
+		for _, e := range rec.Events {
+			if e.Attempt != nil { // A lost transcript is no reason to cut a thread back, and pay again.
+				e.Attempt.Transcript = nil
+			}
+		}
 		for _, blob := range blobsOf(rec) {
 			if err == nil {
 				_, err = s.Fetch(ctx, id, *blob)

@@ -166,4 +166,13 @@ calls 3 200
 	s.rondo(0, "rm", id)
 	s.rondo(0, "import", s.write("thread.jsonl", exported))
 	s.equal(s.text(show...), whole)
+
+	// The thread outlasts the loss of its transcript.
+	b, err = bus.Open(t.Context(), bus.Options{Data: s.path("data")})
+	s.must(err)
+	s.must(b.Purge(t.Context(), b.Prefix().ContentStream(), b.Prefix().Subject("content", id, ">"), 0))
+	b.Close()
+	s.contains(s.text(show...), "missing or damaged")
+	s.rondo(0, "doctor")
+	s.rondo(0, "export", id).says("left out")
 }

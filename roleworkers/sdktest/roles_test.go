@@ -58,6 +58,22 @@ func TestARoleIsGivenItsStepAndAccountsForIt(t *testing.T) {
 	})
 }
 
+func TestARoleGetsItsNotesAndWhatItSees(t *testing.T) {
+	eachSDK(t, func(t *testing.T, k sdk) {
+		s := newSite(t)
+		s.worker(k.roles)
+		id := s.startFile(`name: sdk
+roles: {seen: {human: true}, unseen: {human: true}, act: {sees: [seen]}}
+routes: {START: seen, seen: [{if: round < 2, to: seen}, {to: unseen}], unseen: act, act: END}`, "first")
+		check(t, s.client.Tell(t.Context(), id, "né"))
+		for _, content := range []string{"older", "told", "unseen"} {
+			s.ends(id, schemas.Waiting)
+			check(t, s.client.Answer(t.Context(), id, client.Answer{Content: content}))
+		}
+		equal(t, s.ends(id, schemas.Completed).Result.Text, "né first told")
+	})
+}
+
 func TestABadRoleFailsOnlyItsAttempt(t *testing.T) {
 	eachSDK(t, func(t *testing.T, k sdk) {
 		s := newSite(t)
@@ -93,6 +109,9 @@ func TestErrorsSayWhetherToRetry(t *testing.T) {
 			id := s.start("act", "attempts: 3", string(outcome))
 			thread := s.ends(id, status)
 			equal(t, s.history(id)[0].Outcome, outcome)
+			if outcome == schemas.OutcomeQuota {
+				equal(t, s.history(id)[0].RetryAfterMs, 3_600_000)
+			}
 			if outcome == schemas.OutcomeBusy {
 				equal(t, s.history(id)[0].RetryAfterMs, 50)
 				equal(t, thread.Result.Text, "attempt 1")

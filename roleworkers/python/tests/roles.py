@@ -29,6 +29,8 @@ def act(messages, step):
             seen = [step.thread, step.workflow, step.role, step.step, step.attempt, step.round, step.max_rounds]
             seen += [step.prompt, step.schema["required"], step.options, step.last_error, messages[0].meta]
             return Result(messages[0].role, {"approved": True, "seen": seen}, Usage(10, 20, 0.5))
+        case "told":
+            return Result(" ".join([*step.notes, *(m.content for m in messages)]))
         case "typed":
             return Result("typed", Verdict(True))
         case "retry" if step.attempt > 1:
@@ -41,7 +43,7 @@ def act(messages, step):
         case "permanent":
             raise Permanent("no use")
         case "quota":
-            raise Quota("used up")
+            raise Quota("used up", retry_after=3600)
         case "misconfigured":
             raise Misconfigured("no key")
         case "not an error":

@@ -20,6 +20,8 @@ function act(messages, step) {
       const usage = { inputTokens: 10, outputTokens: 20, costUsd: 0.5 }
       return { content: messages[0].role, meta: { approved: true, seen }, usage }
     }
+    case 'told':
+      return { content: [...step.notes, ...messages.map((m) => m.content)].join(' ') }
     case 'typed':
       return { content: 'typed', meta: { approved: true, note: undefined } }
     case 'busy':
@@ -29,7 +31,7 @@ function act(messages, step) {
     case 'permanent':
       throw new Permanent('no use')
     case 'quota':
-      throw new Quota('used up')
+      throw new Quota('used up', { retryAfterMs: 3_600_000 })
     case 'misconfigured':
       throw new Misconfigured('no key')
     case 'not an error':
