@@ -139,13 +139,3 @@ func (c *Client) addChildren(ctx context.Context, log *export.Log, caller *threa
 	}
 	return nil
 }
-
-// partFor returns the workflow of that name among w and those that it calls, or nil.
-func partFor(w *Workflow, name string) *Workflow {
-	for _, part := range append([]Workflow{*w}, w.Descendants()...) {
-		if part.Name == name {
-			return &part
-		}
-	}
-	return nil
-}

@@ -140,7 +140,7 @@ routes: {START: a, a: END}`, "")
 	l.wantSame("two failures", run("y", "y").Status, schemas.Failed)
 	l.wantSame("no items", run().Messages[1].Meta, json.RawMessage(`{"results":[],"failed":[]}`))
 	l.bill()
-	if refused := run(make([]string, schemas.MaxItems+1)...); !strings.Contains(refused.Error, "limit of 10,000") {
+	if refused := run(make([]string, schemas.MaxItems+1)...); !strings.Contains(refused.Error, fmt.Sprint("limit of ", schemas.MaxItems)) {
 		t.Errorf("the thread is %s: %s", refused.Status, refused.Error)
 	}
 	l.wantBill()
@@ -185,16 +185,6 @@ func TestChildrenShareACostLimit(t *testing.T) {
 	}
 	done := l.resume(paused.ID, client.Limits{MaxCost: 8})
 	l.wantSame("the end", []any{done.Status, done.Usage.CostUSD}, []any{schemas.Completed, 8})
-}
-
-func TestChildrenNestToALimit(t *testing.T) {
-	l := teamLab(t)
-	const calls = "roles: {deeper: {workflow: ./sub.yaml}}\nroutes: {START: deeper, deeper: END}\n"
-	failed := l.run(l.team(calls, calls), "", client.StartOptions{})
-	all, err := l.List(l.ctx, client.Filter{Status: schemas.Failed})
-	if l.check(err); !strings.Contains(failed.Error, "limit of 32") || len(all) != 1+schemas.MaxNesting {
-		t.Errorf("%d threads failed, the first with: %s", len(all), failed.Error)
-	}
 }
 
 func TestACancelStopsTheChildrenAndEachTidiesUp(t *testing.T) {

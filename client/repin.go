@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
-	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -80,58 +78,6 @@ func (c *Client) checkRepin(ctx context.Context, state *thread.State, w Workflow
 	return nil
 }
 
-// eachRole calls do for each role that both w and the thread's pinned file have, with what
-// each asks of it.
-func (c *Client) eachRole(ctx context.Context, state *thread.State, w *Workflow, do func(pinned, now schemas.Call) error) error {
-	if w == nil || w.File == nil || state.Kind != w.Kind() {
-		return nil
-	}
-	deciders := decide.New(c.store, nil)
-	defer deciders.Close()
-	pinned, err := deciders.File(ctx, state)
-	if err != nil {
-		return err
-	}
-	for _, role := range w.File.Roles {
-		now, _ := w.File.Call(role.Name)
-		if call, ok := pinned.Call(role.Name); ok {
-			if err := do(state.Pinned(call), now); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func playedAlike(a, b schemas.Call) bool {
 	return a.Runs == b.Runs && a.Prompt.Hash() == b.Prompt.Hash() && a.Template == b.Template && slices.Equal(a.Sees, b.Sees)
-}
-
-// mendRoles records that the thread goes on with the prompts and commands of w, where they
-// differ. Its routes, meta, attempts and timeouts stay as pinned.
-func (c *Client) mendRoles(ctx context.Context, tx *thread.Tx, w *Workflow) error {
-	var calls []schemas.Call
-	err := c.eachRole(ctx, tx.State, w, func(pinned, now schemas.Call) error {
-		if !playedAlike(pinned, now) {
-			pinned.Kind, pinned.Runs, pinned.Prompt, pinned.Sees = now.Kind, now.Runs, now.Prompt, now.Sees
-			pinned.Template, pinned.Reads = now.Template, now.Reads
-			calls = append(calls, pinned)
-		}
-		return nil
-	})
-	if err != nil || tx.Status == schemas.Completed {
-		return err
-	}
-	return tx.Repin(nil, calls)
-}
-
-// checkRoles refuses to run a fork of parent from a file whose commands are not the pinned ones.
-func (c *Client) checkRoles(ctx context.Context, parent *thread.State, w *Workflow) error {
-	return c.eachRole(ctx, parent, w, func(pinned, now schemas.Call) error {
-		if keys := pinned.Runs.Differences(now.Runs); keys != nil {
-			return thread.Refuse("role %q in %s differs in %s from what thread %s pinned; to run the file as it is now, add: --with %[2]s",
-				now.Role, w.Path, strings.Join(keys, ", "), parent.ID)
-		}
-		return nil
-	})
 }

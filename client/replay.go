@@ -53,8 +53,8 @@ func (l *Log) Replay(ctx context.Context, with *Workflow) (*ReplayReport, error)
 	report := replay.NewReport()
 	for i, log := range append([]*export.Log{l.log}, l.log.Children...) {
 		own := with
-		if i > 0 && with != nil {
-			own = partFor(with, log.Start().Workflow)
+		if i > 0 {
+			own = childIn(with, log.Start())
 		}
 		d, err := deciders.Replay(ctx, log, own)
 		if err != nil {

@@ -46,6 +46,8 @@ type Grant struct {
 	Epoch int `json:"epoch"`
 	// Inbox is the caller's.
 	Inbox string `json:"inbox"`
+	// Pins counts the caller's WorkflowPinned events that the child has been brought in line with.
+	Pins int `json:"pins,omitempty"`
 	// Counted is how much of the child's spending the caller has recorded. Under a budget or
 	// a cost limit, a child that has spent more starts no role.
 	Counted Spending `json:"counted,omitempty,omitzero"`

@@ -122,7 +122,16 @@ func (c *Children) commit(ctx context.Context, caller string, tx *thread.Tx) err
 	if _, err := c.store.Append(ctx, tx); err != nil {
 		return err
 	}
-	if err := c.queue.Recall(ctx, tx.ID, tx.Recalled()); err != nil || !tx.Active() && tx.Route.Private() {
+	recalled := tx.Recalled()
+	if slices.ContainsFunc(tx.Events(), func(e schemas.Event) bool { return e.Type == schemas.ThreadRepinned }) {
+		// Its moderator publishes these again, as they now are, unless a worker has claimed them.
+		for _, dispatch := range tx.InFlight() {
+			if _, signal := tx.Signal(c.bus.Prefix(), dispatch); signal.Runs != "" {
+				recalled = append(recalled, dispatch)
+			}
+		}
+	}
+	if err := c.queue.Recall(ctx, tx.ID, recalled); err != nil || !tx.Active() && tx.Route.Private() {
 		return err
 	}
 	return c.queue.Nudge(ctx, &tx.Summary)

@@ -63,6 +63,7 @@ func (s *State) apply(e *schemas.Event) error {
 		s.grant, s.cache = *e.Grant, cache{}
 	case schemas.WorkflowPinned:
 		put(&s.pinned, e.Pinned.Key, e.Pinned)
+		s.pins++
 	case schemas.ScriptLoaded:
 		s.loaded = append(s.loaded, *e)
 	case schemas.ChildStarted:

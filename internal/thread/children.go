@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +42,8 @@ func ChildID(caller string, step int) string {
 
 // Pin keeps a workflow that the thread, or one of its children, may start as a child.
 func (tx *Tx) Pin(p schemas.Pinned) {
-	if old := tx.pinned[p.Key]; old == nil || old.Start.Source.Text.Hash() != p.Start.Source.Text.Hash() {
+	if old := tx.pinned[p.Key]; old == nil || old.Start.Source.Text.Hash() != p.Start.Source.Text.Hash() || !reflect.DeepEqual(old.Mended, p.Mended) {
+		p.Mended = slices.Clone(p.Mended) // The store changes the Blobs of an event.
 		tx.emit(schemas.Event{Type: schemas.WorkflowPinned, Pinned: &p})
 	}
 }
@@ -133,11 +135,27 @@ func (s *State) createChild(st *step, tx *Tx) {
 		start.Args = schemas.Inline(text.JSON(prompt.Text))
 	}
 	tx.Create(start, prompt.Text, s.childLimits(tx.State), s.childRoute(start.Kind, start.Workflow))
+	for _, e := range s.loaded {
+		tx.Load(e.Text, *e.Source)
+	}
+}
+
+// passPins gives a child the workflows that its caller has pinned, and moves it to its own as
+// that now is.
+func (s *State) passPins(st *step, tx *Tx) {
 	for _, p := range s.Workflows() {
 		tx.Pin(p)
 	}
-	for _, e := range s.loaded {
-		tx.Load(e.Text, *e.Source)
+	own := s.pinned[st.call.Workflow]
+	if own == nil || own.Start.Workflow != tx.Workflow || own.Start.Kind != schemas.KindFile || tx.Kind != schemas.KindFile {
+		return
+	}
+	var source *schemas.Source
+	if now, was := own.Start.Source, tx.Start.Source; now.Path != was.Path || now.Text.Hash() != was.Text.Hash() || len(own.Mended) < len(tx.repinned) {
+		source = &now
+	}
+	if err := tx.Repin(source, slices.Clone(own.Mended)); err != nil {
+		tx.Log("[warn] " + err.Error())
 	}
 }
 
@@ -228,6 +246,10 @@ func (s *State) outdated(c *child, state *State) bool {
 
 func (s *State) grantTo(number int, tx *Tx) {
 	grant := tx.grant
+	if grant.Pins < s.pins {
+		s.passPins(s.children[number].step, tx)
+		grant.Pins = s.pins
+	}
 	if grant.Inbox = s.Route.Inbox; s.outdated(s.children[number], tx.State) {
 		grant.Epoch = s.epoch
 	}

@@ -54,12 +54,12 @@ func (st *step) fits(call *schemas.Call) bool {
 
 // repin gives a step its role's mended call. What depends on the facts waits for a moderator.
 // A group keeps its members and its list.
-func (s *State) repin(st *step) {
+func (s *State) repin(st *step, newFile bool) {
 	mended := s.repinned[st.call.Role]
 	switch {
 	case isGroup(st.call):
 	case mended == nil || mended.Template || len(mended.Reads) > 0 || mended.Kind == schemas.RoleWorkflow || !st.fits(st.inPlace(*mended)):
-		st.stale = st.stale || mended != nil || s.setAside[st.number] != nil
+		st.stale = st.stale || mended != nil || newFile
 		s.anyStale = s.anyStale || st.stale
 	default:
 		st.call = st.inPlace(*mended)
@@ -113,10 +113,10 @@ func (s *State) applyRepinned(e *schemas.Event) error {
 		put(&s.repinned, e.Calls[i].Role, &e.Calls[i])
 	}
 	for _, st := range s.open {
-		s.repin(st)
+		s.repin(st, e.Source != nil)
 	}
 	for _, st := range s.setAside {
-		s.repin(st)
+		s.repin(st, e.Source != nil)
 	}
 	s.cache = cache{}
 	return nil

@@ -188,7 +188,7 @@ func Items(m Moderator, call schemas.Call, f *schemas.Facts) (*schemas.Each, err
 	if err != nil {
 		return nil, err
 	} else if len(items) > schemas.MaxItems {
-		return nil, fmt.Errorf("its list of %d items is %w of 10,000 for an each; give each item a batch of the work", len(items), schemas.ErrLimit)
+		return nil, fmt.Errorf("its list of %d items is %w of %d for an each; give each item a batch of the work", len(items), schemas.ErrLimit, schemas.MaxItems)
 	}
 	list := []byte{'['}
 	for i, item := range items {

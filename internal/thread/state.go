@@ -44,6 +44,7 @@ type State struct {
 	ending  *ending
 
 	pinned   map[string]*schemas.Pinned
+	pins     int                      // how many times one was pinned
 	loaded   []schemas.Event          // the scripts that scripts call, for a child
 	children map[int]*child           // by step
 	spentBy  map[int]schemas.Spending // by step: of every child that there has been
