@@ -80,7 +80,7 @@ func TestANoteReachesLaterRoles(t *testing.T) {
 	s.rondo(2, "tell", id, "Too late.").says("has completed")
 }
 
-func TestNotesReachChildrenAndSeesReachesMembers(t *testing.T) {
+func TestAMemberInAChildHasNotesAndASession(t *testing.T) {
 	s := newSandbox(t)
 	s.standIn(claudeAnswers)
 	s.write("child.yaml", `name: child
@@ -88,7 +88,7 @@ roles:
   owner: {human: true}
   tests: {check: [echo, TESTS]}
   both: {all: [tests, coder]}
-  coder: {agent: claude, session: true, sees: [tests]}
+  coder: {agent: claude, session: true, sees: [both]}
 routes: {START: owner, owner: both, both: [{if: round < 3, to: both}, {to: END}]}`)
 	id := s.thread(3, "run", s.line("workflow: ./child.yaml"), "TASK").ID
 	s.rondo(0, "tell", id, "NOTE")

@@ -3,7 +3,6 @@ package file
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -60,24 +59,12 @@ func (f *File) Call(name string) (schemas.Call, bool) {
 		Members: role.Members, Workflow: role.Workflow, Event: role.Event, SleepMs: role.Sleep.Milliseconds(),
 	}
 	if role.Sees != nil {
-		call.Sees = f.withGroups(append([]string{schemas.START}, role.Sees...))
+		call.Sees = append([]string{schemas.START}, role.Sees...)
 	}
 	if role.Each != "" {
 		call.Each = &schemas.Each{Concurrency: role.Concurrency, Tolerate: role.Tolerate}
 	}
 	return call, true
-}
-
-// withGroups adds to roles each all that holds one of them, since its message has their results.
-func (f *File) withGroups(roles []string) []string {
-	for i := 0; i < len(roles); i++ {
-		for _, group := range f.Roles {
-			if slices.Contains(group.Members, roles[i]) && !slices.Contains(roles, group.Name) {
-				roles = append(roles, group.Name)
-			}
-		}
-	}
-	return roles
 }
 
 // Items returns the list that a role is run for.
