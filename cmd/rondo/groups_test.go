@@ -30,9 +30,9 @@ finally: tidy
 )
 
 func (s *sandbox) wantTidied(want string) {
-	s.t.Helper()
+	s.Helper()
 	if got, _ := os.ReadFile(s.path("tidied")); strings.Join(strings.Fields(string(got)), " ") != want {
-		s.t.Errorf("the finally roles wrote %q, want %q", got, want)
+		s.Errorf("the finally roles wrote %q, want %q", got, want)
 	}
 }
 
