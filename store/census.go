@@ -25,6 +25,7 @@ type Census struct {
 type digest struct {
 	Census
 	oldestFinished int64
+	held           bool
 }
 
 type censusCache struct {
@@ -88,6 +89,7 @@ func (p *page) digest() digest {
 		d.oldestFinished = p.stored.UnixMilli() // So that Prune comes by to remove the page.
 	}
 	for _, e := range p.Threads {
+		d.held = d.held || e.mayBeHeld()
 		if e.Deleted || e.Attended() {
 			d.Unfinished = append(d.Unfinished, e.Summary)
 		}

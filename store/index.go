@@ -189,13 +189,8 @@ func (s *Store) List(ctx context.Context, before uint64, each func(*thread.Summa
 					continue
 				}
 				before = e.First // If the index must be rebuilt, go on from here.
-				if e.Cut {
-					state, err := s.Load(ctx, e.ID)
-					if errors.Is(err, ErrNotFound) || err == nil && state.Deleted {
-						continue
-					} else if err == nil {
-						e.Summary = state.Summary
-					}
+				if !s.makeWhole(ctx, &e) {
+					continue
 				}
 				if more, err := each(&e.Summary); !more || err != nil {
 					return cmp.Or(err, errScanned)
@@ -208,6 +203,19 @@ func (s *Store) List(ctx context.Context, before uint64, each func(*thread.Summa
 		return nil
 	}
 	return err
+}
+
+// makeWhole reads from the log what an entry had no room for, and reports whether the thread is still there.
+func (s *Store) makeWhole(ctx context.Context, e *entry) bool {
+	if !e.Cut {
+		return true
+	}
+	state, err := s.Load(ctx, e.ID)
+	if err != nil {
+		return !errors.Is(err, ErrNotFound)
+	}
+	e.Summary = state.Summary
+	return !state.Deleted
 }
 
 // eachPage walks the pages down from the number top.

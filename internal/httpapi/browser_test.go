@@ -22,7 +22,7 @@ import (
 )
 
 // newBrowser starts Chromium until the test ends.
-func newBrowser(t *testing.T) context.Context {
+func newBrowser(t testing.TB) context.Context {
 	t.Helper()
 	program := "chromium"
 	for _, other := range []string{"chromium-browser", "google-chrome"} {
@@ -55,7 +55,7 @@ type tab struct {
 	screen screen
 }
 
-func newTab(browser context.Context, shared *site, t *testing.T) *tab {
+func newTab(browser context.Context, shared *site, t testing.TB) *tab {
 	t.Helper()
 	s := new(*shared)
 	s.t = t

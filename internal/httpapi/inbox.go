@@ -28,19 +28,12 @@ type inboxThread struct {
 
 const inboxText = 300
 
-// needsPerson leaves out a thread that somebody interrupted, and one that waits for a time or an event.
-func needsPerson(t client.Summary) bool {
-	return len(t.Questions) > 0 || t.Status == schemas.Paused && t.Reason != schemas.ReasonInterrupted
-}
-
 // inbox takes from before what it has of the threads that have not changed.
 func (s *server) inbox(ctx context.Context, limit int, before inbox) (inbox, error) {
-	all, err := s.client.List(ctx, client.Filter{})
+	all, err := s.client.Inbox(ctx)
 	if err != nil {
 		return inbox{}, err
 	}
-	all = slices.DeleteFunc(all, func(t client.Summary) bool { return !needsPerson(t) })
-	slices.SortStableFunc(all, func(a, b client.Summary) int { return cmp.Compare(min(len(b.Questions), 1), min(len(a.Questions), 1)) })
 	known := map[string]inboxThread{}
 	for _, t := range before.Threads {
 		known[t.ID] = t

@@ -100,15 +100,20 @@ func limitAPool(b *tab) {
 	b.sees("[aria-label=Pools]", "No pool is limited")
 }
 
-func aLongDiff(b *tab) {
-	b.serve(map[string]play{"large.coder": writes(func(req *roleworkers.Request) map[string]string {
+// longDiff returns a waiting thread that has added 50,001 lines.
+func (s *site) longDiff() string {
+	s.serve(map[string]play{"large.coder": writes(func(req *roleworkers.Request) map[string]string {
 		files := map[string]string{"zz.txt": fmt.Sprint("round ", req.Round, "\n")}
 		for i := range 20 {
 			files[fmt.Sprintf("file%02d.txt", i)] = strings.Repeat(fmt.Sprintf("a line of file %d\n", i), 2500)
 		}
 		return files
 	})})
-	id := b.stopped(b.post("", object{"file": strings.Replace(review, "review", "large", 1), "workspace": "git"}).ID, schemas.Waiting).ID
+	return s.stopped(s.post("", object{"file": strings.Replace(review, "review", "large", 1), "workspace": "git"}).ID, schemas.Waiting).ID
+}
+
+func aLongDiff(b *tab) {
+	id := b.longDiff()
 	b.goTo("/inbox/" + id)
 	b.click(".files summary", "21 files changed +50,001")
 	b.fill(".files input", "FILE13")

@@ -51,14 +51,14 @@ return { count: all.length, answer: await ask('Go on?') }
 // A site is the handler on a real bus, with a moderator and a worker.
 type site struct {
 	*httptest.Server
-	t      *testing.T
+	t      testing.TB
 	bus    *bus.Bus
 	client *client.Client
 	// replies feeds the coder of a thread whose prompt is "slow". Any other echoes its prompt.
 	replies chan string
 }
 
-func newSite(t *testing.T) *site {
+func newSite(t testing.TB) *site {
 	t.Helper()
 	b := testbus.New(t)
 	s := &site{t: t, bus: b, client: client.New(b), replies: make(chan string, 8)}
@@ -169,7 +169,7 @@ func (s *site) waiting(prompt string) string {
 }
 
 type eventReader struct {
-	t     *testing.T
+	t     testing.TB
 	lines *bufio.Reader
 	read  int // bytes so far
 }

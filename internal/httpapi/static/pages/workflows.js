@@ -54,11 +54,11 @@ function Start({ workflow }) {
     </section>`
 }
 
-function fired({ at, thread, skipped, error }) {
+function fired({ at, thread, skipped, error, missed }) {
   const what = error
     ? html`<span class="note false">${error}</span>`
-    : skipped && html`<span class="note">Skipped${typeof skipped === 'string' && `: ${skipped}`}</span>`
-  return html`${clock(at)} ${thread && html`<a href=${`/threads/${thread}`}>${shortId(thread)}</a>`}${what}`
+    : skipped && html`<span class="note">Skipped: ${skipped}</span>`
+  return html`${clock(at)} ${thread && html`<a href=${`/threads/${thread}`}>${shortId(thread)}</a>`}${what}${missed && html`<span class="note">Earlier times passed while no moderator ran.</span>`}`
 }
 
 function triggerCells(t) {

@@ -38,7 +38,7 @@ const StepLinks = ({ step }) => html`
   ${step.child && html`<a href=${`/threads/${step.child}`}>child ${shortId(step.child)}</a>`}`
 
 export function Message({ thread, message: m, step, inputs }) {
-  const [exact, setExact] = useState(isOutput(m))
+  const [exact, setExact] = useState(isOutput(m) || step?.status === 'failed')
   const draw = ({ content, meta }) =>
     html`<${Prose} text=${content} exact=${exact} />${m.role !== START && meta && html`<${Values} value=${meta} />`}`
   const load = () => get(`/threads/${thread.id}/messages/${m.index}`)
@@ -59,6 +59,7 @@ export function Message({ thread, message: m, step, inputs }) {
     <${Avatar} role=${m.role} />
     <h3>${m.role === START ? 'Prompt' : step ? stepName(step) : m.role}</h3>
     ${step && html`<${StepLinks} step=${step} />`}
+    ${step?.status === 'failed' && html`<${Badge} status="failed">failed, and caught<//>`}
     <span class="figures">${step && html`<span>${figures}</span><span><${StepTime} step=${step} /></span>`}</span>
     <a class="dim" href=${`/threads/${thread.id}?tab=messages&message=${m.index}`} title=${date(m.timestamp)}>${clock(m.timestamp)}</a>
     <button type="button" class="quiet" aria-pressed=${exact} onClick=${() => setExact(!exact)}>Raw</button>

@@ -14,7 +14,7 @@ export function Why({ decision: d }) {
   return html`
     <div class="why">
       <span class="hop">${roleName(d.from)} → <b class=${d.to ? null : 'false'}>${d.to ? roleName(d.to) : `fail: ${d.fail}`}</b></span>
-      <span>${how}${d.catch && `, which catches ${d.catch === 'failed' ? 'any failure' : `a ${d.catch}`}`}</span>
+      <span>${how}</span>
       ${d.rejected?.map((condition) => test(condition, false))}
       ${d.condition && test(d.condition, true)}
       ${values && html`<${Values} value=${values} />`}
