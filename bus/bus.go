@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/rondo/rondo/internal/tracing"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -28,7 +29,8 @@ type Bus struct {
 	opts   Options
 	nc     *nats.Conn
 	js     jetstream.JetStream
-	folder *folder // nil on an existing server
+	folder *folder         // nil on an existing server
+	tracer *tracing.Tracer // nil unless the environment asks for traces
 
 	grouper   grouper
 	atomicLog atomic.Bool // the log takes atomic batches
@@ -64,7 +66,8 @@ type denial struct {
 	err error
 }
 
-// Open connects, and creates the streams that are missing.
+// Open connects, and creates the streams that are missing. If the OTEL_* variables name a
+// collector, what is done on the bus is traced, and Close sends the last spans.
 func Open(ctx context.Context, opts Options) (*Bus, error) {
 	opts, err := opts.complete()
 	if err != nil {
@@ -95,6 +98,7 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 		b.Close()
 		return nil, err
 	}
+	b.tracer = tracing.FromEnv(ctx, b.Logger())
 	return b, nil
 }
 
@@ -103,6 +107,7 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 func (b *Bus) Close() {
 	b.closing.Do(func() {
 		close(b.closed)
+		defer b.tracer.Close() // Last, so that a slow collector does not delay a hand-over.
 		if b.folder != nil {
 			defer b.folder.close()
 			b.folder.retired.Store(true)
@@ -122,6 +127,9 @@ func (b *Bus) Prefix() schemas.Prefix { return b.opts.Prefix }
 
 // Logger returns the logger of the Options.
 func (b *Bus) Logger() *slog.Logger { return b.opts.Logger }
+
+// Tracer is for Rondo's own packages, which send their spans through it.
+func (b *Bus) Tracer() *tracing.Tracer { return b.tracer }
 
 // Conn returns the NATS connection.
 func (b *Bus) Conn() *nats.Conn { return b.nc }

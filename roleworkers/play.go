@@ -135,7 +135,9 @@ func (j *job) request() (*Request, error) {
 
 // call runs the handler under the step's timeout.
 func (j *job) call(req *Request) (Response, error) {
-	ctx := workflow.WithStep(j.ctx, req.Step)
+	ctx, ended := j.trace(req)
+	defer ended()
+	ctx = workflow.WithStep(ctx, req.Step)
 	var timedOut error
 	if timeout := time.Duration(j.signal.TimeoutMs) * time.Millisecond; timeout > 0 {
 		timedOut = fmt.Errorf("%w after %s; raise the timeout if it needs longer", errTimedOut, timeout)

@@ -9,7 +9,7 @@ const (
 	// MaxBusyMs is the longest wait that a busy provider may ask for. A longer one counts as a usage limit.
 	MaxBusyMs = 3_600_000
 	// MaxResetMs bounds the wait for a quota's reset.
-	MaxResetMs = 32 * 24 * MaxBusyMs
+	MaxResetMs = 40 * 24 * MaxBusyMs
 )
 
 var poolName = regexp.MustCompile(`^[\w.-]{1,64}$`)

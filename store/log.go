@@ -140,7 +140,11 @@ func (s *Store) Append(ctx context.Context, tx *thread.Tx) ([]*schemas.Record, e
 	if len(tx.Events()) == 0 {
 		return nil, nil
 	}
-	return s.Write(ctx, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()})
+	written, err := s.Write(ctx, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()})
+	if err == nil {
+		s.bus.Tracer().Record(tx)
+	}
+	return written, err
 }
 
 // Write is Append for a record whose events are already folded into the summary,

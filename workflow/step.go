@@ -37,6 +37,8 @@ type Step struct {
 	Dir string `json:"-"`
 	// Notes are what people have told the thread with rondo tell, oldest first.
 	Notes []string `json:"notes"`
+	// Traceparent names the attempt's span, as in W3C Trace Context, if traces are on.
+	Traceparent string `json:"traceparent,omitempty"`
 	// Output is the step's live output. Watchers see it as it is written, and
 	// its end stays with the step. It is safe for concurrent use.
 	Output io.Writer `json:"-"`

@@ -111,8 +111,11 @@ func agentFlags(cmd *cobra.Command, s *runner.Setup) {
 	choiceFlag(cmd, &s.Access, "access", "the highest `level` for a coding agent: read, write (also edit its folder) or full (also run any command) "+
 		"(default: as its role says, or write)", roles.Accesses...)
 	f.StringToStringVar(&s.Models, "model-alias", nil, "the agent's model for a name that scripts use, as `haiku=MODEL`")
-	complete(cmd, "agent", "claude", "codex", "gemini", "pi", "cursor", "anthropic:", "openai:", "exec:")
+	complete(cmd, "agent", agentSpecs...)
 }
+
+// agentSpecs are how the specs of agents begin.
+var agentSpecs = []string{"claude", "codex", "gemini", "pi", "cursor", "anthropic:", "openai:", "exec:"}
 
 func dialectFlag(cmd *cobra.Command, into *schemas.Dialect) {
 	choiceFlag(cmd, (*string)(into), "dialect", "follow the rules of this `assistant` where a script's differ: claude, or pi (the default in .pi/workflows)",

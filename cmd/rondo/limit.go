@@ -9,8 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/tui"
+	"github.com/rondo/rondo/roleworkers/agent"
 )
+
+var agentKinds = agent.Pools(agentSpecs)
 
 func (a *app) limitCommand() *cobra.Command {
 	return &cobra.Command{
@@ -46,6 +50,7 @@ take turns. An agent's pool is its spec up to the colon, unless its role has a p
 				return err
 			}
 			if len(args) == 2 {
+				warnOfTypo(args[0], pools)
 				pools = slices.DeleteFunc(pools, func(p client.Pool) bool { return p.Name != args[0] })
 				if len(pools) == 0 {
 					pools = append(pools, client.Pool{Name: args[0], Waiting: []string{}})
@@ -53,5 +58,22 @@ take turns. An agent's pool is its spec up to the colon, unless its role has a p
 			}
 			return a.print(pools, func() { tui.Pools(os.Stdout, pools) })
 		},
+	}
+}
+
+// warnOfTypo names a pool that is nearly the given one, since a limit on a pool that no
+// role is in does nothing.
+func warnOfTypo(name string, pools []client.Pool) {
+	if slices.Contains(agentKinds, name) {
+		return
+	}
+	known := slices.Clone(agentKinds)
+	for _, p := range pools {
+		if p.Name != name {
+			known = append(known, p.Name)
+		}
+	}
+	if near := text.Suggest(name, known); near != "" {
+		note("the limit is set for the pool %q; did you mean %q?", name, near)
 	}
 }

@@ -36,6 +36,7 @@ func (q *Queue) Signal(ctx context.Context, state *thread.State, dispatches []in
 }
 
 func (q *Queue) publish(ctx context.Context, subject string, signal *schemas.Signal) (seq uint64, err error) {
+	signal.Traceparent = q.bus.Tracer().Traceparent(signal.Thread, signal.Dispatch)
 	data, err := schemas.Encode(signal)
 	if err != nil {
 		return 0, err

@@ -143,6 +143,9 @@ func (m *Message) request(ctx context.Context, step workflow.Step, keys *secret.
 	post.Header.Set("Accept", "application/json, */*;q=0.5")
 	post.Header.Set("User-Agent", "rondo")
 	post.Header.Set("Idempotency-Key", fmt.Sprintf("%s-%d", step.Thread, step.Number))
+	if step.Traceparent != "" {
+		post.Header.Set("Traceparent", step.Traceparent)
+	}
 	for name, written := range m.Headers {
 		value, err := written.join(keys, "the header "+name, inHeader)
 		if err != nil {

@@ -93,7 +93,7 @@ func (e Exit) Err(name string) error {
 }
 
 // Run runs the program to its end, and then stops the processes that it left
-// behind. The program gets RONDO_THREAD from the step that ctx carries.
+// behind. The program gets RONDO_THREAD and TRACEPARENT from the step that ctx carries.
 //
 // A non-zero exit is not an error. When ctx ends, the program and all that it
 // started get TERM, then KILL two seconds later, and the error wraps ctx's
@@ -114,6 +114,9 @@ func (c Command) Run(ctx context.Context) (Exit, error) {
 	cmd.Env = amend(cmd.Environ(), c.Env)
 	if thread := workflow.StepFrom(ctx).Thread; thread != "" {
 		cmd.Env = append(cmd.Env, "RONDO_THREAD="+thread)
+	}
+	if span := workflow.StepFrom(ctx).Traceparent; span != "" {
+		cmd.Env = append(cmd.Env, "TRACEPARENT="+span)
 	}
 
 	var captured bytes.Buffer

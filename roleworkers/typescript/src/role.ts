@@ -42,6 +42,8 @@ export interface Step {
   readonly lastError: string
   /** Why an earlier run of this step was cut short. It may have left work half done. */
   readonly interrupted: string
+  /** This attempt's span, as in W3C Trace Context, or '' if traces are off. */
+  readonly traceparent: string
   /** What people have told the thread with `rondo tell`, oldest first. */
   readonly notes: readonly string[]
   /** The thread's inputs, with the defaults filled in. */

@@ -94,6 +94,7 @@ class Call:
             options=json.loads(given.options or "{}"),
             last_error=s.last_error,
             interrupted=s.interrupted,
+            traceparent=s.traceparent,
             notes=s.notes,
             inputs=json.loads(given.inputs or "{}"),
             item=json.loads(given.item or "null"),

@@ -130,6 +130,8 @@ class Step:
     """Why the attempt before this one failed."""
     interrupted: str = ""
     """Why an earlier run of this step was cut short. It may have left work half done."""
+    traceparent: str = ""
+    """This attempt's span, as in W3C Trace Context, if traces are on."""
     notes: list[str] = field(default_factory=list)
     """What people have told the thread with `rondo tell`, oldest first."""
     inputs: dict[str, Any] = field(default_factory=dict)

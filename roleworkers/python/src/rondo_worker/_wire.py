@@ -151,6 +151,7 @@ class Signal:
         self.index = integer(fields, "index")
         self.last_error = text(fields, "lastError")
         self.interrupted = text(fields, "interrupted")
+        self.traceparent = text(fields, "traceparent")
         self.notes = texts(fields, "notes")
         self.sees = texts(fields, "sees")
         self.timeout_ms = integer(fields, "timeoutMs")

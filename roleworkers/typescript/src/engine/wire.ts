@@ -153,6 +153,7 @@ export function decodeSignal(data: Uint8Array) {
     index: integer(fields, 'index'),
     lastError: text(fields, 'lastError'),
     interrupted: text(fields, 'interrupted'),
+    traceparent: text(fields, 'traceparent'),
     notes: texts(fields, 'notes'),
     sees: texts(fields, 'sees'),
     timeoutMs: integer(fields, 'timeoutMs'),
