@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rondo/rondo/internal/pool"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -48,7 +47,7 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) erro
 		case running && tx.Route == opts.Route:
 			return nil
 		case running:
-			if lifted, err := pool.New(c.bus).LiftFor(ctx, id); lifted || err != nil {
+			if lifted, err := c.LiftHolds(ctx, id); lifted && opts.Limits == (Limits{}) || err != nil {
 				return err
 			}
 			return fmt.Errorf("thread %s: %w; follow it with: rondo watch %[1]s", id, ErrRunning)

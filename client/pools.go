@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -70,6 +71,24 @@ func (c *Client) pools(ctx context.Context, present []schemas.Presence) ([]Pool,
 		}
 	}
 	return pools, nil
+}
+
+// LiftHolds ends the holds on the pools that a thread or its children wait for, and reports
+// whether there was one.
+func (c *Client) LiftHolds(ctx context.Context, id string) (bool, error) {
+	family := []string{id}
+	for i := 0; i < len(family); i++ {
+		state, err := c.store.Load(ctx, family[i])
+		if i > 0 && errors.Is(err, ErrNotFound) { // It is about to be started.
+			continue
+		} else if err != nil {
+			return false, err
+		}
+		for _, step := range state.Children() {
+			family = append(family, thread.ChildID(state.ID, step))
+		}
+	}
+	return pool.New(c.bus).LiftFor(ctx, family)
 }
 
 // poolHints says which pools a thread's steps wait for, and why.

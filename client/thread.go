@@ -22,6 +22,8 @@ type Summary struct {
 	// Reason says why the thread is paused.
 	Reason schemas.Reason `json:"reason"`
 	Error  string         `json:"error"`
+	// ResumeAt is when the quota that the thread is paused for is reset, if that is known.
+	ResumeAt int64 `json:"resumeAt,omitempty"`
 	// Round counts the results so far.
 	Round     int            `json:"round"`
 	MaxRounds int            `json:"maxRounds"`
@@ -57,6 +59,9 @@ func summarize(sum *thread.Summary, running bool) Summary {
 		first: sum.First,
 	}
 	s.By = sum.By
+	if s.Status == schemas.Paused {
+		s.ResumeAt = sum.WakeAt
+	}
 	if !s.Status.Finished() {
 		s.Questions = slices.Clone(sum.Questions)
 	}

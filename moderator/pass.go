@@ -35,7 +35,7 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 		reports = append(left, reports...)
 	}
 	err := t.change(ctx, func(tx *thread.Tx) error {
-		withdrawn := tx.OverBudget() && !w.refresh // By the pass that spent it.
+		withdrawn := startsNoMore(tx) && !w.refresh // By the pass that brought that about.
 		for _, r := range reports {
 			if err := t.report(ctx, tx, r); err != nil {
 				return err
@@ -51,7 +51,7 @@ func (t *threadRunner) pass(ctx context.Context, w *work) error {
 				return err
 			}
 		}
-		if withdrawn || !tx.Active() || tx.Ending() || !tx.OverBudget() {
+		if withdrawn || !tx.Active() || tx.Ending() || !startsNoMore(tx) {
 			return nil
 		}
 		return t.withdrawUnclaimed(ctx, tx)
@@ -148,8 +148,10 @@ func (t *threadRunner) report(ctx context.Context, tx *thread.Tx, r report) erro
 	return tx.Report(t.m.checks, r.dispatch, result)
 }
 
-// withdrawUnclaimed takes back the dispatches that still wait for a worker once the
-// budget is spent, so that only roles that are running can overshoot.
+func startsNoMore(tx *thread.Tx) bool { return tx.OverBudget() || tx.Draining() }
+
+// withdrawUnclaimed takes back the dispatches that still wait for a worker or a pool, so that
+// only roles that are running can overshoot a budget, or put off a pause.
 func (t *threadRunner) withdrawUnclaimed(ctx context.Context, tx *thread.Tx) error {
 	for _, dispatch := range tx.InFlight() {
 		if claim, err := t.m.queue.Claimed(ctx, t.id, dispatch); err != nil {

@@ -99,6 +99,14 @@ func (f *foreground) follow() error {
 			}
 			progress = f.app.progress(nil, false)
 		}
+		if err == nil && t.ResumeAt != 0 && f.ctx.Err() == nil && isTerminal(os.Stderr) {
+			f.app.endProgress(progress, nil)
+			note("%s\nwaiting until %s for the quota; Ctrl-C cancels", tui.Clean(t.Error), tui.Until(t.ResumeAt))
+			if err = f.AwaitReset(f.ctx, t); err == nil || f.ctx.Err() != nil { // Follow deals with a signal.
+				continue
+			}
+			progress = f.app.progress(nil, false)
+		}
 		f.Close()
 		if err == nil && t.Status != schemas.Completed { // With what the roles that were stopped had to say.
 			if final, err := f.app.client.Get(context.WithoutCancel(f.ctx), f.ID); err == nil && final.Status == t.Status {

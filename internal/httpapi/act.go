@@ -128,6 +128,8 @@ func (s *server) resume(r *request, body resumeBody) (any, error) {
 		return nil, problem(http.StatusConflict, "thread %s is running; its limits can be raised once it has stopped", t.ID)
 	case t.Status != schemas.Running:
 		_, err = s.runner().Resume(r.Context(), t, body.Limits)
+	default:
+		_, err = s.client.LiftHolds(r.Context(), t.ID)
 	}
 	if errors.Is(err, runner.ErrElsewhere) {
 		return nil, problem(http.StatusConflict, "%v", err)

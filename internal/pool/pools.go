@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rondo/rondo/bus"
@@ -82,12 +83,13 @@ func (p *Pools) Names(ctx context.Context) (map[string]bool, error) {
 	return names, err
 }
 
-// LiftFor ends the holds that a thread waits for, and reports whether there was one.
-func (p *Pools) LiftFor(ctx context.Context, thread string) (lifted bool, err error) {
+// LiftFor ends the holds that any of the threads waits for, and reports whether there was one.
+func (p *Pools) LiftFor(ctx context.Context, threads []string) (lifted bool, err error) {
 	names, err := p.Names(ctx)
 	for name := range names {
 		err = errors.Join(err, p.update(ctx, name, func(s *state) {
-			if _, waits := s.Line[thread]; waits && s.Hold != nil && s.Hold.Until > p.bus.Now().UnixMilli() {
+			waits := func(thread string) bool { return s.Line[thread].Until != 0 }
+			if slices.ContainsFunc(threads, waits) && s.Hold != nil && s.Hold.Until > p.bus.Now().UnixMilli() {
 				s.Hold, lifted = nil, true
 			}
 		}))

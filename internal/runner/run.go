@@ -5,8 +5,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
 // ErrCancel as the cause of a context's end makes Follow cancel its thread.
@@ -61,6 +63,31 @@ func (r *Run) began(id string, err error) (*Run, error) {
 func (r *Run) Answer(ctx context.Context, id string, answer client.Answer) error {
 	answer.Route = r.route()
 	return r.client.Answer(ctx, id, answer)
+}
+
+// AwaitReset resumes t, which runs here and is paused for a quota, at its ResumeAt. It returns
+// sooner if somebody else acts on the thread.
+func (r *Run) AwaitReset(ctx context.Context, t *client.Thread) error {
+	b := r.host.bus
+	for {
+		last, err := store.New(b).Last(ctx, r.ID)
+		if err != nil && !errors.Is(err, bus.ErrUnavailable) || last != nil && last.Time != t.UpdatedAt {
+			return err
+		}
+		left := time.UnixMilli(t.ResumeAt).Sub(b.Now())
+		if left <= 0 && err == nil {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(min(left, time.Second)): // A longer timer would stand still while the machine sleeps.
+		}
+	}
+	if err := r.client.Resume(ctx, r.ID, client.ResumeOptions{Route: r.route()}); !errors.Is(err, client.ErrRunning) {
+		return err
+	}
+	return nil
 }
 
 // Follow returns the thread once it has stopped, and shows it to each on the way,

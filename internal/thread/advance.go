@@ -25,6 +25,9 @@ func (tx *Tx) Advance(d Decider) (again bool, err error) {
 			return tx.again, err
 		}
 	}
+	if deadline := tx.deadline(); deadline != 0 && deadline <= tx.now { // After the decision, so that a last result still completes it.
+		tx.Stop(schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonDeadline})
+	}
 	if tx.going() {
 		if tx.dispatchMerge(); tx.useKept() {
 			return true, nil

@@ -16,7 +16,7 @@ var ErrCorrupt = errors.New("the log is corrupt")
 // Apply folds the next record of the log into the state.
 func (s *State) Apply(rec *schemas.Record) error {
 	for i := range rec.Events {
-		if err := s.apply(&rec.Events[i]); err != nil {
+		if err := s.apply(&rec.Events[i], rec.Time); err != nil {
 			return fmt.Errorf("thread %s: %w at %.40q of record %d: %w; read it with rondo events, and delete it with rondo rm",
 				s.ID, ErrCorrupt, rec.Events[i].Type, rec.Seq, err)
 		}
@@ -25,7 +25,7 @@ func (s *State) Apply(rec *schemas.Record) error {
 	return nil
 }
 
-func (s *State) apply(e *schemas.Event) error {
+func (s *State) apply(e *schemas.Event, at int64) error {
 	// A tombstone outlives the rest of its log.
 	if (s.Start == nil) != (e.Type == schemas.ThreadStarted) && e.Type != schemas.ThreadDeleted {
 		return errors.New("a log has one start, at its head")
@@ -112,6 +112,7 @@ func (s *State) apply(e *schemas.Event) error {
 	if e.Attempt != nil {
 		s.spent += e.Attempt.Spent()
 	}
+	s.noteTimes(e, at)
 	s.addEvent(e)
 	return nil
 }

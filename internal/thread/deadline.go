@@ -9,3 +9,11 @@ func (tx *Tx) withDeadline(l schemas.Limits) schemas.Limits {
 	}
 	return l
 }
+
+// deadline returns when an active thread must pause, or 0. A finally role runs whatever the time.
+func (s *State) deadline() int64 {
+	if !s.Active() || s.ending != nil {
+		return 0
+	}
+	return s.Limits.DeadlineAt
+}

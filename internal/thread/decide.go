@@ -35,12 +35,18 @@ func (tx *Tx) stop(how schemas.Stop, withdraw func(*step) bool) {
 		}
 	}
 	how.Error, how.Rewind = text.Ends(how.Error, schemas.MaxOutput), nil // A log of format 1 may still be draining with one.
+	if how.Status == schemas.Waiting || how.Due != 0 {
+		how.Due = sooner(how.Due, tx.deadline())
+	}
 	if how.Status.Finished() {
 		tx.end(how)
 	} else {
 		tx.emit(schemas.Event{Type: schemas.ThreadStopped, Stop: &how})
 	}
 }
+
+// Draining reports whether the thread stops once its running roles have reported.
+func (s *State) Draining() bool { return s.stopping != nil }
 
 // Drain stops the thread once the roles that are running have reported. Until
 // then nothing more is dispatched, and the Decider is not asked.

@@ -18,10 +18,9 @@ const (
 	// Back-off, in milliseconds, doubles from firstWait up to longestWait.
 	firstWait   = 500
 	longestWait = 60_000
-	// A provider that is busy this often in a row, some five minutes, or asks
-	// for a longer wait than this, is taken to have reached a usage limit.
-	maxBusy       = 12
-	maxRetryAfter = 3_600_000
+	// A provider that is busy this often in a row, some five minutes, is taken to have
+	// reached a usage limit.
+	maxBusy = 12
 	// A step that was stopped goes again at once this often. After that it backs off,
 	// since a worker that stops every step would otherwise fill the log.
 	quickStops = 5
@@ -210,13 +209,17 @@ func (tx *Tx) retryOrFail(st *step, a *schemas.Attempt) {
 			e.Due = tx.now + tx.backOff(st, st.stops-quickStops)
 		}
 	case schemas.OutcomeBusy:
-		if st.busy+1 < maxBusy && a.RetryAfterMs <= maxRetryAfter {
+		if st.busy+1 < maxBusy && a.RetryAfterMs <= schemas.MaxBusyMs {
 			e.Due = tx.now + a.RetryAfterMs + tx.backOff(st, st.busy)
 			break
 		}
 		fallthrough
 	case schemas.OutcomeQuota:
 		drain = &schemas.Stop{Status: schemas.Paused, Reason: schemas.ReasonQuota, Error: st.failureText("reached a usage limit", a)}
+		// The short waits of a provider that stays busy say nothing of when that will end.
+		if a.RetryAfterMs > 0 && (a.Outcome == schemas.OutcomeQuota || a.RetryAfterMs > schemas.MaxBusyMs) {
+			drain.Due = tx.now + min(max(a.RetryAfterMs, firstWait), schemas.MaxResetMs)
+		}
 	case schemas.OutcomeMisconfigured:
 		drain = &schemas.Stop{Status: schemas.Failed, Error: st.failureText("is not set up", a)}
 	}

@@ -131,7 +131,7 @@ func (c command) limits() schemas.Limits {
 	return schemas.Limits{
 		MaxRounds: number(c.pairs["rounds"]), MaxAgents: number(c.pairs["agents"]), Concurrency: number(c.pairs["concurrency"]),
 		Budget: int64(number(c.pairs["budget"])), MaxCost: float64(number(c.pairs["cost"])),
-		Attempts: number(c.pairs["attempts"]), TimeoutMs: int64(number(c.pairs["timeout"])),
+		Attempts: number(c.pairs["attempts"]), TimeoutMs: int64(number(c.pairs["timeout"])), DeadlineMs: int64(number(c.pairs["deadline"])),
 	}
 }
 

@@ -16,7 +16,7 @@ func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, sig
 		Reply: prefix.Result(s.Route.Inbox, s.ID, dispatch), Seq: s.Seq,
 		Prompt: st.call.Prompt, Schema: st.call.Schema, Options: st.call.Options,
 		LastError: st.lastError, Interrupted: st.interrupted, Draft: st.draft,
-		TimeoutMs: st.call.TimeoutMs, Runs: st.call.Runs, CostLimited: s.Limits.MaxCost > 0,
+		TimeoutMs: st.call.TimeoutMs, Runs: st.call.Runs, CostLimited: s.Limits.MaxCost > 0, ResumedAt: s.times.resumedAt,
 		Sees: st.call.Sees, Notes: s.notes, Fallback: st.fallback, Session: st.session,
 	}
 	if s.Kind.Moderated() {

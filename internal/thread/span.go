@@ -25,7 +25,6 @@ func (tx *Tx) Spans() []Span { return tx.spans }
 
 // threadTimes and stepTimes are what the log says of when things began.
 type threadTimes struct {
-	now      int64 // of the record that is being applied
 	run      int
 	runBegan int64
 	// resumedAt is as in schemas.Signal.
@@ -39,23 +38,23 @@ type stepTimes struct {
 }
 
 // noteTimes is given each event before the summary is.
-func (s *State) noteTimes(e *schemas.Event) {
+func (s *State) noteTimes(e *schemas.Event, at int64) {
 	t := &s.times
 	switch st := s.open[e.Step]; {
 	case e.Type == schemas.ThreadStarted:
-		t.runBegan = t.now
+		t.runBegan = at
 	case e.Type == schemas.ThreadResumed:
 		if s.Status != schemas.Running {
-			t.run, t.runBegan = t.run+1, t.now
+			t.run, t.runBegan = t.run+1, at
 		}
-		if byItself := s.Due != 0 && s.Due <= t.now; s.Status != schemas.Waiting && !byItself {
-			t.resumedAt = t.now
+		if byItself := s.WakeAt != 0 && s.WakeAt <= at; s.Status != schemas.Waiting && !byItself {
+			t.resumedAt = at
 		}
 	case st == nil:
 	case e.Type == schemas.StepOpened:
-		st.times.opened = t.now
+		st.times.opened = at
 	case e.Type == schemas.StepDispatched:
-		st.times.dispatched, st.times.run = t.now, t.run
+		st.times.dispatched, st.times.run = at, t.run
 	case e.Attempt != nil:
 		st.times.accounted = e.Dispatch
 	}
@@ -70,7 +69,7 @@ func (tx *Tx) applyWithSpans(e *schemas.Event) error {
 			Began: cmp.Or(e.Attempt.StartedAt, st.times.dispatched), Ended: cmp.Or(e.Attempt.EndedAt, tx.now),
 		})
 	}
-	if err := tx.apply(e); err != nil {
+	if err := tx.apply(e, tx.now); err != nil {
 		return err
 	}
 	// Steps that are only queued or waiting have no span under theirs, and so need none yet.

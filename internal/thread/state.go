@@ -61,12 +61,14 @@ type State struct {
 
 	repinned map[string]*schemas.Call // by role
 	stopping *schemas.Stop
+	times    threadTimes
 }
 
 type step struct {
 	number int
 	round  int
 	call   *schemas.Call
+	times  stepTimes
 
 	group
 	files  stepFiles
@@ -192,9 +194,10 @@ func unfetched(blobs []*schemas.Blob) []*schemas.Blob {
 // Due returns when Tx.Advance next has work that no report will bring, or 0.
 func (s *State) Due() int64 {
 	if !s.going() {
-		return s.wakeAt()
+		return sooner(s.wakeAt(), s.deadline())
 	}
 	soonest, _ := s.nextDeadline()
+	soonest = sooner(soonest, s.deadline())
 	for _, number := range s.window() {
 		soonest = sooner(soonest, s.open[number].due)
 	}

@@ -16,6 +16,7 @@ type Tx struct {
 	now      int64
 	events   []schemas.Event
 	attempts []RoleAttempt
+	spans    []Span
 	again    bool // Advance must be called once more
 }
 
@@ -66,7 +67,7 @@ func (tx *Tx) emit(e schemas.Event) {
 	}
 	e.By = cmp.Or(e.By, tx.Actor)
 	tx.events = append(tx.events, e)
-	if err := tx.apply(&tx.events[len(tx.events)-1]); err != nil {
+	if err := tx.applyWithSpans(&tx.events[len(tx.events)-1]); err != nil {
 		panic(fmt.Sprintf("thread %s: made a %s event that does not apply: %v", tx.ID, e.Type, err))
 	}
 }

@@ -124,9 +124,12 @@ func pause(t *client.Thread) (how, flags string) {
 				when(overCost, "its cost limit of "+dollars(l.MaxCost)+when(u.CostUSD > 0, " ("+dollars(u.CostUSD)+" in all)"))),
 			when(overBudget, fmt.Sprintf(" --budget %d", 2*max(l.Budget, u.OutputTokens))) + when(overCost, " --max-cost "+cost)
 	case schemas.ReasonQuota:
+		if t.ResumeAt != 0 {
+			return "is paused until a provider's quota is renewed at " + Until(t.ResumeAt) + when(!t.Route.Private(), ", and then goes on by itself"), ""
+		}
 		return "is paused until a provider's quota is renewed", ""
 	case schemas.ReasonDeadline:
-		return "is paused at its deadline", " --deadline " + (time.Duration(max(l.DeadlineMs, 60_000)) * time.Millisecond).String()
+		return "is paused at its deadline", fmt.Sprintf(" --deadline %dm", max(l.DeadlineMs-1, 0)/time.Minute.Milliseconds()+1)
 	case schemas.ReasonInterrupted:
 		return "is paused because it was interrupted", ""
 	}
