@@ -193,10 +193,16 @@ func (sc *scenario) do(tx *thread.Tx, c command) error {
 		tx.Create(schemas.Start{Workflow: "flow", Kind: schemas.Kind(c.word(0))}, "go", c.limits(), c.route())
 	case "advance":
 		sc.advance(tx)
+	case "tell":
+		return tx.Tell(c.word(0))
 	case "report":
+		var session *schemas.Session
+		if id := c.pairs["session"]; id != "" {
+			session = &schemas.Session{ID: id}
+		}
 		_ = tx.Report(context.Background(), number(c.word(0)), &schemas.Result{Content: schemas.Inline(content), Meta: schemas.Inline(meta), Attempt: schemas.Attempt{
 			Outcome: schemas.Outcome(c.word(1)), Error: c.pairs["error"], RetryAfterMs: int64(number(c.pairs["after"])),
-			Worker: "w", StillRunning: c.pairs["still"] != "",
+			Worker: "w", StillRunning: c.pairs["still"] != "", EndedAt: sc.now, Fallback: c.pairs["fallback"] != "", Session: session,
 			Usage: schemas.Usage{OutputTokens: int64(number(c.pairs["tokens"])), CostUSD: float64(number(c.pairs["cost"]))},
 		}})
 	case "abandon":

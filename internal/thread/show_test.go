@@ -74,5 +74,9 @@ func showSignal(s *thread.State, dispatch int) string {
 	if sig.Last != nil {
 		line = show(line, "last", sig.Last.Role)
 	}
+	if sig.Session != nil {
+		line = show(line, "session", sig.Session.ID)
+	}
+	line = show(line, "fallback", sig.Fallback, "notes", strings.Join(sig.Notes, ","))
 	return line
 }
