@@ -20,6 +20,7 @@ type evidence struct {
 	threads []followed
 	listed  []string // as completed, by the index
 	runs    []run
+	edits   map[string]edit
 	faults  []fault
 	text    func(thread string, blob schemas.Blob) (string, error)
 }
@@ -40,6 +41,7 @@ type stepID struct {
 type verdict struct {
 	wrong                   []string
 	results, large          int
+	changes, merges         int
 	deaths, resumes         int
 	afterKill, afterSilence int // runs that were repeated
 }
@@ -51,8 +53,8 @@ func (v *verdict) fail(format string, args ...any) {
 func (e *evidence) judge(t *testing.T) verdict {
 	t.Helper()
 	v := e.check()
-	t.Logf("%d threads, %d results (%d large), %d runs of roles; repeated after a kill of the worker: %d, after a freeze: %d; %d deaths recorded, %d resumes",
-		len(e.threads), v.results, v.large, len(e.runs), v.afterKill, v.afterSilence, v.deaths, v.resumes)
+	t.Logf("%d threads, %d results (%d large, %d with files, %d held for a merge), %d runs of roles; repeated after a kill of the worker: %d, after a freeze: %d; %d deaths recorded, %d resumes",
+		len(e.threads), v.results, v.large, v.changes, v.merges, len(e.runs), v.afterKill, v.afterSilence, v.deaths, v.resumes)
 	for _, wrong := range v.wrong[:min(len(v.wrong), 30)] {
 		t.Error(wrong)
 	}
@@ -69,6 +71,9 @@ func (e *evidence) check() (v verdict) {
 	}
 	for _, f := range e.threads {
 		e.checkThread(&v, f, runs)
+		if f.hasFiles() {
+			e.checkFiles(&v, f)
+		}
 	}
 	if len(e.listed) > len(e.threads) {
 		v.fail("%d threads are listed, but only %d were started", len(e.listed), len(e.threads))
@@ -137,7 +142,7 @@ func (e *evidence) checkThread(v *verdict, f followed, runs map[stepID][]run) {
 	gaveUp := 0
 	for _, rec := range f.final {
 		for _, ev := range rec.Events {
-			if _, issued := open[ev.Dispatch]; issued && ev.Type == schemas.StepFinished { // A late result counts too.
+			if _, issued := open[ev.Dispatch]; issued && (ev.Type == schemas.StepFinished || ev.Type == schemas.StepHeld) { // A late result counts too.
 				open[ev.Dispatch] = false
 			} else if ev.Dispatch != 0 && ev.Type != schemas.StepNoted {
 				if open[ev.Dispatch] == (ev.Type == schemas.StepDispatched) {

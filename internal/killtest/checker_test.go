@@ -36,6 +36,7 @@ func TestCheckerCanFail(t *testing.T) {
 	l := s.newLoad()
 	l.follow(l.file(), "0:100 0:70000 0:100")
 	l.follow(l.script(), "0:100 0:100")
+	l.followWith(l.script(), "0:100 0:100", l.withFiles())
 	l.finish().judge(t)
 
 	// repeat has the first step run again a minute later, after a fault at 10 s.
@@ -55,10 +56,14 @@ func TestCheckerCanFail(t *testing.T) {
 		"tail lost":           {func(_ *evidence, f *followed) { f.final = f.final[:2] }, "lost or changed"},
 		"stuck":               {func(_ *evidence, f *followed) { f.final, f.seen = f.final[:2], nil }, "did not end"},
 		"not listed":          {func(e *evidence, _ *followed) { e.listed = e.listed[1:] }, "not listed"},
-		"two threads":         {func(e *evidence, _ *followed) { e.listed = append(e.listed, "another") }, "only 2 were started"},
+		"two threads":         {func(e *evidence, _ *followed) { e.listed = append(e.listed, "another") }, "only 3 were started"},
 		"result twice":        {func(_ *evidence, f *followed) { f.final = append(f.final, f.final[len(f.final)-1]) }, "recorded twice"},
 		"result from nowhere": {func(e *evidence, _ *followed) { e.runs[0].name = "another" }, "no run of it gave"},
 		"chain changed":       {func(_ *evidence, f *followed) { f.event(schemas.StepFinished, 0).Message.Content.Text += "x" }, "chain is wrong at step 2"},
+		"file lost":           {func(e *evidence, _ *followed) { delete(e.threads[2].tree, ownFile+e.runs[len(e.runs)-1].name) }, "final tree"},
+		"merge wrong":         {func(e *evidence, _ *followed) { e.threads[2].tree[lanesFile] = lanesText(nil) }, "final tree"},
+		"stale files":         {func(e *evidence, _ *followed) { e.edits[e.runs[len(e.runs)-1].name] = edit{} }, "saw the edits of []"},
+		"no files":            {func(e *evidence, _ *followed) { clear(e.edits) }, "ran without its files"},
 		"content lost": {func(e *evidence, _ *followed) {
 			e.text = func(string, schemas.Blob) (string, error) { return "", errors.New("gone") }
 		}, "content is lost"},

@@ -121,7 +121,9 @@ func (st *storm) run() {
 	close(calm)
 	testenv.Until(t, "the bus to be whole", st.tend)
 	t.Logf("seed %d, faults in %s: %v", *seedFlag, time.Since(began).Round(time.Second), dealt)
-	l.finish().judge(t)
+	if v := l.finish().judge(t); v.changes == 0 {
+		t.Error("no thread changed its files, so no tree was checked")
+	}
 }
 
 // clusterFaults breaks a cluster in one way at a time.

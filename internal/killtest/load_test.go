@@ -36,6 +36,7 @@ type load struct {
 type followed struct {
 	id, prompt  string
 	seen, final []schemas.Record
+	tree        map[string]string // its last files, if it asked for a workspace
 }
 
 func (s *site) newLoad() *load {
@@ -45,6 +46,7 @@ func (s *site) newLoad() *load {
 		must(s.t, err)
 		l.workflows = append(l.workflows, w)
 	}
+	s.makeCheckout()
 	s.t.Cleanup(l.following.Wait)
 	return l
 }
@@ -71,8 +73,12 @@ func (l *load) keepUp(seed uint64, stop <-chan struct{}) {
 			}
 			w := l.workflows[n%len(l.workflows)]
 			prompt := plan(random, w.Kind() == schemas.KindScript)
+			var opts client.StartOptions
+			if n/len(l.workflows)%2 == 1 && w.Name != team {
+				opts = l.withFiles()
+			}
 			l.following.Go(func() {
-				l.follow(w, prompt)
+				l.followWith(w, prompt, opts)
 				<-slots
 			})
 		}
@@ -100,10 +106,19 @@ func (l *load) begin(w client.Workflow, prompt string) {
 
 // follow starts a thread as a careful client would, and reads its log until it ends.
 func (l *load) follow(w client.Workflow, prompt string) {
+	l.followWith(w, prompt, client.StartOptions{})
+}
+
+func (l *load) withFiles() client.StartOptions {
+	return client.StartOptions{Workspace: schemas.WorkspaceGit, Cwd: l.site.path("checkout")}
+}
+
+func (l *load) followWith(w client.Workflow, prompt string, opts client.StartOptions) {
 	t, c, ctx := l.site.t, l.site.client, l.site.t.Context()
 	f, key := &followed{prompt: prompt}, store.NewID()
 	ok := l.persist("start", func() (err error) {
-		f.id, err = c.Start(ctx, w, prompt, client.StartOptions{Key: key})
+		opts.Key = key
+		f.id, err = c.Start(ctx, w, prompt, opts)
 		return err
 	})
 	if !ok {
@@ -168,7 +183,7 @@ func (l *load) finish() *evidence {
 	go func() { l.following.Wait(); done() }()
 	<-ended.Done()
 
-	e := &evidence{runs: s.ledger(), text: func(id string, blob schemas.Blob) (string, error) {
+	e := &evidence{runs: s.ledger(), edits: s.edits(), text: func(id string, blob schemas.Blob) (string, error) {
 		return s.client.Content(t.Context(), id, blob)
 	}}
 	s.mu.Lock()
@@ -183,6 +198,9 @@ func (l *load) finish() *evidence {
 		var err error
 		if e.threads[i].final, err = s.client.Records(t.Context(), e.threads[i].id); !errors.Is(err, client.ErrNotFound) {
 			must(t, err)
+		}
+		if f := &e.threads[i]; f.hasFiles() {
+			f.tree = s.finalTree(f.id)
 		}
 		for _, id := range childrenOf(e.threads[i].final) {
 			e.threads = append(e.threads, followed{id: id, prompt: e.threads[i].prompt})

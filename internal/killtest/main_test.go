@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/moderator"
 	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -77,7 +79,7 @@ func work(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w := roleworkers.New(b, roleworkers.Options{})
+	w := roleworkers.New(b, roleworkers.Options{Workspace: schemas.WorkspaceGit})
 	w.Role("relay", "ping", roleworkers.HandlerFunc(play))
 	w.Role("relay", "pong", roleworkers.HandlerFunc(play))
 	w.Role(team, "side", roleworkers.HandlerFunc(play))
@@ -116,12 +118,10 @@ func play(ctx context.Context, req *roleworkers.Request) (resp roleworkers.Respo
 		return resp, err
 	}
 	name := rand.Text()
-	ledger, err := os.OpenFile("ledger", os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
+	if err := appendLine("ledger", req.Thread, req.Number, name, os.Getenv("KILLTEST_LIFE"), time.Now().UnixMilli()); err != nil {
 		return resp, err
 	}
-	defer ledger.Close()
-	if _, err := fmt.Fprintln(ledger, req.Thread, req.Number, name, os.Getenv("KILLTEST_LIFE"), time.Now().UnixMilli()); err != nil {
+	if err := editFiles(req, name); err != nil {
 		return resp, err
 	}
 	for waiting := true; waiting; {
@@ -130,12 +130,25 @@ func play(ctx context.Context, req *roleworkers.Request) (resp roleworkers.Respo
 			return resp, ctx.Err()
 		case <-time.After(time.Duration(max(ms, -100*ms)) * time.Millisecond):
 		}
-		_, err := os.Stat("release")
+		_, err := os.Stat(inSite("release"))
 		waiting = ms < 0 && err != nil
 	}
 	resp.Content = name + " " + hashOf(given...) + "\n" + strings.Repeat("x", size)
 	resp.Meta, err = json.Marshal(baton{More: round+1 < len(legs)})
 	return resp, err
+}
+
+// inSite returns the path of a file in the site's folder, for a role that may run in a copy of its thread's files.
+func inSite(name string) string { return filepath.Join(os.Getenv("KILLTEST_SITE"), name) }
+
+func appendLine(ledger string, words ...any) error {
+	file, err := os.OpenFile(inSite(ledger), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = fmt.Fprintln(file, words...)
+	return err
 }
 
 func headOf(text string) string {

@@ -135,7 +135,7 @@ type service struct {
 
 func (s *site) start(name string, argv ...string) *service {
 	v, t := &service{site: s}, s.t
-	lives, env := 0, []string{"RONDO_DATA=" + s.path("data")}
+	lives, env := 0, []string{"RONDO_DATA=" + s.path("data"), "KILLTEST_SITE=" + s.dir, "XDG_STATE_HOME=" + s.path(name+"-state")}
 	if s.url != nil && strings.Contains(name, "worker") {
 		env = append(env, "RONDO_NATS="+s.url("worker"))
 	} else if s.url != nil {
@@ -238,5 +238,5 @@ func (v *service) freeze(d time.Duration) bool {
 func (s *site) startModerator(name string) *service { return s.start(name, s.rondo, "moderator") }
 func (s *site) startGoWorker(name string) *service  { return s.start(name, s.path("self"), "worker") }
 func (s *site) startCommandWorker(name string) *service {
-	return s.start(name, s.rondo, "worker", "relay.yaml", "--agent", "exec:./self role")
+	return s.start(name, s.rondo, "worker", "relay.yaml", "--agent", "exec:./self role", "--workspace", "git")
 }

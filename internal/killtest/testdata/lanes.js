@@ -3,7 +3,7 @@ export const meta = { name: 'lanes', description: 'Run a plan in several lanes a
 const lane = async (number) => {
   const heads = [`lane ${number}`]
   for (const leg of args.split('\n')[0].split(' ')) {
-    heads.push((await agent(`${leg}\n${heads.at(-1)}`))?.split('\n')[0] ?? 'null')
+    heads.push((await agent(`${leg}\n${heads.at(-1)}`, { lane: number }))?.split('\n')[0] ?? 'null')
     await new Promise((resolve) => setTimeout(resolve, 20))
   }
   return heads

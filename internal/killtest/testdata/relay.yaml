@@ -1,10 +1,10 @@
 name: relay
 roles:
   ping:
-    run: [./self, role]
+    run: ["${dir}/self", role]
     meta: {more: boolean}
   pong:
-    run: [./self, role]
+    run: ["${dir}/self", role]
     meta: {more: boolean}
 routes:
   START: ping
