@@ -75,7 +75,7 @@ func TestAWorkspaceGoesThroughRetryForkAndExport(t *testing.T) {
 	fork := s.thread(0, "fork", thread.ID, "--at", "1")
 	s.equal(words(fork), "[untracked try b]")
 	s.equal(fork.Steps[0].Changes.Paths, "[sub/draft]")
-	s.text("replay", thread.ID, fork.ID)
+	s.text("replay", "--all")
 
 	// The copy needs nothing of its parent, its checkout or its machine.
 	s.text("rm", thread.ID)
