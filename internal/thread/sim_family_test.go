@@ -12,13 +12,16 @@ import (
 )
 
 // TestSimulationOfAFamily is TestSimulation for a thread with groups, children two deep,
-// events, a sleep, a timeout and finally roles. Moderators see one another's logs late, and
+// events, a sleep, a timeout, finally roles, and every other time a workspace. Moderators see one another's logs late, and
 // crash between the writes to a caller and to its child.
 func TestSimulationOfAFamily(t *testing.T) {
 	seen, ran := map[string]bool{}, 0
 	for seed := range *seeds / 3 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			f := &family{simulation: simulation{t: t, rand: rand.New(rand.NewPCG(seed, 1)), seen: seen}, members: map[string]*relative{}}
+			if seed%2 == 1 {
+				f.files.commits = map[string][]string{}
+			}
 			f.run()
 			f.check()
 			ran++
@@ -27,6 +30,7 @@ func TestSimulationOfAFamily(t *testing.T) {
 	for _, what := range []string{
 		"lost race", "crash", "member_finished", "step_reopened", "step_caught", "early event", "child_seen",
 		"finally after cancelled", "finally after failed", "finally after completed", "budget", "quota", "interrupted",
+		"files_found", "step_held", "no merge needed", "conflict", "child replaced",
 	} {
 		if ran >= 20 && !seen[what] {
 			t.Errorf("no simulation met %q", what)
@@ -43,6 +47,7 @@ type family struct {
 	members map[string]*relative
 	caches  [3]map[string]*thread.State // of each moderator
 	turns   int
+	files   simulatedFiles
 }
 
 type relative struct {
@@ -85,7 +90,11 @@ func (f *family) commit(tx *thread.Tx) bool {
 
 func (f *family) run() {
 	tx := thread.New(threadID).Begin(0)
-	tx.Create(schemas.Start{Workflow: "release", Kind: schemas.KindGo, Finally: "tidy"}, "go", schemas.Limits{Budget: 5 + f.rand.Int64N(30)}, schemas.PrivateRoute("0"))
+	start := schemas.Start{Workflow: "release", Kind: schemas.KindGo, Finally: "tidy"}
+	if f.files.commits != nil {
+		start.Workspace = &schemas.Workspace{}
+	}
+	tx.Create(start, "go", schemas.Limits{Budget: 5 + f.rand.Int64N(30)}, schemas.PrivateRoute("0"))
 	tx.Pin(schemas.Pinned{Key: "fix", Start: schemas.Start{Workflow: "fix", Kind: schemas.KindGo, Finally: "tidy"}})
 	tx.Pin(schemas.Pinned{Key: "leaf", Start: schemas.Start{Workflow: "leaf", Kind: schemas.KindGo}})
 	f.commit(tx)
@@ -176,6 +185,7 @@ func (f *family) work() {
 		outcomes := []schemas.Outcome{"failed", "failed", "permanent", "busy", "quota", "misconfigured", "lost", "stopped"}
 		result.Attempt.Outcome = outcomes[f.rand.IntN(len(outcomes))]
 	}
+	f.workOnFiles(signal, result)
 	f.send(&f.results, signal.Reply, result)
 	f.ack(&f.signals, m)
 }
@@ -232,6 +242,7 @@ func (f *family) check() {
 	for _, id := range f.ids {
 		r := f.members[id]
 		paid += f.checkLog(id, r.events)
+		f.checkFiles(id)
 		if r.truth.Status != schemas.Completed {
 			f.t.Errorf("thread %s is left %s", id, showState(r.truth))
 		}
@@ -250,7 +261,7 @@ func (f *family) check() {
 	if root.Usage.OutputTokens+counted != paid || counted < 0 {
 		f.t.Errorf("the root counts %d tokens, and has yet to hear of %d, but the attempts used %d", root.Usage.OutputTokens, counted, paid)
 	}
-	if len(f.ids) != 1+2*lineItems {
+	if len(f.ids) != 1+2*(lineItems+f.files.replaced) {
 		f.t.Errorf("there are %d threads", len(f.ids))
 	}
 	if got, want := root.Stopped.Output.Text, plainOutput("release", "{}"); got != want {
