@@ -36,6 +36,7 @@ func (c *Client) planFiles(ctx context.Context, f *fork) error {
 		switch {
 		case e.Type == schemas.StepHeld:
 			f.files.held[e.Step] = e.Kept
+		case e.Type == schemas.StepNoted:
 		case e.Attempt != nil && e.Attempt.Outcome.UsesAttempt(), e.Type == schemas.StepCancelled:
 			delete(f.files.held, e.Step)
 		case e.Change != nil && e.Step != 0:

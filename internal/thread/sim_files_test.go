@@ -77,6 +77,7 @@ func (f *family) checkFiles(id string) {
 			work[e.Step], came[e.Step] = f.runsInFiles(thread.ChildID(id, e.Step)), at
 		case e.Type == schemas.StepHeld, finished && work[e.Step] == nil && e.Dispatch != 0:
 			work[e.Step], came[e.Step] = []string{fmt.Sprint(id, "/", e.Dispatch)}, at
+		case e.Type == schemas.StepNoted:
 		case e.Attempt != nil && e.Attempt.Outcome.UsesAttempt(), e.Type == schemas.StepFailed:
 			f.seen["conflict"] = f.seen["conflict"] || e.Attempt.Failure == schemas.FailureConflict
 			delete(work, e.Step)
