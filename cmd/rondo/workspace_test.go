@@ -129,7 +129,9 @@ func TestCallsThatRunAtOnceAreMergedOrConflict(t *testing.T) {
 func TestAForkRunsACallAgainWhoseFilesDiffer(t *testing.T) {
 	s := newSandbox(t)
 	repo := s.inCheckout("repo")
-	script := func(first string) string { return s.script(fmt.Sprintf("await agent(%q); return await agent('cat new')", first)) }
+	script := func(first string) string {
+		return s.script(fmt.Sprintf("await agent(%q); return await agent('cat new')", first))
+	}
 	thread := repo.thread(0, "run", script("echo a > new"), "--agent", shellAgent, "--workspace", "git")
 	s.ran()
 	s.equal(words(repo.thread(0, "fork", thread.ID, "--with", script("echo b > new"))), "[b]")
