@@ -54,6 +54,7 @@ var cases = []benchCase{
 	{"workspace", "a step and a new thread on a repository of 20,000 files, beside git's own commands", (*bench).workspace},
 	{"replicas", "one NATS server and a cluster of three", (*bench).replicas},
 	{"workers", "1 and 16 worker processes, with roles that take 100 ms", (*bench).workers},
+	{"webhooks", "500 signed deliveries, each of which starts a thread that sends a notice", (*bench).webhooks},
 	{"replay", "rondo replay --all of 10,000 threads", (*bench).replay},
 	{"python", "the Python SDK beside a bare loop", (*bench).python},
 	{"typescript", "the TypeScript SDK beside a bare loop", (*bench).typescript},

@@ -4,21 +4,14 @@ package bus_test
 
 import (
 	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
@@ -158,22 +151,10 @@ func scratchFile(t *testing.T, data []byte) string {
 	return path
 }
 
-// selfSigned returns the files of a certificate for loopback that is its own authority.
-func selfSigned(t *testing.T) (cert, key string) {
-	private := got(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
-	}
-	der := got(x509.CreateCertificate(rand.Reader, template, template, private.Public(), private))(t)
-	return scratchFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
-		scratchFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: got(x509.MarshalPKCS8PrivateKey(private))(t)}))
-}
-
 func TestServerWithTLS(t *testing.T) {
 	t.Parallel()
-	serverCert, serverKey := selfSigned(t)
-	cert, key := selfSigned(t)
+	serverCert, serverKey := testenv.Certificate(t)
+	cert, key := testenv.Certificate(t)
 	s := testnats.New(t, testnats.JetStream+fmt.Sprintf("tls {cert_file: %q, key_file: %q, timeout: 30}", serverCert, serverKey))
 	openServer(t, bus.Options{URL: s.URL(""), TLSCA: serverCert})
 	wantRefusal(t, bus.Options{URL: s.URL("")}, "cannot trust the bus")
@@ -191,7 +172,7 @@ func TestServerThatCannotServe(t *testing.T) {
 	t.Parallel()
 	s := testnats.New(t, testnats.JetStream)
 	wantRefusal(t, bus.Options{URL: s.URL(""), Replicas: 3}, "this is a single server")
-	wantRefusal(t, bus.Options{URL: s.URL(""), TLSCA: func() string { cert, _ := selfSigned(t); return cert }()}, "does not use TLS")
+	wantRefusal(t, bus.Options{URL: s.URL(""), TLSCA: func() string { cert, _ := testenv.Certificate(t); return cert }()}, "does not use TLS")
 	wantRefusal(t, bus.Options{URL: "nats://hush@" + strings.TrimPrefix(s.Monitor, "http://")}, "cannot connect to the bus")
 	wantRefusal(t, bus.Options{URL: "nats://user:hush@127.0.0.1:" + testnats.FreePort()}, "cannot connect to the bus")
 	for _, url := range []string{"nats://hush@", "nats://user:hush", "nats://user:hush#@127.0.0.1:1", "nats://hush%@127.0.0.1:1", "nats://hush@127.0.0.1:port"} {

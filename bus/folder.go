@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -142,8 +143,19 @@ func (f *folder) Dial(network, _ string) (net.Conn, error) {
 		return nil, err
 	}
 	f.token = u.User.Username()
-	return net.DialTimeout(network, u.Host, 2*time.Second)
+	dialer := &net.Dialer{Timeout: 2 * time.Second}
+	if u.Scheme == "tls" {
+		return tls.DialWithDialer(dialer, network, u.Host, ownHost())
+	}
+	return dialer.Dial(network, u.Host)
 }
+
+// SkipTLSHandshake leaves TLS to Dial, since one host of the bus may use it and the next not.
+func (*folder) SkipTLSHandshake() bool { return true }
+
+// ownHost is for the address in the folder's private file, which is one of this machine.
+// The certificate there is for the name by which other machines know it.
+func ownHost() *tls.Config { return &tls.Config{InsecureSkipVerify: true} }
 
 func (f *folder) insists() bool { return f.serve != nil && f.serve.Locked() }
 
@@ -218,7 +230,11 @@ func EmbeddedURL(dir string) (string, error) {
 	if isLocked(filepath.Join(dir, hostLock)) {
 		if u, err := readURL(dir); err == nil {
 			// The file may be that of a host that crashed.
-			if nc, err := nats.Connect(u.String(), nats.NoReconnect()); err == nil {
+			options := []nats.Option{nats.NoReconnect()}
+			if u.Scheme == "tls" {
+				options = append(options, nats.Secure(ownHost()))
+			}
+			if nc, err := nats.Connect(u.String(), options...); err == nil {
 				nc.Close()
 				return u.String(), nil
 			}

@@ -28,6 +28,9 @@ const embeddedName = "rondo-embedded"
 // restartPause is how long the embedded server stays as it is after its disk refused a write.
 const restartPause = 2 * time.Second
 
+// tlsFirstWait is how long the server waits for a client to begin with TLS.
+const tlsFirstWait = 200 * time.Millisecond
+
 // A host is the embedded server, in the one process that runs it.
 type host struct {
 	folder  *folder
@@ -97,6 +100,9 @@ func (h *host) start() error {
 		return err
 	}
 	u := url.URL{Scheme: "nats", User: url.User(token), Host: net.JoinHostPort(address, strconv.Itoa(bound.Port))}
+	if f.opts.ListenTLS != nil {
+		u.Scheme = "tls"
+	}
 	return writeFile(f.path(urlFile), fmt.Appendln(nil, u.String()), false)
 }
 
@@ -152,6 +158,8 @@ func (h *host) serve(address string, port int, token string) (err error) {
 	}
 	h.server, err = server.NewServer(&server.Options{
 		ServerName: name, Host: address, Port: port, Authorization: token,
+		// Processes that share the folder begin with TLS; other clients wait for the server to speak.
+		TLSConfig: f.opts.ListenTLS, TLSHandshakeFirst: f.opts.ListenTLS != nil, TLSHandshakeFirstFallback: tlsFirstWait,
 		NoSigs: true, DisableJetStreamBanner: true,
 		JetStream: true, StoreDir: f.path(storeDir), SyncAlways: !f.opts.LazySync,
 		// A stream that does not wait for the disk reports a failed write only when it next syncs.

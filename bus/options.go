@@ -2,6 +2,7 @@ package bus
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -24,6 +25,8 @@ type Options struct {
 	// as long as it is open. Port 0 picks a free one. Without it the bus listens
 	// on loopback, in whichever process needs it first.
 	Listen string
+	// ListenTLS makes the bus on Listen require TLS.
+	ListenTLS *tls.Config
 	// LazySync lets an embedded bus that this process hosts acknowledge a record
 	// before it is on disk. A power cut can then lose the last seconds of work.
 	LazySync bool
@@ -75,6 +78,8 @@ func (o Options) complete() (Options, error) {
 		err = fmt.Errorf("the streams need at least 1MB in all, not %d bytes", o.MaxBytes)
 	case o.URL != "" && o.Listen != "":
 		err = errors.New("an address to listen on is for the embedded bus, not for an existing NATS server")
+	case o.ListenTLS != nil && o.Listen == "":
+		err = errors.New("TLS for the embedded bus needs an address to listen on")
 	case o.URL == "" && o.Replicas > 1:
 		err = fmt.Errorf("the embedded bus is one server; %d replicas need the URL of a NATS cluster", o.Replicas)
 	case (o.TLSCert == "") != (o.TLSKey == ""):

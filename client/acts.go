@@ -23,6 +23,7 @@ func (h *history) addAct(rec *schemas.Record) {
 	for i := range rec.Events {
 		e := &rec.Events[i]
 		name := actOf(e)
+		h.followEvent(e)
 		if st := h.step(e.Step); st != nil && (name == "answer" || name == "cancel") {
 			if name == "answer" && st.call.Kind != schemas.RoleHuman {
 				continue
@@ -35,6 +36,19 @@ func (h *history) addAct(rec *schemas.Record) {
 	}
 	if act.Act != "" {
 		h.acts = append(h.acts, act)
+	}
+}
+
+// followEvent gives a step that takes an event its sender.
+func (h *history) followEvent(e *schemas.Event) {
+	switch senders := h.senders[e.Text]; {
+	case e.Type == schemas.EventSent:
+		h.senders[e.Sent.Name] = append(h.senders[e.Sent.Name], e.By)
+	case len(senders) > 0 && (e.Type == schemas.StepFinished || e.Type == schemas.MemberFinished || e.Type == schemas.EventDropped):
+		if st := h.step(e.Step); st != nil {
+			st.By = senders[0]
+		}
+		h.senders[e.Text] = senders[1:]
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/queue"
+	"github.com/rondo/rondo/internal/registry"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -39,11 +40,14 @@ type Client struct {
 	bus       *bus.Bus
 	store     *store.Store
 	queue     *queue.Queue
+	registry  *registry.Registry
 	followers atomic.Int64 // calls that wait for a thread
 }
 
 // New returns a client on b.
-func New(b *bus.Bus) *Client { return &Client{bus: b, store: store.New(b), queue: queue.New(b)} }
+func New(b *bus.Bus) *Client {
+	return &Client{bus: b, store: store.New(b), queue: queue.New(b), registry: registry.New(b)}
+}
 
 // Resolve returns the ID of the one thread whose ID is ref, or begins or ends
 // with it, in either case of letters.

@@ -25,6 +25,7 @@ type history struct {
 	flights   map[int]*stepHistory // by dispatch
 	logs      []string
 	acts      []Act
+	senders   map[string][]string // of the events that are kept, by their name
 	notes     []Note
 	result    Result
 	repinned  bool
@@ -49,7 +50,7 @@ type stepHistory struct {
 }
 
 func (c *Client) newHistory(id string) *history {
-	return &history{store: c.store, state: thread.New(id), logs: []string{}, flights: map[int]*stepHistory{}}
+	return &history{store: c.store, state: thread.New(id), logs: []string{}, senders: map[string][]string{}, flights: map[int]*stepHistory{}}
 }
 
 // catchUp reads the records that are new.
@@ -263,6 +264,7 @@ func (h *history) thread(running bool) *Thread {
 		Messages: slices.Clip(h.messages), Logs: slices.Clip(h.logs), Notes: slices.Clip(h.notes), Decisions: slices.Clip(h.decisions), Steps: make([]Step, len(h.steps)),
 	}
 	t.Acts, t.Inputs, t.Output, t.Ending = slices.Clip(h.acts), h.inputs, h.output, h.ending
+	t.Version = h.state.Start.Source.Version
 	t.Workspace = t.Start.Workspace != nil
 	if t.Kind.Moderated() {
 		t.Result = Result{Text: h.messages[len(h.messages)-1].Content}

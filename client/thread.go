@@ -85,6 +85,8 @@ type Thread struct {
 	Notes    []Note             `json:"notes,omitempty"`
 	// Decisions are a moderator's answers, in order.
 	Decisions []Decision `json:"decisions,omitempty"`
+	// Version is that of the pinned files; see WorkflowVersion.
+	Version string `json:"version,omitempty"`
 	// Acts say who started the thread, and who did what to it since.
 	Acts []Act `json:"acts,omitempty"`
 	// Hints say why a running thread does not move, such as that no worker
@@ -203,7 +205,7 @@ type Step struct {
 	OpenedAt  int64  `json:"openedAt"`
 	StartedAt int64  `json:"startedAt,omitempty"`
 	EndedAt   int64  `json:"endedAt,omitempty"`
-	// By answered or cancelled the step; see Act.
+	// By answered the step, sent its event or cancelled it; see Act.
 	By string `json:"by,omitempty"`
 	// RetryAt is when a step that is backing off goes again.
 	RetryAt int64 `json:"retryAt,omitempty"`

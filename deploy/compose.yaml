@@ -58,6 +58,7 @@ services:
     environment:
       <<: *moderator-bus
       RONDO_WEB_TOKEN: ${RONDO_WEB_TOKEN:?run ./make-env}
+      # Add here the variables that registered workflows name for their webhooks and notices.
     ports: ["127.0.0.1:7420:7420"]
   moderator:
     <<: *rondo

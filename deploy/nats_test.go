@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -169,6 +170,32 @@ func TestWorkerCannotChangeTheLog(t *testing.T) {
 			testenv.Until(t, "the same to work for the admin", func() bool { return !whole() })
 		})
 	}
+}
+
+func TestOnlyClientsAndModeratorsMayChangeTheRegistry(t *testing.T) {
+	t.Parallel()
+	s, ctx := testnats.NewDeployed(t, 1, "nats")[0], t.Context()
+	openAs(t, s, "moderator", 0)
+	c, worker := client.New(openAs(t, s, "client", 0)), client.New(openAs(t, s, "worker", 0))
+	w, err := client.Parse("w.yaml", "{name: w, roles: {}, routes: {START: END}}")
+	must(t, err)
+	_, err = c.AddToken(ctx, "wall", client.CanRead)
+	must(t, err)
+	var tries sync.WaitGroup // Each waits for an answer that does not come.
+	for what, try := range map[string]func() error{
+		"register":       func() error { _, err := worker.Register(ctx, w, client.Limits{}); return err },
+		"add a token":    func() error { _, err := worker.AddToken(ctx, "own", client.CanOperate); return err },
+		"remove a token": func() error { return worker.RemoveToken(ctx, "wall") },
+	} {
+		tries.Go(func() {
+			if err := try(); !errors.Is(err, nats.ErrPermissionViolation) {
+				t.Errorf("a worker that tries to %s gets the error %v", what, err)
+			}
+		})
+	}
+	tries.Wait()
+	_, err = c.Register(ctx, w, client.Limits{})
+	must(t, errors.Join(err, c.Unregister(ctx, "w"), c.RemoveToken(ctx, "wall")))
 }
 
 func TestWorkerCannotPushIntoTheLog(t *testing.T) {

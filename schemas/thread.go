@@ -60,6 +60,9 @@ type Source struct {
 	// Path says where the text was read, for positions in errors.
 	Path string `json:"path,omitempty"`
 	Text Blob   `json:"text,omitempty,omitzero"`
+	// Version is a hash of the text and of the files that it names. A registered workflow
+	// has it too.
+	Version string `json:"version,omitempty"`
 	// Error, in place of Text, says why a script's workflow() call found none.
 	Error string `json:"error,omitempty"`
 }

@@ -21,7 +21,7 @@ type Table[T any] struct {
 	kind string
 }
 
-// NewTable returns the table of a kind, which is a subject token such as "token".
+// NewTable returns the table of a kind, which is one or more subject tokens, such as "token".
 func NewTable[T any](s *Store, kind string) Table[T] { return Table[T]{s.bus, kind} }
 
 type tableEntry[T any] struct {
@@ -149,4 +149,9 @@ func (t Table[T]) Delete(ctx context.Context, name string) (found bool, err erro
 		return nil, nil
 	})
 	return found, err
+}
+
+// Clear removes every value, also those of the kinds that begin with this one and a dot.
+func (t Table[T]) Clear(ctx context.Context) error {
+	return t.bus.Purge(ctx, t.stream(), t.bus.Prefix().Subject("registry", t.kind, ">"), 0)
 }

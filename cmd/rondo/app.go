@@ -42,7 +42,7 @@ func (a *app) globalFlags(root *cobra.Command) {
 	f.StringVar(&o.URL, "nats", "", "use the existing NATS server or cluster at this `URL` (default $RONDO_NATS)")
 	f.StringVar(&o.Creds, "creds", "", "NATS credentials `file` (default $RONDO_CREDS)")
 	f.StringVar(&o.TLSCA, "tls-ca", "", "PEM `file` of the authority to trust (default $RONDO_TLS_CA)")
-	f.StringVar(&o.TLSCert, "tls-cert", "", "PEM `file` of the client certificate (default $RONDO_TLS_CERT)")
+	f.StringVar(&o.TLSCert, "tls-cert", "", "PEM `file` of the client certificate (default $RONDO_TLS_CERT), or of the one that serve presents with the embedded bus")
 	f.StringVar(&o.TLSKey, "tls-key", "", "PEM `file` of its key (default $RONDO_TLS_KEY)")
 	f.IntVar(&o.Replicas, "replicas", 0, "keep at least `N` copies of each stream on a cluster")
 	f.Var(parsed(func(s string) error {

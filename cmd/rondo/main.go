@@ -112,9 +112,14 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 		a.startCommand(),
 		a.repinCommand(),
 		a.workersCommand(),
-		a.tokenCommand(),
 		a.limitCommand(),
 		a.conformanceCommand(),
+	)
+	group("unattended", "Unattended:",
+		a.registerCommand(),
+		a.unregisterCommand(),
+		a.workflowsCommand(),
+		a.tokenCommand(),
 	)
 	return root
 }

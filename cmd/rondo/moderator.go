@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rondo/rondo/internal/unattended"
 	"github.com/rondo/rondo/moderator"
 )
 
@@ -16,7 +17,7 @@ func (a *app) moderatorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "moderator",
 		Short:   "Run one more moderator for files and scripts",
-		Long:    "Route started threads. Any number of moderators may run at once, and any may be killed.",
+		Long:    "Route started threads, fire schedules and send notices. Any number of moderators may run at once, and any may be killed.",
 		Example: "  rondo moderator --nats nats://nats.internal:4222 --replicas 3 --http :8080 --retain 30d",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signals, release := notify()
@@ -27,7 +28,7 @@ func (a *app) moderatorCommand() *cobra.Command {
 			if err := s.open(cmd.Context(), a); err != nil {
 				return err
 			}
-			return s.moderate(cmd.Context(), a, signals)
+			return s.moderate(cmd.Context(), a, signals, unattended.New(a.bus, unattended.Options{}))
 		},
 	}
 	s.flags(cmd, "", healthUsage)
@@ -49,7 +50,7 @@ func (s *moderatorService) flags(cmd *cobra.Command, address, usage string) {
 	cmd.Flags().BoolVar(&s.trusting, "trust-bus", false, "do not warn of NATS settings that can lose acknowledged work")
 }
 
-func (s *moderatorService) moderate(ctx context.Context, a *app, signals <-chan os.Signal, attrs ...any) error {
+func (s *moderatorService) moderate(ctx context.Context, a *app, signals <-chan os.Signal, triggers *unattended.Service, attrs ...any) error {
 	if !s.trusting {
 		var checking sync.WaitGroup
 		defer checking.Wait()
@@ -61,5 +62,20 @@ func (s *moderatorService) moderate(ctx context.Context, a *app, signals <-chan 
 	}
 	s.monitor.CountThreads()
 	m := moderator.New(a.bus, moderator.Options{Retain: s.retain, OnAttempt: s.monitor.Attempt})
-	return s.run(ctx, signals, m, func() {}, attrs...)
+	return s.run(ctx, signals, moderatorLoop{m, triggers}, func() {}, attrs...)
+}
+
+// A moderatorLoop routes threads, and meanwhile fires schedules and sends notices.
+type moderatorLoop struct {
+	*moderator.Moderator
+	triggers *unattended.Service
+}
+
+func (l moderatorLoop) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	var beside sync.WaitGroup
+	beside.Go(func() { l.triggers.Run(ctx) })
+	defer beside.Wait()
+	defer stop()
+	return l.Moderator.Run(ctx)
 }

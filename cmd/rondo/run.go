@@ -33,6 +33,7 @@ saved one. A PROMPT of - is standard input. Ctrl-C cancels. However the thread s
 				return err
 			}
 			return a.act(cmd.Context(), nil, flags, true, func(r runner.Runner) (*runner.Run, error) {
+				a.warnOfIdleNotify(cmd.Context(), w)
 				run, err := r.Start(cmd.Context(), w, prompt, start.StartOptions)
 				if err == nil && run.Existed {
 					note("the key %q belongs to thread %s, which keeps its own prompt and args", start.Key, run.ID)

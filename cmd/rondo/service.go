@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -24,6 +25,7 @@ type service struct {
 
 	log      *slog.Logger
 	listener net.Listener // nil without an address
+	tls      *tls.Config  // nil for plain HTTP
 	mux      *http.ServeMux
 	monitor  *metrics.Monitor
 }
@@ -52,6 +54,13 @@ func (s *service) listen() (err error) {
 	return nil
 }
 
+func (s *service) scheme() string {
+	if s.tls != nil {
+		return "https://"
+	}
+	return "http://"
+}
+
 // open connects to the bus.
 func (s *service) open(ctx context.Context, a *app) error {
 	opts := &slog.HandlerOptions{Level: s.level}
@@ -78,9 +87,16 @@ type loop interface {
 func (s *service) run(ctx context.Context, signals <-chan os.Signal, r loop, abort func(), attrs ...any) error {
 	if s.listener != nil {
 		server := &http.Server{Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug)}
-		go func() { _ = server.Serve(s.listener) }() // It ends only with Close.
+		server.TLSConfig = s.tls
+		go func() { // It ends only with Close.
+			if s.tls != nil {
+				_ = server.ServeTLS(s.listener, "", "")
+			} else {
+				_ = server.Serve(s.listener)
+			}
+		}()
 		defer func() { _ = server.Close() }()
-		attrs = append(attrs, "http", "http://"+s.listener.Addr().String())
+		attrs = append(attrs, "http", s.scheme()+s.listener.Addr().String())
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -50,8 +49,8 @@ const (
 )
 
 // publishPage notes in the data folder that this process serves the web page at
-// addr, until release is called. It returns the page's token.
-func publishPage(data string, addr *net.TCPAddr) (token string, release func() error, err error) {
+// address, until release is called. It returns the page's token.
+func publishPage(data, address string) (token string, release func() error, err error) {
 	dir, err := bus.DataDir(data)
 	if err == nil {
 		err = bus.MakeDataDir(dir)
@@ -70,10 +69,7 @@ func publishPage(data string, addr *net.TCPAddr) (token string, release func() e
 	if err != nil {
 		return "", nil, err
 	}
-	if addr.IP.IsUnspecified() {
-		addr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: addr.Port}
-	}
-	address := "http://" + addr.String() + "/?token=" + url.QueryEscape(token)
+	address += "/?token=" + url.QueryEscape(token)
 	return token, lock.Unlock, os.WriteFile(filepath.Join(dir, webURLFile), []byte(address), 0o600)
 }
 

@@ -34,6 +34,9 @@ spec:
               valueFrom: {secretKeyRef: {name: rondo, key: RONDO_WEB_TOKEN}}
             - name: RONDO_NATS
               value: nats://moderator:$(MODERATOR_PASSWORD)@nats:4222
+          # The variables that registered workflows name for their webhooks and notices, if any.
+          envFrom:
+            - secretRef: {name: rondo-hooks, optional: true}
           ports:
             - {name: http, containerPort: 7420}
           # A service listens once it has reached the bus, and stays alive when it loses it.

@@ -36,6 +36,8 @@ type Workflow struct {
 	script *script.Script
 	// children has, by key, all the workflows that its file names, directly or not.
 	children map[string]Workflow
+	// bundle is what a registered workflow was made from.
+	bundle *Bundle
 }
 
 // Named returns the Go workflow of that name.
@@ -102,6 +104,7 @@ func (w Workflow) Pin() schemas.Start {
 	start := schemas.Start{
 		Workflow: w.Name, Kind: w.Kind(), Source: schemas.Source{Path: text.Valid(w.Path), Text: schemas.Inline(w.Source)},
 	}
+	start.Source.Version = w.Version()
 	if w.script != nil {
 		start.Engine, start.Dialect, start.SavedOnly = script.Engine(), w.script.Dialect(), w.SavedOnly
 	} else if w.File != nil {
@@ -115,13 +118,10 @@ func (w Workflow) Pin() schemas.Start {
 func (w Workflow) Includes(tx *thread.Tx) {
 	for _, pin := range w.Pins() {
 		tx.Pin(pin)
-		w.children[pin.Key].Includes(tx)
 	}
-	if w.script != nil {
-		includes := w.script.Includes(tx.Start)
-		for _, reference := range slices.Sorted(maps.Keys(includes)) {
-			tx.Load(reference, includes[reference])
-		}
+	called := w.calledScripts(tx.Start)
+	for _, reference := range slices.Sorted(maps.Keys(called)) {
+		tx.Load(reference, called[reference])
 	}
 }
 

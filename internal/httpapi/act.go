@@ -32,7 +32,7 @@ func outcomeOf(run *runner.Run, t *client.Thread) outcome {
 
 // parseSource checks the text of a workflow file or of a script. It returns nil if
 // there is neither. Callers send text, so that they cannot name the server's files.
-func parseSource(file, js string) (*client.Workflow, error) {
+func (s *server) parseSource(r *request, file, js string) (*client.Workflow, error) {
 	field, path := "file", "workflow.yaml"
 	switch {
 	case file == "" && js == "":
@@ -42,7 +42,10 @@ func parseSource(file, js string) (*client.Workflow, error) {
 	case js != "":
 		field, path = "script", "workflow.js"
 	}
-	w, err := decide.ParseSaved(path, file+js, nil)
+	w, err := decide.ParseSaved(path, file+js, func(name string) (client.Workflow, error) {
+		w, _, err := s.client.Registered(r.Context(), name, client.Limits{})
+		return w, err
+	})
 	if err != nil {
 		return nil, badInput("%q must be the text of a workflow %[1]s: %[2]v", field, err)
 	}
@@ -62,16 +65,17 @@ type startBody struct {
 }
 
 func (s *server) start(r *request, body startBody) (any, error) {
-	flow, err := parseSource(body.File, body.Script)
+	flow, err := s.parseSource(r, body.File, body.Script)
 	switch {
 	case err != nil:
 		return nil, err
 	case (flow == nil) == (body.Workflow == ""):
-		return nil, badInput(`give one of "workflow" (a Go workflow's name), "file" (a workflow file's text) and "script" (a script's text)`)
-	case flow == nil && client.KindOf(body.Workflow) != schemas.KindGo:
-		return nil, badInput(`"workflow" names a Go workflow, and the server reads no file; send the text of %.200q as "file" or "script"`, body.Workflow)
+		return nil, badInput(`give one of "workflow" (a registered or a Go workflow's name), "file" (a workflow file's text) and "script" (a script's text)`)
 	case flow == nil:
-		flow = new(client.Named(body.Workflow))
+		flow = new(client.Workflow)
+		if *flow, body.Limits, err = s.byName(r, body.Workflow, body.Limits); err != nil {
+			return nil, err
+		}
 	}
 	id, err := s.client.Start(r.Context(), *flow, body.Prompt, client.StartOptions{Limits: body.Limits, Key: body.Key, Args: body.Args, Dialect: body.Dialect, Workspace: body.Workspace})
 	if err != nil {
@@ -150,7 +154,7 @@ type forkBody struct {
 }
 
 func (s *server) fork(r *request, body forkBody) (any, error) {
-	with, err := parseSource(body.File, body.Script)
+	with, err := s.parseSource(r, body.File, body.Script)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,8 @@ func (s *server) routes() []route {
 		{"GET", "/api/events", read, s.listEvents},
 		{"GET", "/api/inbox", read, s.getInbox},
 		{"GET", "/api/inbox/events", read, s.inboxEvents},
+		{"GET", "/api/workflows", read, s.workflows},
+		{"GET", "/api/workflows/{name}", read, s.workflow},
 		{"GET", "/api/services", read, s.services},
 		{"GET", "/api/pools", read, s.pools},
 		{"POST", "/api/pools/{name}", operate, withBody(s.setLimit)},

@@ -75,7 +75,7 @@ func TestBackupOfAServer(t *testing.T) {
 	url, err := bus.EmbeddedURL(old.path("data"))
 	must(t, err)
 	cluster := testnats.NewDeployed(t, 3, deployed)
-	for _, stream := range []string{"RONDO_LOG", "RONDO_CONTENT"} {
+	for _, stream := range []string{"RONDO_REGISTRY", "RONDO_LOG", "RONDO_CONTENT"} {
 		nats(url, "backup", "stream", stream, "backup/"+stream)
 		nats(cluster.URL(testnats.User("admin")), "backup", "restore", "stream", "backup/"+stream)
 	}

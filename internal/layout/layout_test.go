@@ -18,14 +18,15 @@ var layers = [][]string{
 	{"internal/thread", "workflow"},
 	// The packages above do no I/O.
 	{"internal/tracing"},
-	{"bus", "internal/export", "internal/textfile", "internal/git"},
+	{"bus", "internal/export", "internal/textfile", "internal/schedule", "internal/git"},
 	{"internal/workspace"},
 	{"store", "internal/queue"},
 	{"internal/decide", "internal/pool", "internal/family"},
+	{"internal/registry"},
 	{"moderator", "roleworkers", "client", "workflow/workflowtest", "internal/typegen"},
 	{"internal/runner", "internal/tui", "internal/metrics", "internal/conformance"},
 	{"internal/roles", "workflow/local"},
-	{"internal/httpapi", "internal/mcp"},
+	{"internal/httpapi", "internal/unattended", "internal/mcp"},
 	{"cmd/rondo", "examples", "deploy"},
 	{"internal/testkit", "internal/killtest", "internal/formattest", "internal/docstest", "internal/layout"},
 }

@@ -3,23 +3,16 @@
 package sdktest
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
 
 	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/testkit/testenv"
 	"github.com/rondo/rondo/internal/testkit/testnats"
 	"github.com/rondo/rondo/schemas"
 )
@@ -34,7 +27,7 @@ func existingSite(t *testing.T, url string) *site {
 
 func TestCredentialsAndMutualTLS(t *testing.T) {
 	eachSDK(t, func(t *testing.T, k sdk) {
-		cert, key := certificate(t)
+		cert, key := testenv.Certificate(t)
 		accounts, creds := operator(t)
 		server := testnats.New(t, testnats.JetStream+accounts+
 			fmt.Sprintf("tls { cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true, timeout: 30 }\n", cert, key))
@@ -75,21 +68,6 @@ func TestAServerThatLimitsPulls(t *testing.T) {
 			s.ends(id, schemas.Completed)
 		}
 	})
-}
-
-// certificate returns the files of one that is its own authority, for loopback.
-func certificate(t *testing.T) (cert, key string) {
-	private := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "test"}, NotAfter: time.Now().Add(time.Hour), NotBefore: time.Now().Add(-time.Hour),
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-	}
-	file := func(kind string, der []byte) string {
-		return write(t, filepath.Join(t.TempDir(), "file.pem"), string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
-	}
-	return file("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, &private.PublicKey, private))),
-		file("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(private)))
 }
 
 // operator returns a server's configuration for one account, and the credentials

@@ -14,7 +14,7 @@ import (
 // are plain maps.
 type checker struct {
 	types.Provider
-	envs    map[[2]*metatype.Type]*cel.Env // by the types of meta and item
+	envs    map[[3]*metatype.Type]*cel.Env // by the types of a scope
 	objects map[string]*metatype.Type
 	types   map[*metatype.Type]*types.Type
 	// lacking holds, for each field that was last looked for in vain, the object.
@@ -30,17 +30,22 @@ func (r *reader) env(in scope) (*cel.Env, error) {
 	}
 	if r.checker == nil {
 		r.checker = &checker{
-			Provider: base.CELTypeProvider(), envs: map[[2]*metatype.Type]*cel.Env{},
+			Provider: base.CELTypeProvider(), envs: map[[3]*metatype.Type]*cel.Env{},
 			objects: map[string]*metatype.Type{}, types: map[*metatype.Type]*types.Type{}, lacking: map[string]*metatype.Type{},
 		}
 	}
-	c, key := r.checker, [2]*metatype.Type{in.meta, in.item}
+	c, key := r.checker, [3]*metatype.Type{in.meta, in.item, in.trigger}
 	if env, ok := c.envs[key]; ok {
 		return env, nil
 	}
-	options := []cel.EnvOption{
-		cel.CustomTypeProvider(c), cel.Variable("inputs", c.declare(r.file.inputs)),
-		cel.Variable("last", c.declare(r.file.last)), cel.Variable("runs", c.declare(r.file.runs)),
+	options := []cel.EnvOption{cel.CustomTypeProvider(c)}
+	if in.trigger != nil {
+		for _, field := range in.trigger.Fields {
+			options = append(options, cel.Variable(field.Name, c.declare(field.Type)))
+		}
+	} else {
+		options = append(options, cel.Variable("round", cel.IntType), cel.Variable("maxRounds", cel.IntType),
+			cel.Variable("inputs", c.declare(r.file.inputs)), cel.Variable("last", c.declare(r.file.last)), cel.Variable("runs", c.declare(r.file.runs)))
 	}
 	if in.meta != nil {
 		options = append(options, cel.Variable("meta", c.declare(in.meta)))

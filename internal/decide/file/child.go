@@ -64,34 +64,40 @@ func (r *roleReader) child(p pair) {
 	}
 }
 
-// with compiles the inputs of a child, and checks them against those that it declares.
+// with compiles the inputs of a child.
 func (r *reader) with(role *Role, plan *plan, keys map[string]pair) {
-	given := &node{kind: mapping, at: plan.at}
+	plan.with = r.inputsFor(plan.child, role.Workflow, plan.at, keys, plan.scope)
+}
+
+// inputsFor compiles a "with", and checks it against the inputs of the file with that name, unless that is nil.
+func (r *reader) inputsFor(f *File, name string, at position, keys map[string]pair, in scope) (with *formula) {
+	given := &node{kind: mapping, at: at}
 	if p, ok := keys["with"]; ok && p.value.kind != null {
 		if given = p.value; given.kind != mapping {
 			r.refuse(given.at, "with must map each input to a CEL expression, as in task: item, but is %s", given.describe())
-			return
+			return nil
 		}
-		plan.with = r.formula("with", given, plan.scope)
+		with = r.formula("with", given, in)
 	}
-	if plan.child == nil {
-		return
+	if f == nil || f.inputs == metatype.Anything {
+		return with
 	}
-	inputs, named := plan.child.inputs, map[string]bool{}
+	named := map[string]bool{}
 	for i, p := range given.pairs {
-		input, has := inputs.Field(p.key), plan.with.parts[i].result
+		input, has := f.inputs.Field(p.key), with.parts[i].result
 		if named[p.key] = true; input == nil && !r.full() {
-			r.refuse(p.at, "%s has no input %s%s", role.Workflow, quote(p.key), r.hint(p.key, inputs.Names()))
-			named[text.Suggest(p.key, inputs.Names())] = true
+			r.refuse(p.at, "%s has no input %s%s", name, quote(p.key), r.hint(p.key, f.inputs.Names()))
+			named[text.Suggest(p.key, f.inputs.Names())] = true
 		} else if input != nil {
 			if err := metatype.Fit(has, input.Type); err != nil {
-				r.refuse(p.value.at, "the input %s of %s %w", quote(p.key), role.Workflow, err)
+				r.refuse(p.value.at, "the input %s of %s %w", quote(p.key), name, err)
 			}
 		}
 	}
-	for _, input := range inputs.Fields {
+	for _, input := range f.inputs.Fields {
 		if input.Required && !named[input.Name] {
-			r.refuse(given.at, `%s needs the input %s (%s); give it under "with"`, role.Workflow, quote(input.Name), about(input))
+			r.refuse(given.at, `%s needs the input %s (%s); give it under "with"`, name, quote(input.Name), about(input))
 		}
 	}
+	return with
 }

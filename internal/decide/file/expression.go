@@ -30,8 +30,6 @@ var (
 
 	baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 		return cel.NewEnv(append(mixedArithmetic(),
-			cel.Variable("round", cel.IntType),
-			cel.Variable("maxRounds", cel.IntType),
 			cel.CrossTypeNumericComparisons(true),
 			cel.ParserExpressionSizeLimit(maxExpression),
 			cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
@@ -53,6 +51,8 @@ type scope struct {
 	route *route
 	// meta and item are nil where there is no such variable.
 	meta, item *metatype.Type
+	// trigger is set before there is a thread. Its fields are then the only variables.
+	trigger *metatype.Type
 }
 
 // An expression is compiled CEL.
@@ -195,6 +195,9 @@ func (r *reader) unknownName(e *expression, name string) string {
 	}
 	_, isRole := r.file.index[name]
 	switch {
+	case e.scope.trigger != nil:
+		return fmt.Sprintf(`unknown name %s; this trigger has only %s, and text needs quotes of its own, as in "'%s'"`,
+			quote(name), strings.Join(e.scope.trigger.Names(), " and "), name)
 	case name == "meta" && e.scope.route != nil:
 		return "a role that failed has no meta; read an earlier result as last.ROLE"
 	case name == "meta":

@@ -33,6 +33,9 @@ type File struct {
 	Source string
 	// Workspace says whether the file's threads have files of their own.
 	Workspace Workspace
+	// Triggers and Notify take effect once the file is registered.
+	Triggers []*Trigger
+	Notify   []Notify
 	// Roles are in the order of the file.
 	Roles []Role
 	// InputSchema is the JSON Schema of the inputs, or empty if there are none.
@@ -195,7 +198,7 @@ func (r *reader) workflow(root *node) {
 		r.refuse(root.at, "%w with name, roles and routes, but this is %s", ErrNotMapping, root.describe())
 		return
 	}
-	keys := r.keys(root, "the workflow", "name", "description", "workspace", "inputs", "roles", "routes", "finally", "output", "$schema")
+	keys := r.keys(root, "the workflow", "name", "description", "workspace", "inputs", "roles", "routes", "finally", "output", "triggers", "notify", "$schema")
 	for _, need := range [][2]string{
 		{"name", "name: review"}, {"roles", "roles: {tests: {check: [make, test]}}"}, {"routes", "routes: {START: tests, tests: END}"},
 	} {
@@ -218,6 +221,12 @@ func (r *reader) workflow(root *node) {
 		r.file.inputs = metatype.Anything
 	}
 	r.logic(keys)
+	if p, ok := keys.found["triggers"]; ok {
+		r.triggers(p)
+	}
+	if p, ok := keys.found["notify"]; ok {
+		r.notify(p)
+	}
 }
 
 // logic reads the roles and all that refers to them. Expressions come after the types that they read.

@@ -17,6 +17,21 @@ type sample struct{ source, at, want string }
 
 // shapeMistakes are those that the JSON Schema for editors finds too.
 var shapeMistakes = []sample{
+	{unattended("triggers: daily"), "5:11", "must be a list"},
+	{unattended("triggers: [{prompt: p}]"), "5:12", `needs "cron"`},
+	{unattended("triggers: [{corn: '0 7 * * *'}]"), "5:13", `(did you mean "cron"?)`},
+	{unattended("triggers: [{cron: '0 7 * * *', webhook: github}]"), "5:12", "two triggers"},
+	{unattended("triggers: [{cron: '0 0 7 * * *'}]"), "5:19", "five fields"},
+	{unattended("triggers: [{cron: '0 7 * * *', if: 'true'}]"), "5:32", "only for a webhook"},
+	{unattended("triggers: [{cron: '0 7 * * *', overlap: sometimes}]"), "5:41", "true or false"},
+	{unattended("triggers: [{webhook: gitlab, secret: s}]"), "5:22", "unknown webhook"},
+	{unattended("triggers: [{webhook: github}]"), "5:12", `no "secret"`},
+	{unattended("triggers: [{webhook: github, secret: s, overlap: true}]"), "5:41", "only for a cron"},
+	{unattended("notify: [{url: 'https://h'}]"), "5:10", `no "when"`},
+	{unattended("notify: [{when: [faild], url: 'https://h'}]"), "5:18", `(did you mean "failed"?)`},
+	{unattended("notify: [{when: [], url: 'https://h'}]"), "5:17", "must list"},
+	{unattended("notify: [{when: failed, url: 'ftp://h'}]"), "5:30", "http://"},
+	{unattended("notify: [{when: failed, url: 'https://h/${env.X}'}]"), "5:30", "one whole"},
 	{"- a\n", "1:1", "is a list"},
 	{"roles: {}\nroutes: {START: END}", "1:1", `no "name"`},
 	{"naem: w\nroles: {}\nroutes: {START: END}", "1:1", `unknown key "naem" in the workflow (did you mean "name"?)`},
@@ -100,6 +115,17 @@ var shapeMistakes = []sample{
 }
 
 var otherMistakes = []sample{
+	{unattended("triggers: [{cron: '61 * * * *'}]"), "5:19", "minute, hour"},
+	{unattended("triggers: [{cron: '0 0 30 2 *'}]"), "5:19", "day of month"},
+	{unattended("triggers: [{cron: '@every 0s'}]"), "5:19", "at least 1s"},
+	{unattended("triggers: [{cron: '0 7 * * *', timezone: Berlin}]"), "5:42", "Europe/Berlin"},
+	{unattended("triggers: [{cron: '0 7 * * *', timezone: Local}]"), "5:42", "no time zone"},
+	{unattended("triggers: [{cron: '0 7 * * *', with: {n: body.n}}]"), "5:42", `unknown name "body"`},
+	{unattended("triggers: [{cron: '0 7 * * *', with: {n: time}}]"), "5:42", "integer"},
+	{unattended("triggers: [{webhook: github, secret: s, with: {m: body.n}}]"), "5:48", `no input "m"`},
+	{unattended("triggers: [{webhook: github, secret: s, if: event}]"), "5:45", "not boolean"},
+	{unattended("triggers: [{webhook: github, secret: s, if: round > 1}]"), "5:45", `unknown name "round"`},
+	{strings.Replace(unattended("triggers: [{webhook: github, secret: s}]"), ", default: 0", "", 1), "5:12", `input "n"`},
 	{"", "1:1", "empty"},
 	{"# nothing\n---\n", "1:1", "empty"},
 	{withRole("{}") + "---\nname: v\n", "6:1", "second YAML document"},

@@ -39,7 +39,7 @@ func (s *Script) readMeta(body string, tree *js.AST) (mistakes []mistake) {
 			mistakes = append(mistakes, mistake{line, path + " must be a non-empty string"})
 		}
 	}
-	s.Name = r.strings["meta.name"]
+	s.Name, s.Description = r.strings["meta.name"], r.strings["meta.description"]
 	return mistakes
 }
 

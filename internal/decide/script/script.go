@@ -25,8 +25,8 @@ var globals string
 // A Script is a workflow script in which no mistake can be found without
 // running it.
 type Script struct {
-	// Name comes from its meta.
-	Name string
+	// Name and Description come from its meta.
+	Name, Description string
 	// Path says where Source was read, for positions in errors.
 	Path, Source string
 

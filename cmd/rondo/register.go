@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/tui"
+)
+
+func (a *app) registerCommand() *cobra.Command {
+	var limits client.Limits
+	cmd := &cobra.Command{
+		Use:   "register FILE",
+		Short: "Keep a workflow with the installation, and make its triggers and notices live",
+		Long: `Keep a workflow file or a script, with the files that it names, as the current version of its name.
+"rondo start NAME", the page and the API then start it. Threads keep the version that they began with.
+
+This runs nothing: start a worker for its roles. Limits apply to its triggers' threads, and are
+the defaults of threads that are started by its name.`,
+		Example: "  rondo register triage.yaml --max-cost 2",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			w, err := client.Load(args[0])
+			if err != nil {
+				return asInput(err)
+			}
+			a.warnOfIdleFlags(cmd, w.Kind())
+			if err := a.open(ctx); err != nil {
+				return err
+			}
+			changed, err := a.client.Register(ctx, w, limits)
+			if err != nil {
+				return err
+			}
+			if !changed {
+				note("%s is the current version already", tui.Clean(args[0]))
+			}
+			if w.File != nil && w.File.HasLiteralSecret() {
+				a.options.Logger.Warn(args[0] + " has a secret in its text, which each thread pins and every token can read; write ${env.NAME} in its place")
+			}
+			return a.showWorkflow(ctx, w.Name)
+		},
+	}
+	limitFlags(cmd, &limits)
+	return cmd
+}
+
+func (a *app) unregisterCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "unregister NAME",
+		Short:             "Delete a registered workflow, and end its triggers and notices; its threads go on",
+		Example:           "  rondo unregister triage",
+		ValidArgsFunction: a.completeWorkflows,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := a.open(cmd.Context()); err != nil {
+				return err
+			}
+			if err := a.client.Unregister(cmd.Context(), args[0]); err != nil {
+				return err
+			}
+			return a.print(map[string]string{"unregistered": args[0]}, func() {})
+		},
+	}
+}
+
+func (a *app) workflowsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "workflows [NAME]",
+		Short:             "List the registered workflows, with their triggers' next and last firings",
+		Example:           "  rondo workflows\n  rondo workflows triage    # with its versions",
+		ValidArgsFunction: a.completeWorkflows,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := a.open(cmd.Context()); err != nil {
+				return err
+			}
+			if len(args) > 0 {
+				return a.showWorkflow(cmd.Context(), args[0])
+			}
+			all, err := a.client.Workflows(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return a.print(all, func() { tui.Workflows(os.Stdout, all) })
+		},
+	}
+}
+
+func (a *app) showWorkflow(ctx context.Context, name string) error {
+	r, err := a.client.Workflow(ctx, name)
+	if err != nil {
+		return err
+	}
+	return a.print(r, func() { tui.Workflow(os.Stdout, &r) })
+}
+
+func (a *app) completeWorkflows(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if a.open(cmd.Context()) == nil {
+		all, _ := a.client.Workflows(cmd.Context()) // A shell has nowhere to show an error.
+		for _, r := range all {
+			names = append(names, r.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// warnOfIdleNotify says that a thread of w, which is about to start, will send no notices.
+func (a *app) warnOfIdleNotify(ctx context.Context, w client.Workflow) {
+	if w.File == nil || len(w.File.Notify) == 0 {
+		return
+	}
+	if registered, err := a.client.IsRegistered(ctx, w); err == nil && !registered {
+		a.options.Logger.Warn("this thread will send no notices, since this version of its file is not registered; see: rondo register --help")
+	}
+}

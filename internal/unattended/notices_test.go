@@ -1,0 +1,152 @@
+package unattended
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/schemas"
+)
+
+const standardSecret = "whsec_c2VjcmV0LW9mLXRoZS10ZXN0"
+
+// A chat takes notices, unless it has a status to refuse them with.
+type chat struct {
+	*httptest.Server
+	mu     sync.Mutex
+	refuse int
+	tries  []try
+}
+
+type try struct {
+	id     string
+	signed bool
+	body   map[string]string
+}
+
+func newChat(t *testing.T) *chat {
+	c := new(chat)
+	c.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		data := must(io.ReadAll(r.Body))
+		got := try{id: r.Header.Get("webhook-id"), signed: must(webhooks.NewWebhook(standardSecret)).VerifyIgnoringTimestamp(data, r.Header) == nil}
+		_ = json.Unmarshal(data, &got.body) // The test looks at its fields.
+		if c.tries = append(c.tries, got); c.refuse != 0 {
+			w.Header().Set("Retry-After", "30")
+			w.Header().Set("Location", "/elsewhere")
+			w.WriteHeader(c.refuse)
+		}
+	}))
+	t.Cleanup(c.Close)
+	return c
+}
+
+// notices has three new processes make a pass at once, and returns the tries that they made.
+func (s *site) notices(c *chat, refuse int) []try {
+	c.mu.Lock()
+	c.refuse, c.tries = refuse, nil
+	c.mu.Unlock()
+	var all sync.WaitGroup
+	for range 3 {
+		all.Go(func() {
+			service := s.service(Options{PageURL: "https://rondo.test"})
+			must(service.notify(s.ctx))
+			service.senders.Wait()
+		})
+	}
+	all.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.tries
+}
+
+func (s *site) startWaiting(w client.Workflow) string {
+	id := must(s.client.Start(s.ctx, w, "", client.StartOptions{}))
+	s.until(id, schemas.Waiting)
+	return id
+}
+
+func TestANoticeIsTriedUntilItIsTaken(t *testing.T) {
+	s, c := newSite(t), newChat(t)
+	id := s.startWaiting(s.register(`notify: [{when: [waiting, cancelled], url: "${env.TEST_CHAT}", secret: ` + standardSecret + `}]`))
+	s.must(s.client.Cancel(s.ctx, id))
+	if tries, shown := s.notices(c, 0), s.shown().Notify[0]; len(tries) > 0 || shown.Pending != 2 || !strings.Contains(shown.Error, "TEST_CHAT is not set") {
+		t.Fatalf("without the variable: %v, %+v", tries, shown)
+	}
+	t.Setenv("TEST_CHAT", c.URL+"/secret-path\n")
+	first := s.notices(c, http.StatusTemporaryRedirect)
+	if s.wait(29 * time.Second); len(first) != 1 || len(s.notices(c, 0)) > 0 || !strings.Contains(s.shown().Notify[0].Error, "307") {
+		t.Fatalf("the first tries are %v, and the outbox %+v", first, s.shown().Notify)
+	}
+	s.must(s.client.Remove(s.ctx, id))
+	s.wait(time.Second)
+	taken := s.notices(c, 0)
+	if len(taken) != 2 || taken[0].id != first[0].id || taken[1].id == first[0].id || !taken[0].signed || taken[1].body["status"] != "cancelled" {
+		t.Fatalf("after %v came %v", first, taken)
+	}
+	page := "https://rondo.test/inbox/" + id
+	want := "Thread " + id + " of `w` is waiting.\n```\nShip &lt;!channel&gt; &amp; '''*all*?\n```\n" + page
+	if got := taken[0].body; got["text"] != want || got["url"] != page || got["thread"] != id || got["workflow"] != "w" || len(got) != 6 {
+		t.Errorf("the notice is %q", got)
+	}
+	if s.wait(time.Hour); len(s.notices(c, 0)) > 0 || s.shown().Notify[0].Pending > 0 {
+		t.Error("a notice came again after it was taken")
+	}
+}
+
+func TestAnErrorDoesNotShowTheURL(t *testing.T) {
+	s, c := newSite(t), newChat(t)
+	c.Config.Handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	s.startWaiting(s.register("notify: [{when: waiting, url: '" + c.URL + "/secret-path'}]"))
+	if s.notices(c, 0); s.shown().Notify[0].Error == "" || strings.Contains(string(must(json.Marshal(s.shown()))), "secret-path") {
+		t.Errorf("it shows %+v", s.shown().Notify)
+	}
+}
+
+func TestOnlyARegisteredVersionSaysWhereItsNoticesGo(t *testing.T) {
+	s, c := newSite(t), newChat(t)
+	keys := func(when string) string { return "notify: [{when: " + when + ", url: '" + c.URL + "'}]" }
+	s.startWaiting(asking(keys("waiting"))) // It stopped before it was registered.
+	old := s.startWaiting(s.register(keys("waiting")))
+	current := s.startWaiting(s.register(keys("cancelled")))
+	unregistered := s.startWaiting(asking(keys("[waiting, cancelled]")))
+	for _, id := range []string{old, current, unregistered} {
+		s.must(s.client.Cancel(s.ctx, id))
+	}
+	var got []string
+	for _, try := range s.notices(c, 0) {
+		got = append(got, try.body["thread"]+" "+try.body["status"])
+	}
+	if slices.Sort(got); !slices.Equal(got, []string{old + " waiting", current + " cancelled"}) {
+		t.Errorf("got %q; the old version's thread is %s, and the current one's %s", got, old, current)
+	}
+}
+
+func TestNoticesBeyondAFullOutboxWaitInTheLog(t *testing.T) {
+	s, c := newSite(t), newChat(t)
+	w := s.register("notify: [{when: cancelled, url: '" + c.URL + "'}]")
+	for range maxPending + 10 {
+		s.must(s.client.Cancel(s.ctx, must(s.client.Start(s.ctx, w, "", client.StartOptions{}))))
+	}
+	if s.notices(c, http.StatusInternalServerError); s.shown().Notify[0].Pending != maxPending {
+		t.Fatalf("the outbox is %+v", s.shown().Notify)
+	}
+	s.wait(time.Hour)
+	taken, ids := append(s.notices(c, 0), s.notices(c, 0)...), map[string]bool{}
+	for _, try := range taken {
+		ids[try.id] = true
+	}
+	if len(taken) != maxPending+10 || len(ids) != len(taken) {
+		t.Errorf("%d notices came, with %d IDs", len(taken), len(ids))
+	}
+}
