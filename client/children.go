@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,10 +11,15 @@ import (
 	"github.com/rondo/rondo/internal/family"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
-// mostWaitingChildren bounds the WaitingChildren of a Thread.
-const mostWaitingChildren = 20
+const (
+	// mostWaitingChildren bounds the WaitingChildren of a Thread.
+	mostWaitingChildren = 20
+	// mostLookedInto bounds the running children that are asked what they do.
+	mostLookedInto = 8
+)
 
 // stop is change for an edit that stops a thread. It stops the thread's descendants too, so
 // that this needs no moderator.
@@ -121,6 +127,40 @@ func (c *Client) addWaitingChildren(ctx context.Context, h *history, t *Thread) 
 		return len(t.WaitingChildren) < mostWaitingChildren
 	})
 	return errors.Join(err, unread)
+}
+
+// lookIntoChildren gives a running thread the hints of its first running children, and each
+// of their steps the role that runs there, with its output.
+func (c *Client) lookIntoChildren(ctx context.Context, h *history, t *Thread) error {
+	before := h.children
+	h.children = nil
+	for _, number := range h.state.Children() {
+		step := &t.Steps[number-1]
+		if step.Status != StepRunning || len(h.children) == mostLookedInto {
+			continue
+		}
+		own := cmp.Or(before[number], c.newHistory(step.Child))
+		child, err := c.look(ctx, own, atOnce)
+		if errors.Is(err, ErrNotFound) || errors.Is(err, thread.ErrCorrupt) || errors.Is(err, store.ErrContent) {
+			continue // It is yet to be made, or its caller will hear that it has failed.
+		} else if err != nil {
+			return err
+		}
+		if h.children == nil {
+			h.children = map[int]*history{}
+		}
+		h.children[number] = own
+		if at := slices.IndexFunc(child.Steps, func(st Step) bool { return st.Status == StepRunning && !st.IsGroup() }); at >= 0 {
+			inner := &child.Steps[at]
+			step.Doing, step.Output = cmp.Or(inner.Doing, inner.Label, inner.Role), inner.Output
+		}
+		for _, hint := range child.Hints {
+			if !slices.Contains(t.Hints, hint) {
+				t.Hints = append(t.Hints, hint)
+			}
+		}
+	}
+	return nil
 }
 
 // addChildren gives a log those of all its descendants, each after its caller.

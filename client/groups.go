@@ -73,7 +73,8 @@ func (h *history) addToOwnStep(st *stepHistory, e *schemas.Event, at int64) {
 		st.call = e.Call
 		h.place(st, st.OpenedAt)
 	case schemas.ChildStarted:
-		st.Status, st.Child, st.childStop, st.Attempts, st.RetryAt, st.EndedAt = StepRunning, e.Text, "", st.failures+1, 0, 0
+		st.Status, st.Child, st.childStop, st.Attempts, st.RetryAt = StepRunning, e.Text, "", st.failures+1, 0
+		st.StartedAt, st.EndedAt = at, 0
 	case schemas.ChildSeen:
 		if st.childStop = ""; e.Child.Stop != nil {
 			st.childStop = e.Child.Stop.Status

@@ -32,6 +32,7 @@ type history struct {
 	warned    bool // of a cost that was not reported
 
 	inputs, output json.RawMessage
+	children       map[int]*history // by step: those that are being looked into
 	ending         schemas.Status
 }
 

@@ -192,6 +192,8 @@ type Step struct {
 	// Child is the thread that serves the step, and Event the name that it waits for.
 	Child string `json:"child,omitempty"`
 	Event string `json:"event,omitempty"`
+	// Doing names a role that is running in the child.
+	Doing string `json:"doing,omitempty"`
 	// Due is when a step that no worker plays times out, or ends its sleep.
 	Due int64 `json:"due,omitempty"`
 	// Finally marks the step that runs when the thread finishes.

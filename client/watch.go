@@ -170,6 +170,8 @@ func (c *Client) look(ctx context.Context, h *history, patience time.Duration) (
 		return t, err
 	}
 	pools, err := c.poolHints(ctx, t)
-	t.Hints = append(t.Hints, pools...)
-	return t, err
+	if t.Hints = append(t.Hints, pools...); err != nil {
+		return t, err
+	}
+	return t, c.lookIntoChildren(ctx, h, t)
 }

@@ -63,7 +63,7 @@ func remark(st *client.Step, now int64) string {
 	}
 	switch st.Status {
 	case client.StepRunning:
-		return when(st.Attempts > 1, fmt.Sprintf("attempt %d", st.Attempts))
+		return join(", ", line(st.Doing), when(st.Attempts > 1, fmt.Sprintf("attempt %d", st.Attempts)))
 	case client.StepWaiting:
 		return awaited(st, now)
 	case client.StepFailed:

@@ -40,10 +40,15 @@ func (l *plainLines) next(t *client.Thread, now int64) (p page) {
 	}
 	rounds, round := make([]int, len(t.Steps)+1), -1 // in which each step was opened
 	for i := range t.Steps {
-		if t.Steps[i].Group == 0 {
+		switch st := &t.Steps[i]; {
+		case st.Finally:
+			rounds[i+1] = round + 1
+		case st.Group != 0:
+			rounds[i+1] = rounds[min(st.Group, i)]
+		default:
 			round++
+			rounds[i+1] = round
 		}
-		rounds[i+1] = round
 	}
 	say := func(st *client.Step, what string) {
 		l.reach(&p, t, slices.Index(t.Phases, st.Phase)+1, rounds[min(st.Number, len(t.Steps))])
