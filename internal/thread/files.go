@@ -260,7 +260,9 @@ func (tx *Tx) finishOrHold(st *step, content, meta schemas.Blob, dispatch int, a
 	if a != nil {
 		a.Change = nil
 	}
-	if c == nil || c.Branch != "" || tx.nextHeld() == nil && !tx.files.needsMerge(c) {
+	// Only the finally role passes results that are held, since those wait for a resume.
+	behind := slices.ContainsFunc(tx.files.held, func(other *step) bool { return other.tidies || !st.tidies })
+	if c == nil || c.Branch != "" || !behind && !tx.files.needsMerge(c) {
 		tx.finishWith(st, content, meta, dispatch, a, c)
 		return
 	}
