@@ -153,7 +153,7 @@ func pathOf(e ast.Expr) (path, bool) {
 		p, ok := pathOf(e.AsSelect().Operand())
 		return append(p, e.AsSelect().FieldName()), ok
 	}
-	return path{e.AsIdent()}, slices.Contains(variables, e.AsIdent())
+	return path{e.AsIdent()}, isVariable(e.AsIdent())
 }
 
 // paths returns what the expression reads, from left to right.

@@ -51,6 +51,10 @@ var (
 		metatype.Field{Name: "body", Type: metatype.Anything}, metatype.Field{Name: "event", Type: &metatype.Type{Kind: metatype.String}})
 )
 
+func isVariable(name string) bool {
+	return slices.Contains(variables, name) || cronVariables.Field(name) != nil || webhookVariables.Field(name) != nil
+}
+
 // mappings returns the entries of a list such as triggers.
 func (r *reader) mappings(p pair, example string) (found []*node) {
 	items := p.value.items
