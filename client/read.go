@@ -114,6 +114,15 @@ func (c *Client) Records(ctx context.Context, id string) ([]schemas.Record, erro
 	return records, err
 }
 
+// Revision returns a number that changes whenever a thread's log does. It reads one record.
+func (c *Client) Revision(ctx context.Context, id string) (uint64, error) {
+	rec, err := c.store.Last(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	return rec.Seq, nil
+}
+
 // Content returns the text of a Blob in one of a thread's records.
 func (c *Client) Content(ctx context.Context, id string, blob schemas.Blob) (string, error) {
 	return c.store.Fetch(ctx, id, blob)

@@ -95,14 +95,13 @@ func (s *server) threadEvents(r *request) (any, error) {
 			}
 			shown = t
 		}
-		// Watch returns when the thread stops. From then on its log is read without the
-		// large content, to see whether somebody has set it going again.
-		for seen := 0; ; {
+		// Watch returns when the thread stops, and somebody may set it going again.
+		for seen := uint64(0); ; {
 			err := s.poll(ctx, func() (bool, error) {
-				records, err := s.client.Records(ctx, id)
-				grown := len(records) > seen
-				seen = len(records)
-				return grown, err
+				before := seen
+				var err error
+				seen, err = s.client.Revision(ctx, id)
+				return seen != before, err
 			})
 			if err != nil {
 				return err

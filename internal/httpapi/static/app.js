@@ -65,8 +65,7 @@ function useWindow(event, hear) {
 
 function Top({ section }) {
   useWindow('connection', useRedraw())
-  const waiting = useGet('/inbox', { limit: 0 }, { every: 15_000, version: section.path === '/inbox' })
-    .data?.total
+  const waiting = useGet('/inbox', { limit: 0 }, { every: 15_000, version: section.path === '/inbox' }).data?.total
   const item = (s) => html`
     <a href=${s.path} aria-current=${s === section ? 'page' : null}>
       ${s.label}${s.path === '/inbox' && waiting > 0 && html`<span class="count">${waiting}</span>`}
