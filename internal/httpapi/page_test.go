@@ -36,6 +36,7 @@ func TestPage(t *testing.T) {
 		{"a live thread keeps its page", aLiveThreadKeepsItsPage},
 		{"rights and authors", rightsAndAuthors},
 		{"import", importAThread},
+		{"a registered workflow, with groups, children and files", aRelease},
 		{"a live transcript", aLiveTranscript},
 		{"pools", limitAPool},
 		{"a diff of 50,000 lines", aLongDiff},
