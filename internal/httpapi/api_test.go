@@ -154,7 +154,7 @@ func (s *site) private() string {
 	if err := host.Open(s.t.Context()); err != nil {
 		s.t.Fatal(err)
 	}
-	run := must(runner.Runner{Client: s.client, Host: host}.Start(s.t.Context(), *must(parseSource(review, "")), "mine", client.StartOptions{}))
+	run := must(runner.Runner{Client: s.client, Host: host}.Start(s.t.Context(), must(client.Parse("review.yaml", review)), "mine", client.StartOptions{}))
 	return must(run.Follow(s.t.Context(), nil)).ID
 }
 
