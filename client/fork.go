@@ -138,6 +138,15 @@ func (f *fork) plan(ctx context.Context) error {
 		if pin.Workflow == "" {
 			return thread.Refuse("the workflow has no name")
 		}
+		if f.With.File != nil {
+			inputs, err := f.log.Fetch(ctx, f.start.Args)
+			if err == nil {
+				f.start.Args, err = keptInputs(*f.With, id, inputs)
+			}
+			if err != nil {
+				return err
+			}
+		}
 		f.start.Finally = pin.Finally
 		f.start.Workflow, f.start.Source, f.start.SavedOnly = pin.Workflow, pin.Source, f.start.SavedOnly || pin.SavedOnly
 	}

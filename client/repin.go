@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -11,11 +12,13 @@ import (
 
 // Repin moves a thread that has not completed to a mended workflow file, and records
 // that. Its next decisions and steps come from that file, and so does a step that no
-// worker has taken yet. It reports false if the thread had that file already.
+// worker has taken yet. The children that it still needs move to the files that w names.
+// It reports false if they all had those files already.
 func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, err error) {
 	var stale []int
+	var state *thread.State
 	err = c.change(ctx, id, func(tx *thread.Tx) error {
-		moved, stale = false, nil
+		moved, stale, state = false, nil, tx.State
 		source := w.Pin().Source
 		if err := c.checkRepin(ctx, tx.State, w); err != nil {
 			return err
@@ -24,7 +27,7 @@ func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, 
 			call, _ := w.File.Call(pinned.Role)
 			return !playedAlike(pinned, call)
 		})
-		if source.Text.Hash() == tx.Start.Source.Text.Hash() && !mended {
+		if source.Text.Hash() == tx.Start.Source.Text.Hash() && !mended && hasChildrenOf(tx.State, w) {
 			return nil
 		}
 		var calls []schemas.Call
@@ -39,13 +42,54 @@ func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, 
 			}
 		}
 		moved = true
+		w.Includes(tx)
 		return tx.Repin(&source, calls)
 	})
 	if err != nil {
 		return false, err
 	}
 	// The moderator publishes these again, as they now are, unless a worker has claimed them.
-	return moved, c.queue.Recall(ctx, id, stale)
+	err = c.queue.Recall(ctx, id, stale)
+	err = errors.Join(err, c.eachNeededChild(ctx, state, &w, func(child string, part *Workflow) error {
+		ok, err := c.Repin(ctx, child, *part)
+		moved = moved || ok
+		return err
+	}))
+	return moved, err
+}
+
+// hasChildrenOf reports whether a thread has pinned, as they are, all the workflows that w names.
+func hasChildrenOf(state *thread.State, w Workflow) bool {
+	if len(w.Pins()) > 0 && w.Path != state.Start.Source.Path { // Their keys start from that path.
+		return false
+	}
+	pinned := map[string]string{}
+	for _, pin := range state.Workflows() {
+		if len(pin.Mended) == 0 {
+			pinned[pin.Key] = pin.Start.Source.Text.Hash()
+		}
+	}
+	return !slices.ContainsFunc(w.Pins(), func(pin schemas.Pinned) bool { return pinned[pin.Key] != pin.Start.Source.Text.Hash() })
+}
+
+// eachNeededChild calls do for each child that the thread would go on with, and that is of a
+// file that w names.
+func (c *Client) eachNeededChild(ctx context.Context, state *thread.State, w *Workflow, do func(id string, part *Workflow) error) (failures error) {
+	for _, step := range state.Called() {
+		if !state.Unfinished(step) {
+			continue
+		}
+		child, err := c.store.Load(ctx, thread.ChildID(state.ID, step))
+		if errors.Is(err, ErrNotFound) || err == nil && (child.Absent() || child.Status == schemas.Completed) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if part := childIn(w, child.Start); part != nil && part.File != nil {
+			failures = errors.Join(failures, do(child.ID, part))
+		}
+	}
+	return failures
 }
 
 func (c *Client) checkRepin(ctx context.Context, state *thread.State, w Workflow) error {
@@ -60,22 +104,34 @@ func (c *Client) checkRepin(ctx context.Context, state *thread.State, w Workflow
 	} else if running && state.Route.Private() {
 		return thread.Refuse("thread %s is being run by a process that has read its file; stop that first", state.ID)
 	}
-	if state.Unsettled() > 0 || state.Round == 0 {
-		return nil
+	inputs, meta := state.Start.Args, state.Last.Meta
+	if err := c.store.Fill(ctx, state.ID, &inputs, &meta); err != nil {
+		return err
+	}
+	if _, err := keptInputs(w, state.ID, inputs.Text); err != nil || state.Unsettled() > 0 || state.Round == 0 {
+		return err
 	}
 	// The new routes will read the last result.
 	call, ok := w.File.Call(state.Last.Role)
-	meta, err := c.store.Fetch(ctx, state.ID, state.Last.Meta)
-	if err != nil {
-		return err
-	}
-	if err = errors.New("there is no such role"); ok {
-		_, _, err = state.Check(&call, "", meta)
+	err := errors.New("there is no such role")
+	if ok && state.Last.Failure != "" {
+		err = nil
+	} else if ok {
+		_, _, err = state.Check(&call, "", meta.Text)
 	}
 	if err != nil {
 		return thread.Refuse("%s has no route on from the last result of thread %s, by %q: %v; fork the thread at another round", w.Path, state.ID, state.Last.Role, err)
 	}
 	return nil
+}
+
+// keptInputs returns a thread's inputs as another file takes them.
+func keptInputs(w Workflow, id, inputs string) (schemas.Blob, error) {
+	kept, err := w.File.KeptInputs(json.RawMessage(inputs))
+	if err != nil {
+		return schemas.Blob{}, thread.Refuse("the inputs of thread %s do not fit: %v\ngive a new input a default, or start a new thread", id, err)
+	}
+	return schemas.Inline(string(kept)), nil
 }
 
 func playedAlike(a, b schemas.Call) bool {

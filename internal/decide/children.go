@@ -39,12 +39,8 @@ type loaded struct {
 func (l *loader) load(kind schemas.Kind, path, source string) (Workflow, error) {
 	l.loaded = map[string]*loaded{}
 	root := l.parse(kind, path, source)
-	if root.err != nil || len(l.loaded) == 0 {
-		return root.Workflow, root.err
-	}
-	root.children = map[string]Workflow{}
-	for key, child := range l.loaded {
-		root.children[key] = child.Workflow
+	if root.err != nil {
+		return Workflow{}, root.err
 	}
 	return root.Workflow, checkNames(append([]Workflow{root.Workflow}, root.Descendants()...))
 }
@@ -54,15 +50,18 @@ func (l *loader) parse(kind schemas.Kind, path, source string) *loaded {
 	switch kind {
 	case schemas.KindFile:
 		l.inside = append(l.inside, filepath.Clean(path))
+		children := map[string]Workflow{}
 		f, err := file.ParseWith(path, source, func(key string) (*file.File, error) {
 			child := l.child(key)
 			if out.height = max(out.height, child.height+1); child.err == nil && len(l.inside)+child.height > schemas.MaxNesting {
 				return nil, errTooDeep
 			}
+			maps.Copy(children, child.children)
+			children[key] = child.Workflow
 			return child.File, child.err
 		})
 		if l.inside, out.err = l.inside[:len(l.inside)-1], err; err == nil {
-			out.Workflow = Workflow{Name: f.Name, Path: f.Path, Source: f.Source, File: f}
+			out.Workflow = Workflow{Name: f.Name, Path: f.Path, Source: f.Source, File: f, children: children}
 		}
 	case schemas.KindScript:
 		s, err := script.Parse(path, source)

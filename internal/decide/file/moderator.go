@@ -105,7 +105,9 @@ func (f *File) Fill(call schemas.Call, facts *schemas.Facts) (schemas.Call, erro
 		if err != nil {
 			return call, err
 		}
-		call.Prompt, call.Template = schemas.Inline(text.Valid(parts.String())), false
+		// What was put in must never be filled in again. But a child tells an empty prompt from none by Template.
+		call.Prompt = schemas.Inline(text.Valid(parts.String()))
+		call.Template = call.Prompt.IsZero()
 	}
 	if call.Kind != schemas.RoleWorkflow {
 		return call, nil

@@ -38,8 +38,8 @@ var (
 		},
 		schemas.RoleAll: {"prompt template meta attempts sees env cwd pool": "each of its members has its own"},
 		schemas.RoleWorkflow: {
-			"attempts env cwd pool": "each role of that workflow has its own",
-			"sees":                  "a child thread has a chain of its own",
+			"env cwd pool": "each role of that workflow has its own",
+			"sees":         "a child thread has a chain of its own",
 		},
 		schemas.RoleEvent: {"prompt template attempts sees env cwd pool": "it only waits for its event"},
 		schemas.RoleSleep: {"prompt template meta attempts timeout sees env cwd pool": "it only waits"},
