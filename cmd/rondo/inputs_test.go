@@ -74,3 +74,15 @@ func TestAWorkerServesAFilesChildrenAndRepinMovesThem(t *testing.T) {
 	s.equal(strings.Count(s.thread(0, "watch", id).Messages[1].Content, "new"), 2)
 	s.rondo(0, "replay", id)
 }
+
+func TestAnAssistantGivesInputs(t *testing.T) {
+	s := newSandbox(t)
+	s.family(".rondo/workflows", "")
+	a := s.assistant("--access", "full")
+	a.fails("workflow", input{"name": "parent", "args": "a prompt"}, `needs the input "words"`)
+	a.ok("workflow", input{"name": "parent", "prompt": "the-prompt", "args": `{"words": ["ab"], "scale": "2"}`}, "the-prompt", "[4]")
+	// A child's commands are held to the server's access as its caller's are.
+	s.write(".rondo/workflows/outer.yaml", `{name: outer, roles: {a: {workflow: child, with: {word: "'a'"}}}, routes: {START: a, a: END}}`)
+	s.assistant("--access", "read").fails("workflow", input{"name": "outer"}, "--access read")
+	s.equal(len(s.list("--workflow", "outer")), 0)
+}
