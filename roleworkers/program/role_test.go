@@ -26,8 +26,8 @@ func TestRoleIsGivenTheRequest(t *testing.T) {
 		Prompt: "a<b && $(id)",
 	}
 	res, err := program.Role(sh(`cat; echo "in $RONDO_THREAD" >&2`)).Handle(patient(t), req)
-	want := `{"thread":"T","workflow":"w","role":"r","step":3,"attempt":1,"round":2,"maxRounds":20,"lastError":"",` +
-		`"prompt":"a<b && $(id)","messages":[],"schema":null,"options":{}}` + "\n"
+	want := `{"thread":"T","workflow":"w","role":"r","step":3,"attempt":1,"round":2,"maxRounds":20,"inputs":{},"item":null,"lastError":"",` +
+		`"notes":[],"prompt":"a<b && $(id)","messages":[],"schema":null,"options":{},"index":null}` + "\n"
 	if err != nil || res.Content != want || live.String() != "in T\n" {
 		t.Errorf("got %s with live output %q, %v", res.Content, live, err)
 	}

@@ -58,6 +58,20 @@ func TestARoleIsGivenItsStepAndAccountsForIt(t *testing.T) {
 	})
 }
 
+func TestARoleGetsTheInputsAndItsItem(t *testing.T) {
+	eachSDK(t, func(t *testing.T, k sdk) {
+		s := newSite(t)
+		s.worker(k.roles)
+		for each, want := range map[string]string{
+			"":                       `{"seen":[{"n":3},null,null]}`,
+			"each: [null, [inputs]]": `{"results":[{"seen":[{"n":3},null,0]},{"seen":[{"n":3},[{"n":3}],1]}],"failed":[]}`,
+		} {
+			id := s.startFile("{name: sdk, inputs: {n: {default: 3}}, roles: {act: {"+each+"}}, routes: {START: act, act: END}}", "item")
+			equal(t, string(s.ends(id, schemas.Completed).Messages[1].Meta), want)
+		}
+	})
+}
+
 func TestARoleGetsItsNotesAndWhatItSees(t *testing.T) {
 	eachSDK(t, func(t *testing.T, k sdk) {
 		s := newSite(t)

@@ -31,6 +31,8 @@ def act(messages, step):
             return Result(messages[0].role, {"approved": True, "seen": seen}, Usage(10, 20, 0.5))
         case "told":
             return Result(" ".join([*step.notes, *(m.content for m in messages)]))
+        case "item":
+            return Result("", {"seen": [step.inputs, step.item, step.index]})
         case "typed":
             return Result("typed", Verdict(True))
         case "retry" if step.attempt > 1:

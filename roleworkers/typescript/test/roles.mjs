@@ -22,6 +22,8 @@ function act(messages, step) {
     }
     case 'told':
       return { content: [...step.notes, ...messages.map((m) => m.content)].join(' ') }
+    case 'item':
+      return { meta: { seen: [step.inputs, step.item, step.index] } }
     case 'typed':
       return { content: 'typed', meta: { approved: true, note: undefined } }
     case 'busy':
