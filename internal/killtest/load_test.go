@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -26,6 +27,7 @@ type load struct {
 	site      *site
 	workflows []client.Workflow
 	following sync.WaitGroup
+	trees     map[string]map[string]string // by thread, once it has ended
 
 	mu      sync.Mutex
 	threads []*followed
@@ -40,7 +42,7 @@ type followed struct {
 }
 
 func (s *site) newLoad() *load {
-	l := &load{site: s, workflows: []client.Workflow{client.Named("relay")}}
+	l := &load{site: s, trees: map[string]map[string]string{}, workflows: []client.Workflow{client.Named("relay")}}
 	for _, name := range []string{"relay.yaml", "lanes.js", "team.yaml"} {
 		w, err := client.Load(s.path(name))
 		must(s.t, err)
@@ -200,7 +202,10 @@ func (l *load) finish() *evidence {
 			must(t, err)
 		}
 		if f := &e.threads[i]; f.hasFiles() {
-			f.tree = s.finalTree(f.id)
+			if l.trees[f.id] == nil {
+				l.trees[f.id] = s.finalTree(f.id)
+			}
+			f.tree = maps.Clone(l.trees[f.id])
 		}
 		for _, id := range childrenOf(e.threads[i].final) {
 			e.threads = append(e.threads, followed{id: id, prompt: e.threads[i].prompt})
