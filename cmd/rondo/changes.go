@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -27,12 +29,15 @@ For a step that has no result, it prints the edits of its last attempt.`,
 	work := workFlags(cmd)
 	cmd.Flags().BoolVar(&stat, "stat", false, "sum the diff up, with a line for each file")
 	cmd.RunE = a.onThread(func(cmd *cobra.Command, id string) error {
-		if !a.json && !isTerminal(os.Stdout) {
-			return a.client.Changes(cmd.Context(), id, work(), stat, os.Stdout)
-		}
-		var diff strings.Builder
+		var diff strings.Builder // So that git apply is never given a part of it.
 		if err := a.client.Changes(cmd.Context(), id, work(), stat, &diff); err != nil {
 			return err
+		}
+		if !a.json && !isTerminal(os.Stdout) {
+			if _, err := os.Stdout.WriteString(diff.String()); !errors.Is(err, syscall.EPIPE) { // A reader such as head has had enough.
+				return err
+			}
+			return nil
 		}
 		return a.print(map[string]string{"id": id, "diff": diff.String()}, func() {
 			if fmt.Print(tui.Clean(diff.String())); diff.Len() == 0 {

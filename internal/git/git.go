@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -119,17 +120,21 @@ func (r Repo) Feed(ctx context.Context, input string, args ...string) (string, e
 func (r Repo) Stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) (warnings string, err error) {
 	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-C", r.Dir}, settings, r.flags, args)...)
 	stderr := &text.Tail{Limit: maxStderr}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = in, out, stderr, 5*time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, stderr
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), inherited.MatchString), "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_NO_REPLACE_OBJECTS=1")
-	if !r.Online {
+	if r.Online {
+		cmd.WaitDelay = 5 * time.Second // A shared ssh connection may keep the pipes open.
+	} else {
 		cmd.Env = append(cmd.Env, "GIT_ALLOW_PROTOCOL=none")
 	}
 	cmd.Env = append(cmd.Env, r.env...)
 	detach(cmd)
+	runtime.LockOSThread() // On Linux, git ends with the thread that started it.
 	err = cmd.Run()
+	runtime.UnlockOSThread()
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
-	case err == nil || errors.Is(err, exec.ErrWaitDelay): // Git has done its work, and ssh may stay.
+	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return stderr.String(), nil
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)

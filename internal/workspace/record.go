@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/rondo/rondo/internal/git"
@@ -49,29 +48,23 @@ func (w *Copy) Record(ctx context.Context, subject string) (change *schemas.Chan
 
 func (w *Copy) record(ctx context.Context, s *snapshot) (*schemas.Change, error) {
 	r := w.repo
-	var forced []string
-	var listing sync.WaitGroup
-	listing.Go(func() { forced = w.forced(ctx) })
-	defer listing.Wait()
-	links := map[string]string{}
-	maps.Copy(links, w.Links)
-	edited, err := s.stage(ctx, w.tree, "", links, func(written []string) ([]string, error) {
-		listing.Wait()
-		untracked, err := w.untracked(ctx, forced)
-		if err != nil {
-			return nil, err
-		}
-		return w.siftFiltered(ctx, append(written, untracked...))
-	})
-	if err != nil {
-		return nil, err
-	}
 	left := w.at
 	head, err := w.roleHead(ctx)
 	if err != nil {
 		return nil, err
 	} else if head != w.head {
 		left.head = head
+	}
+	links := map[string]string{}
+	maps.Copy(links, w.Links)
+	edited, err := s.stage(ctx, w.tree, "", links, func(e *git.Edits) (err error) {
+		if err = w.followIndex(ctx, e, head != w.head); err == nil {
+			e.Written, err = w.siftFiltered(ctx, e.Written)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	var deltas []git.Delta
 	tree := w.at.commit + "^{tree}"
@@ -109,19 +102,6 @@ func (w *Copy) record(ctx context.Context, s *snapshot) (*schemas.Change, error)
 		err = r.remember(name, left)
 	}
 	return change, errors.Join(err, w.save(name, reusable))
-}
-
-// untracked returns those of the paths that our index lacks.
-func (w *Copy) untracked(ctx context.Context, paths []string) ([]string, error) {
-	if len(paths) == 0 {
-		return nil, nil
-	}
-	out, err := w.tree.Run(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-	tracked := map[string]bool{}
-	for _, path := range git.Split(out) {
-		tracked[path] = true
-	}
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return tracked[path] }), err
 }
 
 // commit returns a commit of tree that follows the copy's state, and the role's head.

@@ -61,6 +61,17 @@ func TestCommitsStayCommitsAndEditsStayEdits(t *testing.T) {
 	l.equal(l.sh("mine", "git merge-base --is-ancestor "+own+" work; git diff --name-only main work; git status -s"), "notes\none\nthree")
 }
 
+func TestFilesThatAStepStopsTrackingAreDropped(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, "echo tracked >cache; git add -f cache")
+	l.start("mine")
+	l.step("x", "echo 1 >built; mkdir d; echo 1 >d/cache; git add -f d/cache")
+	l.step("x", "git rm -q --cached cache; git commit -qm untrack")
+	l.equal(l.step("mine", "ls . d"), ".:\nbuilt\nd\nnotes\nold\n\nd:\ncache")
+	l.step("x", "rm -r d; printf 'built\\nnotes\\n' >>.gitignore")
+	l.equal(l.step("mine", "ls"), "notes\nold")
+}
+
 func TestAFailedOrLostAttemptChangesNothing(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "")

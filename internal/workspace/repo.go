@@ -40,6 +40,7 @@ const repoSettings = `[core]
 	protectHFS = true
 	protectNTFS = true
 	compression = 1
+	looseCompression = 0
 [submodule]
 	recurse = false
 `

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rondo/rondo/internal/git"
 )
@@ -163,15 +166,52 @@ func (w *Copy) roleHead(ctx context.Context) (string, error) {
 	return head, nil
 }
 
-// forced returns the files that git ignores, but that the role added all the same.
-func (w *Copy) forced(ctx context.Context) []string {
-	if modified(w.gitDir("index")).Equal(modified(w.path("head-index"))) {
+// followIndex makes the edits agree with the role's index on the files that git ignores. Those
+// are recorded if the role added them by force, and dropped if it committed their removal or
+// had git ignore them before they were ever committed.
+func (w *Copy) followIndex(ctx context.Context, e *git.Edits, committed bool) error {
+	newRules := slices.ContainsFunc(e.Written, func(file string) bool { return path.Base(file) == ".gitignore" })
+	if !exists(w.gitDir("index")) || !newRules && modified(w.gitDir("index")).Equal(modified(w.path("head-index"))) {
 		return nil
 	}
-	// The role may have removed its index, and then has added nothing.
-	out, _ := w.repo.workTree(w.Root, w.gitDir("index")).Run(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-	return slices.DeleteFunc(git.Split(out), func(path string) bool {
-		info, err := os.Lstat(filepath.Join(w.Root, path))
-		return err != nil || info.IsDir() || !inside(path) || !realFolder(w.Root, filepath.ToSlash(filepath.Dir(path)))
+	var theirs map[string]bool
+	var unreadable error
+	var listing sync.WaitGroup
+	listing.Go(func() { theirs, unreadable = w.ignoredIn(ctx, w.gitDir("index")) })
+	ours, err := w.ignoredIn(ctx, w.path("index"))
+	if listing.Wait(); err != nil || unreadable != nil { // A role may do as it likes with its index.
+		return err
+	}
+	for file := range theirs {
+		if info, err := os.Lstat(filepath.Join(w.Root, file)); !ours[file] && err == nil && !info.IsDir() && inside(file) && realFolder(w.Root, path.Dir(file)) {
+			e.Written = append(e.Written, file)
+		}
+		delete(ours, file)
+	}
+	if len(ours) == 0 {
+		return nil
+	}
+	had, err := w.ignoredIn(ctx, w.path("head-index"))
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(ours, func(file string, _ bool) bool {
+		if had[file] {
+			return !committed // The next step's index has it again.
+		}
+		return !newRules // An earlier step added it by force.
 	})
+	e.Written = slices.DeleteFunc(e.Written, func(file string) bool { return ours[file] })
+	e.Removed = slices.AppendSeq(e.Removed, maps.Keys(ours))
+	return nil
+}
+
+// ignoredIn returns the files of an index that git would ignore if they were not in it.
+func (w *Copy) ignoredIn(ctx context.Context, index string) (map[string]bool, error) {
+	out, err := w.repo.workTree(w.Root, index).Run(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+	files := map[string]bool{}
+	for _, file := range git.Split(out) {
+		files[file] = true
+	}
+	return files, err
 }

@@ -61,8 +61,8 @@ var (
 )
 
 // stage brings r's index up to its working tree, and reports whether it may have changed.
-// links has the index's submodules. sift, if set, may drop written files.
-func (s *snapshot) stage(ctx context.Context, r git.Repo, at string, links map[string]string, sift func([]string) ([]string, error)) (bool, error) {
+// links has the index's submodules. sift, if set, may amend the edits.
+func (s *snapshot) stage(ctx context.Context, r git.Repo, at string, links map[string]string, sift func(*git.Edits) error) (bool, error) {
 	edited, err := s.unlink(ctx, r, at, links)
 	if err != nil {
 		return false, err
@@ -129,11 +129,11 @@ func (s *snapshot) unlink(ctx context.Context, r git.Repo, at string, links map[
 	return len(plain.Removed) > 0, err
 }
 
-func sizedEdits(ctx context.Context, r git.Repo, sift func([]string) ([]string, error)) (git.Edits, error) {
+func sizedEdits(ctx context.Context, r git.Repo, sift func(*git.Edits) error) (git.Edits, error) {
 	for refreshed := false; ; refreshed = true {
 		e, err := r.Edits(ctx)
 		if err == nil && sift != nil {
-			e.Written, err = sift(e.Written)
+			err = sift(&e)
 		}
 		if err != nil {
 			return e, err
