@@ -39,7 +39,7 @@ func withInputs(w client.Workflow, args json.RawMessage, inputs []string) (json.
 	}
 	args, err := w.File.Inputs(json.RawMessage(text.JSON(values)))
 	if err != nil {
-		return nil, badInput("%v\ngive each input as --input NAME=VALUE", err)
+		return nil, badInput("%v\n(inputs are given as --input NAME=VALUE, or together as --args JSON)", err)
 	}
 	return args, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 // family writes a file that runs a child for each word, one at a time. The child's command
@@ -84,5 +85,14 @@ func TestAnAssistantGivesInputs(t *testing.T) {
 	// A child's commands are held to the server's access as its caller's are.
 	s.write(".rondo/workflows/outer.yaml", `{name: outer, roles: {a: {workflow: child, with: {word: "'a'"}}}, routes: {START: a, a: END}}`)
 	s.assistant("--access", "read").fails("workflow", input{"name": "outer"}, "--access read")
-	s.equal(len(s.list("--workflow", "outer")), 0)
+	// A file that the assistant may have written runs no command, nor reaches one by a path.
+	s.family("unsaved", "")
+	a = s.assistant("--access", "write", "--since", time.Now().Add(time.Hour).Format(time.RFC3339))
+	s.write(".rondo/workflows/outer.yaml", `{name: outer, roles: {a: {workflow: ../../unsaved/child.yaml, with: {word: "'a'"}}}, routes: {START: a, a: END}}`)
+	a.ok("workflow", input{"name": "outer"})
+	a = s.assistant("--access", "write", "--since", "2001-01-01T00:00:00Z")
+	a.fails("workflow", input{"name": "outer"}, "not a saved workflow")
+	s.write(".rondo/workflows/outer.yaml", `{name: outer, workspace: {setup: [touch, ran]}, roles: {a: {sleep: 1ms}}, routes: {START: a, a: END}}`)
+	a.fails("workflow", input{"name": "outer"}, "the workspace's setup")
+	s.equal(len(s.list("--workflow", "outer")), 1)
 }

@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/client"
-	"github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/roles"
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/roleworkers"
@@ -49,18 +48,41 @@ func (s *server) handlers(setup *runner.Setup, w client.Workflow) (map[string]ro
 	if most != roles.Full {
 		setup.Access = roles.LowerAccess(setup.Access, most)
 	}
+	if unsaved := s.unsavedChild(w); unsaved != "" && !usersOwn && most != roles.Full {
+		return nil, fmt.Errorf("%s calls %s, which is not a saved workflow, and a workflow file can run any command, which takes --access full; "+
+			"ask the user to save it in .rondo/workflows", w.Path, unsaved)
+	}
 	if w.File == nil {
 		return scriptHandlers(setup)
 	}
-	switch i := slices.IndexFunc(w.File.Roles, func(r file.Role) bool { return !roles.ObeysAccess(r) }); {
-	case i >= 0 && most == roles.Read:
-		return nil, fmt.Errorf("role %q of %s runs a command or calls a service, and this server has --access read; "+
-			"the user can run the workflow from a terminal", w.File.Roles[i].Name, w.Path)
-	case i >= 0 && most == roles.Write && !usersOwn:
-		return nil, fmt.Errorf("role %q of %s runs a command or calls a service, and that file was changed after this server started; "+
-			"the user can check it, and then run it from a terminal or start the assistant again", w.File.Roles[i].Name, w.Path)
+	switch part := roles.Unbounded(w.File); {
+	case part != "" && most == roles.Read:
+		return nil, fmt.Errorf("%s of %s runs a command or calls a service, and this server has --access read; "+
+			"the user can run the workflow from a terminal", part, w.Path)
+	case part != "" && most == roles.Write && !usersOwn:
+		return nil, fmt.Errorf("%s of %s runs a command or calls a service, and that file was changed after this server started; "+
+			"the user can check it, and then run it from a terminal or start the assistant again", part, w.Path)
 	}
 	return roles.Handlers(setup, w)
+}
+
+// unsavedChild returns the path of a workflow file that w names, and that is neither saved
+// nor named by one that is.
+func (s *server) unsavedChild(w client.Workflow) string {
+	saved := map[string]bool{}
+	for _, child := range w.Descendants() {
+		if path, err := decide.Find(filepath.Base(child.Path), s.Setup.Dir); err == nil && sameFile(path, child.Path) {
+			for _, one := range append(child.Descendants(), child) {
+				saved[one.Path] = true
+			}
+		}
+	}
+	for _, child := range w.Descendants() {
+		if child.File != nil && !saved[child.Path] {
+			return child.Path
+		}
+	}
+	return ""
 }
 
 func scriptHandlers(setup *runner.Setup) (map[string]roleworkers.Handler, error) {

@@ -1,6 +1,7 @@
 package roles
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,10 +27,18 @@ func LowerAccess(a, b string) string {
 	return a
 }
 
-// ObeysAccess reports whether an access level bounds what a role can do. It does not bound a
-// program, a URL or another worker, nor an agent whose environment the file sets, which can
-// name code to load. A group or a child workflow does only what its own roles do.
-func ObeysAccess(role file.Role) bool {
-	program := slices.ContainsFunc(role.Agents(), func(spec string) bool { return strings.HasPrefix(spec, "exec:") })
-	return !role.Kind.Dispatched() || role.Kind == schemas.RoleAgent && !program && !role.HasEnv
+// Unbounded names the first part of a file that no access level bounds, or returns "". Such is a
+// program, a URL, another worker, or an agent whose environment the file sets, which can name
+// code to load. A group or a child workflow does only what its own roles do.
+func Unbounded(f *file.File) string {
+	for _, role := range f.Roles {
+		program := slices.ContainsFunc(role.Agents(), func(spec string) bool { return strings.HasPrefix(spec, "exec:") })
+		if role.Kind.Dispatched() && (role.Kind != schemas.RoleAgent || program || role.HasEnv) {
+			return fmt.Sprintf("role %q", role.Name)
+		}
+	}
+	if len(f.Workspace.Setup) > 0 {
+		return "the workspace's setup"
+	}
+	return ""
 }

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/roleworkers"
@@ -24,11 +25,17 @@ import (
 // maxVariable is Linux's limit on one NAME=VALUE, with its closing NUL.
 const maxVariable = 128 << 10
 
-var envMark = regexp.MustCompile(`\$\{env\.(\w+)\}`)
+var (
+	envMark = regexp.MustCompile(`\$\{env\.(\w+)\}`)
+	// memos keep the items of an each from decoding the same long list again and again.
+	memos = sync.Pool{New: func() any { return map[string]any{} }}
+)
 
 // invocation fills in this worker's own file from the values of a request.
 func invocation(f *file.File, role string, req *roleworkers.Request) (in file.Invocation, err error) {
 	facts := &schemas.Facts{Round: req.Round, MaxRounds: req.MaxRounds, Inputs: req.Inputs, Item: req.Item, Index: req.Index}
+	facts.Memo, _ = memos.Get().(map[string]any)
+	defer memos.Put(facts.Memo)
 	if len(req.Values) > 0 {
 		err = json.Unmarshal(req.Values, facts)
 	}

@@ -40,6 +40,7 @@ var (
 
 	undeclared = regexp.MustCompile(`^undeclared reference to '([^']*)'`)
 	loneEquals = regexp.MustCompile(`[^=!<>]=[^=]`)
+	loneBar    = regexp.MustCompile(`[^|]\|[^|]`)
 	wordLogic  = regexp.MustCompile(`\b(and|or|not)\b`)
 	objectName = regexp.MustCompile(`object#\d+`)
 )
@@ -124,9 +125,11 @@ func (r *reader) compile(e *expression) error {
 func syntaxFix(e *expression) string {
 	switch {
 	case strings.Contains(e.source, "${"), strings.Contains(e.source, "{{"):
-		return "; write the expression bare, as in meta.ok"
+		return "; write the expression bare, with no {{ }} or ${ } around it"
 	case wordLogic.MatchString(e.source):
 		return "; CEL writes and, or and not as &&, || and !"
+	case loneBar.MatchString(e.source):
+		return "; CEL has no filters: call a function, as in name.upperAscii(), and write or as ||"
 	case loneEquals.MatchString(e.source), strings.Contains(e.source, "==="):
 		return "; compare with =="
 	case e.scope.route != nil:
@@ -164,7 +167,9 @@ func (r *reader) unknownField(e *expression, expr ast.Expr) string {
 		if role == schemas.START {
 			owner = "START"
 		}
-		if fix == "" {
+		if p.String() == "content" {
+			fix = "; expressions never see content: the role gets it with the chain, or declare a field under meta"
+		} else if fix == "" {
 			fix = "; declare it under the role's meta"
 		}
 		return fmt.Sprintf("%s has no meta field %s%s", owner, quote(p.String()), fix)

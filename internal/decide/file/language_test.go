@@ -119,6 +119,8 @@ func TestExpressionsAreCheckedWhereTheyStand(t *testing.T) {
 		{afterPlan("\n    template: |\n      {{ 1 }}\n\n      é {{ last.plan.scor }}", ""), "10:9", `role "plan" has no meta field "scor"`},
 		{afterPlan(`{template: "{{ last.plna }}"}`, ""), "6:18", `unknown role "plna" (did you mean "plan"?)`},
 		{afterPlan(`{template: "{{ meta.score }}"}`, ""), "6:18", "last.ROLE"},
+		{afterPlan(`{template: "{{ last.plan.content }}"}`, ""), "6:18", "never see content"},
+		{afterPlan(`{template: "{{ inputs.text | upper }}"}`, ""), "6:18", "no filters"},
 		{afterPlan(`{template: "{{ text }}"}`, ""), "6:18", `did you mean "inputs.text"?`},
 		{afterPlan(`{template: "{{ item }}"}`, ""), "6:18", `has "each"`},
 		{afterPlan(`{template: "{{ inputs.n"}`, ""), "6:18", "no }} closes"},

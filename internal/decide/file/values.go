@@ -29,7 +29,9 @@ type evaluation struct {
 	memo  map[string]any
 	// decoded and typed hold the variables as JSON and as CEL has them.
 	decoded, typed map[string]any
-	read           []path
+	// roles holds, for last and runs, the fields that were read so far.
+	roles map[string]map[ref.Val]ref.Val
+	read  []path
 }
 
 // A variable is JSON text with what was made of it.
@@ -41,7 +43,7 @@ type variable struct {
 }
 
 func (f *File) evaluate(facts *schemas.Facts) *evaluation {
-	v := &evaluation{file: f, facts: facts, memo: facts.Memo}
+	v := &evaluation{file: f, facts: facts, memo: facts.Memo, roles: map[string]map[ref.Val]ref.Val{}}
 	if v.memo == nil {
 		v.memo = map[string]any{}
 	}
@@ -51,7 +53,7 @@ func (f *File) evaluate(facts *schemas.Facts) *evaluation {
 // eval returns the value of e, or an error that names its line.
 func (v *evaluation) eval(e *expression) (ref.Val, error) {
 	if v.decoded == nil {
-		v.decoded = map[string]any{"round": v.facts.Round, "maxRounds": v.facts.MaxRounds, "index": v.facts.Index}
+		v.decoded = map[string]any{"round": v.facts.Round, "maxRounds": v.facts.MaxRounds}
 		v.typed = maps.Clone(v.decoded)
 	}
 	for _, p := range e.reads {
@@ -107,6 +109,10 @@ func (v *evaluation) load(p path, in scope) error {
 		return set(v.facts.Meta, in.meta)
 	case "item":
 		return set(v.facts.Item, in.item)
+	case "index":
+		if in.item != nil {
+			v.decoded["index"], v.typed["index"] = v.facts.Index, v.facts.Index
+		}
 	case "inputs":
 		return set(v.facts.Inputs, v.file.inputs)
 	case "last", "runs":
@@ -130,7 +136,7 @@ func (f *File) rolesRead(p path) []string {
 
 func (v *evaluation) loadRoles(name string, roles []string) error {
 	decoded, _ := v.decoded[name].(map[string]any)
-	typed, _ := v.typed[name+" fields"].(map[ref.Val]ref.Val)
+	typed := v.roles[name]
 	if decoded == nil {
 		decoded, typed = map[string]any{}, map[ref.Val]ref.Val{}
 	}
@@ -145,7 +151,7 @@ func (v *evaluation) loadRoles(name string, roles []string) error {
 			decoded[role], typed[types.String(role)] = meta.decoded, meta.typed
 		}
 	}
-	v.decoded[name], v.typed[name+" fields"] = decoded, typed
+	v.decoded[name], v.roles[name] = decoded, typed
 	v.typed[name] = sortedMap{types.NewRefValMap(types.DefaultTypeAdapter, typed), decoded}
 	return nil
 }
