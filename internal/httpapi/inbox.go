@@ -20,7 +20,7 @@ type inbox struct {
 
 type inboxThread struct {
 	client.Summary
-	// Prompt is the beginning of the thread's prompt.
+	// Prompt is the beginning of the thread's prompt, or else of its inputs.
 	Prompt string `json:"prompt"`
 	// Asks is the first of the open questions, with the beginning of its prompt and no schema.
 	Asks *client.Step `json:"asks,omitempty"`
@@ -59,7 +59,7 @@ func (s *server) inboxThread(ctx context.Context, id string) (entry inboxThread,
 	if err != nil {
 		return entry, err
 	}
-	entry.Prompt = text.Head(t.Messages[0].Content, inboxText)
+	entry.Prompt = text.Head(cmp.Or(t.Messages[0].Content, string(t.Inputs)), inboxText)
 	if len(t.Questions) > 0 {
 		asks := t.Steps[t.Questions[0]-1]
 		asks.Prompt, asks.Schema = new(text.Head(*cmp.Or(asks.Prompt, new("")), inboxText)), nil

@@ -112,11 +112,11 @@ routes:
   lister: [{if: "'secret.env' in meta.files", to: coder}, {to: END}]
   coder: END
 `}).ID, schemas.Waiting).ID
-	b.post("/"+id+"/answer", object{"meta": object{"files": strings.Fields(strings.Repeat("internal/other.go ", 40) + "secret.env")}})
+	b.post("/"+id+"/answer", object{"meta": object{"files": strings.Fields(strings.Repeat("internal/other.go ", 100) + "secret.env")}})
 	b.show(id)
 	b.sees(".chain .why .code", "secret.env")
 	b.click(".message a", "step 2")
-	b.sees(".drawer .why .code", "secret.env")
+	b.inSight(".drawer .why mark", "secret.env")
 	b.sees(".drawer section", "Mend the secrets.")
 	b.fits("step")
 }

@@ -42,6 +42,7 @@ func TestPage(t *testing.T) {
 		{"a diff of 50,000 lines", aLongDiff},
 		{"hostile HTML", hostileHTML},
 		{"10,000 steps and 10 MB", largeThreads},
+		{"a long wait leaves room", aLongWaitLeavesRoom},
 		{"graphs do not overlap", graphsDoNotOverlap},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(newTab(browser, shared, t)) })
@@ -378,6 +379,15 @@ func largeThreads(b *tab) {
 	b.click(".long button", "Last")
 	b.sees(".long", "the very end")
 	b.until("document.body.textContent.length < 200000", true)
+}
+
+func aLongWaitLeavesRoom(b *tab) {
+	b.goTo("/workflows")
+	b.eval(`import('/static/thread/axis.js').then(({ timeAxis }) => {
+		const day = 86400e3, axis = timeAxis([{ from: 0, to: 5000 }, { from: day, to: day + 5000 }], 0, day + 5000)
+		window.places = [5000, day, day + 5000].map((time) => Math.round(axis.place(time) * 11)).concat(axis.since(1) - day)
+	})`)
+	b.until("window.places", "5,6,11,5000")
 }
 
 // graphsDoNotOverlap lays out seeded random graphs, with their cycles, self loops and twin edges.

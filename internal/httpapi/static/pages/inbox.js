@@ -18,7 +18,7 @@ const MAX_PAGE = 1000
 const RECENT = 5
 
 function Entry({ thread: t }) {
-  const asks = t.asks && (t.asks.prompt || `${stepName(t.asks)} waits for an answer`)
+  const asks = t.asks && (t.asks.prompt.replace(/\*\*|`|^#+ /gm, '') || `${stepName(t.asks)} waits for an answer`)
   const several = t.questions?.length > 1 && plural(t.questions.length, 'question')
   return html`
     <a class="card entry" href=${`/inbox/${t.id}`} data-row>
@@ -64,7 +64,7 @@ function Recent({ thread }) {
 function Settled({ thread, answered }) {
   const { data } = useGet('/inbox', { limit: 2 })
   const next = data?.threads.find((other) => other.id !== thread.id)
-  const last = thread.steps.findLast((step) => step.by)
+  const last = thread.steps.findLast((step) => step.by && step.status === 'done')
   return html`
     <${Empty} title=${answered ? 'Your answer is recorded' : 'No question is open'}>
       ${!answered && last && `${last.by} answered step ${last.step}.`}

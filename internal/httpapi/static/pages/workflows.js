@@ -107,7 +107,7 @@ export function WorkflowPage({ name }) {
   return html`
     <div class="stack sections">
       <header class="title">
-        <div><h1>${w.name}</h1><p class="dim">${joined(w.description, KINDS[w.kind], `version ${w.version}`)}</p></div>
+        <div><h1>${w.name}</h1><p>${w.description}</p><p class="dim">${KINDS[w.kind]} · version ${w.version}</p></div>
       </header>
       ${w.error && html`<${Notice} tone="failed"><p class="lines">${w.error}</p><//>`}
       <div class="halves">

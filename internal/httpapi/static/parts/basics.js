@@ -2,7 +2,7 @@
 
 import { ago, clock, count, cut, date, duration, hue, isObject, pretty, START, shortReason } from '../core/format.js'
 import { link } from '../core/route.js'
-import { html, useMemo, useNow, useState } from '../core/view.js'
+import { html, useLayoutEffect, useMemo, useNow, useRef, useState } from '../core/view.js'
 
 export const Badge = ({ status, children }) =>
   html`<span class="badge" data-status=${status}>${children ?? status}</span>`
@@ -78,11 +78,24 @@ export function Command({ line }) {
 
 const MAX_JSON = 100_000
 
-// Values shows an object's short fields as chips, and the rest as JSON.
-export const Values = ({ value }) => useMemo(() => drawValues(value), [value])
+// Json shows a value, scrolled to the first of the texts that are sought in it.
+function Json({ value, sought }) {
+  const box = useRef()
+  const text = cut(Array.isArray(value) && !value.some(isObject) ? pretty(value).replace(/\n */g, ' ') : pretty(value), MAX_JSON)
+  const found = sought.find((part) => text.includes(part))
+  const at = text.indexOf(found)
+  useLayoutEffect(() => {
+    box.current.scrollTop = (box.current.querySelector('mark')?.offsetTop ?? 0) - 60
+  }, [found])
+  const content = found ? [text.slice(0, at), html`<mark>${found}</mark>`, text.slice(at + found.length)] : text
+  return html`<pre class="code" tabindex="0" ref=${box}>${content}</pre>`
+}
 
-function drawValues(value) {
-  const block = (v) => html`<pre class="code" tabindex="0">${cut(pretty(v), MAX_JSON)}</pre>`
+// Values shows an object's short fields as chips, and the rest as JSON.
+export const Values = ({ value, sought = [] }) => useMemo(() => drawValues(value, sought), [value])
+
+function drawValues(value, sought) {
+  const block = (v) => html`<${Json} value=${v} sought=${sought} />`
   if (!isObject(value) || Object.keys(value).length > 24) return block(value)
   const fields = Object.entries(value).map(([key, v]) => ({ key, v, json: JSON.stringify(v) }))
   const chip = ({ key, v, json }) =>
@@ -108,6 +121,7 @@ export function Elapsed({ from, to }) {
 // StepTime is how long a step's latest attempt took, or has taken so far.
 export function StepTime({ step, past }) {
   const running = step.status === 'running'
+  if (step.kind === 'human' && step.by && step.endedAt) return duration(step.endedAt - step.openedAt)
   if (!step.startedAt || (running ? past : !step.endedAt)) return null
   return html`<${Elapsed} from=${step.startedAt} to=${!running && step.endedAt} />`
 }

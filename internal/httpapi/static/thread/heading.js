@@ -43,7 +43,7 @@ export function Title({ thread: t, children }) {
       </div>
       <div class="buttons">
         ${children}
-        ${can('operate') && !finished(t) && act('Cancel', Cancel)}
+        ${can('operate') && !finished(t) && act('Cancel thread', Cancel)}
         ${can('operate') && resumable(t) && act('Resume', Resume, 'primary')}
       </div>
     </header>`

@@ -79,7 +79,7 @@ function Details({ thread, step }) {
     ${d.schema && html`<details><summary>Schema</summary><${Prose} text=${pretty(d.schema)} exact /></details>`}`
   const result =
     d.result &&
-    html`<${Prose} text=${d.result.content} exact=${isOutput(d.result)} /><${Values} value=${d.result.meta ?? {}} />`
+    html`${!d.result.content && html`<p class="dim">No text</p>`}<${Prose} text=${d.result.content} exact=${isOutput(d.result)} /><${Values} value=${d.result.meta ?? {}} />`
   return html`
     ${section('Why it was chosen', d.decision && html`<${Why} decision=${d.decision} />`)}
     ${section('What it was given', given)}

@@ -6,19 +6,18 @@ import { html, useMemo, useNow } from '../core/view.js'
 import { Choices, Empty, StepTime } from '../parts/basics.js'
 import { Rows } from '../parts/rows.js'
 import { waitsFor } from './message.js'
-import { Overview, Ticks } from './overview.js'
+import { Overview } from './overview.js'
+import { runsOf, Ticks, timeAxis } from './axis.js'
 import { tally } from './phases.js'
 
-// A bar's ends are in milliseconds from the thread's start. The axis is a variable of the whole list.
-function bars(step, origin) {
-  const bar = (kind, from, to) => html`<i class=${kind} style=${{ '--from': from, '--to': to }} />`
-  const end = isOpen(step) ? 'var(--span)' : (step.endedAt || step.openedAt) - origin
-  const opened = step.openedAt - origin
-  if (!step.startedAt || step.status === 'queued') return bar('idle', opened, end)
-  return [bar('before', opened, step.startedAt - origin), bar(null, step.startedAt - origin, end)]
+function bars(step, axis) {
+  const bar = (kind, from, to) => html`<i class=${kind} style=${{ '--from': axis.place(from), '--to': axis.place(to) }} />`
+  const end = isOpen(step) ? axis.end : step.endedAt || step.openedAt
+  const idle = !step.startedAt || step.status === 'queued' || step.kind === 'event' || step.kind === 'sleep'
+  return idle ? bar('idle', step.openedAt, end) : [bar('before', step.openedAt, step.startedAt), bar(null, step.startedAt, end)]
 }
 
-function stepRow({ step, depth, members }, thread, past) {
+function stepRow({ step, depth, members }, thread, axis, past) {
   const about = joined(
     members && plural(members.length, 'member'),
     step.child && 'child thread',
@@ -31,7 +30,7 @@ function stepRow({ step, depth, members }, thread, past) {
       <span class="dim">${step.step}</span>
       <span class="name" style=${{ '--depth': depth }}><i class="dot" /><b>${stepName(step)}</b> <span class="dim">${about}</span></span>
       <span class="state">${step.status}</span>
-      <span class="track">${bars(step, thread.createdAt)}</span>
+      <span class="track">${bars(step, axis)}</span>
       <span><${StepTime} step=${step} past=${past} /></span>
       <span class=${step.attempts > 1 ? 'again' : null}>${step.attempts || (step.status === 'done' && thread.parent ? 'kept' : '')}</span>
       <span class="dim" title=${step.worker}>${step.worker}</span>
@@ -71,8 +70,10 @@ export function Timeline({ thread, past }) {
   const only = param('only')
   const going = thread.status === 'running' && !past
   const now = useNow(going ? 1000 : 0)
-  const span = Math.max((going ? now : thread.updatedAt) - thread.createdAt, 1)
+  const end = Math.max(going ? now : 0, thread.updatedAt)
   const { rows, workers, counts } = useMemo(() => arrange(thread.steps, only), [thread.steps, only])
+  const runs = runsOf(workers, end)
+  const axis = timeAxis(runs, thread.createdAt, end)
   const filters = counts.map(([status, n]) => ({
     label: status || 'all',
     count: n,
@@ -81,15 +82,15 @@ export function Timeline({ thread, past }) {
   }))
   const heading = (name) => html`<span>${name}</span>`
   const chart = html`
-    <div class="card timeline" style=${{ '--span': span }}>
+    <div class="card timeline">
       <div class="line head" aria-hidden="true">
-        ${['#', 'Step', 'Status'].map(heading)}<${Ticks} span=${span} />${['Took', 'Tries', 'Worker', 'Tokens', 'Cost'].map(heading)}
+        ${['#', 'Step', 'Status'].map(heading)}<${Ticks} axis=${axis} />${['Took', 'Tries', 'Worker', 'Tokens', 'Cost'].map(heading)}
       </div>
-      <${Rows} rows=${rows} height=${34} draw=${(row) => (row.step ? stepRow(row, thread, past) : phaseRow(row))} />
+      <${Rows} rows=${rows} height=${34} draw=${(row) => (row.step ? stepRow(row, thread, axis, past) : phaseRow(row))} />
     </div>`
   return html`
     <div class="stack">
-      <${Overview} steps=${workers} origin=${thread.createdAt} span=${span} />
+      <${Overview} steps=${workers} runs=${runs} axis=${axis} />
       <div class="toolbar"><${Choices} label="Status of steps" choices=${filters} /></div>
       ${rows.length > 0 ? chart : html`<${Empty} title="No steps" />`}
     </div>`

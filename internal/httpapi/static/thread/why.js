@@ -7,6 +7,9 @@ import { Values } from '../parts/basics.js'
 const test = (condition, held) =>
   html`<span class="test"><code>${condition}</code><b class=${String(held)}>${held ? 'held' : 'did not hold'}</b></span>`
 
+// textsIn gives a condition's string literals. A long list most often matched by one of them.
+const textsIn = (condition = '') => [...condition.matchAll(/(['"])(.*?)\1/g)].map(([, , text]) => text).filter(Boolean)
+
 export function Why({ decision: d }) {
   const values = useMemo(() => d.values && parse(d.values), [d.values])
   const otherwise = d.rejected && !d.condition ? ', else' : ''
@@ -17,6 +20,6 @@ export function Why({ decision: d }) {
       <span>${how}</span>
       ${d.rejected?.map((condition) => test(condition, false))}
       ${d.condition && test(d.condition, true)}
-      ${values && html`<${Values} value=${values} />`}
+      ${values && html`<${Values} value=${values} sought=${textsIn(d.condition)} />`}
     </div>`
 }
