@@ -26,7 +26,9 @@ export function routeOf(routes, d) {
 function rowsOf(role, routes, remarks, depth = 0) {
   const does = routes.find((e) => e.to === role && e.does)?.does
   const members = routes.filter((e) => e.link === 'member' && e.from === role && depth < 8)
-  const own = [...(does?.split(/, (?=workflow |event |sleep |all$)/) ?? []), ...(remarks[role] ?? [])].filter(Boolean).map((text) => ({ text, depth }))
+  const own = [...(does?.split(/, (?=workflow |event |sleep |all$)/) ?? []), ...(remarks[role] ?? [])]
+    .filter(Boolean)
+    .map((text) => ({ text, depth }))
   return own.concat(
     members.flatMap(({ to }) => [{ text: to, role: to, depth }, ...rowsOf(to, routes, remarks, depth + 1)]),
   )

@@ -81,7 +81,10 @@ const MAX_JSON = 100_000
 // Json shows a value, scrolled to the first of the texts that are sought in it.
 function Json({ value, sought }) {
   const box = useRef()
-  const text = cut(Array.isArray(value) && !value.some(isObject) ? pretty(value).replace(/\n */g, ' ') : pretty(value), MAX_JSON)
+  const text = cut(
+    Array.isArray(value) && !value.some(isObject) ? pretty(value).replace(/\n */g, ' ') : pretty(value),
+    MAX_JSON,
+  )
   const found = sought.find((part) => text.includes(part))
   const at = text.indexOf(found)
   useLayoutEffect(() => {

@@ -32,7 +32,8 @@ const Line = ({ line: { kind, text, before, after } }) => html`
   </div>`
 
 const Counts = ({ added, removed }) =>
-  added + removed > 0 && html`<span class="counts"><b class="true">+${count(added)}</b> <b class="false">−${count(removed)}</b></span>`
+  added + removed > 0 &&
+  html`<span class="counts"><b class="true">+${count(added)}</b> <b class="false">−${count(removed)}</b></span>`
 
 function FileList({ files, onPick }) {
   const [wanted, setWanted] = useState('')

@@ -47,9 +47,16 @@ export function timeAxis(runs, origin, end) {
       else low = middle
     }
     const [a, b] = [corners[low], corners[high]]
-    return a[wanted] + Math.min(Math.max((value - a[given]) / (b[given] - a[given]) || 0, 0), 1) * (b[wanted] - a[wanted])
+    return (
+      a[wanted] + Math.min(Math.max((value - a[given]) / (b[given] - a[given]) || 0, 0), 1) * (b[wanted] - a[wanted])
+    )
   }
-  return { place: (time) => between(time, 0, 1) / length, since: (place) => between(place * length, 1, 0) - origin, waits, end }
+  return {
+    place: (time) => between(time, 0, 1) / length,
+    since: (place) => between(place * length, 1, 0) - origin,
+    waits,
+    end,
+  }
 }
 
 export const Ticks = ({ axis }) =>

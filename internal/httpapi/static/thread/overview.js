@@ -12,7 +12,10 @@ function curves(steps, runs, axis) {
   const column = (time) => Math.min(Math.floor(axis.place(time) * COLUMNS), COLUMNS - 1)
   const spent = Array(COLUMNS).fill(0)
   for (const step of steps) spent[column(step.endedAt || axis.end)] += step.usage?.costUsd ?? 0
-  const edges = runs.flatMap(({ from, to }) => [[from, 1], [Math.max(to, from + 0.5), -1]])
+  const edges = runs.flatMap(({ from, to }) => [
+    [from, 1],
+    [Math.max(to, from + 0.5), -1],
+  ])
   edges.sort((a, b) => a[0] - b[0] || a[1] - b[1])
   let next = 0
   let now = 0

@@ -5,16 +5,19 @@ import { link, param } from '../core/route.js'
 import { html, useMemo, useNow } from '../core/view.js'
 import { Choices, Empty, StepTime } from '../parts/basics.js'
 import { Rows } from '../parts/rows.js'
+import { runsOf, Ticks, timeAxis } from './axis.js'
 import { waitsFor } from './message.js'
 import { Overview } from './overview.js'
-import { runsOf, Ticks, timeAxis } from './axis.js'
 import { tally } from './phases.js'
 
 function bars(step, axis) {
-  const bar = (kind, from, to) => html`<i class=${kind} style=${{ '--from': axis.place(from), '--to': axis.place(to) }} />`
+  const bar = (kind, from, to) =>
+    html`<i class=${kind} style=${{ '--from': axis.place(from), '--to': axis.place(to) }} />`
   const end = isOpen(step) ? axis.end : step.endedAt || step.openedAt
   const idle = !step.startedAt || step.status === 'queued' || step.kind === 'event' || step.kind === 'sleep'
-  return idle ? bar('idle', step.openedAt, end) : [bar('before', step.openedAt, step.startedAt), bar(null, step.startedAt, end)]
+  return idle
+    ? bar('idle', step.openedAt, end)
+    : [bar('before', step.openedAt, step.startedAt), bar(null, step.startedAt, end)]
 }
 
 function stepRow({ step, depth, members }, thread, axis, past) {
