@@ -17,7 +17,7 @@ func TestAThreadsWorkCanBeReadAndTaken(t *testing.T) {
 	s.sh("git clone -q origin repo")
 	repo := s.in("repo")
 	file := s.line(
-		`attempts: 2, run: [sh, -c, "mkdir ~/tried && echo > failed && exit 1; echo > first"]`,
+		`attempts: 2, run: [sh, -c, "mkdir ~/tried && echo > failed && exit 1; echo 1 > first"]`,
 		shell("true"), shell("rm notes; echo second > second"))
 	id := repo.thread(0, "run", file, "--workspace", "git", "--json").ID
 
