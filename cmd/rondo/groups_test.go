@@ -10,7 +10,7 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// Both files have a role a, with another command.
+// Both files have a role tidy, each with its own command.
 const (
 	callerFile = `name: caller
 roles:
@@ -22,7 +22,7 @@ finally: tidy
 	childFile = `name: child
 roles:
   ci: {event: ci-done, meta: {green: boolean}}
-  a: {run: [role, fail-while, away]}
+  a: {run: [sh, -c, "echo the disk is on fire >&2; exit 1"]}
   tidy: {check: [sh, -c, "echo child >> tidied"]}
 routes: {START: ci, ci: a, a: END}
 finally: tidy
@@ -39,7 +39,6 @@ func (s *sandbox) wantTidied(want string) {
 func TestARunGoesOnWithItsChild(t *testing.T) {
 	s := newSandbox(t)
 	s.write("child.yaml", childFile)
-	s.write("away", "")
 	run := s.rondo(3, "run", s.write("caller.yaml", callerFile), "--json")
 	id, child := run.thread().ID, run.thread().Steps[0].Child
 	run.says("rondo send " + child + " ci-done")
@@ -50,7 +49,7 @@ func TestARunGoesOnWithItsChild(t *testing.T) {
 	s.rondo(1, "send", child, "ci-done", "--meta", `{"green": true}`).says("the disk is on fire")
 	s.wantTidied("child caller child caller")
 
-	s.write("child.yaml", strings.Replace(childFile, "fail-while, away", "say", 1))
+	s.write("child.yaml", strings.Replace(childFile, "exit 1", "echo {}", 1))
 	if done := s.rondo(0, "resume", child, "--json").thread(); done.ID != id || done.Status != schemas.Completed {
 		t.Errorf("the resume followed thread %s until it was %s", done.ID, done.Status)
 	}

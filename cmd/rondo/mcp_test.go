@@ -144,7 +144,7 @@ func TestMCPRunsTheScriptThatItTeaches(t *testing.T) {
 			a.equal([]any{name, parameter.Get("type").Exists()}, []any{name, true})
 		}
 	}
-	a.equal(names, "[answer_thread cancel_thread fork_thread list_threads show_thread tell_thread workflow]")
+	a.equal(names, "[answer_thread cancel_thread fork_thread list_threads send_event show_thread tell_thread workflow]")
 
 	r := a.ok("workflow", input{"script": taught, "args": input{"areas": []string{"api", "ui"}}, "name": ""})
 	a.contains(r.said, "thread "+r.ID+" completed", "Result:\n"+a.thread(0, "show", r.ID).Result.Text)

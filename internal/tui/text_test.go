@@ -63,7 +63,7 @@ func poison(v reflect.Value) {
 		}
 		poison(v.Elem())
 	case v.Kind() == reflect.Slice:
-		if v.Len() == 0 {
+		if v.Len() == 0 && v.Type() != reflect.TypeFor[[]*client.Thread]() { // Children would have no end.
 			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		}
 		for i := range v.Len() {
@@ -83,6 +83,9 @@ func poisoned[T any](v T) T {
 
 func hostileThread(t *client.Thread) *client.Thread {
 	t.Steps = append(t.Steps, step(len(t.Steps)+1, "", client.StepWaiting))
+	event := step(1, "", client.StepWaiting)
+	event.Kind = schemas.RoleEvent
+	t.WaitingChildren = []*client.Thread{{Steps: []client.Step{event}}}
 	return poisoned(t)
 }
 
