@@ -60,6 +60,9 @@ type Response struct {
 	Unpriced string
 	// Draft, with an error, keeps work that was paid for, for the step's next run.
 	Draft string
+	// WorkDone says that the draft stands for the edits of this run, which the next does not make
+	// again. So in a workspace they are not discarded.
+	WorkDone bool
 	// Agent is the spec of the agent that played the role. Fallback, with an error, says that
 	// the role has another, which should answer.
 	Agent    string

@@ -32,19 +32,20 @@ var errRecalled = errors.New("it was told to stop")
 
 // A job is one dispatch, from its signal until its result is in the log.
 type job struct {
-	w          *Worker
-	id         dispatchID
-	at         address
-	signal     schemas.Signal
-	handler    Handler
-	log        *logWatch
-	output     text.Tail
-	transcript transcript
-	files      filesResult
-	taken      time.Time
-	startedAt  atomic.Int64
-	ctx        context.Context // the role's
-	stop       context.CancelCauseFunc
+	w           *Worker
+	id          dispatchID
+	at          address
+	signal      schemas.Signal
+	handler     Handler
+	log         *logWatch
+	output      text.Tail
+	transcript  transcript
+	files       filesResult
+	leftRunning <-chan struct{} // set if the role was left running; closed when it returns
+	taken       time.Time
+	startedAt   atomic.Int64
+	ctx         context.Context // the role's
+	stop        context.CancelCauseFunc
 
 	held             context.Context // ends when the job is released
 	endHold          context.CancelFunc

@@ -152,8 +152,9 @@ func (j *job) call(req *Request) (Response, error) {
 		resp Response
 		err  error
 	}
-	done := make(chan outcome, 1)
+	done, returned := make(chan outcome, 1), make(chan struct{})
 	go func() {
+		defer close(returned)
 		out := outcome{err: errors.New("the role ended its goroutine without returning")}
 		defer func() {
 			if p := recover(); p != nil {
@@ -171,7 +172,7 @@ func (j *job) call(req *Request) (Response, error) {
 		case out = <-done:
 		case <-time.After(returnGrace):
 			j.w.log.Warn("a role ignores the end of its context, and is left running", "thread", req.Thread, "role", req.Role)
-			out.err = ctx.Err()
+			out.err, j.leftRunning = ctx.Err(), returned
 		}
 	}
 	// A result that came late is paid for, and is kept.

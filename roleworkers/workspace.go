@@ -74,9 +74,10 @@ func (w *Worker) lacksWorkspace(j *job) bool {
 
 // filesResult is what a job reports of the files.
 type filesResult struct {
-	base   *schemas.Base
-	change *schemas.Change
-	merged bool
+	base     *schemas.Base
+	change   *schemas.Change
+	merged   bool
+	workDone bool
 }
 
 // callWithFiles is call in the thread's workspace, if it has one. A job that is only about
@@ -226,13 +227,23 @@ func (j *job) callInCopy(req *Request, cache workspace.Cache, from workspace.Fil
 	if j.w.copies.note(j.id.thread); err != nil {
 		return resp, notTheRoles(err)
 	}
-	defer work.Close()
+	defer func() {
+		if j.leftRunning == nil {
+			work.Close()
+			return
+		}
+		go func() { // It may still write there.
+			<-j.leftRunning
+			work.Close()
+		}()
+	}()
 	isolated, err := enter(req, work)
 	if err != nil {
 		return resp, err
 	}
-	resp, err = j.call(req)
-
+	if resp, err = j.call(req); j.leftRunning != nil {
+		return resp, err
+	}
 	ctx := j.w.work // The edits of a role that was stopped are kept too.
 	change, unrecorded := work.Record(ctx, fmt.Sprintf("Step %d: %s", req.Number, req.Role))
 	resp.Logs = slices.Concat(work.Notes, resp.Logs)
@@ -246,7 +257,7 @@ func (j *job) callInCopy(req *Request, cache workspace.Cache, from workspace.Fil
 		}
 		resp.Logs = append(resp.Logs, fmt.Sprintf("[warn] step %d: the edits of this attempt are not recorded: %v", req.Number, unrecorded))
 	}
-	if j.files.change = change; change != nil && isolated {
+	if j.files.change, j.files.workDone = change, resp.WorkDone; change != nil && isolated {
 		change.Branch = fmt.Sprintf("rondo-%s-%d", req.Thread, req.Number)
 		resp.Branch = change.Branch
 	}
@@ -293,6 +304,7 @@ func leadsOut(work *workspace.Copy, cwd string) bool {
 
 // addFiles puts what the job did to the files into its result.
 func (j *job) addFiles(result *schemas.Result, err error) {
+	result.Attempt.WorkDone = j.files.workDone
 	result.Base, result.Merged, result.Attempt.Change = j.files.base, j.files.merged, j.files.change
 	if _, conflict := errors.AsType[*workspace.ConflictError](err); conflict {
 		result.Attempt.Failure = schemas.FailureConflict

@@ -164,6 +164,8 @@ type Attempt struct {
 	// Draft is work that was paid for but is not yet a result, such as an answer that
 	// must still be fitted to its schema. The step's next dispatch is given it.
 	Draft Blob `json:"draft,omitempty,omitzero"`
+	// WorkDone says that the next dispatch goes on from Change, as well as from Draft.
+	WorkDone bool `json:"workDone,omitempty"`
 	// Agent is the spec of the agent that played the role.
 	Agent string `json:"agent,omitempty"`
 	// Fallback says that the role's next agent should answer. The moderator clears it

@@ -93,8 +93,10 @@ func (s *State) filesAtOpening(st *step) string {
 
 func (s *State) applyStepFiles(st *step, e *schemas.Event) {
 	f, a := &s.files, cmp.Or(e.Attempt, &schemas.Attempt{})
-	if !a.Draft.IsZero() {
+	if a.WorkDone {
 		st.files.draft = a.Change
+	} else if !a.Draft.IsZero() {
+		st.files.draft = nil
 	}
 	switch {
 	case e.Type == schemas.StepHeld:
@@ -351,7 +353,8 @@ func (s *State) work() *schemas.Change {
 }
 
 // boundChange bounds the change that a worker reports, and fails an attempt whose change cannot be one.
-func (s *State) boundChange(c *schemas.Change, into *schemas.Attempt) {
+func (s *State) boundChange(reported, into *schemas.Attempt) {
+	c := reported.Change
 	if c == nil || s.files.name == "" {
 		return
 	}
@@ -359,7 +362,7 @@ func (s *State) boundChange(c *schemas.Change, into *schemas.Attempt) {
 		into.Outcome, into.Error = schemas.OutcomeFailed, cmp.Or(into.Error, "the worker's account of the changed files is malformed")
 		return
 	}
-	into.Change = withoutPaths(c)
+	into.Change, into.WorkDone = withoutPaths(c), reported.WorkDone && !into.Draft.IsZero()
 	for _, p := range c.Paths[:min(len(c.Paths), schemas.MaxPaths)] {
 		if len(p) <= maxLine {
 			into.Change.Paths = append(into.Change.Paths, strings.ToValidUTF8(p, "\uFFFD"))

@@ -46,7 +46,7 @@ func (tx *Tx) Report(ctx context.Context, dispatch int, result *schemas.Result) 
 		st = tx.unreported[dispatch]
 	}
 	defer tx.pauseIfUnpriced(attempt)
-	if tx.boundChange(r.Attempt.Change, attempt); tx.reportFiles(st, dispatch, &r, attempt) {
+	if tx.boundChange(&r.Attempt, attempt); tx.reportFiles(st, dispatch, &r, attempt) {
 		return nil
 	}
 	if tx.open[st.number] != nil && attempt.Outcome == schemas.OutcomeDone {

@@ -181,7 +181,7 @@ func Step(w io.Writer, d *client.StepDetail) {
 	p.section("Schema", indentedOrNothing(d.Schema))
 	number := 1
 	for _, a := range d.History {
-		p.attempt(number, cmp.Or(line(string(a.Outcome)), "done"), &a)
+		p.attempt(number, cmp.Or(when(a.Failure == schemas.FailureConflict, "failed in the merge"), line(string(a.Outcome)), "done"), &a)
 		if a.Outcome.UsesAttempt() && !a.Fallback {
 			number++
 		}

@@ -81,7 +81,7 @@ func (r Role) Handler(ask Asker) roleworkers.Handler {
 			err := c.run(ctx, live, ask)
 			if err != nil && (c.Answer != "" || c.Unpriced != nil || req.Draft != "") {
 				kept, _ := json.Marshal(c.draft) // It holds only strings and finite numbers.
-				c.res.Draft = string(kept)
+				c.res.Draft, c.res.WorkDone = string(kept), c.Answer != ""
 			}
 			if c.Task != nil {
 				c.res.Logs = c.logs
