@@ -69,7 +69,7 @@ func (s *site) serveHooked(b *bench, chat string) (string, error) {
 	return address, connect(s.ctx, url, func(on *bus.Bus) error {
 		w, err := client.Parse("hooked.yaml", fmt.Sprintf(hookedSource, chat))
 		if err == nil {
-			_, err = client.New(on).Register(s.ctx, w, client.Limits{})
+			_, err = client.New(on).Register(s.ctx, w, client.RegisterOptions{})
 		}
 		return err
 	})

@@ -18,21 +18,38 @@ func notRegistered(name string) error {
 	return fmt.Errorf("%w: %.200q; list them with: rondo workflows", ErrNotRegistered, name)
 }
 
+// RegisterOptions configure a registered workflow.
+type RegisterOptions struct {
+	// Limits are for the threads of its triggers, and the defaults of a start by its name.
+	// Those that are zero stay as they were registered before, unless ResetLimits is set.
+	Limits      Limits
+	ResetLimits bool
+}
+
 // Register keeps a workflow file or a script, with the files that it names, as the current
-// version of its name. Its triggers and notices are live from then on, and threads that are
-// started by its name get the limits that are not zero. It runs nothing, and reports whether
-// the current version was another.
-func (c *Client) Register(ctx context.Context, w Workflow, limits Limits) (changed bool, err error) {
+// version of its name. Its triggers and notices are live from then on. It runs nothing, and
+// reports whether the current version was another.
+func (c *Client) Register(ctx context.Context, w Workflow, opts RegisterOptions) (changed bool, err error) {
 	switch {
 	case w.Kind() == schemas.KindGo:
 		return false, thread.Refuse("only a workflow file or a script can be registered; a Go workflow is known by the program that hosts it")
 	case len(w.Name) > 200 || strings.ContainsFunc(w.Name, unicode.IsControl) || strings.Trim(w.Name, ".") == "":
 		return false, thread.Refuse("%s: a registered workflow's name is one line of at most 200 bytes, and not only dots; give it another", w.Path)
 	}
-	if err := checkLimits(limits); err != nil {
+	if err := checkLimits(opts.Limits); err != nil {
 		return false, err
 	}
-	return c.registry.Register(ctx, w, limits, actor(ctx))
+	return c.registry.Register(ctx, w, actor(ctx), func(old Limits) Limits {
+		if opts.ResetLimits {
+			return opts.Limits
+		}
+		return withDefaults(opts.Limits, old)
+	})
+}
+
+func withDefaults(limits, defaults Limits) Limits {
+	state := thread.State{Summary: thread.Summary{Limits: defaults}}
+	return state.LimitsWith(limits)
 }
 
 // Unregister deletes a registered workflow with all its versions, and ends its triggers
@@ -69,8 +86,7 @@ func (c *Client) Registered(ctx context.Context, ref string, limits Limits) (w W
 		return w, limits, thread.Refuse("the workflow %q has no version %.80q; list its versions with: rondo workflows %[1]q", h.Name, version)
 	}
 	w, err = c.registry.Load(ctx, h, *v)
-	defaults := thread.State{Summary: thread.Summary{Limits: h.Limits}}
-	return w, defaults.LimitsWith(limits), err
+	return w, withDefaults(limits, h.Limits), err
 }
 
 // IsRegistered reports whether w's content is a version of a registered workflow.

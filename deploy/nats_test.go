@@ -183,7 +183,7 @@ func TestOnlyClientsAndModeratorsMayChangeTheRegistry(t *testing.T) {
 	must(t, err)
 	var tries sync.WaitGroup // Each waits for an answer that does not come.
 	for what, try := range map[string]func() error{
-		"register":       func() error { _, err := worker.Register(ctx, w, client.Limits{}); return err },
+		"register":       func() error { _, err := worker.Register(ctx, w, client.RegisterOptions{}); return err },
 		"add a token":    func() error { _, err := worker.AddToken(ctx, "own", client.CanOperate); return err },
 		"remove a token": func() error { return worker.RemoveToken(ctx, "wall") },
 	} {
@@ -194,7 +194,7 @@ func TestOnlyClientsAndModeratorsMayChangeTheRegistry(t *testing.T) {
 		})
 	}
 	tries.Wait()
-	_, err = c.Register(ctx, w, client.Limits{})
+	_, err = c.Register(ctx, w, client.RegisterOptions{})
 	must(t, errors.Join(err, c.Unregister(ctx, "w"), c.RemoveToken(ctx, "wall")))
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) registerCommand() *cobra.Command {
-	var limits client.Limits
+	var opts client.RegisterOptions
 	cmd := &cobra.Command{
 		Use:   "register FILE",
 		Short: "Keep a workflow with the installation, and make its triggers and notices live",
@@ -19,7 +19,7 @@ func (a *app) registerCommand() *cobra.Command {
 "rondo start NAME", the page and the API then start it. Threads keep the version that they began with.
 
 This runs nothing: start a worker for its roles. Limits apply to its triggers' threads, and are
-the defaults of threads that are started by its name.`,
+the defaults of threads that are started by its name. Those that are not given stay as they were.`,
 		Example: "  rondo register triage.yaml --max-cost 2",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
@@ -31,7 +31,7 @@ the defaults of threads that are started by its name.`,
 			if err := a.open(ctx); err != nil {
 				return err
 			}
-			changed, err := a.client.Register(ctx, w, limits)
+			changed, err := a.client.Register(ctx, w, opts)
 			if err != nil {
 				return err
 			}
@@ -44,7 +44,8 @@ the defaults of threads that are started by its name.`,
 			return a.showWorkflow(ctx, w.Name)
 		},
 	}
-	limitFlags(cmd, &limits)
+	limitFlags(cmd, &opts.Limits)
+	cmd.Flags().BoolVar(&opts.ResetLimits, "reset-limits", false, "drop the limits that it was registered with before")
 	return cmd
 }
 

@@ -29,7 +29,9 @@ func TestARegisteredWorkflowNeedsNoFiles(t *testing.T) {
 	child("2")
 	s.rondo(0, "register", "flows/w.yaml", "--max-rounds", "3", "--json").decode(&second)
 	s.equal([]any{again.Version, len(second.Versions), second.Versions[1].Version}, []any{first.Version, 2, first.Version})
-	s.rondo(0, "register", "flows/outer.js")
+	s.contains(s.text("register", "flows/w.yaml", "--deadline", "1h"), "3 rounds", "within 1h")
+	s.rondo(0, "register", "flows/outer.js", "--budget", "5")
+	s.equal(strings.Contains(s.text("register", "flows/outer.js", "--reset-limits"), "tokens"), false)
 	s.must(os.RemoveAll(s.path("flows")))
 
 	elsewhere := s.in("elsewhere")

@@ -9,7 +9,7 @@ import (
 )
 
 func aRelease(b *tab) {
-	must(b.client.Register(b.t.Context(), must(client.Load("testdata/release.yaml")), client.Limits{}))
+	must(b.client.Register(b.t.Context(), must(client.Load("testdata/release.yaml")), client.RegisterOptions{}))
 	b.serve(map[string]play{
 		"release.plan":     says("Two things are left.", `{"tasks": ["cart", "größe <b>"]}`),
 		"release.security": says("Nothing found.", `{"ok": true}`),

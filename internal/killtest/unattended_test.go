@@ -106,7 +106,7 @@ func TestTriggersAndNoticesThroughFaults(t *testing.T) {
 	register := func(source string) {
 		w, err := client.Parse("triggered.yaml", fmt.Sprintf(source, chat.URL))
 		must(t, err)
-		_, err = s.client.Register(ctx, w, client.Limits{})
+		_, err = s.client.Register(ctx, w, client.RegisterOptions{})
 		must(t, err)
 	}
 	register(triggered)

@@ -108,7 +108,7 @@ func (r *Registry) Change(ctx context.Context, name string, edit func(*Head) err
 }
 
 // Register makes w the current version of its name, and reports whether it was another.
-func (r *Registry) Register(ctx context.Context, w decide.Workflow, limits schemas.Limits, by string) (changed bool, err error) {
+func (r *Registry) Register(ctx context.Context, w decide.Workflow, by string, limits func(old schemas.Limits) schemas.Limits) (changed bool, err error) {
 	end, err := r.store.End(ctx)
 	if err != nil {
 		return false, err
@@ -118,7 +118,7 @@ func (r *Registry) Register(ctx context.Context, w decide.Workflow, limits schem
 		if h == nil {
 			h = &Head{Name: w.Name, ID: fresh}
 		}
-		if h.Limits = limits; h.Current.Version == w.Version() {
+		if h.Limits = limits(h.Limits); h.Current.Version == w.Version() {
 			return h, nil
 		}
 		changed, h.Current = true, Version{RegisteredAt: now, By: by}

@@ -41,7 +41,7 @@ func Workflow(w io.Writer, r *client.Registration) {
 func (p *page) registration(r *client.Registration) {
 	p.add(bold(line(r.Name)) + " " + faint(line(join(", ", string(r.Kind), "version "+r.Version, "registered "+date(r.RegisteredAt)+" by "+r.By))))
 	p.field("  ", "error", r.Error)
-	p.field("  ", "limits", limits(r.Kind, r.Limits))
+	p.field("  ", "limits", join(", ", limits(r.Kind, r.Limits), when(r.Limits.DeadlineMs > 0, "within "+duration(r.Limits.DeadlineMs))))
 	for _, t := range r.Triggers {
 		zone, err := time.LoadLocation(t.Timezone)
 		if err != nil {

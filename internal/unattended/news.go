@@ -24,6 +24,7 @@ type news struct {
 	// versions are those that the thread has had pinned.
 	versions []string
 	asked    map[int]*schemas.Call
+	event    string // the last that a step waited for
 	// told has the questions that had a notice since the thread last paused or ended.
 	told map[int]bool
 
@@ -61,6 +62,8 @@ func (n *news) add(rec *schemas.Record) error {
 	for _, e := range rec.Events {
 		if asksPerson(e) {
 			n.asked[e.Step] = e.Call
+		} else if e.Call != nil && e.Call.Kind == schemas.RoleEvent {
+			n.event = e.Call.Event
 		}
 	}
 	n.notice, n.question = registry.Notice{Thread: state.ID, Seq: rec.Seq}, nil
@@ -72,7 +75,9 @@ func (n *news) add(rec *schemas.Record) error {
 			n.notice.Reason = cmp.Or(string(state.Reason), n.notice.Detail)
 		}
 	case state.Status == schemas.Waiting && len(state.Questions) == 0:
-		n.notice.Status = schemas.Waiting
+		if n.notice.Status = schemas.Waiting; state.Awaits(n.event) {
+			n.notice.Detail = text.Head("rondo send "+state.ID+" "+n.event, maxReason)
+		}
 	default:
 		for _, step := range state.Questions {
 			if !n.told[step] {

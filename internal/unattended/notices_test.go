@@ -2,6 +2,7 @@ package unattended
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -104,7 +105,34 @@ func TestANoticeIsTriedUntilItIsTaken(t *testing.T) {
 	}
 }
 
+func TestEachWaitIsToldOnce(t *testing.T) {
+	t.Parallel()
+	s, c := newSite(t), newChat(t)
+	w := must(client.Parse("w.yaml", `{name: w, roles: {ci: {event: built}, a: {human: true}, b: {human: true}, both: {all: [a, b]}},
+  routes: {START: ci, ci: both, both: END}, notify: [{when: waiting, url: '`+c.URL+`'}]}`))
+	must(s.client.Register(s.ctx, w, client.RegisterOptions{}))
+	id := s.startWaiting(w)
+	for _, act := range []func() error{
+		func() error { return s.client.Send(s.ctx, id, client.Event{Name: "built"}) },
+		func() error { return s.client.Answer(s.ctx, id, client.Answer{Step: 3}) }, // It then waits for b, as was told.
+		func() error {
+			return errors.Join(s.client.Cancel(s.ctx, id), s.client.Resume(s.ctx, id, client.ResumeOptions{}))
+		},
+	} {
+		s.must(act())
+		s.until(id, schemas.Waiting)
+	}
+	var got []string
+	for _, try := range s.notices(c, 0) {
+		got = append(got, strings.Split(try.body["text"], "\n")[2])
+	}
+	if want := []string{"rondo send " + id + " built", "a", "b"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAnErrorDoesNotShowTheURL(t *testing.T) {
+	t.Parallel()
 	s, c := newSite(t), newChat(t)
 	c.Config.Handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	s.startWaiting(s.register("notify: [{when: waiting, url: '" + c.URL + "/secret-path'}]"))
@@ -114,6 +142,7 @@ func TestAnErrorDoesNotShowTheURL(t *testing.T) {
 }
 
 func TestOnlyARegisteredVersionSaysWhereItsNoticesGo(t *testing.T) {
+	t.Parallel()
 	s, c := newSite(t), newChat(t)
 	keys := func(when string) string { return "notify: [{when: " + when + ", url: '" + c.URL + "'}]" }
 	s.startWaiting(asking(keys("waiting"))) // It stopped before it was registered.
@@ -133,6 +162,7 @@ func TestOnlyARegisteredVersionSaysWhereItsNoticesGo(t *testing.T) {
 }
 
 func TestNoticesBeyondAFullOutboxWaitInTheLog(t *testing.T) {
+	t.Parallel()
 	s, c := newSite(t), newChat(t)
 	w := s.register("notify: [{when: cancelled, url: '" + c.URL + "'}]")
 	for range maxPending + 10 {

@@ -24,6 +24,7 @@ func (s *site) fireAt(at time.Time) {
 func (s *site) next() time.Time { return time.UnixMilli(s.shown().Triggers[0].Next) }
 
 func TestATimeFiresOnceAndAnOutageOnlyItsLast(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	s.register(`triggers: [{cron: "30 2 * * *", timezone: Europe/Berlin, overlap: true, template: "{{ time }}"}]`)
 	s.fireAt(s.next().Add(-time.Millisecond))
@@ -49,6 +50,7 @@ func TestATimeFiresOnceAndAnOutageOnlyItsLast(t *testing.T) {
 }
 
 func TestATimeIsSkippedWhileTheLastThreadGoesOn(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	s.register(`triggers: [{cron: "@every 1h"}]`)
 	s.fireAt(s.next())
@@ -72,6 +74,7 @@ func TestATimeIsSkippedWhileTheLastThreadGoesOn(t *testing.T) {
 }
 
 func TestAFiringThatWasCutShortIsFinished(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	w := s.register(`triggers: [{cron: "@every 1h", overlap: true}]`)
 	for round, started := range []bool{false, true} {

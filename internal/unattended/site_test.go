@@ -63,7 +63,7 @@ func asking(keys string) client.Workflow {
 
 func (s *site) register(keys string) client.Workflow {
 	w := asking(keys)
-	must(s.client.Register(s.ctx, w, client.Limits{MaxRounds: 7}))
+	must(s.client.Register(s.ctx, w, client.RegisterOptions{Limits: client.Limits{MaxRounds: 7}}))
 	return w
 }
 
