@@ -47,6 +47,7 @@ var cases = []benchCase{
 	{"stored", "up to 100,000 finished threads: speed, memory, start-up, the first page", (*bench).stored},
 	{"fanout", "a script's parallel of 100 and 1,000 agents, and its resume", (*bench).fanOut},
 	{"each", "a workflow file's each of 1,000 and 10,000 items", (*bench).items},
+	{"fairness", "three calls in a row, alone and beside a thread with 500, with and without a limit", (*bench).fairness},
 	{"waiting", "20 and 200 scripts that wait for their agents", (*bench).waiting},
 	{"asleep", "the memory that 300 scripts add while they sleep on a timer", (*bench).asleep},
 	{"content", "results of 1 kB to 1 MB", (*bench).content},

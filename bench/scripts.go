@@ -86,17 +86,22 @@ func (b *bench) waiting() error {
 				}
 			}
 			if err := s.await("the scripts", func() error {
-				signals, err := conn.Subjects(b.ctx, prefix.QueueStream(), prefix.Subject("signal", ">"))
-				if err == nil && len(signals) < scripts*width {
-					err = fmt.Errorf("they have made %d of %d calls", len(signals), scripts*width)
-				}
-				return err
+				return queued(b.ctx, client.New(conn), scripts*width)
 			}); err != nil {
 				return err
 			}
 			return b.notePeak(s, servePeak, column)
 		})
 	})
+}
+
+// queued fails until at least n calls of scripts wait for a worker.
+func queued(ctx context.Context, c *client.Client, n int) error {
+	services, err := c.Services(ctx)
+	if err == nil && (len(services.Queues) == 0 || services.Queues[0].Waiting < n) {
+		err = fmt.Errorf("fewer than %d calls wait: %+v", n, services.Queues)
+	}
+	return err
 }
 
 // asleep measures what scripts that only wait add to the memory of rondo serve, which

@@ -104,12 +104,8 @@ func (c *Client) poolHints(ctx context.Context, t *Thread) (hints []string, err 
 		case err != nil:
 			return nil, err
 		case p.Hold != nil:
-			state := "out of quota"
-			if p.Hold.Outcome == schemas.OutcomeBusy {
-				state = "busy"
-			}
 			hints = append(hints, fmt.Sprintf("pool %s is %s, so its steps wait until %s; try now with: rondo resume %s",
-				name, state, time.UnixMilli(p.Hold.Until).Format(time.DateTime+" MST"), t.ID))
+				name, p.Hold.Cause(), time.UnixMilli(p.Hold.Until).Format(time.DateTime+" MST"), t.ID))
 		case p.Limit > 0:
 			hints = append(hints, fmt.Sprintf("pool %s is at its limit of %d, so threads take turns; change that with: rondo limit %[1]s N", name, p.Limit))
 		}

@@ -162,7 +162,7 @@ func TestASpentBudgetLooksAtEachClaimOnce(t *testing.T) {
 	id, err := s.client.Start(t.Context(), s.script("await parallel([...Array(40).keys()].map(i => () => agent('call ' + i)))"), "",
 		client.StartOptions{Limits: client.Limits{Budget: 1, Concurrency: steps}})
 	s.must(err)
-	s.signalled(id, steps)
+	testenv.Until(t, "the dispatches", func() bool { return s.state(id).Flights() == steps })
 	for dispatch := 1; dispatch <= steps; dispatch++ {
 		s.must(q.Renew(t.Context(), id, dispatch, &schemas.Holder{Worker: "busy"}))
 	}

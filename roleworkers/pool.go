@@ -63,23 +63,26 @@ func (j *job) enterPool(d bus.Delivery, free func()) bool {
 	if visit == nil {
 		free()
 	} else {
-		j.awaitTurn(d, visit, name, free)
+		j.awaitTurn(d, visit, hold != nil, free)
 		visit.Leave(nil)
 	}
 	_ = d.Nak() // It goes to the first worker with a free slot.
 	return false
 }
 
-func (j *job) awaitTurn(d bus.Delivery, visit *pool.Visit, name string, free func()) {
+func (j *job) awaitTurn(d bus.Delivery, visit *pool.Visit, held bool, free func()) {
 	w := j.w
 	ctx, recall := context.WithCancel(w.pulling)
 	defer recall()
+	if held { // Another worker may answer a script with an agent of another pool.
+		defer time.AfterFunc(schemas.AckWait, recall).Stop()
+	}
 	// This fails only on a closed connection.
 	_ = w.queue.Listen(ctx, w.bus.Prefix().Holder(j.id.thread, j.id.dispatch), func(msg *nats.Msg) {
 		if msg.Reply == "" {
 			recall()
 		} else {
-			w.queue.Respond(msg, &schemas.Holder{Worker: w.name, Pool: name})
+			w.queue.Respond(msg, &schemas.Holder{Worker: w.name, Pool: j.pools()[0]})
 		}
 	})
 	free()
@@ -111,12 +114,12 @@ func (j *job) leavePool(result *schemas.Result) {
 	j.visit.Leave(hold)
 }
 
-// refused is the result of a step whose pool is out of quota.
+// refused is the result of a step that a hold keeps from running.
 func (j *job) refused() *schemas.Result {
 	now, pools := j.w.bus.Now().UnixMilli(), j.pools()
 	a := schemas.Attempt{
-		Outcome: schemas.OutcomeQuota, Worker: j.w.name, StartedAt: now, EndedAt: now, Fallback: len(pools) > 1,
-		Error: fmt.Sprintf("pool %s is out of quota, as thread %s found: %s", pools[0], j.refusal.Thread, j.refusal.Error),
+		Outcome: j.refusal.Outcome, Worker: j.w.name, StartedAt: now, EndedAt: now, Fallback: len(pools) > 1,
+		Error: fmt.Sprintf("pool %s is %s, as thread %s found: %s", pools[0], j.refusal.Cause(), j.refusal.Thread, j.refusal.Error),
 	}
 	if j.refusal.Reset {
 		a.RetryAfterMs = max(j.refusal.Until-now, 1)

@@ -6,6 +6,8 @@ import (
 )
 
 const (
+	// LongBusyMs is the longest wait for a busy agent while its role has another.
+	LongBusyMs = 60_000
 	// MaxBusyMs is the longest wait that a busy provider may ask for. A longer one counts as a usage limit.
 	MaxBusyMs = 3_600_000
 	// MaxResetMs bounds the wait for a quota's reset.

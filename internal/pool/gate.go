@@ -56,7 +56,7 @@ func NewGate(ctx context.Context, b *bus.Bus, worker string) *Gate {
 }
 
 // Enter asks for a place in a pool, and returns once the step is Admitted, Refused or
-// Waiting. The hold is the one that refused it. If ctx ends first there is no visit.
+// Waiting. The hold is the one that it met, if any. If ctx ends first there is no visit.
 func (g *Gate) Enter(ctx context.Context, name string, st Step) (*Visit, Stage, *Hold) {
 	g.mu.Lock()
 	l := g.lobby[name]

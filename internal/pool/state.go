@@ -64,6 +64,14 @@ type Hold struct {
 	Reset bool `json:"reset"`
 }
 
+// Cause is "busy" or "out of quota".
+func (h *Hold) Cause() string {
+	if h.Outcome == schemas.OutcomeBusy {
+		return "busy"
+	}
+	return "out of quota"
+}
+
 // HoldAfter returns the hold that a thread's attempt calls for, or nil.
 func HoldAfter(thread string, a *schemas.Attempt) *Hold {
 	h := &Hold{Outcome: a.Outcome, Error: text.Head(a.Error, maxError), Thread: thread, Since: a.EndedAt, Reset: a.RetryAfterMs > 0}
@@ -86,7 +94,7 @@ type Step struct {
 	// ResumedAt lifts a hold that began before it.
 	ResumedAt int64
 	// HasFallback says that the role has agents in other pools. Such a step is refused
-	// while the pool is out of quota.
+	// while the pool is out of quota, or busy for long.
 	HasFallback bool
 	// Foreground says that a command waits for the step. It is refused until a quota's reset
 	// time, so that the command can say so. With no such time it runs, since whoever
@@ -115,7 +123,7 @@ type visit struct {
 	id    string
 	stage Stage
 	left  bool
-	// hold is the one that refused the step, or that the step leaves behind.
+	// hold is the one that the step met, or that the step leaves behind.
 	hold *Hold
 }
 
@@ -146,7 +154,7 @@ func (s *state) settle(now int64, limit int, visits []visit) {
 	for i := range visits {
 		switch v := &visits[i]; {
 		case v.stage != Waiting || v.left:
-		case s.refuses(v.Step), limit == 0 && !s.holds(v.Step):
+		case s.refuses(now, v.Step), limit == 0 && !s.holds(v.Step):
 			v.stage = called
 			delete(s.Line, v.Thread)
 		case waiting[v.Thread] == nil:
@@ -189,10 +197,10 @@ func (s *state) admit(now int64, limit int, v *visit) {
 	switch _, placed := s.Places[v.id]; {
 	case placed: // By a write whose answer was lost.
 		v.stage = Admitted
-	case s.refuses(v.Step):
+	case s.refuses(now, v.Step):
 		v.stage, v.hold = Refused, s.Hold
 	case s.holds(v.Step):
-		v.stage = Waiting
+		v.stage, v.hold = Waiting, s.Hold
 	case limit == 0:
 		v.stage = Admitted
 	default:
@@ -235,9 +243,13 @@ func (s *state) order() []string {
 	})
 }
 
-func (s *state) refuses(st Step) bool {
-	h := s.Hold
-	return h != nil && h.Outcome == schemas.OutcomeQuota && (st.HasFallback || st.Foreground) && (h.Reset || !st.Foreground)
+func (s *state) refuses(now int64, st Step) bool {
+	if !s.holds(st) {
+		return false
+	} else if s.Hold.Outcome == schemas.OutcomeBusy {
+		return st.HasFallback && s.Hold.Until-now > schemas.LongBusyMs
+	}
+	return st.HasFallback || st.Foreground
 }
 
 func (s *state) holds(st Step) bool {

@@ -150,6 +150,7 @@ func TestHolds(t *testing.T) {
 		"a failure holds nothing":         {schemas.Attempt{Outcome: schemas.OutcomeFailed}, Step{}, Admitted},
 		"busy":                            {busy, Step{}, Waiting},
 		"busy, with a fallback":           {busy, Step{HasFallback: true, Foreground: true}, Waiting},
+		"busy for long, with a fallback":  {schemas.Attempt{Outcome: schemas.OutcomeBusy, RetryAfterMs: 600_000}, Step{HasFallback: true}, Refused},
 		"busy for hours is a quota":       {schemas.Attempt{Outcome: schemas.OutcomeBusy, RetryAfterMs: 2 * schemas.MaxBusyMs}, Step{Foreground: true}, Refused},
 		"quota":                           {reset, Step{}, Waiting},
 		"quota, in the foreground":        {reset, Step{Foreground: true}, Refused},

@@ -95,6 +95,9 @@ func (p *Pacer) hold(state *thread.State, dispatch int) bool {
 	if (schemas.Route{Queue: at.queue}).Private() {
 		return false
 	}
+	if signal.Last != nil { // The state may fetch its text while the line is published.
+		signal.Last = new(*signal.Last)
+	}
 	l := p.lines[state.ID][at]
 	if l == nil {
 		if l = (&line{thread: state.ID, at: at, changed: make(chan struct{}, 1)}); p.lines[state.ID] == nil {

@@ -2,11 +2,8 @@ package thread
 
 import "github.com/rondo/rondo/schemas"
 
-// An agent stays busy if it is busy this often in a row, or asks for a longer wait than this.
-const (
-	staysBusy   = 3
-	longBusyFor = 60_000
-)
+// An agent stays busy if it is busy this often in a row, or asks for a long wait.
+const staysBusy = 3
 
 // maxFallbacks ends the tries of a worker that always has another agent.
 const maxFallbacks = 32
@@ -14,7 +11,7 @@ const maxFallbacks = 32
 // fallBack passes a step to its role's next agent, if its worker has one and the attempt
 // calls for that. Fallback stays set in the attempt only if it does.
 func (tx *Tx) fallBack(st *step, a *schemas.Attempt) bool {
-	if st.fallback >= maxFallbacks || a.Outcome == schemas.OutcomeBusy && st.busy+1 < staysBusy && a.RetryAfterMs <= longBusyFor {
+	if st.fallback >= maxFallbacks || a.Outcome == schemas.OutcomeBusy && st.busy+1 < staysBusy && a.RetryAfterMs <= schemas.LongBusyMs {
 		a.Fallback = false
 	}
 	if a.Fallback {

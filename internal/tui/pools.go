@@ -33,8 +33,7 @@ func (p *page) pools(pools []client.Pool) {
 	p.table(rows, "no pool has a limit; set one with: rondo limit POOL N")
 	for _, pool := range pools {
 		if h := pool.Hold; h != nil {
-			state := cmp.Or(when(h.Outcome == schemas.OutcomeBusy, "busy"), "out of quota")
-			p.addf("pool %s is %s, so its steps wait until %s: %s", line(pool.Name), tint(schemas.Paused, state), Until(h.Until), line(h.Error))
+			p.addf("pool %s is %s, so its steps wait until %s: %s", line(pool.Name), tint(schemas.Paused, h.Cause()), Until(h.Until), line(h.Error))
 		}
 	}
 }

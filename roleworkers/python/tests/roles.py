@@ -42,6 +42,8 @@ def act(messages, step):
         case "busy":
             was_busy.add(step.thread)
             raise Busy("slow down", retry_after=0.05)
+        case "traceparent":
+            return Result(step.traceparent)
         case "permanent":
             raise Permanent("no use")
         case "quota":

@@ -30,6 +30,8 @@ function act(messages, step) {
       if (wasBusy.has(step.thread)) return { content: `attempt ${step.attempt}` }
       wasBusy.add(step.thread)
       throw new Busy('slow down', { retryAfterMs: 50 })
+    case 'traceparent':
+      return { content: step.traceparent }
     case 'permanent':
       throw new Permanent('no use')
     case 'quota':
