@@ -52,6 +52,8 @@ func (p *page) takingFiles(t *client.Thread) {
 		case st.Changes == nil || changed(st.Changes, 0) == "":
 		case st.Changes.Discarded:
 			said = append(said, fmt.Sprintf("%s; see that with: rondo changes %s --step %d", what, id, st.Number))
+		case st.Merging:
+			said = append(said, what+", which is not merged yet")
 		case st.Branch != "":
 			said = append(said, fmt.Sprintf("%s, kept apart; get its branch with: rondo checkout %s --step %d", what, id, st.Number))
 		default:
