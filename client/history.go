@@ -248,6 +248,9 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 	h.addUsage(st, a.Usage)
 	st.Branch = cmp.Or(a.Branch, st.Branch)
 	h.logs = append(h.logs, a.Logs...)
+	if a.Fallback && e.Type == schemas.StepRequeued {
+		h.logs = append(h.logs, fmt.Sprintf("[warn] step %d goes to the next agent: %s", st.Number, text.Head(a.Error, 300)))
+	}
 	// Only its tokens show that a role of Go or of a worker elsewhere is an agent. An
 	// attempt that says that it is unpriced pauses the thread, and needs no warning.
 	spent := a.Usage.InputTokens+a.Usage.OutputTokens > 0 || finished && st.call.Kind == schemas.RoleAgent

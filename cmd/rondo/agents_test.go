@@ -110,6 +110,7 @@ func TestTheNextAgentAnswers(t *testing.T) {
 	s.remove("empty")
 	thread := s.thread(0, "resume", id)
 	s.equal([]any{thread.Steps[0].Agent, thread.Steps[0].Attempts}, []any{testAgent, 1})
+	s.contains(strings.Join(thread.Logs, "\n"), "step 1 goes to the next agent: openai: 429")
 }
 
 func TestAPromptThatIsTooLongPointsToSees(t *testing.T) {

@@ -198,7 +198,7 @@ func Step(w io.Writer, d *client.StepDetail) {
 
 func (p *page) attempt(number int, how string, a *schemas.Attempt) {
 	p.add("", bold(fmt.Sprintf("Attempt %d: ", number))+tint(how, how))
-	p.field("  ", "agent", a.Agent+when(a.Fallback, ", which left the step to the next agent"))
+	p.field("  ", "agent", join("; ", a.Agent, when(a.Fallback, "the step went to the next agent")))
 	p.field("  ", "worker", a.Worker)
 	p.field("  ", "started", date(a.StartedAt))
 	p.field("  ", "ended", date(a.EndedAt)+when(min(a.StartedAt, a.EndedAt) > 0, ", after "+duration(a.EndedAt-a.StartedAt)))
