@@ -211,7 +211,7 @@ func TestBadRequestsSayWhatIsWrongAndChangeNothing(t *testing.T) {
 		{"POST", "/api/threads", `{"workflow": "a", "promt": ""}`, 400, "promt"},
 		{"POST", "/api/threads", `{"workflow": "a", "limits": {"maxRounds": "9"}}`, 400, "limits.maxRounds"},
 		{"POST", "/api/threads", `{"workflow": "a", "limits": {"maxRounds": -1}}`, 400, "above zero"},
-		{"POST", "/api/threads", `{"workflow": "a", "args": 1}`, 400, "for scripts"},
+		{"POST", "/api/threads", `{"workflow": "a", "args": 1}`, 400, "must be a JSON object"},
 		{"POST", "/api/threads", object{"workflow": "review.yaml"}, 400, "reads no file"},
 		{"POST", "/api/threads", object{"file": "review.yaml"}, 400, "text of a workflow file"},
 		{"POST", "/api/threads", object{"file": review, "workflow": "a"}, 400, "give one of"},

@@ -9,7 +9,7 @@ import (
 
 // BenchmarkPage opens the largest views. Beside the whole wait, it reports the CPU time of the page's own thread.
 func BenchmarkPage(b *testing.B) {
-	browser, shared := newBrowser(b), newSite(b)
+	shared := newTab(b)
 	long, diff := shared.longThread(10_000), shared.longDiff()
 	for _, c := range []struct{ name, path, selector string }{
 		{"messages of 10,000 steps", "/threads/" + long, ".message"},
@@ -17,8 +17,9 @@ func BenchmarkPage(b *testing.B) {
 		{"diff of 50,000 lines", "/inbox/" + diff, ".diff-line"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			page := newTab(browser, shared, b)
+			page := shared.in(b)
 			page.goTo("/workflows")
+			page.call(chromedp.Call(page.ctx, performance.Disable, struct{}{})) // The count begins afresh.
 			page.call(chromedp.Call(page.ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"}))
 			for b.Loop() {
 				page.goTo(c.path)

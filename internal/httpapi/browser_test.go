@@ -55,11 +55,10 @@ type tab struct {
 	screen screen
 }
 
-func newTab(browser context.Context, shared *site, t testing.TB) *tab {
+func newTab(t testing.TB) *tab {
 	t.Helper()
-	s := new(*shared)
-	s.t = t
-	ctx, closeTab := chromedp.NewContext(browser)
+	s := newSite(t)
+	ctx, closeTab := chromedp.NewContext(newBrowser(t))
 	console := chromedp.Console(ctx)
 	var reading sync.WaitGroup
 	reading.Go(func() {
@@ -73,9 +72,24 @@ func newTab(browser context.Context, shared *site, t testing.TB) *tab {
 		}
 	})
 	t.Cleanup(func() { closeTab(); reading.Wait() })
-	b := &tab{site: s, ctx: ctx}
-	b.resize(desktop)
-	return b
+	return &tab{site: s, ctx: ctx}
+}
+
+// in returns the tab for a part of its test. The parts share it, since a new one costs more than most of them.
+func (b *tab) in(t testing.TB) *tab {
+	part := &tab{site: new(*b.site), ctx: b.ctx}
+	part.t = t
+	part.resize(desktop)
+	return part
+}
+
+// reloadAfter undoes, when the test ends, what it did to the page's globals and its sign-in.
+func (b *tab) reloadAfter() { b.t.Cleanup(b.signIn) }
+
+func (b *tab) signIn() {
+	b.t.Helper()
+	b.visit("/workflows?token=" + token)
+	b.sees(".top", "")
 }
 
 type screen struct {
@@ -151,8 +165,7 @@ func (b *tab) visit(path string) {
 func (b *tab) goTo(path string) {
 	b.t.Helper()
 	if b.eval("document.querySelector('.top') === null") == "true" {
-		b.visit("/workflows?token=" + token)
-		b.sees(".top", "")
+		b.signIn()
 	}
 	b.eval("import('/static/core/route.js').then(({ go }) => go(" + strconv.Quote(path) + "))")
 	b.until("location.pathname + location.search", path)

@@ -34,12 +34,12 @@ func theListKeepsItsPlace(b *tab) {
 	b.inSight("tbody tr", ids[0])
 
 	// No frame has the rows of one filter under another.
-	b.eval(`(window.stale = 0, new MutationObserver(() => {
+	b.eval(`(window.stale = 0, window.watcher = new MutationObserver(() => {
 		if (document.querySelector('.segments [aria-current]')?.textContent === 'failed') stale += document.querySelectorAll('tbody tr').length
-	}).observe(document.body, { subtree: true, childList: true, attributes: true }))`)
+	}), watcher.observe(document.body, { subtree: true, childList: true, attributes: true }))`)
 	b.click(".segments a", "failed")
 	b.sees(".empty", "No thread matches")
-	b.until("stale", 0)
+	b.until("(watcher.disconnect(), stale)", 0)
 
 	b.goTo("/?workflow=Listed&limit=20")
 	b.click("a", "Older")
@@ -163,6 +163,7 @@ func aLiveThreadKeepsItsPage(b *tab) {
 }
 
 func rightsAndAuthors(b *tab) {
+	b.reloadAfter()
 	id := b.waiting("whose")
 	signIn := func(name string, can client.Right) {
 		b.visit(fmt.Sprintf("/threads/%s?token=%s", id, must(b.client.AddToken(b.t.Context(), name, can))))

@@ -17,7 +17,7 @@ import (
 )
 
 func TestPage(t *testing.T) {
-	browser, shared := newBrowser(t), newSite(t)
+	shared := newTab(t)
 	for _, c := range []struct {
 		name string
 		run  func(*tab)
@@ -45,7 +45,7 @@ func TestPage(t *testing.T) {
 		{"a long wait leaves room", aLongWaitLeavesRoom},
 		{"graphs do not overlap", graphsDoNotOverlap},
 	} {
-		t.Run(c.name, func(t *testing.T) { c.run(newTab(browser, shared, t)) })
+		t.Run(c.name, func(t *testing.T) { c.run(shared.in(t)) })
 	}
 }
 
@@ -246,6 +246,7 @@ return await ask('Plan?', { schema: { type: 'object', required: ['size', 'count'
 }
 
 func anAnswerGoesToOneQuestion(b *tab) {
+	b.reloadAfter()
 	id := b.post("", object{"script": `export const meta = { name: 'four', description: 'Asks' }
 return [await ask('First?'), await ask('Second?'), await ask('Third?'), await ask('Fourth?')]`}).ID
 	b.show(id)
