@@ -1,6 +1,9 @@
 package httpapi
 
 import (
+	"os"
+	"path/filepath"
+
 	"github.com/chromedp/chromedp/kb"
 	"github.com/tidwall/gjson"
 
@@ -89,4 +92,33 @@ func aRelease(b *tab) {
 	b.goTo("/workflows/release")
 	b.sees("[aria-label=Threads]", id)
 	b.fits("workflow")
+}
+
+func aChildsQuestion(b *tab) {
+	dir := b.t.TempDir()
+	for name, text := range map[string]string{"review.yaml": review, "caller.yaml": `name: caller
+roles:
+  slow: {event: never, timeout: 1ms}
+  check: {workflow: ./review.yaml}
+routes:
+  START: slow
+  slow: [{catch: timeout, to: check}, {to: END}]
+  check: END
+`} {
+		b.call(nil, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	id := must(b.client.Start(b.t.Context(), must(client.Load(filepath.Join(dir, "caller.yaml"))), "nested", client.StartOptions{}))
+	b.show(id)
+	b.sees("[data-message='1'] .badge", "failed, and caught")
+	b.sees(".edge.latest", "catch timeout")
+	b.sees(".notice", "1 child thread waits")
+	b.fits("caller")
+	b.goTo("/inbox/" + id)
+	b.click(".notice a", "check")
+	b.click(".answer label", "Yes")
+	b.click("button", "Send answer")
+	b.sees("h1 .badge", "completed")
+	b.click(".title p a", "")
+	b.sees(".title", id)
+	b.sees("h1 .badge", "completed")
 }

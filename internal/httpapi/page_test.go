@@ -37,6 +37,7 @@ func TestPage(t *testing.T) {
 		{"rights and authors", rightsAndAuthors},
 		{"import", importAThread},
 		{"a registered workflow, with groups, children and files", aRelease},
+		{"a child's question, and a caught failure", aChildsQuestion},
 		{"a live transcript", aLiveTranscript},
 		{"pools", limitAPool},
 		{"a diff of 50,000 lines", aLongDiff},
