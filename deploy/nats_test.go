@@ -61,18 +61,19 @@ func TestUsersCanDoTheirJobs(t *testing.T) {
 
 	working, stopped := openAs(t, cluster[1], "worker", 0), make(chan struct{})
 	w := roleworkers.New(working, roleworkers.Options{})
-	w.Role("twice", "echo", roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
+	w.Role("twice", "echo", roleworkers.InPool(roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
 		last := req.Messages[len(req.Messages)-1].Content
 		if last == "wait" {
 			<-ctx.Done()
 			close(stopped)
 		}
 		return roleworkers.Response{Content: last + "!"}, ctx.Err()
-	}))
+	}), "echo"))
 	testbus.Run(t, w.Run)
 	t.Cleanup(w.Abort)
 
 	c := client.New(openAs(t, cluster[2], "client", 0))
+	must(t, c.SetLimit(ctx, "echo", 1))
 	file, err := client.Parse("twice.yaml", "name: twice\nroles: {echo: {}}\nroutes: {START: echo, echo: [{if: round < 2, to: echo}, {to: END}]}")
 	must(t, err)
 	large := strings.Repeat("x", 2*schemas.ChunkSize)
@@ -95,7 +96,7 @@ func TestUsersCanDoTheirJobs(t *testing.T) {
 	testenv.Until(t, "both services to answer the roll", func() bool {
 		services, err := c.Services(ctx)
 		must(t, err)
-		return len(services.Workers) == 1 && len(services.Moderators) == 1
+		return len(services.Workers) == 1 && len(services.Moderators) == 1 && services.Pools[0].Running == 1
 	})
 	if s, err := client.New(working).Services(ctx); err != nil || len(s.Queues) != 1 || s.Queues[0].Running != 1 {
 		t.Errorf("the worker's metrics are of the queues %+v, with the error %v", s, err)

@@ -173,9 +173,7 @@ func (p *Pacer) feed(l *line) {
 			}
 			continue
 		}
-		published := time.Now()
-		p.awaitTaken(l, last)
-		if took := time.Since(published); took > quickly {
+		if took := p.awaitTaken(l, last); took > quickly {
 			size = max(size*quickly.Seconds()/took.Seconds(), 1)
 		} else if len(batch) == int(size) {
 			size = min(size*growth, maxBatch)
@@ -226,8 +224,9 @@ func (p *Pacer) publish(l *line, batch []pending) (last uint64, err error) {
 }
 
 // awaitTaken returns when workers have the line's signals up to the sequence last, and none
-// waits for a pool.
-func (p *Pacer) awaitTaken(l *line, last uint64) {
+// waits for a pool. The time that it took leaves out its own requests, or on a slow bus no
+// batch would grow.
+func (p *Pacer) awaitTaken(l *line, last uint64) (took time.Duration) {
 	for active, pause := time.Now(), time.Duration(0); ; {
 		info := p.consumer(l.at, time.Now().Add(-pause/4))
 		longest := longestPause
@@ -237,21 +236,23 @@ func (p *Pacer) awaitTaken(l *line, last uint64) {
 		case info.NumAckPending > 0 && p.waitsForPool(l):
 			longest = pooledPause
 		default:
-			return
+			return took
 		}
 		pause = min(max(2*time.Since(active), time.Millisecond), longest)
+		began := time.Now()
 		select {
 		case <-p.ctx.Done():
-			return
+			return took
 		case <-time.After(pause):
 		case <-l.changed:
 			active, pause = time.Now(), 0
 		}
+		took += time.Since(began)
 		p.mu.Lock()
 		over := l.dropped || len(l.stale) > 0
 		p.mu.Unlock()
 		if over {
-			return
+			return took
 		}
 	}
 }
