@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"reflect"
-	"strings"
 
 	"github.com/rondo/rondo/internal/decide/replay"
 	"github.com/rondo/rondo/internal/export"
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
@@ -89,7 +88,7 @@ func difference(a, b *Side) string {
 		return "prompt"
 	case a.Content != b.Content:
 		return "content"
-	case !sameJSON(a.Meta, b.Meta):
+	case !text.SameJSON(cmp.Or(string(a.Meta), "{}"), cmp.Or(string(b.Meta), "{}")):
 		return "meta"
 	case a.Decision != b.Decision:
 		return "decision"
@@ -97,19 +96,6 @@ func difference(a, b *Side) string {
 		return "outcome"
 	}
 	return ""
-}
-
-// sameJSON ignores spacing and the order of keys, and keeps large numbers apart.
-func sameJSON(a, b json.RawMessage) bool {
-	read := func(text json.RawMessage) (value any) {
-		dec := json.NewDecoder(strings.NewReader(cmp.Or(string(text), "{}")))
-		dec.UseNumber()
-		if dec.Decode(&value) != nil {
-			return string(text)
-		}
-		return value
-	}
-	return reflect.DeepEqual(read(a), read(b))
 }
 
 // A turn is a Side whose texts have yet to be fetched.

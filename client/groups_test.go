@@ -14,6 +14,7 @@ import (
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/moderator"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 )
@@ -244,4 +245,20 @@ routes: {START: sub, sub: ticks, ticks: END}`, "roles: {boss: {human: true}, go:
 	l.wantSame("the ticks", done.Messages[2].Meta, json.RawMessage(`{"results":[{"n":1},{"n":2}],"failed":[]}`))
 	l.check(send("go", "once", ""))
 	l.wantRefused(send("tick", "", `{"n":3}`), fmt.Sprint(done.ID, " has completed"))
+}
+
+func TestAChildsTimeoutOutlivesItsModerator(t *testing.T) {
+	t.Parallel()
+	b := testbus.New(t)
+	l := &lab{Client: client.New(b), tb: t, ctx: t.Context(), bus: b}
+	first, stop := context.WithCancel(l.ctx)
+	stopped := make(chan error)
+	go func() { stopped <- moderator.New(b, moderator.Options{}).Run(first) }()
+	id, err := l.Start(l.ctx, *l.team("roles: {sub: {workflow: ./sub.yaml}}\nroutes: {START: sub, sub: END}",
+		"roles: {boss: {human: true, timeout: 2s}}\nroutes: {START: boss, boss: [{catch: timeout, to: END}, {fail: answered}]}"), "", client.StartOptions{})
+	l.wait(id, err)
+	stop()
+	l.check(<-stopped)
+	testbus.Run(t, moderator.New(b, moderator.Options{}).Run)
+	l.wantResult(l.untilStatus(id, schemas.Completed), "timed out after 2s with no answer")
 }

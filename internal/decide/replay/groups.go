@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -44,7 +43,7 @@ func (r *moderated) compareGroup(ctx context.Context, recorded *schemas.Call) (*
 		}
 		is = each.Items.Text
 	}
-	if sameJSON(was, is) && slices.Equal(recorded.Members, call.Members) {
+	if text.SameJSON(was, is) && slices.Equal(recorded.Members, call.Members) {
 		return nil, nil
 	}
 	return r.divergence(describeGroup(recorded, was), describeGroup(&call, is)), nil
@@ -81,7 +80,7 @@ func (r *moderated) compareOutput(ctx context.Context, recorded schemas.Blob) (*
 			}
 			return fmt.Sprintf("output %s: %s", field, text.Head(string(value), shownValue))
 		}
-		if !sameJSON(string(old[field]), string(now[field])) {
+		if !text.SameJSON(string(old[field]), string(now[field])) {
 			return r.divergence(show(old[field]), show(now[field])), nil
 		}
 	}
@@ -103,15 +102,4 @@ func (r *moderated) compareUncaught(ctx context.Context) (*Divergence, error) {
 
 func (r *moderated) divergence(recorded, now string) *Divergence {
 	return &Divergence{ID: r.state.ID, Round: r.state.Round, Recorded: recorded, Now: now}
-}
-
-func sameJSON(a, b string) bool {
-	read := func(data string) (value any) {
-		dec := json.NewDecoder(strings.NewReader(data))
-		if dec.UseNumber(); dec.Decode(&value) != nil {
-			return data
-		}
-		return value
-	}
-	return a == b || reflect.DeepEqual(read(a), read(b))
 }
