@@ -155,7 +155,7 @@ func TestMCPRunsTheScriptThatItTeaches(t *testing.T) {
 	a.equal(a.ok("list_threads", input{"status": "failed"}).Threads, "[]")
 	a.ok("show_thread", input{"id": r.ID}, "rank")
 	a.ok("show_thread", input{"id": r.ID, "step": 3}, "Rank these bugs")
-	a.ok("show_thread", input{"id": r.ID, "step": 3, "transcript": true}, "said", "Rank these bugs")
+	a.ok("show_thread", input{"id": r.ID, "step": 3, "transcript": true}, "said\n  agent 2")
 }
 
 func TestMCPArgs(t *testing.T) {
