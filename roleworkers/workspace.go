@@ -200,7 +200,7 @@ func (j *job) merge(cache workspace.Cache, ours workspace.Files) (err error) {
 		j.files.change, err = cache.Merge(j.ctx, j.id.thread, ours, theirs)
 	}
 	if _, conflict := errors.AsType[*workspace.ConflictError](err); conflict {
-		see := fmt.Sprintf("%s --step %d", j.id.thread, j.signal.Step)
+		see := fmt.Sprintf("%s --step %d --attempt %d", j.id.thread, j.signal.Step, j.signal.Attempt)
 		if child := j.signal.Files.Merge.Child; child != nil {
 			see = child.Thread
 		}

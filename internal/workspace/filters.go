@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -79,8 +80,8 @@ func (w *Copy) noteFilters(entries []git.Entry) (filtered bool) {
 	return filtered
 }
 
-// siftFiltered drops the files that a role only pulled from Git LFS, and notes the others
-// whose filter does not run.
+// siftFiltered drops the files that a role only pulled from Git LFS, and makes them pointers
+// again. It notes the others whose filter does not run.
 func (w *Copy) siftFiltered(ctx context.Context, written []string) ([]string, error) {
 	w.Filtered = w.Filtered || slices.ContainsFunc(written, isAttributes)
 	if !w.Filtered || len(written) == 0 {
@@ -101,7 +102,24 @@ func (w *Copy) siftFiltered(ctx context.Context, written []string) ([]string, er
 	if len(raw) > 0 {
 		w.note("recorded byte for byte, without their filter; to apply it on a branch, run git add --renormalize on: " + list(raw))
 	}
+	if err == nil {
+		err = w.rewrite(ctx, slices.Collect(maps.Keys(pulled)))
+	}
 	return slices.DeleteFunc(written, func(p string) bool { return pulled[p] }), err
+}
+
+// lfsFiles returns those of the files that Git LFS keeps, or none if git cannot tell.
+func lfsFiles(ctx context.Context, r git.Repo, files []string) (kept []string) {
+	if len(files) == 0 {
+		return nil
+	}
+	out, _ := r.Feed(ctx, git.Join(files), "check-attr", "-z", "--stdin", "filter")
+	for f := git.Split(out); len(f) >= 3; f = f[3:] {
+		if f[2] == lfs {
+			kept = append(kept, f[0])
+		}
+	}
+	return kept
 }
 
 // pulled reports whether a file has the content that its Git LFS pointer names.

@@ -76,7 +76,8 @@ func (w *Copy) record(ctx context.Context, s *snapshot) (*schemas.Change, error)
 			return nil, err
 		}
 	}
-	if err := w.settleLineEnds(ctx, s.converted); err != nil {
+	s.note("", s.converted, "line ends were changed, as .gitattributes asks")
+	if err := w.rewrite(ctx, s.converted); err != nil {
 		return nil, err
 	}
 	// Only a reset applies new attributes, and brings submodules up to what was recorded.
@@ -124,13 +125,12 @@ func (w *Copy) commit(ctx context.Context, tree, head, subject string) (string, 
 	return commitTree(ctx, r.Repo, tree, subject, head)
 }
 
-// settleLineEnds writes files whose line ends git converted as every other copy will have them.
-func (w *Copy) settleLineEnds(ctx context.Context, paths []string) error {
+// rewrite writes files from the index, as every other copy will have them.
+func (w *Copy) rewrite(ctx context.Context, paths []string) error {
 	paths = slices.DeleteFunc(paths, func(path string) bool { return !inside(path) || os.Remove(filepath.Join(w.Root, path)) != nil })
 	if len(paths) == 0 {
 		return nil
 	}
-	w.note("line ends were changed, as .gitattributes asks: " + list(paths))
 	_, err := w.tree.Feed(ctx, git.Join(paths), "checkout-index", "--index", "--force", "-z", "--stdin")
 	return err
 }

@@ -129,12 +129,16 @@ func TestFilters(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, `printf '*.enc filter=rot\n*.bin filter=lfs\n' >.gitattributes; echo frperg >a.enc
 		printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 2\n' 4355a46b19d348dc2f57c046f8ef63d4538ebb936000f3c9ee954a27460dd865 >a.bin`)
+	l.sh("mine", "echo 1 >new.bin")
 	l.start("mine")
+	l.contains(l.notes, "Git LFS pointers", "new.bin")
 	l.sh("x", `for way in clean smudge; do git config filter.rot.$way 'tr a-z n-za-m'
 		for name in lfs other; do git config filter.$name.$way "touch $LAB/ran"; done; done`)
 	l.equal(l.step("x", "cat a.enc; head -c 7 a.bin; echo more >>a.enc; echo 1 >a.bin; echo raw >b.bin; echo 'old filter=other' >>.gitattributes; echo 1 >>old"), "secret\nversion")
 	l.contains(l.notes, "Git LFS files are pointers", "without their filter", "b.bin (lfs)", "old (other)")
 	l.equal(strings.Join(l.files.Changes[0].Paths, " "), ".gitattributes a.enc b.bin old")
+	l.equal(l.step("x", "head -c 7 a.bin; echo 1 >a.bin"), "version")
+	l.equal(l.step("x", "head -c 7 a.bin"), "version")
 	l.must(l.cache("x").Remove("T"))
 	l.equal(l.step("x", "cat a.enc; test ! -e $LAB/ran"), "secret\nmore")
 	l.equal(l.step("mine", "cat a.enc b.bin"), "frperg\nzber\nraw")

@@ -75,6 +75,8 @@ func (r *repo) writeGitDir(dir, head, refs, config string) error {
 	// The thread's repository has what git found out about this file system.
 	probed, _, _ := strings.Cut(read(r.path("config")), repoSettings)
 	err := errors.Join(os.MkdirAll(filepath.Join(dir, "refs", "heads"), 0o777), lend(r.path("objects"), filepath.Join(dir, "objects")))
+	// Git follows a chain of lenders, but Git LFS reads only the first file.
+	err = errors.Join(err, addLines(filepath.Join(dir, "objects", "info", "alternates"), strings.Split(read(r.path("objects", "info", "alternates")), "\n")...))
 	for name, content := range map[string]string{
 		"HEAD": head, "packed-refs": refs, "shallow": read(r.path("shallow")),
 		"config": probed + "[core]\n\tbare = false\n\tautocrlf = false\n\teol = lf\n[gc]\n\tauto = 0\n" + config,

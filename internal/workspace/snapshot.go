@@ -78,6 +78,9 @@ func (s *snapshot) stage(ctx context.Context, r git.Repo, at string, links map[s
 	s.note(at, e.Nested, "recorded as plain folders, without their own git history")
 	s.note(at, e.Worktrees, "not recorded, since they are other git worktrees")
 	s.note(at, matches(refusedWarning, warnings), "not recorded, since git allows no such name")
+	if s.trusted {
+		s.note(at, lfsFiles(ctx, r, e.Written), "recorded only as Git LFS pointers, so no worker can pull their content until it is pushed")
+	}
 	if at == "" {
 		s.converted = matches(convertedWarning, warnings)
 	}
