@@ -127,7 +127,12 @@ func (s *Service) deliver(w http.ResponseWriter, r *http.Request) (answer hookAn
 	if err != nil {
 		firing.Error = text.Head(err.Error(), maxReason)
 	}
-	s.warn(ctx, "cannot record a webhook's last delivery", h.Name, s.registry.Deliveries(h).Put(ctx, trigger.ID, firing))
+	s.warn(ctx, "cannot record a webhook's last delivery", h.Name, s.registry.Deliveries(h).Update(ctx, trigger.ID, func(last *registry.Firing) (*registry.Firing, error) {
+		if last != nil && last.At > firing.At { // Of deliveries that come together, most then need no write.
+			return last, nil
+		}
+		return &firing, nil
+	}))
 	return answer, err
 }
 
