@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/rondo/rondo/internal/thread"
@@ -41,7 +43,7 @@ func (c *Client) newWorkspace(ctx context.Context, id string, w Workflow, opts S
 	base, notes, err := workspace.Capture(ctx, cmp.Or(opts.Cwd, "."))
 	marked, _ := errors.AsType[*workflow.Error](err)
 	switch {
-	case errors.Is(err, workspace.ErrNoCheckout) && space.Offered:
+	case space.Offered && (errors.Is(err, workspace.ErrNoCheckout) || missing(opts.Cwd)):
 		return nil, nil
 	case errors.Is(err, workspace.ErrNoCheckout):
 		return space, nil
@@ -57,6 +59,12 @@ func (c *Client) newWorkspace(ctx context.Context, id string, w Workflow, opts S
 	}
 	space.Base = base
 	return space, c.store.PutPacks(ctx, id, base.Blobs()...)
+}
+
+// missing reports whether a folder is not on this machine. A script's cwd may be one that only its workers have.
+func missing(dir string) bool {
+	_, err := os.Stat(dir)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 func checkWorkspace(mode string) error {

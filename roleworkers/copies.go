@@ -3,7 +3,6 @@ package roleworkers
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -42,10 +41,7 @@ func (c *copies) cache() (cache workspace.Cache, err error) {
 	if state == "" {
 		state, err = bus.StateDir()
 	}
-	if err == nil {
-		cache.Dir, err = filepath.Abs(filepath.Join(state, "workspaces"))
-	}
-	return cache, err
+	return workspace.CacheIn(state), err
 }
 
 func (c *copies) note(thread string) { c.ours.Store(thread, true) }

@@ -64,7 +64,7 @@ func TestAGivenAccessCapsAFile(t *testing.T) {
 	s.serve()
 	file = s.line("agent: pi, access: full")
 	s.spawn("worker", file, "--access", "read")
-	s.equal(got("watch", s.text("start", file)), "read")
+	s.equal(got("watch", s.text("start", file, "--workspace", "none")), "read")
 }
 
 // save writes a saved workflow with one role.

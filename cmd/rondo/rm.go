@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/workspace"
 )
 
 func (a *app) rmCommand() *cobra.Command {
@@ -48,11 +51,18 @@ func (a *app) resolveAll(ctx context.Context, refs []string) (ids []string, err 
 	return ids, a.open(ctx)
 }
 
-// printRemoved forgets how threads were run, and lists them.
+// printRemoved forgets how threads were run, removes this machine's copies of their files, and lists them.
 func (a *app) printRemoved(ids []string) error {
 	if setups, err := a.setups(); err == nil {
 		for _, id := range ids {
 			setups.Forget(id)
+		}
+	}
+	if state, err := bus.StateDir(); err == nil {
+		for _, id := range ids {
+			if err := workspace.CacheIn(state).Remove(id); err != nil {
+				a.options.Logger.Warn("cannot remove a copy of the thread's files", "thread", id, "error", err)
+			}
 		}
 	}
 	return a.printIDs("removed", ids)

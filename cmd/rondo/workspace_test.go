@@ -77,6 +77,13 @@ func TestAWorkspaceGoesThroughRetryForkAndExport(t *testing.T) {
 	s.equal(fork.Steps[0].Changes.Paths, "[sub/draft]")
 	s.text("replay", "--all")
 
+	// A paused thread keeps its copy until it is removed.
+	paused := repo.thread(3, "run", file, "--workspace", "git", "--max-rounds", "1").ID
+	s.contains(s.sh("find .local/state/rondo -name draft"), paused)
+	s.text("cancel", paused)
+	s.text("rm", paused)
+	s.equal(s.sh("find .local/state/rondo -name draft"), "")
+
 	// The copy needs nothing of its parent, its checkout or its machine.
 	s.text("rm", thread.ID)
 	export := s.write("export.jsonl", s.rondo(0, "export", fork.ID).stdout.String())

@@ -40,6 +40,9 @@ type Cache struct {
 	Folder string
 }
 
+// CacheIn returns the Cache of a state folder.
+func CacheIn(state string) Cache { return Cache{Dir: filepath.Join(state, "workspaces")} }
+
 var threadName = regexp.MustCompile(`^[\w-]+$`)
 
 // A place is a folder of the cache that one step holds.
