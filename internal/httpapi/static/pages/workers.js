@@ -5,7 +5,7 @@ import { useGet } from '../core/data.js'
 import { useDraft } from '../core/draft.js'
 import { clock, count, duration, plural, shortId } from '../core/format.js'
 import { html, useTitle } from '../core/view.js'
-import { Badge, Command, Empty, Facts, Failure, Pending, Table } from '../parts/basics.js'
+import { Badge, Command, Empty, Facts, Failure, Pending, Section } from '../parts/basics.js'
 import { Modal, openModal } from '../parts/dialog.js'
 import { Field, ModalForm } from '../parts/form.js'
 
@@ -78,12 +78,6 @@ const queueCells = (q) => [
 const mono = (id) => html`<span class="mono">${id}</span>`
 const workerCells = (w) => [mono(w.id), tokenName(w.queue), w.roles?.join(', '), meter(w.busy ?? 0, w.concurrency ?? 0)]
 const moderatorCells = (m) => [mono(m.id), tokenName(m.inbox)]
-
-const Section = ({ title, headings, rows, act, children }) => html`
-  <section class="stack" aria-label=${title}>
-    <header class="toolbar"><h2>${title}</h2>${act}</header>
-    ${rows.length > 0 ? html`<${Table} headings=${headings} rows=${rows.map((cells, key) => ({ key, cells }))} />` : children}
-  </section>`
 
 function Services({ queues, workers, moderators, pools }) {
   const total = (key) => count(queues.reduce((sum, q) => sum + q[key], 0))

@@ -6,7 +6,7 @@ import { useDraft } from '../core/draft.js'
 import { clock, cut, date, joined, plural, shortId } from '../core/format.js'
 import { html, useTitle } from '../core/view.js'
 import { Graph } from '../graph/graph.js'
-import { Ago, Command, Empty, Notice, Pending, Table } from '../parts/basics.js'
+import { Ago, Command, Empty, Notice, Pending, Section, Table } from '../parts/basics.js'
 import { Form } from '../parts/form.js'
 import { KINDS } from '../thread/heading.js'
 import { ThreadTable } from './list.js'
@@ -79,13 +79,6 @@ const noticeCells = (n) => [
 
 const versionCells = (v) => [html`<span class="mono">${v.version}</span>`, date(v.registeredAt), v.by]
 
-const section = (title, headings, rows) =>
-  rows.length > 0 &&
-  html`
-    <section class="stack" aria-label=${title}>
-      <h2>${title}</h2><${Table} headings=${headings} rows=${rows.map((cells, key) => ({ key, cells }))} />
-    </section>`
-
 function Recent({ name }) {
   const threads = useStream('/events', { workflow: name, limit: RECENT }).data?.threads ?? []
   return (
@@ -113,9 +106,9 @@ export function WorkflowPage({ name }) {
       <div class="halves">
         <div class="stack sections">
           ${can('operate') && html`<${Start} workflow=${w} />`}
-          ${section('Triggers', ['Trigger', 'Next', 'Last'], w.triggers.map(triggerCells))}
-          ${section('Notices', ['To', 'When', 'Last sent'], w.notify.map(noticeCells))}
-          ${section('Versions', ['Version', 'Registered', 'By'], w.versions.map(versionCells))}
+          <${Section} title="Triggers" headings=${['Trigger', 'Next', 'Last']} rows=${w.triggers.map(triggerCells)} />
+          <${Section} title="Notices" headings=${['To', 'When', 'Last sent']} rows=${w.notify.map(noticeCells)} />
+          <${Section} title="Versions" headings=${['Version', 'Registered', 'By']} rows=${w.versions.map(versionCells)} />
         </div>
         ${w.edges?.length > 0 && html`<section class="card panel"><h2>Routes</h2><${Graph} routes=${w.edges} label="Routes" /></section>`}
       </div>

@@ -51,6 +51,15 @@ export const Table = ({ headings, rows, kind = '' }) => html`
     </table>
   </div>`
 
+// A Section is a table under a title. With no rows it shows its children, or else nothing.
+export const Section = ({ title, headings, rows, act, children }) =>
+  (rows.length > 0 || children) &&
+  html`
+    <section class="stack" aria-label=${title}>
+      <header class="toolbar"><h2>${title}</h2>${act}</header>
+      ${rows.length > 0 ? html`<${Table} headings=${headings} rows=${rows.map((cells, key) => ({ key, cells }))} />` : children}
+    </section>`
+
 // Choices are links, each {label, href, current, count}.
 export const Choices = ({ label, choices, kind = 'segments', children }) => html`
   <nav class=${kind} aria-label=${label}>
