@@ -12,13 +12,12 @@ import (
 
 // Repin moves a thread that has not completed to a mended workflow file, and records
 // that. Its next decisions and steps come from that file, and so does a step that no
-// worker has taken yet. The children that it still needs move to the files that w names.
-// It reports false if they all had those files already.
+// worker has taken yet. The thread then moves its children to the files that w names.
+// It reports false if it had all those files already.
 func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, err error) {
 	var stale []int
-	var state *thread.State
 	err = c.change(ctx, id, func(tx *thread.Tx) error {
-		moved, stale, state = false, nil, tx.State
+		moved, stale = false, nil
 		source := w.Pin().Source
 		if err := c.checkRepin(ctx, tx.State, w); err != nil {
 			return err
@@ -30,12 +29,19 @@ func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, 
 		if source.Text.Hash() == tx.Start.Source.Text.Hash() && !mended && hasChildrenOf(tx.State, w) {
 			return nil
 		}
+		inputs, err := c.store.Fetch(ctx, id, tx.Start.Args)
+		if err != nil {
+			return err
+		} else if _, err := keptInputs(w, id, inputs); err != nil {
+			return err
+		}
 		var calls []schemas.Call
 		for _, role := range tx.OpenRoles() {
 			call, ok := w.File.Call(role)
 			if !ok {
 				return thread.Refuse("%s has no role %q, for which thread %s has a step open; put the role back, or fork the thread", w.Path, role, id)
 			}
+			call.Inputs = w.File.CompletedInputs(&schemas.Facts{Inputs: json.RawMessage(inputs)})
 			// A minimal worker claims nothing, so it would be given its step a second time.
 			if calls = append(calls, call); call.Runs != "" {
 				stale = append(stale, slices.DeleteFunc(tx.InFlight(), func(dispatch int) bool { return tx.Role(dispatch) != role })...)
@@ -49,13 +55,7 @@ func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, 
 		return false, err
 	}
 	// The moderator publishes these again, as they now are, unless a worker has claimed them.
-	err = c.queue.Recall(ctx, id, stale)
-	err = errors.Join(err, c.eachNeededChild(ctx, state, &w, func(child string, part *Workflow) error {
-		ok, err := c.Repin(ctx, child, *part)
-		moved = moved || ok
-		return err
-	}))
-	return moved, err
+	return moved, c.queue.Recall(ctx, id, stale)
 }
 
 // hasChildrenOf reports whether a thread has pinned, as they are, all the workflows that w names.
@@ -72,26 +72,6 @@ func hasChildrenOf(state *thread.State, w Workflow) bool {
 	return !slices.ContainsFunc(w.Pins(), func(pin schemas.Pinned) bool { return pinned[pin.Key] != pin.Start.Source.Text.Hash() })
 }
 
-// eachNeededChild calls do for each child that the thread would go on with, and that is of a
-// file that w names.
-func (c *Client) eachNeededChild(ctx context.Context, state *thread.State, w *Workflow, do func(id string, part *Workflow) error) (failures error) {
-	for _, step := range state.Called() {
-		if !state.Unfinished(step) {
-			continue
-		}
-		child, err := c.store.Load(ctx, thread.ChildID(state.ID, step))
-		if errors.Is(err, ErrNotFound) || err == nil && (child.Absent() || child.Status == schemas.Completed) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		if part := childIn(w, child.Start); part != nil && part.File != nil {
-			failures = errors.Join(failures, do(child.ID, part))
-		}
-	}
-	return failures
-}
-
 func (c *Client) checkRepin(ctx context.Context, state *thread.State, w Workflow) error {
 	switch {
 	case w.File == nil || state.Kind != w.Kind():
@@ -104,20 +84,19 @@ func (c *Client) checkRepin(ctx context.Context, state *thread.State, w Workflow
 	} else if running && state.Route.Private() {
 		return thread.Refuse("thread %s is being run by a process that has read its file; stop that first", state.ID)
 	}
-	inputs, meta := state.Start.Args, state.Last.Meta
-	if err := c.store.Fill(ctx, state.ID, &inputs, &meta); err != nil {
-		return err
-	}
-	if _, err := keptInputs(w, state.ID, inputs.Text); err != nil || state.Unsettled() > 0 || state.Round == 0 {
-		return err
+	if state.Unsettled() > 0 || state.Round == 0 {
+		return nil
 	}
 	// The new routes will read the last result.
 	call, ok := w.File.Call(state.Last.Role)
-	err := errors.New("there is no such role")
-	if ok && state.Last.Failure != "" {
+	meta, err := c.store.Fetch(ctx, state.ID, state.Last.Meta)
+	if err != nil {
+		return err
+	}
+	if err = errors.New("there is no such role"); ok && state.Last.Failure != "" {
 		err = nil
 	} else if ok {
-		_, _, err = state.Check(&call, "", meta.Text)
+		_, _, err = state.Check(&call, "", meta)
 	}
 	if err != nil {
 		return thread.Refuse("%s has no route on from the last result of thread %s, by %q: %v; fork the thread at another round", w.Path, state.ID, state.Last.Role, err)

@@ -62,7 +62,8 @@ type Call struct {
 	// Members are the roles of an all.
 	Members []string `json:"members,omitempty"`
 	// Workflow is the key of the Pinned workflow that a child thread runs, and Inputs, as
-	// JSON text, are its inputs or args. With no Prompt it gets its caller's.
+	// JSON text, are its inputs or args. With no Prompt it gets its caller's. For any other
+	// role, Inputs are set only if they stand in for the thread's.
 	Workflow string `json:"workflow,omitempty"`
 	Inputs   Blob   `json:"inputs,omitempty,omitzero"`
 	// Event is the name of the event that the step waits for.

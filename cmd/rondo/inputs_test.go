@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -71,8 +72,14 @@ func TestAWorkerServesAFilesChildrenAndRepinMovesThem(t *testing.T) {
 	s.spawn("worker", s.family("new", "echo new;"))
 	s.write("needy.yaml", "{name: parent, inputs: {more: string}, roles: {all: {}}, routes: {START: all, all: END}}")
 	s.rondo(2, "repin", "needy.yaml", id).says(`needs the input "more"`)
+	source, err := os.ReadFile(s.path("new/parent.yaml"))
+	s.must(err)
+	s.write("new/parent.yaml", strings.Replace(string(source), "inputs: {", "inputs: {added: {default: 7}, ", 1))
 	s.equal(s.text("repin", "new/parent.yaml", id), id)
-	s.equal(strings.Count(s.thread(0, "watch", id).Messages[1].Content, "new"), 2)
+	thread := s.thread(0, "watch", id)
+	s.equal(strings.Count(thread.Messages[1].Content, "new"), 2)
+	s.contains(thread.Result.Text, `"inputs":{"added":7,`)
+	s.contains(s.text("watch", s.text("fork", id, "--at", "1", "--with", "new/parent.yaml")), `"inputs":{"added":7,`)
 	s.rondo(0, "replay", id)
 }
 

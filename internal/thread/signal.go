@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rondo/rondo/schemas"
@@ -20,7 +21,7 @@ func (s *State) Signal(prefix schemas.Prefix, dispatch int) (subject string, sig
 		Sees: st.call.Sees, Notes: s.notes, Fallback: st.fallback, Session: st.session,
 	}
 	if s.Kind.Moderated() {
-		signal.Last, signal.Inputs, signal.Item, signal.Index, signal.Values = s.Last, s.Start.Args, st.call.Item, st.call.Index, st.call.Values
+		signal.Last, signal.Inputs, signal.Item, signal.Index, signal.Values = s.Last, cmp.Or(st.call.Inputs, s.Start.Args), st.call.Item, st.call.Index, st.call.Values
 		if signal.Values.IsZero() && st.parent != nil && st.parent.call.Each != nil {
 			signal.Values = st.parent.call.Values
 		}

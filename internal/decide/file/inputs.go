@@ -99,6 +99,18 @@ func (f *File) fitInputs(given json.RawMessage, dropUnknown bool) (json.RawMessa
 	return json.RawMessage(whole), schemas.CheckSize("the inputs", len(whole))
 }
 
+// CompletedInputs returns a thread's inputs with the defaults that they lack, or nothing if they
+// lack none. They lack some only in a thread that was repinned to a file with new inputs.
+func (f *File) CompletedInputs(facts *schemas.Facts) schemas.Blob {
+	if len(f.defaults) == 0 {
+		return schemas.Blob{}
+	}
+	if inputs, err := f.evaluate(facts).variable("inputs", facts.Inputs, f.inputs); err == nil && inputs.completed {
+		return schemas.Inline(text.JSON(inputs.decoded))
+	}
+	return schemas.Blob{}
+}
+
 func about(input metatype.Field) string {
 	if input.Description == "" {
 		return input.Type.String()

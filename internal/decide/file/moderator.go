@@ -110,6 +110,7 @@ func (f *File) Fill(call schemas.Call, facts *schemas.Facts) (schemas.Call, erro
 		call.Template = call.Prompt.IsZero()
 	}
 	if call.Kind != schemas.RoleWorkflow {
+		call.Inputs = f.CompletedInputs(facts)
 		return call, nil
 	}
 	var inputs json.RawMessage

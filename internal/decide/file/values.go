@@ -40,6 +40,8 @@ type variable struct {
 	of      *metatype.Type
 	decoded any
 	typed   ref.Val
+	// completed says that defaults were added to the inputs.
+	completed bool
 }
 
 func (f *File) evaluate(facts *schemas.Facts) *evaluation {
@@ -173,7 +175,7 @@ func (v *evaluation) variable(name string, raw json.RawMessage, t *metatype.Type
 			if _, ok := given[input]; !ok {
 				var decoded any
 				_ = decode(value, &decoded) // It was written as JSON.
-				given[input] = decoded
+				given[input], made.completed = decoded, true
 			}
 		}
 	}
