@@ -86,12 +86,27 @@ func (e *evidence) check() (v verdict) {
 			case silent:
 				v.afterSilence++
 			default:
-				v.fail("thread %s: step %d ran twice, at %s on %s and at %s on %s, although its worker was sound", id.thread, id.step,
-					r.began.Format(time.StampMilli), r.life, list[i+1].began.Format(time.StampMilli), list[i+1].life)
+				v.fail("thread %s: step %d ran twice, at %s on %s and at %s on %s, although its worker was sound; its events: %s", id.thread, id.step,
+					r.began.Format(time.StampMilli), r.life, list[i+1].began.Format(time.StampMilli), list[i+1].life, e.eventsOf(id))
 			}
 		}
 	}
 	return v
+}
+
+// eventsOf lists what the log says of a step, and of its thread as a whole.
+func (e *evidence) eventsOf(id stepID) string {
+	var all []string
+	for _, f := range e.threads {
+		for _, rec := range f.final {
+			for _, ev := range rec.Events {
+				if f.id == id.thread && (ev.Step == id.step || strings.HasPrefix(string(ev.Type), "thread_")) {
+					all = append(all, fmt.Sprintf("%s %s %d", time.UnixMilli(rec.Time).Format(time.StampMilli), ev.Type, ev.Dispatch))
+				}
+			}
+		}
+	}
+	return strings.Join(all, ", ")
 }
 
 // excuses looks for a reason why a step ran again. A fault of the bus is none, however
