@@ -12,6 +12,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
@@ -76,7 +77,7 @@ func (j *job) setOutcome(a *schemas.Attempt, err error) {
 	if errors.Is(err, errTimedOut) {
 		a.Failure = schemas.FailureTimeout
 	}
-	a.Error = text.Ends(err.Error(), schemas.MaxOutput)
+	a.Error = text.Ends(j.w.keys.Message(err.Error()), schemas.MaxOutput)
 }
 
 // prepare gathers the request, and reads the log last, so that little can come between
@@ -133,10 +134,22 @@ func (j *job) request() (*Request, error) {
 	return req, err
 }
 
+// hideSecrets keeps the worker's secrets out of what any handler writes and records.
+func (j *job) hideSecrets(req *Request) *secret.Writer {
+	keys, record := j.w.keys, req.Record
+	output := keys.Writer(req.Output)
+	req.Output, req.Record = output, func(e schemas.Entry) {
+		e.Text = keys.Hide(e.Text)
+		record(e)
+	}
+	return output
+}
+
 // call runs the handler under the step's timeout.
 func (j *job) call(req *Request) (Response, error) {
 	ctx, ended := j.trace(req)
 	defer ended()
+	defer j.hideSecrets(req).Flush()
 	ctx = workflow.WithStep(ctx, req.Step)
 	var timedOut error
 	if timeout := time.Duration(j.signal.TimeoutMs) * time.Millisecond; timeout > 0 {

@@ -19,6 +19,7 @@ import (
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/pool"
 	"github.com/rondo/rondo/internal/queue"
+	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
 )
@@ -58,6 +59,7 @@ type Worker struct {
 	gate   *pool.Gate
 	copies *copies
 	ready  chan struct{}
+	keys   secret.Keys
 
 	handlers    map[address]served
 	setups      map[string]Setup // by workflow
@@ -104,7 +106,7 @@ func New(b *bus.Bus, opts Options) *Worker {
 		bus: b, store: store.New(b), queue: queue.New(b), opts: opts, log: b.Logger(), name: queue.NewName(), ready: make(chan struct{}),
 		handlers: map[address]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{},
 	}
-	w.chains = newChains(w.store)
+	w.chains, w.keys = newChains(w.store), secret.Known()
 	w.copies, w.setups = newCopies(w.store, opts.StateDir), map[string]Setup{}
 	w.roles, w.abort = context.WithCancelCause(context.Background())
 	w.work, w.stopWork = context.WithCancel(context.Background())

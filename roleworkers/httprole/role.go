@@ -81,7 +81,7 @@ func (r *role) Handle(ctx context.Context, req *roleworkers.Request) (roleworker
 	if err != nil {
 		return roleworkers.Response{}, err
 	}
-	return keys.Run(req, func(*secret.Writer) (res roleworkers.Response, err error) {
+	return reply.WithoutSecrets(keys, req, func(*secret.Writer) (res roleworkers.Response, err error) {
 		defer func() {
 			if err != nil {
 				err = fmt.Errorf("%s %s: %w", post.Method, m.URL.shown(), err)

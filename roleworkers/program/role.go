@@ -93,7 +93,7 @@ func handler(argv []string, play func(context.Context, *roleworkers.Request, Com
 		if err != nil {
 			return roleworkers.Response{}, err
 		}
-		return secret.Known().Run(req, func(live *secret.Writer) (roleworkers.Response, error) {
+		return reply.WithoutSecrets(secret.Known(), req, func(live *secret.Writer) (roleworkers.Response, error) {
 			return play(workflow.WithStep(ctx, req.Step), req, cmd, live)
 		})
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/roleworkers/internal/reply"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/workflow"
 )
@@ -14,7 +15,7 @@ import (
 func Setup(argv []string) roleworkers.Setup {
 	return roleworkers.Setup{Argv: argv, Run: func(ctx context.Context, dir string, output io.Writer) error {
 		req := &roleworkers.Request{Step: workflow.Step{Output: output}, Live: output}
-		_, err := secret.Known().Run(req, func(live *secret.Writer) (roleworkers.Response, error) {
+		_, err := reply.WithoutSecrets(secret.Known(), req, func(live *secret.Writer) (roleworkers.Response, error) {
 			tail := text.Tail{Limit: 2 << 10}
 			both := io.MultiWriter(&tail, live)
 			exit, err := Command{Argv: argv, Dir: dir, Stdout: both, Stderr: both}.Run(ctx)

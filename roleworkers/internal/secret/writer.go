@@ -18,6 +18,15 @@ type Writer struct {
 	midLine bool
 }
 
+// Writer returns one that hides k in what goes to out. If out is a Writer, the new one takes
+// its place, so that no output is searched twice.
+func (k Keys) Writer(out io.Writer) *Writer {
+	if outer, ok := out.(*Writer); ok {
+		out = outer.to
+	}
+	return &Writer{Keys: k, to: out}
+}
+
 func (w *Writer) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -43,7 +52,8 @@ func (w *Writer) Line(s string) {
 	w.EndLine()
 }
 
-func (w *Writer) flush() {
+// Flush writes what is held back.
+func (w *Writer) Flush() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.release(len(w.held))

@@ -16,6 +16,7 @@ import (
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/price"
+	"github.com/rondo/rondo/roleworkers/internal/reply"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
@@ -75,7 +76,7 @@ func (r Role) Handler(ask Asker) roleworkers.Handler {
 	return roleworkers.HandlerFunc(func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
 		own := *req
 		own.Output = cmp.Or(req.Live, req.Output) // The transcript gets the same in full.
-		return secret.Known(r.Key).Run(&own, func(live *secret.Writer) (roleworkers.Response, error) {
+		return reply.WithoutSecrets(secret.Known(r.Key), &own, func(live *secret.Writer) (roleworkers.Response, error) {
 			c := &conversation{role: r, req: req}
 			_ = json.Unmarshal([]byte(req.Draft), &c.draft) // With no draft of ours, the work is done afresh.
 			err := c.run(ctx, live, ask)
@@ -153,30 +154,30 @@ func (c *conversation) converse(ctx context.Context, ask Asker) (err error) {
 // next gets one reply, counts what it used, and returns it if it is an answer.
 func (c *conversation) next(ctx context.Context, ask Asker, misses []Miss) (string, error) {
 	c.said = false
-	reply, err := ask(ctx, c.Task, misses)
+	got, err := ask(ctx, c.Task, misses)
 	if c.Output.EndLine(); !c.said {
-		c.RecordText(schemas.EntryText, reply.Text)
+		c.RecordText(schemas.EntryText, got.Text)
 	}
-	c.res.Session = cmp.Or(c.res.Session, reply.Session)
-	c.res.Content = cmp.Or(c.res.Content, text.Valid(reply.Text))
-	tokens := slices.DeleteFunc(slices.Clone(reply.Tokens), func(used price.Tokens) bool { return used == price.Tokens{Model: used.Model} })
+	c.res.Session = cmp.Or(c.res.Session, got.Session)
+	c.res.Content = cmp.Or(c.res.Content, text.Valid(got.Text))
+	tokens := slices.DeleteFunc(slices.Clone(got.Tokens), func(used price.Tokens) bool { return used == price.Tokens{Model: used.Model} })
 	written := c.res.Usage.OutputTokens
 	for _, used := range tokens {
 		c.res.Usage.InputTokens += used.Input + used.CacheRead + used.CacheWrite
 		c.res.Usage.OutputTokens += used.Output
 		c.charge(used)
 	}
-	if c.res.Usage.OutputTokens == written && fault.IsLimitNotice(reply.Text) {
-		return "", cmp.Or(err, fault.Quota(errors.New(c.role.Name+": "+strings.TrimSpace(reply.Text))))
+	if c.res.Usage.OutputTokens == written && fault.IsLimitNotice(got.Text) {
+		return "", cmp.Or(err, fault.Quota(errors.New(c.role.Name+": "+strings.TrimSpace(got.Text))))
 	}
-	if len(tokens) == 0 && reply.Text != "" && c.req.CostLimited {
+	if len(tokens) == 0 && got.Text != "" && c.req.CostLimited {
 		c.Log("[warn] step %d: %s reported no usage, so its cost is estimated from the length of the prompt and the reply", c.req.Number, c.role.Name)
-		c.charge(price.Tokens{Input: int64(len(c.System)+len(c.Prompt)) / BytesPerToken, Output: int64(len(reply.Text))/BytesPerToken + 1})
+		c.charge(price.Tokens{Input: int64(len(c.System)+len(c.Prompt)) / BytesPerToken, Output: int64(len(got.Text))/BytesPerToken + 1})
 	}
 	if err != nil {
 		return "", err
 	}
-	answer := withoutReasoning(text.Valid(reply.Text))
+	answer := withoutReasoning(text.Valid(got.Text))
 	if strings.TrimSpace(answer) == "" {
 		return "", fmt.Errorf("%s ended with no final answer", c.role.Name)
 	}
@@ -201,15 +202,15 @@ var (
 )
 
 // withoutReasoning removes the reasoning that some servers leave before the answer.
-func withoutReasoning(reply string) string {
-	if start := reasoningStart.FindStringSubmatch(reply); start != nil {
-		_, answer, _ := strings.Cut(reply, "</"+start[1]+">")
+func withoutReasoning(said string) string {
+	if start := reasoningStart.FindStringSubmatch(said); start != nil {
+		_, answer, _ := strings.Cut(said, "</"+start[1]+">")
 		return withoutReasoning(strings.TrimLeft(answer, " \t\r\n"))
 	}
 	// Some chat templates put the opening tag in the prompt. An answer that only
 	// speaks of the tags has both, or has them in a code block.
-	if end := reasoningEnd.FindStringIndex(reply); end != nil && !strings.Contains(reply[:end[0]], "<think>") && strings.Count(reply[:end[0]], "```")%2 == 0 {
-		return strings.TrimLeft(reply[end[1]:], "\r\n")
+	if end := reasoningEnd.FindStringIndex(said); end != nil && !strings.Contains(said[:end[0]], "<think>") && strings.Count(said[:end[0]], "```")%2 == 0 {
+		return strings.TrimLeft(said[end[1]:], "\r\n")
 	}
-	return reply
+	return said
 }
