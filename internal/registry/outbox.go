@@ -22,8 +22,8 @@ type Notice struct {
 	Seq    uint64         `json:"seq"`
 	Status schemas.Status `json:"status"`
 	Reason string         `json:"reason,omitempty"`
-	// Asks says that a person is asked.
-	Asks bool `json:"asks,omitempty"`
+	// Asker is the thread that asks a person, if one does: Thread, or a child of it.
+	Asker string `json:"asker,omitempty"`
 	// Detail is the question or the error, as a role or the file wrote it.
 	Detail string `json:"detail,omitempty"`
 

@@ -129,7 +129,7 @@ func (r *Registry) Register(ctx context.Context, w decide.Workflow, by string, l
 }
 
 // follow gives h the schedules and targets of w. A schedule that is unchanged goes on
-// where it was. A changed one begins now, but knows the last thread of the one in its place.
+// where it was. A changed one begins now, but knows the last thread of the one that it replaces.
 func (h *Head) follow(w decide.Workflow, now int64, end uint64) {
 	old := h.Schedules
 	if h.Schedules = nil; w.File == nil {
@@ -142,7 +142,7 @@ func (h *Head) follow(w decide.Workflow, now int64, end uint64) {
 		s := Schedule{Trigger: t.ID, Through: now}
 		if i := slices.IndexFunc(old, func(s Schedule) bool { return s.Trigger == t.ID }); i >= 0 {
 			s = old[i]
-		} else if place := len(h.Schedules); place < len(old) {
+		} else if place := len(h.Schedules); place < len(old) && w.File.Trigger(old[place].Trigger) == nil {
 			s.Thread = old[place].Thread
 		}
 		h.Schedules = append(h.Schedules, s)

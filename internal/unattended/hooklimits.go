@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// DefaultHookRate is how many signed deliveries a second a workflow takes, over time.
-	DefaultHookRate = 5
+	// defaultHookRate is how many signed deliveries a second a workflow takes, over time.
+	defaultHookRate = 5
 	// hookBurst is how many seconds' worth of deliveries may come at once.
 	hookBurst = 20
 	// maxHookBody is also the most that GitHub sends.

@@ -118,7 +118,7 @@ func (s *Service) deliver(w http.ResponseWriter, r *http.Request) (answer hookAn
 		s.noteFault(ctx, h, triggers, err)
 		return answer, err
 	}
-	if err := s.hooks.admit(w, h.Name, cmp.Or(s.opts.HookRate, DefaultHookRate), s.now()); err != nil {
+	if err := s.hooks.admit(w, h.Name, cmp.Or(s.opts.HookRate, defaultHookRate), s.now()); err != nil {
 		s.warn(ctx, "a webhook's deliveries are being refused", h.Name, err)
 		return answer, err
 	}

@@ -3,6 +3,7 @@ package unattended
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/rondo/rondo/internal/registry"
@@ -14,6 +15,10 @@ import (
 func asksPerson(e schemas.Event) bool { return e.Call != nil && e.Call.Kind == schemas.RoleHuman }
 func stops(e schemas.Event) bool      { return e.Type == schemas.ThreadStopped }
 
+func beginsWait(e schemas.Event) bool {
+	return asksPerson(e) || e.Stop != nil && e.Stop.Status == schemas.Waiting
+}
+
 func mayBeNews(rec *schemas.Record) bool {
 	return !rec.Copied && (slices.ContainsFunc(rec.Events, stops) || slices.ContainsFunc(rec.Events, asksPerson))
 }
@@ -23,9 +28,9 @@ type news struct {
 	state *thread.State
 	// versions are those that the thread has had pinned.
 	versions []string
-	asked    map[int]*schemas.Call
-	event    string // the last that a step waited for
-	// told has the questions that had a notice since the thread last paused or ended.
+	// waits has the calls of the steps that are for a person or an event.
+	waits map[int]*schemas.Call
+	// told has those steps that had a notice since the thread last paused or ended.
 	told map[int]bool
 
 	// notice has no Status if there is none.
@@ -33,8 +38,12 @@ type news struct {
 	question *schemas.Call
 }
 
+func newNews(id string) *news {
+	return &news{state: thread.New(id), waits: map[int]*schemas.Call{}, told: map[int]bool{}}
+}
+
 func (s *Service) newsOf(ctx context.Context, id string, seq uint64) (*news, error) {
-	n := &news{state: thread.New(id), asked: map[int]*schemas.Call{}, told: map[int]bool{}}
+	n := newNews(id)
 	err := s.store.ReadTo(ctx, id, 0, seq, func(rec *schemas.Record) error {
 		if rec.Seq > seq {
 			return nil
@@ -48,7 +57,7 @@ func (s *Service) newsOf(ctx context.Context, id string, seq uint64) (*news, err
 	if err != nil && !gone(err) {
 		return n, err
 	}
-	n.notice.Asks, n.notice.Detail = true, text.Head(cmp.Or(prompt, n.question.Role), maxReason)
+	n.notice.Asker, n.notice.Detail = id, text.Head(cmp.Or(prompt, n.question.Role), maxReason)
 	return n, nil
 }
 
@@ -60,10 +69,8 @@ func (n *news) add(rec *schemas.Record) error {
 	}
 	n.versions = slices.Compact(append(n.versions, state.Start.Source.Version))
 	for _, e := range rec.Events {
-		if asksPerson(e) {
-			n.asked[e.Step] = e.Call
-		} else if e.Call != nil && e.Call.Kind == schemas.RoleEvent {
-			n.event = e.Call.Event
+		if asksPerson(e) || e.Call != nil && e.Call.Kind == schemas.RoleEvent {
+			n.waits[e.Step] = e.Call
 		}
 	}
 	n.notice, n.question = registry.Notice{Thread: state.ID, Seq: rec.Seq}, nil
@@ -75,13 +82,17 @@ func (n *news) add(rec *schemas.Record) error {
 			n.notice.Reason = cmp.Or(string(state.Reason), n.notice.Detail)
 		}
 	case state.Status == schemas.Waiting && len(state.Questions) == 0:
-		if n.notice.Status = schemas.Waiting; state.Awaits(n.event) {
-			n.notice.Detail = text.Head("rondo send "+state.ID+" "+n.event, maxReason)
+		// A child's waits are found in its own log.
+		for _, step := range slices.Sorted(maps.Keys(n.waits)) {
+			if event := n.waits[step].Event; !n.told[step] && state.Unfinished(step) && state.Awaits(event) {
+				n.notice.Status, n.told[step] = schemas.Waiting, true
+				n.notice.Detail = cmp.Or(n.notice.Detail, text.Head("rondo send "+state.ID+" "+event, maxReason))
+			}
 		}
 	default:
 		for _, step := range state.Questions {
 			if !n.told[step] {
-				n.notice.Status, n.question, n.told[step] = schemas.Waiting, cmp.Or(n.question, n.asked[step]), true
+				n.notice.Status, n.question, n.told[step] = schemas.Waiting, cmp.Or(n.question, n.waits[step]), true
 			}
 		}
 	}

@@ -111,26 +111,55 @@ func gone(err error) bool {
 	return errors.Is(err, store.ErrNotFound) || errors.Is(err, thread.ErrCorrupt) || errors.Is(err, store.ErrContent)
 }
 
-// consider adds a record's notice to the outboxes that want it.
+// consider adds a record's notice to the outboxes that want it. A child's wait is also told as
+// one of the thread at the top of its callers, which may run on for long.
 func (s *Service) consider(ctx context.Context, id string, rec *schemas.Record, byName map[string][]*outbox) error {
 	if !mayBeNews(rec) {
 		return nil
 	}
 	start, err := s.store.Start(ctx, id)
-	if err != nil || len(byName[start.Workflow]) == 0 {
+	if err != nil {
 		return err
 	}
-	outboxes := byName[start.Workflow]
+	own, callers := byName[start.Workflow], []*outbox(nil)
+	if start.Caller != nil && slices.ContainsFunc(rec.Events, beginsWait) {
+		if root, err := s.store.Start(ctx, start.Caller.Root); err == nil {
+			callers = byName[root.Workflow]
+		} else if !gone(err) {
+			return err
+		}
+	}
+	if len(own)+len(callers) == 0 {
+		return nil
+	}
 	news, err := s.newsOf(ctx, id, rec.Seq)
 	if err != nil || news.notice.Status == "" {
 		return err
 	}
-	wanted, err := s.notifyOf(ctx, outboxes[0].head, news.versions)
+	if len(callers) > 0 && news.notice.Status == schemas.Waiting {
+		root, notice := newNews(start.Caller.Root), news.notice
+		notice.Thread = start.Caller.Root
+		if err := s.store.Read(ctx, notice.Thread, 0, root.add); err != nil {
+			return err
+		}
+		if err := s.offer(ctx, notice, root.versions, callers); err != nil {
+			return err
+		}
+	}
+	return s.offer(ctx, news.notice, news.versions, own)
+}
+
+// offer adds the notice of a thread with these versions to those of its workflow's outboxes that want it.
+func (s *Service) offer(ctx context.Context, notice registry.Notice, versions []string, outboxes []*outbox) error {
+	if len(outboxes) == 0 {
+		return nil
+	}
+	wanted, err := s.notifyOf(ctx, outboxes[0].head, versions)
 	for _, o := range outboxes {
-		if rec.Seq > o.from && slices.ContainsFunc(wanted, func(n file.Notify) bool {
-			return n.Target == o.target.Target && slices.Contains(n.When, news.notice.Status)
+		if notice.Seq > o.from && slices.ContainsFunc(wanted, func(n file.Notify) bool {
+			return n.Target == o.target.Target && slices.Contains(n.When, notice.Status)
 		}) {
-			o.found = append(o.found, news.notice)
+			o.found = append(o.found, notice)
 		}
 	}
 	return err

@@ -1,11 +1,14 @@
 package unattended
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +18,9 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -128,6 +134,37 @@ func TestEachWaitIsToldOnce(t *testing.T) {
 	}
 	if want := []string{"rondo send " + id + " built", "a", "b"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAChildsQuestionIsToldWhileItsCallerRuns(t *testing.T) {
+	t.Parallel()
+	s, c, dir := newSite(t), newChat(t), t.TempDir()
+	for name, source := range map[string]string{
+		"child.yaml": "{name: child, roles: {boss: {human: true, prompt: Ship}}, routes: {START: boss, boss: END}}",
+		"w.yaml": `{name: w, roles: {sub: {workflow: ./child.yaml}, work: {}, both: {all: [sub, work]}},
+  routes: {START: both, both: END}, notify: [{when: waiting, url: '` + c.URL + `'}]}`,
+	} {
+		s.must(os.WriteFile(filepath.Join(dir, name), []byte(source), 0o600))
+	}
+	w := must(client.Load(filepath.Join(dir, "w.yaml")))
+	must(s.client.Register(s.ctx, w, client.RegisterOptions{}))
+	id := must(s.client.Start(s.ctx, w, "", client.StartOptions{}))
+	var tries []try
+	testenv.Until(t, "a notice", func() bool { tries = s.notices(c, 0); return len(tries) > 0 })
+	caller := must(s.client.Get(s.ctx, id))
+	if got := tries[0].body; caller.Status != schemas.Running || got["thread"] != id || got["url"] != "https://rondo.test/inbox/"+caller.Steps[1].Child {
+		t.Errorf("the caller is %s, and the notice is %q", caller.Status, got)
+	}
+
+	worker := roleworkers.New(s.bus, roleworkers.Options{})
+	worker.Role("w", "work", roleworkers.HandlerFunc(func(context.Context, *roleworkers.Request) (roleworkers.Response, error) {
+		return roleworkers.Response{}, nil
+	}))
+	testbus.Run(t, worker.Run)
+	s.until(id, schemas.Waiting)
+	if more := s.notices(c, 0); len(more) > 0 {
+		t.Errorf("once the caller had stopped, there came also %v", more)
 	}
 }
 

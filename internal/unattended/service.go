@@ -25,7 +25,7 @@ type Options struct {
 	// Other processes then use it for their notices too.
 	PageURL string
 	// HookRate is how many signed deliveries a second each workflow takes, over time.
-	// The default is DefaultHookRate.
+	// Zero stands for the default.
 	HookRate int
 }
 
