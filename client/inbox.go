@@ -20,7 +20,7 @@ func (c *Client) Inbox(ctx context.Context) ([]Summary, error) {
 		if err != nil {
 			return nil, err
 		}
-		waitsForQuota := held[i].Reason == schemas.ReasonQuota && held[i].WakeAt != 0
+		waitsForQuota := held[i].Reason == schemas.ReasonQuota && held[i].WakeAt != 0 && !held[i].Route.Private() // Only the services go on by themselves.
 		switch s := summarize(&held[i], running); {
 		case len(s.Questions) > 0:
 			asking = append(asking, s)

@@ -32,7 +32,7 @@ func (c *Client) SetLimit(ctx context.Context, name string, n int) error {
 	if n < 0 || n > MaxLimit {
 		return thread.Refuse("the limit of a pool must be from 1 to %d, and %d is not", MaxLimit, n)
 	}
-	return pool.New(c.bus).SetLimit(ctx, name, n)
+	return pool.New(c.bus).SetLimit(ctx, name, n, actor(ctx))
 }
 
 // Pools returns the pools that have a limit or a hold, or that a live worker uses, by name.

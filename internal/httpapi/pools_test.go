@@ -16,7 +16,7 @@ func TestAPoolsLimitIsSetAndRemoved(t *testing.T) {
 			t.Errorf("%v: got %+v", bad, got)
 		}
 	}
-	if pools := fetch[[]client.Pool](s, "GET", "/api/pools", nil); len(pools) != 1 || pools[0].Name != "gpu" || pools[0].Limit != 2 {
+	if pools := fetch[[]client.Pool](s, "GET", "/api/pools", nil); len(pools) != 1 || pools[0].Name != "gpu" || pools[0].Limit != 2 || pools[0].By != client.ByWeb {
 		t.Errorf("got %+v", pools)
 	}
 	if pools := fetch[[]client.Pool](s, "POST", "/api/pools/gpu", map[string]int{"limit": 0}); len(pools) != 0 {

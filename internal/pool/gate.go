@@ -145,16 +145,17 @@ func (g *Gate) serve(l *lobby) {
 }
 
 func (g *Gate) settle(name string, link *bus.Link, visits []visit) (settled []visit, limit int, err error) {
-	if limit, err = g.pools.limit(g.ctx, name); err != nil {
+	set, err := g.pools.limit(g.ctx, name)
+	if err != nil {
 		return nil, 0, err
 	}
 	err = g.pools.update(g.ctx, name, func(s *state) {
 		now := g.pools.bus.Now().UnixMilli()
 		settled = slices.Clone(visits)
 		s.expire(now, link == g.pools.bus.Link() && (!link.Reconnected || time.Since(link.Since) > reconnectGrace))
-		s.settle(now, limit, settled)
+		s.settle(now, set.Limit, settled)
 	})
-	return settled, limit, err
+	return settled, set.Limit, err
 }
 
 // announce tells the visits what has become of them, and returns when to look again.

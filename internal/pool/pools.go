@@ -17,44 +17,50 @@ import (
 // Pools are those of one installation. They are safe for concurrent use.
 type Pools struct {
 	bus    *bus.Bus
-	limits store.Table[int]
+	limits store.Table[storedLimit]
+}
+
+type storedLimit struct {
+	Limit int    `json:"limit"`
+	By    string `json:"by"`
 }
 
 // New returns the pools on b.
-func New(b *bus.Bus) *Pools { return &Pools{b, store.NewTable[int](store.New(b), "limit")} }
+func New(b *bus.Bus) *Pools { return &Pools{b, store.NewTable[storedLimit](store.New(b), "limit")} }
 
 // A Status is a pool as it stands.
 type Status struct {
 	Name string `json:"name"`
-	// Limit is 0 if there is none.
-	Limit   int `json:"limit"`
-	Running int `json:"running"`
+	// Limit is 0 if there is none. By is who set it.
+	Limit   int    `json:"limit"`
+	By      string `json:"by,omitempty"`
+	Running int    `json:"running"`
 	// Waiting are the threads that wait for a place, the next one first.
 	Waiting []string `json:"waiting"`
 	Hold    *Hold    `json:"hold,omitempty"`
 }
 
 // SetLimit sets a pool's limit, or with 0 removes it.
-func (p *Pools) SetLimit(ctx context.Context, name string, limit int) (err error) {
+func (p *Pools) SetLimit(ctx context.Context, name string, limit int, by string) (err error) {
 	defer p.hint(name)
 	if limit > 0 {
-		return p.limits.Put(ctx, name, limit)
+		return p.limits.Put(ctx, name, storedLimit{limit, by})
 	}
 	_, err = p.limits.Delete(ctx, name)
 	return err
 }
 
-func (p *Pools) limit(ctx context.Context, name string) (int, error) {
-	limit, err := p.limits.Get(ctx, name)
-	if limit == nil {
-		return 0, err
+func (p *Pools) limit(ctx context.Context, name string) (storedLimit, error) {
+	set, err := p.limits.Get(ctx, name)
+	if set == nil || set.Limit < 0 {
+		return storedLimit{}, err
 	}
-	return max(*limit, 0), nil
+	return *set, nil
 }
 
 // Status returns one pool. Without a limit it does not know how many steps run.
 func (p *Pools) Status(ctx context.Context, name string) (Status, error) {
-	limit, err := p.limit(ctx, name)
+	set, err := p.limit(ctx, name)
 	if err != nil {
 		return Status{}, err
 	}
@@ -63,7 +69,7 @@ func (p *Pools) Status(ctx context.Context, name string) (Status, error) {
 		return Status{}, err
 	}
 	s.expire(p.bus.Now().UnixMilli(), true)
-	return Status{Name: name, Limit: limit, Running: len(s.Places), Waiting: append([]string{}, s.order()...), Hold: s.Hold}, nil
+	return Status{Name: name, Limit: set.Limit, By: set.By, Running: len(s.Places), Waiting: append([]string{}, s.order()...), Hold: s.Hold}, nil
 }
 
 // Names returns the pools that have a limit, or have had a limit or a hold.

@@ -21,13 +21,13 @@ func Pools(w io.Writer, pools []client.Pool) {
 
 func (p *page) pools(pools []client.Pool) {
 	const mostThreads = 3
-	rows := [][]string{{"POOL", "LIMIT", "RUNNING", "WAITING THREADS"}}
+	rows := [][]string{{"POOL", "LIMIT", "RUNNING", "WAITING THREADS", "SET BY"}}
 	for _, pool := range pools {
 		shown := pool.Waiting[:min(len(pool.Waiting), mostThreads)]
 		more := len(pool.Waiting) - len(shown)
 		rows = append(rows, []string{
 			line(pool.Name), cmp.Or(when(pool.Limit == 0, "off"), strconv.Itoa(pool.Limit)), strconv.Itoa(pool.Running),
-			line(strings.Join(shown, ", ")) + when(more > 0, fmt.Sprintf(" and %d more", more)),
+			line(strings.Join(shown, ", ")) + when(more > 0, fmt.Sprintf(" and %d more", more)), line(pool.By),
 		})
 	}
 	p.table(rows, "no pool has a limit; set one with: rondo limit POOL N")
