@@ -145,6 +145,7 @@ func (h *history) open(ctx context.Context, e *schemas.Event, at int64) error {
 		Step: Step{Number: e.Step, Role: e.Call.Role, Label: e.Call.Label, Phase: e.Call.Phase, OpenedAt: at},
 		call: e.Call, round: len(h.messages) - 1, decision: len(h.decisions) - 1, ended: map[int]int{},
 	}
+	st.Stub = h.state.Start.Stub(e.Call) != nil
 	h.place(st, at)
 	st.Status = st.resting()
 	h.steps = append(h.steps, st)

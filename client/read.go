@@ -5,9 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
@@ -126,49 +123,4 @@ func (c *Client) Revision(ctx context.Context, id string) (uint64, error) {
 // Content returns the text of a Blob in one of a thread's records.
 func (c *Client) Content(ctx context.Context, id string, blob schemas.Blob) (string, error) {
 	return c.store.Fetch(ctx, id, blob)
-}
-
-// A Filter selects threads. A field that is zero selects all.
-type Filter struct {
-	// Status Waiting also selects a running or paused thread that has an open question.
-	Status   schemas.Status
-	Workflow string
-	// Match is a part of the workflow's name, in any letter case.
-	Match string
-	// Before is the Cursor, or the ID, of the previous page's last thread.
-	Before string
-	// Limit is how many to return at most.
-	Limit int
-}
-
-// List returns threads, newest first.
-func (c *Client) List(ctx context.Context, f Filter) ([]Summary, error) {
-	statuses := []schemas.Status{schemas.Running, schemas.Waiting, schemas.Paused, schemas.Completed, schemas.Failed, schemas.Cancelled}
-	if f.Status != "" && !slices.Contains(statuses, f.Status) {
-		return nil, thread.Refuse("there is no status %q; choose one of %v", f.Status, statuses)
-	}
-	before, err := strconv.ParseUint(cmp.Or(f.Before, "0"), 10, 64)
-	if err != nil {
-		state, err := c.store.Load(ctx, f.Before)
-		if err != nil {
-			return nil, err
-		}
-		before = state.First
-	}
-	list, alive := []Summary{}, map[schemas.Route]bool{}
-	err = c.store.List(ctx, before, func(sum *thread.Summary) (more bool, err error) {
-		if f.Workflow != "" && sum.Workflow != f.Workflow || !strings.Contains(strings.ToLower(sum.Workflow), strings.ToLower(f.Match)) {
-			return true, nil
-		}
-		running, known := alive[sum.Route]
-		if sum.Active() && !known {
-			running, err = c.running(ctx, sum, atOnce)
-			alive[sum.Route] = running
-		}
-		if s := summarize(sum, running && sum.Active()); f.Status == "" || s.Status == f.Status || f.Status == schemas.Waiting && len(s.Questions) > 0 {
-			list = append(list, s)
-		}
-		return f.Limit <= 0 || len(list) < f.Limit, err
-	})
-	return list, err
 }

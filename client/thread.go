@@ -39,6 +39,10 @@ type Summary struct {
 	UpdatedAt int64  `json:"updatedAt"`
 	// By started or forked the thread; see Act.
 	By string `json:"by,omitempty"`
+	// Stubbed says that stubs answer for some of its roles, or of its caller's.
+	Stubbed bool `json:"stubbed,omitempty"`
+	// Excerpt, in the answer to a search, is the text around a word that was found.
+	Excerpt string `json:"excerpt,omitempty"`
 	// Route says which process or services run the thread.
 	Route schemas.Route `json:"-"`
 
@@ -58,7 +62,7 @@ func summarize(sum *thread.Summary, running bool) Summary {
 		Parent: sum.Parent, CalledBy: sum.CalledBy, CreatedAt: sum.Created, UpdatedAt: sum.Updated, Route: sum.Route,
 		first: sum.First,
 	}
-	s.By = sum.By
+	s.By, s.Stubbed = sum.By, sum.Stubbed
 	if s.Status == schemas.Paused {
 		s.ResumeAt = sum.WakeAt
 	}
@@ -196,6 +200,8 @@ type Step struct {
 	Doing string `json:"doing,omitempty"`
 	// Due is when a step that no worker plays times out, or ends its sleep.
 	Due int64 `json:"due,omitempty"`
+	// Stub says that a stub answers in the role's place.
+	Stub bool `json:"stub,omitempty"`
 	// Finally marks the step that runs when the thread finishes.
 	Finally bool `json:"finally,omitempty"`
 

@@ -53,6 +53,13 @@ type Start struct {
 	Caller *Caller `json:"caller,omitempty"`
 	// Finally is the role that runs when the thread finishes, if its starter knows of one.
 	Finally string `json:"finally,omitempty"`
+	// Stubs answer for roles. Stubbed is set for such a thread, and for its children.
+	Stubs   []Stub `json:"stubs,omitempty"`
+	Stubbed bool   `json:"stubbed,omitempty"`
+	// Backtest is set for a thread that a backtest makes and removes, and for its children.
+	// Such a fork runs Only that role, and completes with the decision that follows.
+	Backtest string `json:"backtest,omitempty"`
+	Only     string `json:"only,omitempty"`
 }
 
 // A Source is the text of a workflow file or script.

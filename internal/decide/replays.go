@@ -53,6 +53,8 @@ func (d *Deciders) ReplayAll(ctx context.Context, with *Workflow) (*replay.Repor
 	replays.SetLimit(2 * runtime.GOMAXPROCS(0))
 	err := d.store.List(ctx, 0, func(t *thread.Summary) (bool, error) {
 		switch {
+		case t.Backtest != "":
+			return true, nil
 		case t.Reason == schemas.ReasonDamaged: // If its start is lost, it may be of any workflow.
 		case with != nil && t.Workflow != with.Name:
 			return true, nil

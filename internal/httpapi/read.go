@@ -55,7 +55,14 @@ func (r *request) number(name string, otherwise int) (int, error) {
 func filterOf(r *request) (client.Filter, error) {
 	q := r.URL.Query()
 	limit, err := r.limit(1)
-	return client.Filter{Status: schemas.Status(q.Get("status")), Workflow: q.Get("workflow"), Match: q.Get("match"), Before: q.Get("before"), Limit: limit}, err
+	f := client.Filter{
+		Status: schemas.Status(q.Get("status")), Workflow: q.Get("workflow"), Match: q.Get("match"), Search: q.Get("search"), Where: q.Get("where"),
+		Before: q.Get("before"), Limit: limit,
+	}
+	if since := q.Get("since"); since != "" && err == nil {
+		f.Since, err = client.ParseSince(since)
+	}
+	return f, err
 }
 
 func (s *server) listing(ctx context.Context, f client.Filter) (listing, error) {

@@ -186,6 +186,7 @@ func (s *State) applyOpened(e *schemas.Event) error {
 	}
 	st.files.from = s.filesAtOpening(st)
 	s.kept.match(e.Step, e.Call)
+	s.countStub(st)
 	s.steps++
 	if s.admit(st); st.played() {
 		s.agents++

@@ -109,7 +109,7 @@ func (tx *Tx) startChild(st *step) {
 func (s *State) childStart(st *step) schemas.Start {
 	start, caller := s.pinned[st.call.Workflow].Start, cmp.Or(s.Start.Caller, &schemas.Caller{Root: s.ID})
 	start.Args, start.Cwd, start.SavedOnly = st.call.Inputs, s.Start.Cwd, start.SavedOnly || s.Start.SavedOnly
-	start.Workspace = s.childWorkspace(st)
+	start.Workspace, start.Stubbed, start.Backtest = s.childWorkspace(st), s.Stubbed, s.Backtest
 	start.Caller = &schemas.Caller{Thread: s.ID, Step: st.number, Root: caller.Root, Depth: caller.Depth + 1}
 	return start
 }

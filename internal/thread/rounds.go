@@ -16,7 +16,7 @@ func Moderated(m Moderator) Decider { return moderated{m} }
 type moderated struct{ Moderator }
 
 func (m moderated) Decide(tx *Tx) error {
-	if role := m.Finally(); role != tx.finally {
+	if role := m.Finally(); role != tx.finally && tx.Start.Only == "" {
 		tx.emit(schemas.Event{Type: schemas.FinallyNamed, Text: role})
 	}
 	// A group of kept events or of no items is over at once, so one change may hold many rounds.
@@ -27,12 +27,17 @@ func (m moderated) Decide(tx *Tx) error {
 		}
 		made = len(tx.events)
 		m.reviseSteps(tx)
+		if tx.serveStubs(); !tx.going() {
+			break
+		}
 		tx.serveWaits()
 		m.moveGroups(tx)
 		switch st := tx.current; {
 		case made != len(tx.events):
 		case tx.ending != nil:
 			m.openFinally(tx)
+		case st == nil && tx.Start.Only != "":
+			m.tryRound(tx)
 		case st == nil:
 			m.nextRound(tx)
 		case st.retry:

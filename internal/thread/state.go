@@ -59,6 +59,8 @@ type State struct {
 	callerNotes int                    // how many of those came from the caller
 	sessions    map[string]heldSession // by role and item
 
+	stubCalls map[string]int // by role
+
 	repinned map[string]*schemas.Call // by role
 	stopping *schemas.Stop
 	times    threadTimes
@@ -69,6 +71,8 @@ type step struct {
 	round  int
 	call   *schemas.Call
 	times  stepTimes
+	// stubCall counts the earlier calls of a stubbed role.
+	stubCall int
 
 	group
 	files  stepFiles

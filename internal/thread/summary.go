@@ -17,6 +17,9 @@ type Summary struct {
 	Status   schemas.Status `json:"status"`
 	Reason   schemas.Reason `json:"reason,omitempty"`
 	Error    string         `json:"error,omitempty"`
+	// Stubbed and Backtest are those of the start.
+	Stubbed  bool   `json:"stubbed,omitempty"`
+	Backtest string `json:"backtest,omitempty"`
 	// By started the thread.
 	By string `json:"by,omitempty"`
 	// Round counts the results so far.
@@ -78,6 +81,7 @@ func (s *Summary) Stamp(rec *schemas.Record) {
 func (s *Summary) addEvent(e *schemas.Event) {
 	if e.Start != nil {
 		s.Workflow, s.Kind, s.Parent = e.Start.Workflow, e.Start.Kind, e.Start.Parent
+		s.Stubbed, s.Backtest = e.Start.Stubbed, e.Start.Backtest
 		if e.Start.Caller != nil {
 			s.CalledBy = e.Start.Caller.Thread
 		}

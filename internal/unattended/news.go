@@ -75,7 +75,7 @@ func (n *news) add(rec *schemas.Record) error {
 	}
 	n.notice, n.question = registry.Notice{Thread: state.ID, Seq: rec.Seq}, nil
 	switch stopped := slices.ContainsFunc(rec.Events, stops); {
-	case !mayBeNews(rec):
+	case !mayBeNews(rec), state.Stubbed, state.Backtest != "":
 	case state.Status == schemas.Paused || state.Status.Finished():
 		if clear(n.told); stopped {
 			n.notice.Status, n.notice.Detail = state.Status, text.Head(state.Error, maxReason)

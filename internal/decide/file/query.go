@@ -1,0 +1,71 @@
+package file
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+
+	"github.com/rondo/rondo/internal/metatype"
+)
+
+// A Query is a condition on JSON values whose types are not known beforehand. It is safe for concurrent use.
+type Query struct {
+	program cel.Program
+	reads   map[string]bool
+}
+
+// NewQuery compiles a condition over variables of the given types.
+func NewQuery(source string, variables map[string]*cel.Type) (*Query, error) {
+	env, err := baseEnv()
+	if err != nil {
+		return nil, err
+	}
+	var declared []cel.EnvOption
+	for name, t := range variables {
+		declared = append(declared, cel.Variable(name, t))
+	}
+	if env, err = env.Extend(declared...); err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		message, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
+		return nil, fmt.Errorf("%s%s", message, syntaxFix(&expression{source: source}))
+	}
+	if t := checked.OutputType(); t.Kind() != types.BoolKind && t.Kind() != types.DynKind {
+		return nil, fmt.Errorf("it gives %s, and not true or false; compare it with something", t)
+	}
+	q := &Query{reads: map[string]bool{}}
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		q.reads[reference.Name] = true
+	}
+	q.program, err = env.Program(checked, cel.CostLimit(maxCost))
+	return q, err
+}
+
+// Reads reports whether the condition names a variable.
+func (q *Query) Reads(variable string) bool { return q.reads[variable] }
+
+// Holds evaluates the condition. Only the values that it Reads need be given.
+func (q *Query) Holds(values map[string]json.RawMessage) (bool, error) {
+	typed := map[string]any{}
+	for name, raw := range values {
+		var decoded any
+		if err := decode(raw, &decoded); err != nil {
+			return false, err
+		}
+		typed[name] = celValue(decoded, metatype.Anything)
+	}
+	value, _, err := q.program.Eval(typed)
+	if err != nil {
+		return false, err
+	}
+	holds, ok := value.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("it gives %s, and not true or false", value.Type().TypeName())
+	}
+	return bool(holds), nil
+}
