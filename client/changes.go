@@ -83,7 +83,7 @@ func (c *Client) findWork(ctx context.Context, id string, work Work) (before, af
 	case work.At != nil && work.Step != 0:
 		return before, after, thread.Refuse("give a round or a step, not both")
 	case work.Attempt != 0 && work.Step == 0:
-		return before, after, thread.Refuse("an attempt belongs to a step; give that too")
+		return before, after, thread.Refuse("an attempt belongs to a step; give that too, as in: rondo changes %s --step N --attempt %d", id, work.Attempt)
 	}
 	log, err := c.store.ReadFiles(ctx, id)
 	switch {

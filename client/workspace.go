@@ -46,6 +46,10 @@ func (c *Client) newWorkspace(ctx context.Context, id string, w Workflow, opts S
 	case space.Offered && (errors.Is(err, workspace.ErrNoCheckout) || missing(opts.Cwd)):
 		return nil, nil
 	case errors.Is(err, workspace.ErrNoCheckout):
+		if !private {
+			c.bus.Logger().Warn("this folder is in no git checkout, so the thread's files will be the HEAD of its first worker's folder; " +
+				"to give it your own, start it in your checkout")
+		}
 		return space, nil
 	case private && marked != nil && marked.Outcome == schemas.OutcomeMisconfigured:
 		return space, nil // The worker is this process. It tries again, and stops the thread so that it can be resumed.

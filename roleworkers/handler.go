@@ -32,6 +32,8 @@ type Request struct {
 	CostLimited bool `json:"-"`
 	// Partial says that Messages holds only what the role sees of the chain.
 	Partial bool `json:"-"`
+	// InCopy says that Dir is in a copy of the thread's files, which has no edits of a run that gave no result.
+	InCopy bool `json:"-"`
 	// Fallback counts the role's agents that could not answer this step.
 	Fallback int `json:"-"`
 	// Session is the one that came with the role's last result, if it may go on.

@@ -278,7 +278,7 @@ func (j *job) withDraft(ctx context.Context, cache workspace.Cache, from, drafte
 
 // enter points a request at a copy, and reports whether its work is to be kept apart.
 func enter(req *Request, work *workspace.Copy) (isolated bool, err error) {
-	req.Dir = work.Dir
+	req.Dir, req.InCopy = work.Dir, true
 	var opts struct{ Cwd string }
 	if _ = json.Unmarshal(req.Options, &opts); opts.Cwd != "" && leadsOut(work, opts.Cwd) { // The role refuses options of a wrong type.
 		return false, workflow.Permanent(fmt.Errorf("cwd %.200q leads out of the thread's files; give a path within them, "+

@@ -29,7 +29,8 @@ type Step struct {
 	// LastError says why the attempt before this one failed.
 	LastError string `json:"lastError"`
 	// Interrupted says why an earlier run of this step was cut short, as by a rate
-	// limit or its worker's death. That run may have done part of the work.
+	// limit or its worker's death. That run may have done part of the work,
+	// but in a workspace its edits are gone.
 	Interrupted string `json:"interrupted,omitempty"`
 	// Dir is the folder to work in. In a thread with a workspace it is in a copy of the
 	// thread's files, and what the role leaves there is recorded with its result. If it

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/tui"
+	"github.com/rondo/rondo/schemas"
 )
 
 func (a *app) changesCommand() *cobra.Command {
@@ -33,6 +35,13 @@ For a step that has no result, it prints the edits of its last attempt.`,
 		if err := a.client.Changes(cmd.Context(), id, work(), stat, &diff); err != nil {
 			return err
 		}
+		if work() == (client.Work{}) {
+			t, err := a.client.Get(cmd.Context(), id)
+			if err != nil {
+				return err
+			}
+			warnOfPartialWork(t)
+		}
 		if !a.json && !isTerminal(os.Stdout) {
 			if _, err := os.Stdout.WriteString(diff.String()); !errors.Is(err, syscall.EPIPE) { // A reader such as head has had enough.
 				return err
@@ -46,6 +55,20 @@ For a step that has no result, it prints the edits of its last attempt.`,
 		})
 	})
 	return cmd
+}
+
+// warnOfPartialWork keeps the files of a thread that has not completed from passing for its result.
+func warnOfPartialWork(t *client.Thread) {
+	if t.Status == schemas.Completed {
+		return
+	}
+	note("thread %s has not completed (it is %s), so this is only the work of its finished steps", t.ID, t.Status)
+	for _, st := range slices.Backward(t.Steps) {
+		if st.Changes != nil && st.Changes.Discarded {
+			note("the edits of step %d were set aside; for those, add: --step %[1]d", st.Number)
+			return
+		}
+	}
 }
 
 // workFlags adds the flags that choose a part of a thread's work, and returns what reads them.

@@ -50,3 +50,22 @@ func TestAThreadsWorkCanBeReadAndTaken(t *testing.T) {
 		s.contains(string(body), want)
 	}
 }
+
+func TestTakingWorkSaysWhatIsMissingAndHowToApplyIt(t *testing.T) {
+	s := newSandbox(t)
+	repo := s.inCheckout("repo")
+	file := s.line(shell("echo more >> draft"), `run: [sh, -c, "echo 1 > half; test -e ~/mended"]`)
+	repo.write("draft", "mine\n")
+	id := repo.thread(1, "run", file, "--workspace", "git").ID
+	for _, command := range []string{"changes", "checkout"} {
+		repo.rondo(0, command, id).says("has not completed (it is failed)", "--step 2")
+		s.equal(repo.rondo(0, command, id, "--step", "1").stderr.String(), "")
+	}
+	repo.rondo(2, "changes", id, "--attempt", "1").says("--step N --attempt 1")
+
+	s.write("mended", "")
+	repo.thread(0, "resume", id)
+	s.equal(repo.rondo(0, "changes", id).stderr.String(), "")
+	_, advice, _ := strings.Cut(repo.rondo(0, "checkout", id).stderr.String(), "with: ")
+	s.equal(repo.sh("git merge -q rondo-"+id+" 2>/dev/null || echo refused\n"+advice+"cat draft"), "refused\nmine\nmore")
+}

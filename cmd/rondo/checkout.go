@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/rondo/rondo/client"
 )
 
 func (a *app) checkoutCommand() *cobra.Command {
@@ -27,7 +29,23 @@ isolation: 'worktree', or of a step that failed.`,
 		if err != nil {
 			return err
 		}
+		if work() == (client.Work{}) {
+			t, err := a.client.Get(cmd.Context(), id)
+			if err != nil {
+				return err
+			}
+			warnOfPartialWork(t)
+			warnOfUncommittedStart(t)
+		}
 		return a.print(map[string]string{"id": id, "branch": name}, func() { fmt.Println(name) })
 	})
 	return cmd
+}
+
+// warnOfUncommittedStart names the way round git's refusal to merge a branch over the same, uncommitted work.
+func warnOfUncommittedStart(t *client.Thread) {
+	if w := t.Start.Workspace; w != nil && w.Base != nil && w.Base.Commit != w.Base.Head {
+		note("the branch's first commit is the work that was uncommitted when the thread started. If you still have that work, git will not merge the branch; "+
+			"add the thread's changes to it, from the repository's top folder, with: rondo changes %s | git apply", t.ID)
+	}
 }

@@ -74,6 +74,6 @@ func warnOfTypo(name string, pools []client.Pool) {
 		}
 	}
 	if near := text.Suggest(name, known); near != "" {
-		note("the limit is set for the pool %q; did you mean %q?", name, near)
+		note("this applies to the pool %q; did you mean %q?", name, near)
 	}
 }

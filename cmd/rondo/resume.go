@@ -1,6 +1,8 @@
 package main
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
@@ -33,6 +35,8 @@ machine remembers for it. A started thread goes back to the services.`,
 				if (runner.Runner{Here: here}).LeavesServices(t) {
 					return a.printOutcome(t)
 				}
+			} else if at := t.Limits.DeadlineAt; at != 0 && at <= time.Now().UnixMilli() && limits.DeadlineMs == 0 {
+				note("the deadline of thread %s has passed, so it will pause again; give it more time with: rondo resume %[1]s --deadline DURATION", t.ID)
 			}
 			return a.act(ctx, t, over, here, func(r runner.Runner) (*runner.Run, error) { return r.Resume(ctx, t, limits) })
 		},

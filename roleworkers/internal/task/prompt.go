@@ -129,19 +129,22 @@ func notes(notes []string) (all string) {
 
 // trouble tells what became of the step's earlier runs.
 func (r Role) trouble(req *roleworkers.Request, workDone bool) string {
-	var note, why string
+	var note, left, why string
 	switch {
 	case !workDone && req.Interrupted != "" && !r.NoTools:
-		note, why = "An earlier attempt at this was cut short, and may have done part of the work. Check what is done, and do not do it twice.", req.Interrupted
+		note, left, why = "was cut short", ", and may have done part of the work. Check what is done, and do not do it twice.", req.Interrupted
 		if req.LastError != "" {
 			why += "\nThe attempt before that failed: " + req.LastError
 		}
 	case !workDone && req.LastError != "":
-		note, why = "An earlier attempt at this failed, and may have left part of its work behind.", req.LastError
+		note, left, why = "failed", ", and may have left part of its work behind.", req.LastError
 	default:
 		return ""
 	}
-	return "\n\n" + note + " The error was:\n" + Enclose("error", why)
+	if req.InCopy && !r.NoTools {
+		left = ". Its edits and commits were discarded, so none of them are in your files. What it did elsewhere, such as a push, may remain."
+	}
+	return "\n\nAn earlier attempt at this " + note + left + " The error was:\n" + Enclose("error", why)
 }
 
 // tooLong adds to the error for a prompt that is too long what takes the most room.

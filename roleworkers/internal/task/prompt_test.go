@@ -101,3 +101,12 @@ func TestARunThatWasCutShortIsToldToTheNext(t *testing.T) {
 		t.Errorf("a model got %q", got)
 	}
 }
+
+func TestAnAgentInACopyIsToldThatEarlierEditsAreGone(t *testing.T) {
+	for _, step := range []workflow.Step{{Interrupted: "its worker died"}, {LastError: "it timed out"}} {
+		got := (Role{}).prompt(&roleworkers.Request{Prompt: "p", Step: step, InCopy: true}, false)
+		if !strings.Contains(got, "were discarded") || strings.Contains(got, "part of") || !strings.Contains(got, step.Interrupted+step.LastError) {
+			t.Errorf("an agent got %q", got)
+		}
+	}
+}
