@@ -26,7 +26,9 @@ func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, 
 			call, _ := w.File.Call(pinned.Role)
 			return !playedAlike(pinned, call)
 		})
-		if source.Text.Hash() == tx.Start.Source.Text.Hash() && !mended && hasChildrenOf(tx.State, w) {
+		// A new url or secret of a notice shows only in the version.
+		was := tx.Start.Source
+		if source.Text.Hash() == was.Text.Hash() && (was.Version == "" || was.Version == source.Version) && !mended && hasChildrenOf(tx.State, w) {
 			return nil
 		}
 		inputs, err := c.store.Fetch(ctx, id, tx.Start.Args)

@@ -33,8 +33,12 @@ func pinnedPath(start *schemas.Start) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
-	if found, err := textfile.Read(path, schemas.MaxSource); err != nil || schemas.Inline(found).Hash() != start.Source.Text.Hash() {
-		return ""
+	pinned := func(text string) bool { return schemas.Inline(text).Hash() == start.Source.Text.Hash() }
+	if found, err := textfile.Read(path, schemas.MaxSource); err == nil && pinned(found) {
+		return path
 	}
-	return path
+	if w, err := Load(path); err == nil && pinned(w.Source) { // It was pinned without its secrets.
+		return path
+	}
+	return ""
 }

@@ -38,8 +38,8 @@ the defaults of threads that are started by its name. Those that are not given s
 			if !changed {
 				note("%s is the current version already", tui.Clean(args[0]))
 			}
-			if w.File != nil && w.File.HasLiteralSecret() {
-				a.options.Logger.Warn(args[0] + " has a secret in its text, which each thread pins and every token can read; write ${env.NAME} in its place")
+			if w.File != nil && w.File.RepeatsSecret {
+				a.options.Logger.Warn(args[0] + " repeats a secret or a notice's url in a comment or another key, where every token can read it; remove it there")
 			}
 			return a.showWorkflow(ctx, w.Name)
 		},

@@ -9,7 +9,7 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// A Bundle has the text of a workflow and of all that it names.
+// A Bundle has the text of a workflow and of all that it names, with their secrets.
 type Bundle struct {
 	Source schemas.Source   `json:"source"`
 	Pins   []schemas.Pinned `json:"pins,omitempty"`
@@ -20,7 +20,20 @@ type Bundle struct {
 // Bundle returns w in a form that can be stored, and started on any machine.
 func (w Workflow) Bundle() Bundle {
 	w = w.SeenFrom("")
-	return Bundle{Source: w.Pin().Source, Pins: w.Pins(), Scripts: w.calledScripts(nil)}
+	b := Bundle{Source: w.Pin().Source, Pins: w.Pins(), Scripts: w.calledScripts(nil)}
+	b.Source.Text = schemas.Inline(w.whole())
+	for i, pin := range b.Pins {
+		b.Pins[i].Start.Source.Text = schemas.Inline(w.children[pin.Key].whole())
+	}
+	return b
+}
+
+// whole returns the text of w with its secrets.
+func (w Workflow) whole() string {
+	if w.File != nil {
+		return w.File.Source
+	}
+	return w.Source
 }
 
 // Workflow checks the bundle's text. What it returns reads no file.
@@ -63,13 +76,13 @@ func (w Workflow) Version() string {
 	}
 	var others []string
 	for _, child := range w.children {
-		others = append(others, named(child.Path, child.Source))
+		others = append(others, named(child.Path, child.whole()))
 	}
 	for _, called := range w.calledScripts(nil) {
 		others = append(others, named(called.Path, called.Text.Text))
 	}
 	slices.Sort(others)
-	return schemas.Inline(w.Source + "\x00" + strings.Join(others, "\x00")).Hash()[:12]
+	return schemas.Inline(w.whole() + "\x00" + strings.Join(others, "\x00")).Hash()[:12]
 }
 
 // Description says what w is for, if its text does.

@@ -61,7 +61,7 @@ func (l *loader) parse(kind schemas.Kind, path, source string) *loaded {
 			return child.File, child.err
 		})
 		if l.inside, out.err = l.inside[:len(l.inside)-1], err; err == nil {
-			out.Workflow = Workflow{Name: f.Name, Path: f.Path, Source: f.Source, File: f, children: children}
+			out.Workflow = Workflow{Name: f.Name, Path: f.Path, Source: f.Redacted, File: f, children: children}
 		}
 	case schemas.KindScript:
 		s, err := script.Parse(path, source)
@@ -145,7 +145,7 @@ func ParseSaved(path, source string, registered func(name string) (Workflow, err
 	kept := map[string]Workflow{} // the descendants of the registered ones
 	l.read = func(key string) (string, string, error) {
 		if w, ok := kept[key]; ok {
-			return w.Path, w.Source, nil
+			return w.Path, w.whole(), nil
 		}
 		path, source, missing := readChild(key)
 		if !errors.Is(missing, fs.ErrNotExist) || registered == nil {
@@ -156,12 +156,12 @@ func ParseSaved(path, source string, registered func(name string) (Workflow, err
 			return "", "", fmt.Errorf("%w, and %w", missing, err)
 		}
 		for childKey, child := range w.children {
-			if other, ok := kept[childKey]; ok && other.Source != child.Source {
+			if other, ok := kept[childKey]; ok && other.whole() != child.whole() {
 				return "", "", fmt.Errorf("it and another registered workflow have different files named %s; register one by its absolute path", childKey)
 			}
 			kept[childKey] = child
 		}
-		return w.Path, w.Source, nil
+		return w.Path, w.whole(), nil
 	}
 	w, err := l.load(KindOf(path), path, source)
 	w.SavedOnly = w.script != nil

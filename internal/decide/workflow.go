@@ -24,7 +24,8 @@ import (
 // its check, or the name of a Go workflow.
 type Workflow struct {
 	Name string
-	// Path and Source are empty for a Go workflow.
+	// Path and Source are empty for a Go workflow. Source is the text that a thread pins,
+	// which lacks the literal urls and secrets of triggers and notices.
 	Path, Source string
 	// File has the roles that a worker can play. It is nil unless the workflow is
 	// a workflow file.

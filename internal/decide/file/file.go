@@ -29,8 +29,12 @@ type File struct {
 	Description string
 	// Path is the path that was given to Parse.
 	Path string
-	// Source is the file as UTF-8 with "\n" line ends: the text to pin.
+	// Source is the file as UTF-8 with "\n" line ends.
 	Source string
+	// Redacted is the text to pin: Source without the literal urls and secrets of its triggers
+	// and notices. RepeatsSecret says that it still has one elsewhere, such as in a comment.
+	Redacted      string
+	RepeatsSecret bool
 	// Workspace says whether the file's threads have files of their own.
 	Workspace Workspace
 	// Triggers and Notify take effect once the file is registered.
@@ -130,6 +134,7 @@ func ParseWith(path, source string, find Finder) (*File, error) {
 	r.dir, r.find = dir, find
 	if root := r.document(); root != nil {
 		r.workflow(root)
+		r.redact(root)
 	}
 	if len(r.mistakes) > 0 {
 		return nil, r.joinMistakes()
@@ -184,6 +189,8 @@ type reader struct {
 	schemaTypes map[string]*metatype.Type
 	// unguarded has, by role, the expressions that need it to have spoken.
 	unguarded map[string][]*expression
+	// literals are the settings that are no variables.
+	literals []*node
 }
 
 func newReader(f *File) *reader {

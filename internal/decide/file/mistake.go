@@ -40,20 +40,25 @@ type position struct {
 
 var top = position{line: 1, column: 1}
 
+// textFrom returns what source has from a line and a column on.
+func textFrom(source string, at position) string {
+	for range at.line - 1 {
+		_, source, _ = strings.Cut(source, "\n")
+	}
+	for range at.column - 1 {
+		_, size := utf8.DecodeRuneInString(source)
+		source = source[size:]
+	}
+	return source
+}
+
 // exact finds a placeholder in the source, which is put off until a message needs it.
 func (f *File) exact(at position) position {
 	at.line, at.column = max(at.line, 1), max(at.column, 1)
 	if at.placeholder == 0 {
 		return at
 	}
-	rest := f.Source
-	for range at.line - 1 {
-		_, rest, _ = strings.Cut(rest, "\n")
-	}
-	for range at.column - 1 {
-		_, size := utf8.DecodeRuneInString(rest)
-		rest = rest[size:]
-	}
+	rest := textFrom(f.Source, at)
 	for range at.placeholder {
 		var found bool
 		if _, rest, found = strings.Cut(rest, "{{"); !found { // It was written with an escape.

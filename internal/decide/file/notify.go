@@ -25,6 +25,8 @@ func (r *reader) setting(p pair) Setting {
 	if s.Variable() == "" && strings.Contains(string(s), "${") {
 		r.refuse(p.value.at, "%s must be a literal, or one whole ${env.NAME} with nothing around it; put all of the value in the variable", p.key)
 		return ""
+	} else if s != "" && s.Variable() == "" {
+		r.literals = append(r.literals, p.value)
 	}
 	return s
 }
@@ -95,11 +97,4 @@ func (r *reader) statuses(n *node) (when []schemas.Status) {
 		when = append(when, schemas.Status(status))
 	}
 	return when
-}
-
-// HasLiteralSecret reports whether the file's own text holds a secret of a webhook or a notice.
-func (f *File) HasLiteralSecret() bool {
-	literal := func(s Setting) bool { return s != "" && s.Variable() == "" }
-	return slices.ContainsFunc(f.Triggers, func(t *Trigger) bool { return literal(t.Secret) }) ||
-		slices.ContainsFunc(f.Notify, func(n Notify) bool { return literal(n.Secret) })
 }
