@@ -22,8 +22,8 @@ type outcome struct {
 func (s *server) runner() runner.Runner { return runner.Runner{Client: s.client} }
 
 // outcomeOf returns the outcome of an act on t, which may have made a fork of it.
-func outcomeOf(run *runner.Run, t *client.Thread) outcome {
-	o := outcome{ID: run.ID, created: run.ID != t.ID}
+func outcomeOf(run *runner.Run, t *client.Thread) *outcome {
+	o := &outcome{ID: run.ID, created: run.ID != t.ID}
 	if run.Parked && t.Kind != schemas.KindGo { // No command can run a Go workflow.
 		o.Command = "rondo resume " + run.ID
 	}
@@ -64,7 +64,7 @@ type startBody struct {
 	Limits    client.Limits   `json:"limits"`
 }
 
-func (s *server) start(r *request, body startBody) (any, error) {
+func (s *server) start(r *request, body startBody) (*outcome, error) {
 	flow, err := s.parseSource(r, body.File, body.Script)
 	switch {
 	case err != nil:
@@ -81,7 +81,7 @@ func (s *server) start(r *request, body startBody) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return outcome{ID: id, created: true}, nil
+	return &outcome{ID: id, created: true}, nil
 }
 
 type answerBody struct {
@@ -90,7 +90,7 @@ type answerBody struct {
 	Meta    json.RawMessage `json:"meta"`
 }
 
-func (s *server) answer(r *request, body answerBody) (any, error) {
+func (s *server) answer(r *request, body answerBody) (*outcome, error) {
 	t, err := s.client.Get(r.Context(), r.id)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (s *server) answer(r *request, body answerBody) (any, error) {
 }
 
 // cancel refuses any field, since a "step" that was ignored would cancel the whole thread.
-func (s *server) cancel(r *request, _ struct{}) (any, error) {
+func (s *server) cancel(r *request, _ struct{}) (*outcome, error) {
 	run, err := s.runner().Cancel(r.Context(), r.id)
 	if err != nil {
 		return nil, err
@@ -115,15 +115,15 @@ func (s *server) cancel(r *request, _ struct{}) (any, error) {
 	return outcomeOf(run, t), nil
 }
 
-func (s *server) cancelStep(r *request) (any, error) {
-	return outcome{ID: r.id}, s.client.CancelStep(r.Context(), r.id, r.n)
+func (s *server) cancelStep(r *request) (*outcome, error) {
+	return &outcome{ID: r.id}, s.client.CancelStep(r.Context(), r.id, r.n)
 }
 
 type resumeBody struct {
 	Limits client.Limits `json:"limits"`
 }
 
-func (s *server) resume(r *request, body resumeBody) (any, error) {
+func (s *server) resume(r *request, body resumeBody) (*outcome, error) {
 	t, err := s.client.Get(r.Context(), r.id)
 	switch {
 	case err != nil:
@@ -140,7 +140,7 @@ func (s *server) resume(r *request, body resumeBody) (any, error) {
 	} else if err != nil && !errors.Is(err, client.ErrRunning) {
 		return nil, err
 	}
-	return outcome{ID: t.ID}, nil
+	return &outcome{ID: t.ID}, nil
 }
 
 type forkBody struct {
@@ -153,7 +153,7 @@ type forkBody struct {
 	Limits  client.Limits   `json:"limits"`
 }
 
-func (s *server) fork(r *request, body forkBody) (any, error) {
+func (s *server) fork(r *request, body forkBody) (*outcome, error) {
 	with, err := s.parseSource(r, body.File, body.Script)
 	if err != nil {
 		return nil, err

@@ -1,13 +1,15 @@
 package httpapi
 
+import "github.com/rondo/rondo/client"
+
 type tellBody struct {
 	Text string `json:"text"`
 }
 
-func (s *server) tell(r *request, body tellBody) (any, error) {
-	return outcome{ID: r.id}, s.client.Tell(r.Context(), r.id, body.Text)
+func (s *server) tell(r *request, body tellBody) (*outcome, error) {
+	return &outcome{ID: r.id}, s.client.Tell(r.Context(), r.id, body.Text)
 }
 
-func (s *server) transcript(r *request) (any, error) {
+func (s *server) transcript(r *request) (*client.Transcript, error) {
 	return s.client.Transcript(r.Context(), r.id, r.n, r.URL.Query().Get("from"))
 }

@@ -35,13 +35,15 @@ type callerKey struct{}
 
 func callerOf(r *http.Request) caller { return r.Context().Value(callerKey{}).(caller) }
 
+type identity struct {
+	Name string       `json:"name"`
+	Can  client.Right `json:"can"`
+}
+
 // me tells the page what to offer.
-func me(r *request) (any, error) {
+func me(r *request) (identity, error) {
 	who := callerOf(r.Request)
-	return struct {
-		Name string       `json:"name"`
-		Can  client.Right `json:"can"`
-	}{who.Name, who.Can}, nil
+	return identity{who.Name, who.Can}, nil
 }
 
 // derive makes a secret from the server's token. One for a named token stops working when

@@ -7,7 +7,7 @@ import (
 )
 
 // changes answers with a diff of the thread's files.
-func (s *server) changes(r *request) (_ any, err error) {
+func (s *server) changes(r *request) (err error) {
 	var work client.Work
 	var round int
 	query := r.URL.Query()
@@ -19,18 +19,18 @@ func (s *server) changes(r *request) (_ any, err error) {
 			continue
 		}
 		if *into, err = number(name, query.Get(name)); err != nil {
-			return nil, err
+			return err
 		}
 		if *into == 0 && name != "at" {
-			return nil, badInput("%s counts from 1", name)
+			return badInput("%s counts from 1", name)
 		}
 	}
 	stat := query.Has("stat") && query.Get("stat") != "0" && query.Get("stat") != "false"
 	var diff bytes.Buffer // So that a failure half-way is an error, and not a short diff.
 	if err := s.client.Changes(r.Context(), r.id, work, stat, &diff); err != nil {
-		return nil, err
+		return err
 	}
-	r.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	r.w.Header().Set("Content-Type", plainText)
 	_, _ = diff.WriteTo(r.w) // Nobody is left to tell.
-	return nil, nil
+	return nil
 }

@@ -27,15 +27,12 @@ type request struct {
 	n  int
 }
 
-// A call returns what to answer as JSON, or nil if it has answered by itself.
-type call func(*request) (any, error)
-
 // endpoint serves the routes of one path.
 func (s *server) endpoint(routes []route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		value, err := s.dispatch(&request{Request: r, w: w}, routes)
 		status := http.StatusOK
-		if o, acted := value.(outcome); acted {
+		if o, acted := value.(*outcome); acted && o != nil {
 			s.acted.ring()
 			if o.created {
 				status = http.StatusCreated
@@ -74,18 +71,7 @@ func (s *server) dispatch(r *request, routes []route) (_ any, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return routes[i].call(r)
-}
-
-// withBody makes a call of a function that takes the request's body.
-func withBody[T any](answer func(*request, T) (any, error)) call {
-	return func(r *request) (any, error) {
-		var body T
-		if err := readJSON(r.w, r.Request, &body); err != nil {
-			return nil, err
-		}
-		return answer(r, body)
-	}
+	return routes[i].call.run(r)
 }
 
 type statusError struct {

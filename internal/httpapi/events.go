@@ -51,12 +51,12 @@ func (s *server) poll(ctx context.Context, look func() (done bool, err error)) e
 	}
 }
 
-func (s *server) listEvents(r *request) (any, error) {
+func (s *server) listEvents(r *request) error {
 	f, err := filterOf(r)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return nil, sendChanges(s, r, "threads", func(ctx context.Context, _ listing) (listing, error) { return s.listing(ctx, f) })
+	return sendChanges(s, r, "threads", func(ctx context.Context, _ listing) (listing, error) { return s.listing(ctx, f) })
 }
 
 // sendChanges streams what look returns: at first, and whenever it differs from before.
@@ -76,16 +76,16 @@ func sendChanges[T any](s *server, r *request, event string, look func(ctx conte
 
 // threadEvents begins every stream with a snapshot. That is how a reader who
 // comes late, or comes back, catches up: there is no position to lose.
-func (s *server) threadEvents(r *request) (any, error) {
+func (s *server) threadEvents(r *request) error {
 	id, until := r.id, r.URL.Query().Get("until")
 	if until != "" && until != "stopped" {
-		return nil, badInput(`until can only be "stopped", not %.60q`, until)
+		return badInput(`until can only be "stopped", not %.60q`, until)
 	}
 	last, err := r.number("last", math.MaxInt)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return nil, s.stream(r, func(ctx context.Context, out *stream) error {
+	return s.stream(r, func(ctx context.Context, out *stream) error {
 		var shown *client.Thread
 		show := func(t *client.Thread) {
 			if !follows(shown, t) {

@@ -8,7 +8,7 @@ import (
 )
 
 // importThread takes an export as the body.
-func (s *server) importThread(r *request) (any, error) {
+func (s *server) importThread(r *request) (*outcome, error) {
 	file, err := io.ReadAll(http.MaxBytesReader(r.w, r.Body, maxBody))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, problem(http.StatusRequestEntityTooLarge, "the export is over the limit of %d MiB; use: rondo import FILE", maxBody>>20)
@@ -19,5 +19,5 @@ func (s *server) importThread(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return outcome{ID: id, created: true}, nil
+	return &outcome{ID: id, created: true}, nil
 }

@@ -68,18 +68,18 @@ func (s *server) inboxThread(ctx context.Context, id string) (entry inboxThread,
 	return entry, nil
 }
 
-func (s *server) getInbox(r *request) (any, error) {
+func (s *server) getInbox(r *request) (inbox, error) {
 	limit, err := r.limit(0)
 	if err != nil {
-		return nil, err
+		return inbox{}, err
 	}
 	return s.inbox(r.Context(), limit, inbox{})
 }
 
-func (s *server) inboxEvents(r *request) (any, error) {
+func (s *server) inboxEvents(r *request) error {
 	limit, err := r.limit(0)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return nil, sendChanges(s, r, "inbox", func(ctx context.Context, before inbox) (inbox, error) { return s.inbox(ctx, limit, before) })
+	return sendChanges(s, r, "inbox", func(ctx context.Context, before inbox) (inbox, error) { return s.inbox(ctx, limit, before) })
 }

@@ -78,7 +78,11 @@ type markdownBody struct {
 	Texts []string `json:"texts"`
 }
 
-func markdown(r *request, body markdownBody) (any, error) {
+type renderedTexts struct {
+	HTML []string `json:"html"`
+}
+
+func markdown(r *request, body markdownBody) (*renderedTexts, error) {
 	rendered := make([]string, len(body.Texts))
 	for i, source := range body.Texts {
 		if err := r.Context().Err(); err != nil {
@@ -86,7 +90,7 @@ func markdown(r *request, body markdownBody) (any, error) {
 		}
 		rendered[i] = toHTML(source)
 	}
-	return map[string][]string{"html": rendered}, nil
+	return &renderedTexts{rendered}, nil
 }
 
 func toHTML(source string) string {

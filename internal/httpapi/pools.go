@@ -1,12 +1,14 @@
 package httpapi
 
-func (s *server) pools(r *request) (any, error) { return s.client.Pools(r.Context()) }
+import "github.com/rondo/rondo/client"
+
+func (s *server) pools(r *request) ([]client.Pool, error) { return s.client.Pools(r.Context()) }
 
 type limitBody struct {
 	Limit *int `json:"limit"`
 }
 
-func (s *server) setLimit(r *request, body limitBody) (any, error) {
+func (s *server) setLimit(r *request, body limitBody) ([]client.Pool, error) {
 	if body.Limit == nil {
 		return nil, badInput(`give "limit": how many steps may run at once, or 0 for no limit`)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
 )
 
 const (
@@ -83,10 +84,10 @@ func (s *server) listing(ctx context.Context, f client.Filter) (listing, error) 
 	return page, err
 }
 
-func (s *server) list(r *request) (any, error) {
+func (s *server) list(r *request) (listing, error) {
 	f, err := filterOf(r)
 	if err != nil {
-		return nil, err
+		return listing{}, err
 	}
 	return s.listing(r.Context(), f)
 }
@@ -118,7 +119,7 @@ func (s *server) threadAt(r *request) (*client.Thread, error) {
 	return s.client.At(r.Context(), r.id, round)
 }
 
-func (s *server) result(r *request) (any, error) {
+func (s *server) result(r *request) (*client.Result, error) {
 	t, err := s.client.Get(r.Context(), r.id)
 	if err != nil {
 		return nil, err
@@ -126,19 +127,19 @@ func (s *server) result(r *request) (any, error) {
 	if t.Status != schemas.Completed {
 		return nil, problem(http.StatusConflict, "thread %s is %s, so it has no result yet", t.ID, t.Status)
 	}
-	return t.Result, nil
+	return &t.Result, nil
 }
 
-func (s *server) message(r *request) (any, error) {
+func (s *server) message(r *request) (*workflow.Message, error) {
 	t, err := s.client.At(r.Context(), r.id, r.n)
 	if err != nil {
 		return nil, err
 	}
-	return t.Messages[r.n], nil
+	return &t.Messages[r.n], nil
 }
 
 // messages gives a part of the chain, cut as in an event.
-func (s *server) messages(r *request) (any, error) {
+func (s *server) messages(r *request) ([]message, error) {
 	from, fromErr := r.number("from", 0)
 	limit, limitErr := r.limit(1)
 	if err := cmp.Or(fromErr, limitErr); err != nil {
@@ -155,19 +156,21 @@ func (s *server) messages(r *request) (any, error) {
 	return part, nil
 }
 
-func (s *server) source(r *request) (any, error) {
+func (s *server) source(r *request) error {
 	text, err := s.client.Source(r.Context(), r.id)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	r.w.Header().Set("Content-Type", plainText)
 	_, _ = io.WriteString(r.w, text) // Nobody is left to tell.
-	return nil, nil
+	return nil
 }
 
-func (s *server) step(r *request) (any, error) { return s.client.Step(r.Context(), r.id, r.n) }
+func (s *server) step(r *request) (*client.StepDetail, error) {
+	return s.client.Step(r.Context(), r.id, r.n)
+}
 
-func (s *server) graph(r *request) (any, error) {
+func (s *server) graph(r *request) ([]schemas.Edge, error) {
 	edges, err := s.client.Graph(r.Context(), r.id)
 	if err != nil && !errors.Is(err, client.ErrRefused) { // A script has no routes.
 		return nil, err
@@ -175,15 +178,17 @@ func (s *server) graph(r *request) (any, error) {
 	return append([]schemas.Edge{}, edges...), nil
 }
 
-func (s *server) services(r *request) (any, error) { return s.client.Services(r.Context()) }
+func (s *server) services(r *request) (*client.Services, error) {
+	return s.client.Services(r.Context())
+}
 
-func (s *server) export(r *request) (any, error) {
+func (s *server) export(r *request) error {
 	var file bytes.Buffer // So that a failure half-way is an error, and not a short file.
 	if err := s.client.Export(r.Context(), r.id, &file); err != nil {
-		return nil, err
+		return err
 	}
-	r.w.Header().Set("Content-Type", "application/jsonl")
+	r.w.Header().Set("Content-Type", jsonLines)
 	r.w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", r.id+".jsonl"))
 	_, _ = file.WriteTo(r.w) // Nobody is left to tell.
-	return nil, nil
+	return nil
 }

@@ -13,7 +13,7 @@ type sendBody struct {
 	Key     string          `json:"key"`
 }
 
-func (s *server) send(r *request, body sendBody) (any, error) {
+func (s *server) send(r *request, body sendBody) (*outcome, error) {
 	t, err := s.client.Get(r.Context(), r.id)
 	if err != nil {
 		return nil, err

@@ -92,8 +92,6 @@ func (s *site) code(ctx context.Context, req *roleworkers.Request) (roleworkers.
 	}
 }
 
-type object = map[string]any
-
 // open sends a request with the token. Headers come in pairs, and an empty value takes one out.
 func (s *site) open(method, path string, body any, headers ...string) *http.Response {
 	s.t.Helper()

@@ -7,7 +7,7 @@ import (
 	"github.com/rondo/rondo/client"
 )
 
-func (s *server) stats(r *request) (any, error) {
+func (s *server) stats(r *request) (*client.Stats, error) {
 	f, err := filterOf(r)
 	if err != nil {
 		return nil, err
@@ -15,11 +15,11 @@ func (s *server) stats(r *request) (any, error) {
 	return s.client.Stats(r.Context(), f)
 }
 
-func (s *server) backtests(r *request) (any, error) {
+func (s *server) backtests(r *request) ([]client.BacktestReport, error) {
 	return s.client.Backtests(r.Context(), r.URL.Query().Get("workflow"))
 }
 
-func (s *server) backtest(r *request) (any, error) {
+func (s *server) backtest(r *request) (*client.BacktestReport, error) {
 	report, err := s.client.BacktestReport(r.Context(), r.PathValue("backtest"))
 	if errors.Is(err, client.ErrNoBacktest) {
 		err = problem(http.StatusNotFound, "%v; list them with GET /api/backtests", err)

@@ -8,12 +8,14 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-func (s *server) workflows(r *request) (any, error) { return s.client.Workflows(r.Context()) }
+func (s *server) workflows(r *request) ([]client.Registration, error) {
+	return s.client.Workflows(r.Context())
+}
 
-func (s *server) workflow(r *request) (any, error) {
+func (s *server) workflow(r *request) (client.Registration, error) {
 	registration, err := s.client.Workflow(r.Context(), r.PathValue("name"))
 	if errors.Is(err, client.ErrNotRegistered) {
-		return nil, problem(http.StatusNotFound, "%v", err)
+		return registration, problem(http.StatusNotFound, "%v", err)
 	}
 	return registration, err
 }

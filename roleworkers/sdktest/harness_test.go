@@ -1,6 +1,6 @@
 //go:build unix
 
-// Package sdktest drives the Python and TypeScript workers, as real processes,
+// Package sdktest drives the Python and TypeScript workers and clients, as real processes,
 // against a real bus and moderator. It needs what `.ci/sdks install` installs.
 package sdktest
 

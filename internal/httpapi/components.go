@@ -1,0 +1,115 @@
+package httpapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"reflect"
+	"strings"
+
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/schemas"
+)
+
+var (
+	// publicNames are for the types whose own names would say too little outside this package.
+	publicNames = map[reflect.Type]string{
+		reflect.TypeFor[step](): "BriefStep", reflect.TypeFor[message](): "BriefMessage",
+		reflect.TypeFor[listed](): "ListedThread", reflect.TypeFor[errorBody](): "Error",
+	}
+	enums = map[reflect.Type]any{
+		reflect.TypeFor[schemas.Status](): []schemas.Status{schemas.Running, schemas.Waiting, schemas.Paused, schemas.Completed, schemas.Failed, schemas.Cancelled},
+		reflect.TypeFor[client.StepStatus](): []client.StepStatus{
+			client.StepQueued, client.StepRunning, client.StepWaiting, client.StepDone, client.StepFailed, client.StepSkipped,
+		},
+		reflect.TypeFor[client.Right](): []client.Right{client.CanRead, client.CanAnswer, client.CanOperate},
+	}
+)
+
+// components are the JSON Schemas of Go's types. Each struct is there once, under a name,
+// which generators of clients need, and which jsonschema-go does not give.
+type components struct {
+	schemas map[string]object
+	names   map[reflect.Type]string
+}
+
+func newComponents() *components {
+	return &components{schemas: map[string]object{}, names: map[reflect.Type]string{}}
+}
+
+func (c *components) of(value any) object { return c.schema(reflect.TypeOf(value)) }
+
+func (c *components) schema(t reflect.Type) object {
+	switch kind := t.Kind(); {
+	case kind == reflect.Pointer:
+		return c.schema(t.Elem())
+	case kind == reflect.Interface, t.Implements(reflect.TypeFor[json.Marshaler]()):
+		return object{}
+	case enums[t] != nil:
+		return object{"type": "string", "enum": enums[t]}
+	case kind == reflect.String, t == reflect.TypeFor[[]byte]():
+		return object{"type": "string"}
+	case kind == reflect.Bool:
+		return object{"type": "boolean"}
+	case kind == reflect.Float32, kind == reflect.Float64:
+		return object{"type": "number"}
+	case kind == reflect.Slice, kind == reflect.Array:
+		return object{"type": "array", "items": c.schema(t.Elem())}
+	case kind == reflect.Map:
+		return object{"type": "object", "additionalProperties": c.schema(t.Elem())}
+	case kind == reflect.Struct && t.Name() == "":
+		return c.fields(t)
+	case kind == reflect.Struct:
+		return object{"$ref": "#/components/schemas/" + c.name(t)}
+	}
+	return object{"type": "integer", "format": "int64"}
+}
+
+// name adds a struct, unless it is there.
+func (c *components) name(t reflect.Type) string {
+	if c.names[t] == "" {
+		title := func(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
+		name := cmp.Or(publicNames[t], title(t.Name()))
+		if _, taken := c.schemas[name]; taken {
+			name = title(path.Base(t.PkgPath())) + name
+		}
+		c.names[t], c.schemas[name] = name, nil // It may refer to itself.
+		c.schemas[name] = c.fields(t)
+	}
+	return c.names[t]
+}
+
+func (c *components) fields(t reflect.Type) object {
+	properties, required := object{}, []string{}
+	var add func(reflect.Type)
+	add = func(t reflect.Type) {
+		var embedded []reflect.Type
+		for f := range t.Fields() {
+			tag, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+			name := cmp.Or(tag, f.Name)
+			switch {
+			case f.Anonymous && tag == "" && f.Type.Kind() == reflect.Pointer:
+				embedded = append(embedded, f.Type.Elem())
+			case f.Anonymous && tag == "":
+				embedded = append(embedded, f.Type)
+			case !f.IsExported(), tag == "-", properties[name] != nil:
+			case strings.Contains(options, "omit"):
+				properties[name] = c.schema(f.Type)
+			case f.Type.Kind() == reflect.Pointer:
+				properties[name], required = object{"anyOf": []object{c.schema(f.Type), {"type": "null"}}}, append(required, name)
+			default:
+				properties[name], required = c.schema(f.Type), append(required, name)
+			}
+		}
+		for _, inner := range embedded { // The outer fields hide theirs.
+			add(inner)
+		}
+	}
+	add(t)
+	return object{"type": "object", "properties": properties, "required": required}
+}
+
+// body is the schema of a request's body, which readJSON takes with any of its fields and no others.
+func (c *components) body(t reflect.Type) object {
+	return object{"type": "object", "properties": c.fields(t)["properties"], "additionalProperties": false}
+}
