@@ -19,5 +19,6 @@ func (s *server) importThread(r *request) (*outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.log.Info("a thread was imported", "thread", id, "by", callerOf(r.Request).Name) // Its own log stays as it was exported.
 	return &outcome{ID: id, created: true}, nil
 }

@@ -15,5 +15,6 @@ func (s *server) setLimit(r *request, body limitBody) ([]client.Pool, error) {
 	if err := s.client.SetLimit(r.Context(), r.PathValue("name"), *body.Limit); err != nil {
 		return nil, err
 	}
+	s.log.Info("a pool's limit was set", "pool", r.PathValue("name"), "limit", *body.Limit, "by", callerOf(r.Request).Name)
 	return s.pools(r)
 }
