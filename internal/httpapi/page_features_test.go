@@ -38,8 +38,8 @@ func says(content, meta string) play {
 	}
 }
 
-// writes plays a role that writes the files that it is given.
-func writes(files func(*roleworkers.Request) map[string]string) play {
+// writesFiles plays a role that writes the files that it is given.
+func writesFiles(files func(*roleworkers.Request) map[string]string) play {
 	return func(ctx context.Context, req *roleworkers.Request) (roleworkers.Response, error) {
 		for name, text := range files(req) {
 			if err := os.WriteFile(filepath.Join(req.Dir, name), []byte(text), 0o600); err != nil {
@@ -102,7 +102,7 @@ func limitAPool(b *tab) {
 
 // longDiff returns a waiting thread that has added 50,001 lines.
 func (s *site) longDiff() string {
-	s.serve(map[string]play{"large.coder": writes(func(req *roleworkers.Request) map[string]string {
+	s.serve(map[string]play{"large.coder": writesFiles(func(req *roleworkers.Request) map[string]string {
 		files := map[string]string{"zz.txt": fmt.Sprint("round ", req.Round, "\n")}
 		for i := range 20 {
 			files[fmt.Sprintf("file%02d.txt", i)] = strings.Repeat(fmt.Sprintf("a line of file %d\n", i), 2500)

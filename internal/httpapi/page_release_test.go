@@ -18,7 +18,7 @@ func aRelease(b *tab) {
 		"release.security": says("Nothing found.", `{"ok": true}`),
 		"release.tests":    says("All pass.", `{"ok": true}`),
 		"release.tidy":     says("Tidied.", "{}"),
-		"fix.coder": writes(func(req *roleworkers.Request) map[string]string {
+		"fix.coder": writesFiles(func(req *roleworkers.Request) map[string]string {
 			task := gjson.GetBytes(req.Inputs, "task").Str
 			if task == "cart" {
 				return map[string]string{"README.md": "# Shop\n\nIt has a cart.\n", "logo.png": "\x00\x01"}
