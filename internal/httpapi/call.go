@@ -54,13 +54,13 @@ func withBody[In, Out any](answer func(*request, In) (Out, error)) call {
 	return c
 }
 
-// writes makes a call of a function that answers by itself.
-func writes(media string, answer func(*request) error) call {
+// answersAs makes a call of a function that answers by itself.
+func answersAs(media string, answer func(*request) error) call {
 	return call{run: func(r *request) (any, error) { return nil, answer(r) }, media: media}
 }
 
 func streams(answer func(*request) error, sent events) call {
-	c := writes(eventStream, answer)
+	c := answersAs(eventStream, answer)
 	c.events = sent
 	return c
 }

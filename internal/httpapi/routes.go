@@ -57,18 +57,18 @@ func (s *server) routes() []route {
 			streams(s.threadEvents, events{"snapshot": update{}, "change": update{}, "end": client.Summary{}, "gone": errorBody{}}).
 				takes(parameter{"until", "string", "With stopped, end at any status but running"}, last)},
 		{"GET", thread + "/result", read, "getResult", "A completed thread's result", gives(s.result)},
-		{"GET", thread + "/source", read, "getSource", "The pinned workflow file or script", writes(plainText, s.source)},
+		{"GET", thread + "/source", read, "getSource", "The pinned workflow file or script", answersAs(plainText, s.source)},
 		{"GET", thread + "/messages", read, "listMessages", "A part of the chain, with long texts cut", gives(s.messages).
 			takes(parameter{"from", "integer", "The index of the first"}, limit)},
 		{"GET", thread + "/messages/{n}", read, "getMessage", "A whole message; 0 is the prompt", gives(s.message)},
 		{"GET", thread + "/steps/{n}", read, "getStep", "A step, with what it was given and its attempts", gives(s.step)},
 		{"GET", thread + "/steps/{n}/transcript", read, "getTranscript", "A page of a step's transcript", gives(s.transcript).
 			takes(parameter{"from", "string", "The next of the page before"})},
-		{"GET", thread + "/changes", read, "getChanges", "A diff of the thread's files", writes(plainText, s.changes).
+		{"GET", thread + "/changes", read, "getChanges", "A diff of the thread's files", answersAs(plainText, s.changes).
 			takes(at, parameter{"step", "integer", "Only what this step changed"}, parameter{"attempt", "integer", "Only this attempt of the step"},
 				parameter{"stat", "boolean", "Give counts of lines in place of the diff"})},
 		{"GET", thread + "/graph", read, "getGraph", "The workflow's routes", gives(s.graph)},
-		{"GET", thread + "/export", read, "exportThread", "The thread as a file to import", writes(jsonLines, s.export)},
+		{"GET", thread + "/export", read, "exportThread", "The thread as a file to import", answersAs(jsonLines, s.export)},
 
 		{"POST", thread + "/answer", answer, "answer", "Answer a question; safe to retry with a step", withBody(s.answer)},
 		{"POST", thread + "/send", answer, "send", "Send an event; safe to retry with a key", withBody(s.send)},

@@ -1,0 +1,5 @@
+export type { Answer, CallOptions, Event, Filter, Fork, Start } from './client.js'
+export { Client } from './client.js'
+export type { ClientOptions } from './transport.js'
+export { RondoError } from './transport.js'
+export type * from './types.js'
