@@ -14,6 +14,9 @@ import (
 func (c *Client) Export(ctx context.Context, id string, to io.Writer) error {
 	log, state, err := c.wholeLog(ctx, id)
 	if err == nil {
+		err = c.addCallersFiles(ctx, log)
+	}
+	if err == nil {
 		err = c.addChildren(ctx, log, state)
 	}
 	if err != nil {
@@ -21,6 +24,23 @@ func (c *Client) Export(ctx context.Context, id string, to io.Writer) error {
 	}
 	c.dropDamagedTranscripts(ctx, log)
 	return export.Write(ctx, to, log)
+}
+
+// addCallersFiles puts into a child's start the files that it only names, since the export lacks its caller.
+func (c *Client) addCallersFiles(ctx context.Context, log *export.Log) error {
+	w := log.Start().Workspace
+	if w == nil || w.Thread == "" {
+		return nil
+	}
+	files, err := c.store.ReadFiles(ctx, log.ID)
+	if err != nil {
+		return err
+	}
+	w.Base, w.Changes, log.Fetch = files.Base, files.Changes[:files.Inherited], files.Fetch
+	for _, change := range w.Changes {
+		change.Paths = nil // They could make the record too large, and only the caller's moderator reads them.
+	}
+	return nil
 }
 
 // wholeLog reads a thread to make a copy of, which must not pass for whole if it is not.

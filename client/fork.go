@@ -312,7 +312,7 @@ func (f *fork) create(tx *thread.Tx) {
 		tx.Last.Timestamp = r.message.Timestamp
 	}
 	if f.With == nil {
-		_ = tx.Repin(nil, f.parent.Repinned()) // A new thread with no open step takes any.
+		_ = tx.Repin(nil, nil, f.parent.Repinned()) // A new thread with no open step takes any.
 	}
 }
 
@@ -354,6 +354,6 @@ func (f *fork) offer(tx *thread.Tx) {
 	}
 	// A call with no result keeps its place, so that it takes no equal call's.
 	for _, step := range slices.Sorted(maps.Keys(f.calls)) {
-		tx.Offer(schemas.Kept{Key: thread.CallKey(f.calls[step]), Step: step, After: f.calls[step].After, Missing: true})
+		tx.Offer(schemas.Kept{Key: thread.CallKey(f.calls[step]), Step: step, After: f.calls[step].After, Missing: true, Conflict: f.files.lost[step]})
 	}
 }

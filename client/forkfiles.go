@@ -15,6 +15,8 @@ type forkFiles struct {
 	// finished and held are by step: the change that came with its result, and the result that waited for a merge.
 	finished map[int]*schemas.Change
 	held     map[int]*schemas.Kept
+	// lost has the steps that failed with a conflict.
+	lost map[int]bool
 }
 
 // planFiles gives a fork first files of its own, even if its parent found them late or had them from a caller.
@@ -29,7 +31,7 @@ func (c *Client) planFiles(ctx context.Context, f *fork) error {
 	f.start.Workspace, f.log.Fetch = &schemas.Workspace{Offered: files.Workspace.Offered, Base: files.Base}, files.Fetch
 	f.files = forkFiles{
 		inherited: files.Changes[:files.Inherited],
-		byRound:   map[int][]*schemas.Change{}, finished: map[int]*schemas.Change{}, held: map[int]*schemas.Kept{},
+		byRound:   map[int][]*schemas.Change{}, finished: map[int]*schemas.Change{}, held: map[int]*schemas.Kept{}, lost: map[int]bool{},
 	}
 	round := 1
 	for e := range f.log.Events {
@@ -39,6 +41,7 @@ func (c *Client) planFiles(ctx context.Context, f *fork) error {
 		case e.Type == schemas.StepNoted:
 		case e.Attempt != nil && e.Attempt.Outcome.UsesAttempt(), e.Type == schemas.StepCancelled:
 			delete(f.files.held, e.Step)
+			f.files.lost[e.Step] = e.Attempt != nil && e.Attempt.Failure == schemas.FailureConflict
 		case e.Change != nil && e.Step != 0:
 			f.files.byRound[round], f.files.finished[e.Step] = append(f.files.byRound[round], e.Change), e.Change
 		}

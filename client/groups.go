@@ -34,6 +34,8 @@ func (h *history) addValues(ctx context.Context, e *schemas.Event) (err error) {
 		h.ending = e.Stop.Status
 	case e.Start != nil && e.Start.Kind.Moderated():
 		h.inputs, err = h.fetchJSON(ctx, e.Start.Args)
+	case e.Inputs != nil:
+		h.inputs, err = h.fetchJSON(ctx, *e.Inputs)
 	case e.Type == schemas.ThreadStopped && e.Stop.Status.Finished():
 		h.ending = ""
 		h.output, err = h.fetchJSON(ctx, e.Stop.Output)

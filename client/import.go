@@ -95,8 +95,13 @@ func (c *Client) importRest(ctx context.Context, log *export.Log) error {
 	return nil
 }
 
-// fingerprint is the same for an event wherever its Blobs are kept.
+// fingerprint is the same for an event wherever its Blobs, or a child's first files, are kept.
 func fingerprint(e *schemas.Event) [sha256.Size]byte {
+	if e.Start != nil && e.Start.Workspace != nil && e.Start.Workspace.Thread != "" {
+		w := e.Start.Workspace
+		defer func(was schemas.Workspace) { *w = was }(*w)
+		w.Base, w.Changes = nil, nil
+	}
 	blobs := e.Blobs()
 	for _, blob := range blobs {
 		defer func(was schemas.Blob) { *blob = was }(*blob)

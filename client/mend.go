@@ -116,7 +116,7 @@ func (c *Client) mendRoles(ctx context.Context, tx *thread.Tx, w *Workflow) erro
 			calls = append(calls, m.call())
 		}
 		if pin == nil {
-			return tx.Repin(nil, calls)
+			return tx.Repin(nil, nil, calls)
 		}
 		mended := *pin
 		mended.Mended = append(slices.DeleteFunc(slices.Clone(pin.Mended), func(old schemas.Call) bool {

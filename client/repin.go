@@ -43,7 +43,6 @@ func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, 
 			if !ok {
 				return thread.Refuse("%s has no role %q, for which thread %s has a step open; put the role back, or fork the thread", w.Path, role, id)
 			}
-			call.Inputs = w.File.CompletedInputs(&schemas.Facts{Inputs: json.RawMessage(inputs)})
 			// A minimal worker claims nothing, so it would be given its step a second time.
 			if calls = append(calls, call); call.Runs != "" {
 				stale = append(stale, slices.DeleteFunc(tx.InFlight(), func(dispatch int) bool { return tx.Role(dispatch) != role })...)
@@ -51,7 +50,10 @@ func (c *Client) Repin(ctx context.Context, id string, w Workflow) (moved bool, 
 		}
 		moved = true
 		w.Includes(tx)
-		return tx.Repin(&source, calls)
+		if completed := w.File.CompletedInputs(&schemas.Facts{Inputs: json.RawMessage(inputs)}); !completed.IsZero() {
+			return tx.Repin(&source, &completed, calls)
+		}
+		return tx.Repin(&source, nil, calls)
 	})
 	if err != nil {
 		return false, err

@@ -101,9 +101,8 @@ func (j *job) request() (*Request, error) {
 		return nil, workflow.Misconfigured(fmt.Errorf("nothing in this process serves role %q", j.signal.Role))
 	}
 	w, sig := j.w, &j.signal
-	prompt, schema, options, draft := sig.Prompt, sig.Schema, sig.Options, sig.Draft
-	inputs, item, values := sig.Inputs, sig.Item, sig.Values
-	if err := w.store.Fill(j.ctx, sig.Thread, &prompt, &schema, &options, &draft, &inputs, &item, &values); err != nil {
+	prompt, schema, options, draft, item := sig.Prompt, sig.Schema, sig.Options, sig.Draft, sig.Item
+	if err := w.store.Fill(j.ctx, sig.Thread, &prompt, &schema, &options, &draft, &item); err != nil {
 		return nil, err
 	}
 	if sig.Runs == "" { // The step was opened with no word of what plays it.
@@ -121,12 +120,14 @@ func (j *job) request() (*Request, error) {
 	if schema.Text != "" {
 		req.Schema = json.RawMessage(schema.Text)
 	}
-	req.Inputs, req.Values = json.RawMessage(cmp.Or(inputs.Text, "{}")), json.RawMessage(values.Text)
 	if item.Text != "" {
 		req.Item, req.Index = json.RawMessage(item.Text), sig.Index
 	}
 	var err error
-	if sig.Last != nil {
+	if req.Inputs, err = w.values.of(j.ctx, sig.Thread, cmp.Or(sig.Inputs, schemas.Inline("{}"))); err != nil {
+		return nil, err
+	}
+	if req.Values, err = w.values.of(j.ctx, sig.Thread, sig.Values); err == nil && sig.Last != nil {
 		var chain []workflow.Message
 		chain, err = w.chains.of(j.ctx, sig)
 		req.give(chain, sig)

@@ -56,6 +56,7 @@ type Worker struct {
 	log    *slog.Logger
 	name   string
 	chains *chains
+	values *values
 	gate   *pool.Gate
 	copies *copies
 	ready  chan struct{}
@@ -106,7 +107,7 @@ func New(b *bus.Bus, opts Options) *Worker {
 		bus: b, store: store.New(b), queue: queue.New(b), opts: opts, log: b.Logger(), name: queue.NewName(), ready: make(chan struct{}),
 		handlers: map[address]served{}, jobs: map[dispatchID]*job{}, logs: map[string]*logWatch{},
 	}
-	w.chains, w.keys = newChains(w.store), secret.Known()
+	w.chains, w.values, w.keys = newChains(w.store), newValues(w.store), secret.Known()
 	w.copies, w.setups = newCopies(w.store, opts.StateDir), map[string]Setup{}
 	w.roles, w.abort = context.WithCancelCause(context.Background())
 	w.work, w.stopWork = context.WithCancel(context.Background())

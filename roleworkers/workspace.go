@@ -123,7 +123,7 @@ func (j *job) findFirstFiles(req *Request) (resp Response, err error) {
 	case err == nil:
 		return resp, nil
 	case !errors.Is(err, workspace.ErrNoCheckout):
-		return resp, notTheRoles(err)
+		return resp, workspaceFault(err)
 	case j.signal.Files.Optional:
 		return j.call(req)
 	}
@@ -142,7 +142,7 @@ func (j *job) adoptFirstFiles(child string) error {
 	for _, part := range base.Blobs() {
 		data, err := files.Fetch(j.ctx, *part)
 		if err != nil {
-			return notTheRoles(err)
+			return workspaceFault(err)
 		}
 		*part = schemas.Inline(data)
 	}
@@ -153,7 +153,7 @@ func (j *job) adoptFirstFiles(child string) error {
 // readFiles picks files from a thread's log. They wait for a bus that is down.
 func (j *job) readFiles(thread string, until uint64, pick func(*store.FileLog) (workspace.Files, error)) (files workspace.Files, err error) {
 	var log *store.FileLog
-	err = j.patiently(func() (err error) {
+	err = j.whileBusIsDown(func() (err error) {
 		log, err = j.w.copies.read(j.ctx, thread, until)
 		return err
 	})
@@ -162,16 +162,17 @@ func (j *job) readFiles(thread string, until uint64, pick func(*store.FileLog) (
 	}
 	fetch := files.Fetch
 	files.Fetch = func(ctx context.Context, blob schemas.Blob) (part string, err error) {
-		err = j.patiently(func() (err error) {
+		err = j.whileBusIsDown(func() (err error) {
 			part, err = fetch(ctx, blob)
 			return err
 		})
 		return part, err
 	}
-	return files, notTheRoles(err)
+	return files, workspaceFault(err)
 }
 
-func (j *job) patiently(op func() error) error {
+// whileBusIsDown repeats op for as long as that is why it fails.
+func (j *job) whileBusIsDown(op func() error) error {
 	for ; ; time.Sleep(100 * time.Millisecond) {
 		if err := op(); !errors.Is(err, bus.ErrUnavailable) || j.ctx.Err() != nil || j.w.bus.Conn().IsClosed() {
 			return err
@@ -179,8 +180,8 @@ func (j *job) patiently(op func() error) error {
 	}
 }
 
-// notTheRoles marks a fault of the workspace, so that it stops the thread and uses no attempt.
-func notTheRoles(err error) error {
+// workspaceFault marks an error as no fault of the role, so that it stops the thread and uses no attempt.
+func workspaceFault(err error) error {
 	if _, marked := errors.AsType[*workflow.Error](err); err == nil || marked {
 		return err
 	}
@@ -207,7 +208,7 @@ func (j *job) merge(cache workspace.Cache, ours workspace.Files) (err error) {
 		return fmt.Errorf("%w; its work is kept: rondo changes %s", err, see)
 	}
 	j.files.merged = err == nil
-	return notTheRoles(err)
+	return workspaceFault(err)
 }
 
 func (j *job) callInCopy(req *Request, cache workspace.Cache, from workspace.Files) (resp Response, err error) {
@@ -217,15 +218,15 @@ func (j *job) callInCopy(req *Request, cache workspace.Cache, from workspace.Fil
 		draft = new(*draft)
 		draft.Branch = ""
 		if begin, err = from.With(draft); err != nil {
-			return resp, notTheRoles(err)
+			return resp, workspaceFault(err)
 		}
 	}
 	setup := j.w.setups[j.w.handlers[j.at].workflow]
-	work, err := cache.Open(j.ctx, j.id.thread, begin, workspace.Setup{Argv: setup.Argv, Run: func(ctx context.Context, _ []string, dir string) error {
+	work, err := cache.Open(j.ctx, j.id.thread, begin, workspace.Setup{Argv: setup.Argv, Run: func(ctx context.Context, dir string) error {
 		return setup.Run(ctx, dir, req.Output)
 	}})
 	if j.w.copies.note(j.id.thread); err != nil {
-		return resp, notTheRoles(err)
+		return resp, workspaceFault(err)
 	}
 	defer func() {
 		if j.leftRunning == nil {
@@ -253,7 +254,7 @@ func (j *job) callInCopy(req *Request, cache workspace.Cache, from workspace.Fil
 	if unrecorded != nil {
 		resp.Draft = "" // Without its edits it is no answer.
 		if err == nil {
-			return resp, notTheRoles(unrecorded)
+			return resp, workspaceFault(unrecorded)
 		}
 		resp.Logs = append(resp.Logs, fmt.Sprintf("[warn] step %d: the edits of this attempt are not recorded: %v", req.Number, unrecorded))
 	}

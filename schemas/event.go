@@ -33,7 +33,7 @@ const (
 	// ThreadResumed sets the thread running again. Limits, Route.
 	ThreadResumed EventType = "thread_resumed"
 	// ThreadRepinned moves the thread to a mended file. Source, if it is set, replaces
-	// the pinned file; each of Calls replaces what that file asks of one role.
+	// the pinned file, and Inputs the thread's; each of Calls replaces what that file asks of one role.
 	ThreadRepinned EventType = "thread_repinned"
 	// ThreadDeleted is a tombstone: the thread's data is being removed.
 	ThreadDeleted EventType = "thread_deleted"
@@ -159,6 +159,7 @@ type Event struct {
 	// Change comes with a step's result, and is the next change to the thread's files.
 	Change *Change `json:"change,omitempty"`
 
+	Inputs *Blob    `json:"inputs,omitempty"`
 	Result *Message `json:"result,omitempty"`
 	Sent   *Sent    `json:"sent,omitempty"`
 	Pinned *Pinned  `json:"pinned,omitempty"`
@@ -199,6 +200,9 @@ func (e *Event) Blobs() []*Blob {
 	}
 	if e.Stop != nil {
 		all = append(all, &e.Stop.Result, &e.Stop.Output)
+	}
+	if e.Inputs != nil {
+		all = append(all, e.Inputs)
 	}
 	if e.Result != nil {
 		all = append(all, &e.Result.Content, &e.Result.Meta)

@@ -228,8 +228,10 @@ type Kept struct {
 	After int `json:"after,omitempty"`
 	// Missing says that the call has no result. The call that takes its place is run.
 	Missing bool `json:"missing,omitempty"`
-	Content Blob `json:"content,omitempty,omitzero"`
-	Meta    Blob `json:"meta,omitempty,omitzero"`
+	// Conflict says that it has none because it lost a conflict, so it is run on the newest files.
+	Conflict bool `json:"conflict,omitempty"`
+	Content  Blob `json:"content,omitempty,omitzero"`
+	Meta     Blob `json:"meta,omitempty,omitzero"`
 	// Change is what the call did to the files, and Merged what a merge made of that.
 	Change *Change `json:"change,omitempty"`
 	Merged *Change `json:"merged,omitempty"`

@@ -10,9 +10,11 @@ type Workspace struct {
 	Offered bool `json:"offered,omitempty"`
 	// Base is the first files. Without it or Thread, a FilesFound event brings them.
 	Base *Base `json:"base,omitempty"`
-	// Thread, for a child, is its parent, and Files names the parent's files that it begins with.
+	// Thread, for a child, is its caller, and Files names the caller's files that it begins with.
 	Thread string `json:"thread,omitempty"`
 	Files  string `json:"files,omitempty"`
+	// Changes, with Base, are those files, in a child that was exported without its caller.
+	Changes []*Change `json:"changes,omitempty"`
 }
 
 // A Base is a thread's first files.
@@ -156,6 +158,9 @@ func (e *Event) packs() []*Blob {
 	all := append(e.Base.Blobs(), e.Change.Blobs()...)
 	if e.Start != nil && e.Start.Workspace != nil {
 		all = append(all, e.Start.Workspace.Base.Blobs()...)
+		for _, c := range e.Start.Workspace.Changes {
+			all = append(all, c.Blobs()...)
+		}
 	}
 	if e.Attempt != nil {
 		all = append(all, e.Attempt.Change.Blobs()...)

@@ -28,6 +28,7 @@ type FileLog struct {
 	id    string
 	seq   uint64
 	roles []string // by step
+	name  string   // of the newest files
 }
 
 // An Edit is what one run of a step did to the files.
@@ -49,10 +50,14 @@ func (s *Store) ReadFiles(ctx context.Context, id string) (*FileLog, error) {
 
 // ReadMoreFiles is ReadFiles that goes on from an earlier answer, if there is one. Until is as in ReadTo.
 func (s *Store) ReadMoreFiles(ctx context.Context, id string, earlier *FileLog, until uint64) (*FileLog, error) {
-	return s.readFiles(ctx, id, earlier, until, 0)
+	return s.readFiles(ctx, id, earlier, until, "", 0)
 }
 
-func (s *Store) readFiles(ctx context.Context, id string, earlier *FileLog, until uint64, depth int) (*FileLog, error) {
+var errFilesFound = errors.New("the files are found")
+
+// readFiles stops at the files with the wanted name, if one is given. So each child of a long list
+// does not read what its caller has recorded of the earlier ones.
+func (s *Store) readFiles(ctx context.Context, id string, earlier *FileLog, until uint64, wanted string, depth int) (*FileLog, error) {
 	l := *cmp.Or(earlier, &FileLog{id: id})
 	if until != 0 && until <= l.seq {
 		return earlier, nil
@@ -64,17 +69,23 @@ func (s *Store) readFiles(ctx context.Context, id string, earlier *FileLog, unti
 			case e.Type == schemas.ThreadDeleted:
 				return notFound(id)
 			case e.Start != nil: // Also of a thread that was removed and imported again.
-				l = FileLog{id: id, Workspace: e.Start.Workspace}
+				l = FileLog{id: id, name: schemas.FirstFiles, Workspace: e.Start.Workspace}
 				if err := s.beginFiles(ctx, &l, depth); err != nil {
 					return err
 				}
 			default:
 				l.add(e)
 			}
+			if l.Base != nil && l.name == wanted {
+				return errFilesFound
+			}
 		}
 		l.seq = rec.Seq
 		return nil
 	})
+	if errors.Is(err, errFilesFound) {
+		return &l, nil
+	}
 	return &l, err
 }
 
@@ -82,16 +93,17 @@ func (s *Store) readFiles(ctx context.Context, id string, earlier *FileLog, unti
 func (s *Store) beginFiles(ctx context.Context, l *FileLog, depth int) error {
 	id, w := l.id, l.Workspace
 	l.Fetch = func(ctx context.Context, blob schemas.Blob) (string, error) { return s.Fetch(ctx, id, blob) }
-	switch {
-	case w == nil:
+	if w == nil {
 		return nil
-	case w.Thread == "":
-		l.Base = w.Base
+	}
+	switch l.name = cmp.Or(w.Files, l.name); {
+	case w.Thread == "" || w.Base != nil:
+		l.Base, l.Changes, l.Inherited = w.Base, slices.Clip(w.Changes), len(w.Changes)
 		return nil
 	case depth > schemas.MaxNesting:
 		return fmt.Errorf("thread %s has more than %d callers", id, schemas.MaxNesting)
 	}
-	caller, err := s.readFiles(ctx, w.Thread, nil, 0, depth+1)
+	caller, err := s.readFiles(ctx, w.Thread, nil, 0, w.Files, depth+1)
 	if err != nil {
 		// With %w, the child itself would be taken for missing.
 		if errors.Is(err, ErrNotFound) {
@@ -136,6 +148,7 @@ func (l *FileLog) add(e *schemas.Event) {
 		}
 		l.Edits = append(l.Edits, made)
 	}
+	l.name = schemas.FilesAfter(l.name, e.Change)
 	switch c := e.Change; {
 	case c == nil:
 	case c.Branch != "":

@@ -79,6 +79,7 @@ func TestAWorkerServesAFilesChildrenAndRepinMovesThem(t *testing.T) {
 	thread := s.thread(0, "watch", id)
 	s.equal(strings.Count(thread.Messages[1].Content, "new"), 2)
 	s.contains(thread.Result.Text, `"inputs":{"added":7,`)
+	s.contains(string(thread.Inputs), `"added"`)
 	s.contains(s.text("watch", s.text("fork", id, "--at", "1", "--with", "new/parent.yaml")), `"inputs":{"added":7,`)
 	s.rondo(0, "replay", id)
 }

@@ -129,7 +129,7 @@ func TestCallsThatRunAtOnceAreMergedOrConflict(t *testing.T) {
 	// Only the call that failed and the one that differs run again.
 	fork := repo.thread(0, "fork", thread.ID, "--with", script("tail -n1 notes"))
 	s.equal(s.ran(), []string{clash, "tail -n1 notes"})
-	s.equal(words(fork), "[. false,false,true,false twenty]")
+	s.equal(words(fork), "[. false,false,false,false twenty]") // It began from the newest files, so it has no conflict.
 	s.equal(repo.sh("git ls-tree --name-only $(rondo checkout "+fork.ID+" --step 5) aside"), "aside")
 }
 
@@ -166,6 +166,17 @@ func TestMembersAndChildrenShareOneWorkspace(t *testing.T) {
 	got := strings.Replace(fmt.Sprint(words(repo.thread(0, "resume", thread.ID))), "-b-a", "-a-b", 1)
 	s.equal(got, "[1-child 2-child 10-a-b 20-child]")
 	s.text("replay", thread.ID)
+
+	// A child's export needs nothing of its caller, and agrees with the caller's.
+	child := thread.Steps[2].Child
+	alone, whole := s.write("child.jsonl", s.text("export", child)), s.write("all.jsonl", s.text("export", thread.ID))
+	s.text("import", alone)
+	far := s.machine("far")
+	far.env = append(far.env, "RONDO_DATA="+s.path("far-data"))
+	far.text("import", alone)
+	s.contains(far.text("changes", child), "+1-child")
+	s.equal(far.thread(0, "fork", child, "--at", "0", "--with", s.path("child.yaml")).Steps[0].Changes.Paths, "[notes]")
+	far.text("import", whole)
 
 	fork := repo.thread(1, "fork", thread.ID, "--at", "2")
 	s.text("rm", thread.ID)

@@ -67,7 +67,7 @@ func (r Repo) scan(ctx context.Context) (e Edits, repos []string, err error) {
 		return err
 	})
 	err = both.Wait()
-	for _, d := range ParseRaw(tracked) {
+	for _, d := range parseRaw(tracked) {
 		switch {
 		case strings.Trim(d.Mode, "0") == "":
 			e.Removed = append(e.Removed, d.Path)
@@ -126,8 +126,8 @@ func (r Repo) Stage(ctx context.Context, e Edits) (warnings string, err error) {
 // A Delta is one path that differs. A mode of zeros means that the path is not on that side.
 type Delta struct{ OldMode, Mode, OldID, ID, Path string }
 
-// ParseRaw reads a diff that was asked for with --raw -z.
-func ParseRaw(out string) (all []Delta) {
+// parseRaw reads a diff that was asked for with --raw -z.
+func parseRaw(out string) (all []Delta) {
 	for fields := Split(out); len(fields) >= 2; fields = fields[2:] {
 		if f := strings.Fields(strings.TrimPrefix(fields[0], ":")); len(f) >= 4 {
 			all = append(all, Delta{f[0], f[1], f[2], f[3], fields[1]})
@@ -139,7 +139,7 @@ func ParseRaw(out string) (all []Delta) {
 // Deltas compares two commits or trees.
 func (r Repo) Deltas(ctx context.Context, from, to string) ([]Delta, error) {
 	out, err := r.Run(ctx, "diff-tree", "-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none", from, to)
-	return ParseRaw(out), err
+	return parseRaw(out), err
 }
 
 // An Entry is one path of an index.

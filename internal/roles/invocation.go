@@ -1,6 +1,7 @@
 package roles
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -28,21 +29,31 @@ const maxVariable = 128 << 10
 var (
 	envMark = regexp.MustCompile(`\$\{env\.(\w+)\}`)
 	// memos keep the items of an each from decoding the same long list again and again.
-	memos = sync.Pool{New: func() any { return map[string]any{} }}
+	memos = sync.Pool{New: func() any { return &memo{facts: schemas.Facts{Memo: map[string]any{}}} }}
 )
+
+// A memo has the facts that were last made of a request's values.
+type memo struct {
+	values json.RawMessage
+	facts  schemas.Facts
+}
 
 // invocation fills in this worker's own file from the values of a request.
 func invocation(f *file.File, role string, req *roleworkers.Request) (in file.Invocation, err error) {
-	facts := &schemas.Facts{Round: req.Round, MaxRounds: req.MaxRounds, Inputs: req.Inputs, Item: req.Item, Index: req.Index}
-	facts.Memo, _ = memos.Get().(map[string]any)
-	defer memos.Put(facts.Memo)
-	if len(req.Values) > 0 {
-		err = json.Unmarshal(req.Values, facts)
+	m, _ := memos.Get().(*memo)
+	defer memos.Put(m)
+	if !bytes.Equal(m.values, req.Values) {
+		facts := schemas.Facts{Memo: m.facts.Memo}
+		if len(req.Values) > 0 {
+			if err := json.Unmarshal(req.Values, &facts); err != nil {
+				return in, workflow.Permanent(err)
+			}
+		}
+		m.values, m.facts = req.Values, facts
 	}
-	if err == nil {
-		in, err = f.Invocation(role, facts)
-	}
-	if err != nil {
+	facts := m.facts
+	facts.Round, facts.MaxRounds, facts.Inputs, facts.Item, facts.Index = req.Round, req.MaxRounds, req.Inputs, req.Item, req.Index
+	if in, err = f.Invocation(role, &facts); err != nil {
 		return in, workflow.Permanent(err)
 	}
 	return in, nil

@@ -185,7 +185,7 @@ func (s *State) applyOpened(e *schemas.Event) error {
 		s.current = st
 	}
 	st.files.from = s.filesAtOpening(st)
-	s.kept.match(e.Step, e.Call)
+	s.kept.match(st)
 	s.countStub(st)
 	s.steps++
 	if s.admit(st); st.played() {

@@ -154,7 +154,7 @@ func (s *State) passPins(st *step, tx *Tx) {
 	if now, was := own.Start.Source, tx.Start.Source; now.Path != was.Path || now.Text.Hash() != was.Text.Hash() || len(own.Mended) < len(tx.repinned) {
 		source = &now
 	}
-	if err := tx.Repin(source, slices.Clone(own.Mended)); err != nil {
+	if err := tx.Repin(source, nil, slices.Clone(own.Mended)); err != nil {
 		tx.Log("[warn] " + err.Error())
 	}
 }

@@ -144,7 +144,7 @@ func (tx *Tx) Answer(number int, content, meta string) error {
 	if err != nil {
 		return Refuse("step %d goes on waiting: %v", number, err)
 	}
-	tx.finish(st, checkedContent, checkedMeta, 0, nil)
+	tx.finish(st, checkedContent, checkedMeta)
 	return nil
 }
 

@@ -20,9 +20,6 @@ type ending struct {
 // finally role has run.
 func (s *State) Ending() bool { return s.ending != nil }
 
-// HasFinally reports whether a role runs when the thread finishes.
-func (s *State) HasFinally() bool { return s.finally != "" }
-
 // frozen reports whether the step must wait for the end of an ending.
 func (s *State) frozen(st *step) bool { return s.ending != nil && !st.tidies }
 

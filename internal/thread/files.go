@@ -40,7 +40,7 @@ type stepFiles struct {
 	draft *schemas.Change
 	// finding says that a dispatch was issued before the first files were known.
 	finding bool
-	// lost says that its last result lost a conflict.
+	// lost says that its last result, or in a fork that of the same call of the parent, lost a conflict.
 	lost bool
 }
 
@@ -52,6 +52,9 @@ func (s *State) applyFiles(e *schemas.Event) error {
 	f := &s.files
 	if e.Start != nil && e.Start.Workspace != nil {
 		w := e.Start.Workspace
+		if slices.Contains(w.Changes, nil) {
+			return errors.New("a field is missing")
+		}
 		f.name, f.found = cmp.Or(w.Files, schemas.FirstFiles), w.Base != nil || w.Thread != ""
 	}
 	switch {
@@ -109,6 +112,8 @@ func (s *State) applyStepFiles(st *step, e *schemas.Event) {
 			st.files.from = f.name
 		}
 		st.files.finding = !f.found
+	case e.Type == schemas.ChildStarted && st.files.lost:
+		st.files.from = f.name
 	case e.Type == schemas.StepNoted:
 	case e.Message != nil, e.Result != nil, e.Type == schemas.StepFailed, e.Type == schemas.StepCancelled, a.Outcome.UsesAttempt():
 		st.files.lost = st.files.lost || st.files.held != nil && a.Failure == schemas.FailureConflict

@@ -176,7 +176,7 @@ func (tx *Tx) finishGroup(st *step) {
 		tx.fail(st, &schemas.Attempt{Outcome: schemas.OutcomePermanent, Error: err.Error()})
 		return
 	}
-	tx.finish(st, schemas.Inline(text.Valid(content)), schemas.Inline(text.ValidJSON(meta)), 0, nil)
+	tx.finish(st, schemas.Inline(text.Valid(content)), schemas.Inline(text.ValidJSON(meta)))
 }
 
 // groupFailure names the first members that failed. Its kind is theirs, if they agree.

@@ -54,7 +54,7 @@ func (tx *Tx) Offer(kept schemas.Kept) {
 func (tx *Tx) Inherit(call schemas.Call, content, meta schemas.Blob, changes ...*schemas.Change) {
 	tx.Open(call)
 	tx.InheritChanges(changes)
-	tx.finish(tx.open[tx.steps], content, meta, 0, nil)
+	tx.finish(tx.open[tx.steps], content, meta)
 }
 
 // InheritFailure is Inherit for a step whose failure a route caught.
@@ -115,17 +115,18 @@ func (k *keptCalls) add(kept *schemas.Kept) {
 
 // match gives a new step the first equal call of the parent that followed the same
 // step, or else the first equal call.
-func (k *keptCalls) match(step int, call *schemas.Call) {
+func (k *keptCalls) match(st *step) {
 	if len(k.free) == 0 {
 		return
 	}
-	key := CallKey(call)
+	step, call, key := st.number, st.call, CallKey(st.call)
 	calls := k.free[key]
 	if len(calls) == 0 {
 		return
 	}
 	after, known := k.parentStep[call.After]
 	at := max(0, slices.IndexFunc(calls, func(c keptCall) bool { return c.After == after && (known || call.After == 0) }))
+	st.files.lost = calls[at].Conflict
 	if put(&k.parentStep, step, calls[at].Step); !calls[at].Missing {
 		put(&k.ready, step, calls[at])
 	}
@@ -153,8 +154,9 @@ func (tx *Tx) useKept() bool {
 	return first != nil
 }
 
-// awaitsKept reports whether a step's kept result must wait for the merge of an earlier one.
+// awaitsKept reports whether a script's step must wait for the merge of an earlier result: because its
+// own is kept, or because it lost a conflict and is to begin from the newest files.
 func (s *State) awaitsKept(st *step) bool {
 	_, ready := s.kept.ready[st.number]
-	return ready && len(s.files.held) > 0
+	return (ready || st.files.lost && !s.Kind.Moderated()) && len(s.files.held) > 0
 }

@@ -21,8 +21,10 @@ func (s *State) taker(st *step) (queue, role string) {
 		return s.Route.Queue, st.call.Role
 	case held != nil && held.Change.Child != nil:
 		return held.Change.Child.Queue, held.Change.Child.Role
+	case st.call.Kind == schemas.RoleRemote:
+		return schemas.Escape(s.Workflow), st.call.Role
 	}
-	return QueueFor(&s.Summary, st.call.Kind), st.call.Role
+	return s.Route.Queue, st.call.Role
 }
 
 // Held returns the steps whose results wait for a merge, in the order in which those came.

@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -9,8 +10,9 @@ import (
 )
 
 // Repin moves a thread to a mended workflow file. With a source, that becomes its pinned
-// file. Each of calls is what its role is asked from now on, also in a step that is open.
-func (tx *Tx) Repin(source *schemas.Source, calls []schemas.Call) error {
+// file, and inputs, if there are any, its inputs. Each of calls is what its role is asked from
+// now on, also in a step that is open.
+func (tx *Tx) Repin(source *schemas.Source, inputs *schemas.Blob, calls []schemas.Call) error {
 	switch {
 	case tx.Absent():
 		return Refuse("thread %s no longer exists", tx.ID)
@@ -22,7 +24,7 @@ func (tx *Tx) Repin(source *schemas.Source, calls []schemas.Call) error {
 			"use: rondo fork %[3]s --with FILE", st.number, st.call.Role, tx.ID)
 	}
 	if source != nil || len(calls) > 0 {
-		tx.emit(schemas.Event{Type: schemas.ThreadRepinned, Source: source, Calls: calls})
+		tx.emit(schemas.Event{Type: schemas.ThreadRepinned, Source: source, Inputs: inputs, Calls: calls})
 	}
 	return nil
 }
@@ -107,7 +109,7 @@ func (s *State) applyRepinned(e *schemas.Event) error {
 	}
 	if e.Source != nil {
 		s.Start = new(*s.Start)
-		s.Start.Source, s.repinned = *e.Source, nil
+		s.Start.Source, s.Start.Args, s.repinned = *e.Source, *cmp.Or(e.Inputs, &s.Start.Args), nil
 	}
 	for i := range e.Calls {
 		put(&s.repinned, e.Calls[i].Role, &e.Calls[i])

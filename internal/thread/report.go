@@ -129,9 +129,9 @@ func boundTranscript(parts []schemas.Blob) []schemas.Blob {
 // that a sum cannot overflow.
 func size(b schemas.Blob) int { return min(max(len(b.Text), b.Size), schemas.MaxContent+1) }
 
-// finish gives a step its result. One that no worker reported has no dispatch and no attempt.
-func (tx *Tx) finish(st *step, content, meta schemas.Blob, dispatch int, attempt *schemas.Attempt) {
-	tx.finishWith(st, content, meta, dispatch, attempt, nil)
+// finish gives a step a result that no worker reported.
+func (tx *Tx) finish(st *step, content, meta schemas.Blob) {
+	tx.emit(tx.finished(st, content, meta))
 }
 
 // finished returns the event for a step's result, which joins the chain if the step is a round.

@@ -208,7 +208,7 @@ func (sc *scenario) do(tx *thread.Tx, c command) error {
 	case "abandon":
 		tx.Abandon(number(c.word(0)), schemas.Outcome(c.word(1)), "gone")
 	case "repin":
-		return tx.Repin(nil, []schemas.Call{{Role: c.word(0), Kind: schemas.RoleKind(c.pairs["kind"]), Prompt: schemas.Inline(c.pairs["prompt"])}})
+		return tx.Repin(nil, nil, []schemas.Call{{Role: c.word(0), Kind: schemas.RoleKind(c.pairs["kind"]), Prompt: schemas.Inline(c.pairs["prompt"])}})
 	case "answer":
 		return tx.Answer(number(c.word(0)), content, meta)
 	case "cancel":

@@ -57,11 +57,3 @@ func (s *State) queueFor(st *step) string {
 
 // Queue returns the queue that an open dispatch went to.
 func (s *State) Queue(dispatch int) string { return s.flights[dispatch].queue }
-
-// QueueFor returns the queue on which the thread signals a role of this kind.
-func QueueFor(s *Summary, kind schemas.RoleKind) string {
-	if kind == schemas.RoleRemote {
-		return schemas.Escape(s.Workflow)
-	}
-	return s.Route.Queue
-}

@@ -30,7 +30,7 @@ func (tx *Tx) serveStubs() {
 			tx.Stop(schemas.Stop{Status: schemas.Failed, Error: st.failureText("is stubbed", &schemas.Attempt{Error: err.Error()})})
 			return
 		}
-		tx.finish(st, content, meta, 0, nil)
+		tx.finish(st, content, meta)
 	}
 }
 

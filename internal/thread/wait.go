@@ -41,7 +41,7 @@ func (tx *Tx) Expire() (steps []int) {
 			st.is(schemas.RoleEvent) && tx.oldest(st.call.Event) >= 0:
 			continue
 		case st.is(schemas.RoleSleep):
-			tx.finish(st, schemas.Blob{}, schemas.Blob{}, 0, nil)
+			tx.finish(st, schemas.Blob{}, schemas.Blob{})
 		default:
 			tx.fail(st, &schemas.Attempt{
 				Outcome: schemas.OutcomeFailed, Failure: schemas.FailureTimeout,

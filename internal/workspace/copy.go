@@ -19,7 +19,7 @@ import (
 type Setup struct {
 	Argv []string
 	// Run runs it in a folder, and returns an error unless it succeeds.
-	Run func(ctx context.Context, argv []string, dir string) error
+	Run func(ctx context.Context, dir string) error
 }
 
 // A Copy is a working tree with a thread's files, held by one step.
@@ -137,7 +137,7 @@ func (w *Copy) create(ctx context.Context, setup Setup) error {
 	if err := w.prepare(ctx); err != nil || len(setup.Argv) == 0 {
 		return err
 	}
-	if err := setup.Run(ctx, setup.Argv, w.Dir); err != nil {
+	if err := setup.Run(ctx, w.Dir); err != nil {
 		if ctx.Err() != nil {
 			return err
 		}

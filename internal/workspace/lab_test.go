@@ -135,7 +135,8 @@ func (l *lab) checkout(folder, branch string) {
 }
 
 func (l *lab) useSetup(script string) {
-	l.setup = Setup{Argv: []string{"sh", "-ec", script}, Run: func(ctx context.Context, argv []string, dir string) error {
+	argv := []string{"sh", "-ec", script}
+	l.setup = Setup{Argv: argv, Run: func(ctx context.Context, dir string) error {
 		cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "LAB="+l.dir)
 		return cmd.Run()

@@ -100,7 +100,7 @@ func (f *File) fitInputs(given json.RawMessage, dropUnknown bool) (json.RawMessa
 }
 
 // CompletedInputs returns a thread's inputs with the defaults that they lack, or nothing if they
-// lack none. They lack some only in a thread that was repinned to a file with new inputs.
+// lack none. They lack some only as a thread moves to a file with new inputs, and in a child that has.
 func (f *File) CompletedInputs(facts *schemas.Facts) schemas.Blob {
 	if len(f.defaults) == 0 {
 		return schemas.Blob{}
