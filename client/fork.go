@@ -96,6 +96,8 @@ type fork struct {
 	log    *export.Log
 	parent *thread.State
 	now    int64
+	// trial is set for a backtest, whose file does not route on the last result kept.
+	trial bool
 
 	start   schemas.Start
 	prompt  schemas.Message
@@ -154,8 +156,7 @@ func (f *fork) plan(ctx context.Context) error {
 		return err
 	}
 	f.start.Key, f.start.Parent, f.start.ParentRound, f.start.Caller = "", id, at, nil
-	f.collect(at)
-	if at == 0 {
+	if f.collect(at); at == 0 || f.trial {
 		return f.replacePrompt(ctx)
 	}
 	return f.replaceResult(ctx, &f.results[at-1])

@@ -40,6 +40,9 @@ type StartOptions struct {
 	// Dialect is "claude" or "pi", for a script. The default is "pi" for one in a
 	// .pi/workflows folder, and otherwise "claude".
 	Dialect schemas.Dialect
+	// Stubs has, by role of a workflow file, the result that is given in that role's place:
+	// {"content": TEXT, "meta": OBJECT} for every call, or a list with one for each call.
+	Stubs map[string]json.RawMessage
 	// ID is the ULID to give the thread, for a caller that must note it first. The
 	// default is a new one.
 	ID string
@@ -76,6 +79,9 @@ func (c *Client) Start(ctx context.Context, w Workflow, prompt string, opts Star
 		if state, err = c.store.Load(ctx, id); err == nil {
 			err = store.RefuseDamaged(&state.Summary)
 		}
+		if err == nil && state.Stubbed != start.Stubbed {
+			err = thread.Refuse("the key %q belongs to thread %s, and only one of the two has stubs; give another key", opts.Key, id)
+		}
 	}
 	if err != nil {
 		return "", err
@@ -102,6 +108,10 @@ func newStart(w Workflow, prompt string, opts StartOptions) (schemas.Start, erro
 		return start, fmt.Errorf("there is no dialect %.40q; choose claude or pi", opts.Dialect)
 	}
 	var err error
+	if start.Stubs, err = newStubs(w, opts.Stubs); err != nil {
+		return start, err
+	}
+	start.Stubbed = len(start.Stubs) > 0
 	if start.Args, err = w.Args(prompt, opts.Args); err != nil {
 		return start, err
 	}

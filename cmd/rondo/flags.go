@@ -42,6 +42,15 @@ func positive[N int | int64](into *N) parsed {
 	}
 }
 
+func dollars(into *float64) parsed {
+	return func(s string) (err error) {
+		if *into, err = strconv.ParseFloat(strings.TrimPrefix(s, "$"), 64); err != nil || !(*into > 0) || math.IsInf(*into, 0) {
+			return errors.New("it must be a number of US dollars above zero, such as 2.50")
+		}
+		return nil
+	}
+}
+
 func duration(set func(time.Duration) error) parsed {
 	return func(s string) error {
 		d, ok := text.Duration(s)
@@ -64,12 +73,7 @@ func limitFlags(cmd *cobra.Command, l *client.Limits) {
 	f.Var(positive(&l.Concurrency), "concurrency", "run `N` of a script's agents at once (at first 8)")
 	f.Var(positive(&l.Attempts), "attempts", "try each of a script's agents `N` times (at first 1)")
 	f.Var(positive(&l.Budget), "budget", "pause after `N` output tokens")
-	f.Var(parsed(func(s string) (err error) {
-		if l.MaxCost, err = strconv.ParseFloat(strings.TrimPrefix(s, "$"), 64); err != nil || !(l.MaxCost > 0) || math.IsInf(l.MaxCost, 0) {
-			return errors.New("it must be a number of US dollars above zero, such as 2.50")
-		}
-		return nil
-	}), "max-cost", "pause when the cost reaches `USD`")
+	f.Var(dollars(&l.MaxCost), "max-cost", "pause when the cost reaches `USD`")
 	f.Var(duration(func(d time.Duration) error {
 		if l.TimeoutMs = d.Milliseconds(); l.TimeoutMs < 1 {
 			return errors.New("it must be at least 1ms")

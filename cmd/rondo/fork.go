@@ -13,7 +13,7 @@ func (a *app) forkCommand() *cobra.Command {
 	var opts client.ForkOptions
 	var round int
 	var content, meta string
-	var here bool
+	var here, yes bool
 	cmd := &cobra.Command{
 		Use:   "fork ID",
 		Short: "Go on from an earlier round in a new thread",
@@ -54,6 +54,9 @@ the services.`,
 				}
 				here = records[len(records)-1].Copied
 			}
+			if err := a.announceEffects(ctx, t, opts, over.setup.Access, yes); err != nil {
+				return err
+			}
 			return a.act(ctx, t, over, here, func(r runner.Runner) (*runner.Run, error) { return r.Fork(ctx, t, opts) })
 		},
 	}
@@ -62,6 +65,7 @@ the services.`,
 	f.StringVar(&content, "content", "", "replace the content of the last result kept, or at round 0 the prompt, by this `text` (- is standard input)")
 	f.StringVar(&meta, "meta", "", "replace the meta of the last result kept by this `JSON` or @FILE")
 	f.BoolVar(&here, "here", false, "run the fork in this process, even if its parent was left to the services")
+	f.BoolVarP(&yes, "yes", "y", false, "do not ask before finished steps that send HTTP requests or have full access run again")
 	limitFlags(cmd, &opts.Limits)
 	over.add(cmd, "pin this `FILE` to the fork in place of its parent's")
 	return cmd

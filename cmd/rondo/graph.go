@@ -14,36 +14,59 @@ import (
 )
 
 func (a *app) graphCommand() *cobra.Command {
-	return &cobra.Command{
+	var filter client.Filter
+	var weighted bool
+	cmd := &cobra.Command{
 		Use:   "graph FILE|ID",
 		Short: "Print a workflow's routes as a Mermaid flowchart",
 		Long: `Print the routes of a workflow file, or of a thread's workflow, as a Mermaid flowchart.
 With --json it prints the edges.`,
-		Example: `  rondo graph review.yaml`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			edges, err := a.graph(cmd.Context(), args[0])
+		Example: `  rondo graph review.yaml
+  rondo graph review.yaml --weighted --since 30d`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var edges []schemas.Edge
+			if filter.Workflow, edges, err = a.graph(cmd.Context(), args[0]); err != nil {
+				return err
+			} else if !weighted && filter.Since.IsZero() {
+				return a.print(edges, func() { fmt.Print(file.Mermaid(edges)) })
+			}
+			stats, err := a.stats(cmd.Context(), filter)
 			if err != nil {
 				return err
 			}
-			return a.print(edges, func() { fmt.Print(file.Mermaid(edges)) })
+			type weightedEdge struct {
+				schemas.Edge
+				Count int `json:"count"`
+			}
+			counts, all := stats.Weigh(filter.Workflow, edges), []weightedEdge{}
+			for i, edge := range edges {
+				all = append(all, weightedEdge{edge, counts[i]})
+			}
+			return a.print(all, func() { fmt.Print(file.Mermaid(edges, counts...)) })
 		},
 	}
+	cmd.Flags().BoolVar(&weighted, "weighted", false, "show how often the threads of this workflow took each route; --since implies it")
+	sinceFlag(cmd, &filter)
+	return cmd
 }
 
-func (a *app) graph(ctx context.Context, ref string) ([]schemas.Edge, error) {
+// graph returns the name and the routes of the workflow that ref means.
+func (a *app) graph(ctx context.Context, ref string) (name string, edges []schemas.Edge, err error) {
 	w, missing := client.Load(ref)
 	switch {
 	case missing == nil:
-		return w.Graph()
+		edges, err = w.Graph()
+		return w.Name, edges, err
 	case !errors.Is(missing, fs.ErrNotExist) || namesFile(ref):
-		return nil, asInput(missing)
+		return "", nil, asInput(missing)
 	}
 	t, err := a.getThread(ctx, ref)
 	switch {
 	case errors.Is(err, client.ErrNotFound):
-		return nil, badInput("%v; and %v", err, missing)
+		return "", nil, badInput("%v; and %v", err, missing)
 	case err != nil:
-		return nil, err
+		return "", nil, err
 	}
-	return a.client.Graph(ctx, t.ID)
+	edges, err = a.client.Graph(ctx, t.ID)
+	return t.Workflow, edges, err
 }

@@ -82,6 +82,7 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 	)
 	group("threads", "Threads:",
 		a.lsCommand(),
+		a.searchCommand(),
 		a.showCommand(),
 		a.eventsCommand(),
 		a.changesCommand(),
@@ -98,8 +99,11 @@ Exit codes: 0 completed, 1 failed, 2 bad usage or input, 3 paused or waiting, 13
 	)
 	group("debugging", "Debugging:",
 		a.replayCommand(),
+		a.backtestCommand(),
+		a.bisectCommand(),
 		a.forkCommand(),
 		a.diffCommand(),
+		a.statsCommand(),
 		a.graphCommand(),
 		a.exportCommand(),
 		a.importCommand(),

@@ -41,11 +41,15 @@ func role(s string) string {
 }
 
 // kept reports whether a fork took the step's result from its parent.
-func kept(st *client.Step) bool { return st.Status == client.StepDone && st.Attempts == 0 }
+func kept(st *client.Step) bool {
+	return st.Status == client.StepDone && st.Attempts == 0 && !st.Stub
+}
 
 // took words how long a step's latest attempt ran, or has run by now.
 func took(st *client.Step, now int64) string {
 	switch {
+	case st.Stub:
+		return "stub"
 	case kept(st):
 		return "kept"
 	case st.StartedAt > 0 && st.Status == client.StepRunning:
@@ -77,7 +81,7 @@ func remark(st *client.Step, now int64) string {
 }
 
 func statusOf(s *client.Summary) string {
-	why := join(", ", string(s.Reason), when(s.Status != schemas.Waiting && len(s.Questions) > 0, "waits for an answer"))
+	why := join(", ", string(s.Reason), when(s.Status != schemas.Waiting && len(s.Questions) > 0, "waits for an answer"), when(s.Stubbed, "stubbed"))
 	return line(string(s.Status) + when(why != "", " ("+why+")"))
 }
 

@@ -144,7 +144,7 @@ func (p *page) decision(d *client.Decision) {
 func Step(w io.Writer, d *client.StepDetail) {
 	var p page
 	p.field("", "step", fmt.Sprint(d.Number))
-	p.add(faint(pad("status", 9)) + tint(d.Status, line(string(d.Status))) + when(kept(&d.Step), " (kept from the parent thread)"))
+	p.add(faint(pad("status", 9)) + tint(d.Status, line(string(d.Status))) + when(kept(&d.Step), " (kept from the parent thread)") + when(d.Stub, " (a stub)"))
 	p.field("", "role", d.Role)
 	p.field("", "agent", d.Agent)
 	p.field("", "label", d.Label)

@@ -55,9 +55,10 @@ func (role Role) does() string {
 var zeroUnits = regexp.MustCompile(`([hm])(0m)?0s$`)
 
 // Mermaid draws edges as a Mermaid flowchart. Names and conditions appear only
-// as escaped labels, so they may hold any text.
-func Mermaid(edges []schemas.Edge) string {
-	var nodes, arrows strings.Builder
+// as escaped labels, so they may hold any text. If there are counts, one for each edge, they
+// give the routes their widths.
+func Mermaid(edges []schemas.Edge, counts ...int) string {
+	var nodes, arrows, widths strings.Builder
 	ids, does := map[string]string{}, map[string]string{}
 	for _, edge := range edges {
 		does[edge.To] = cmp.Or(does[edge.To], edge.Does)
@@ -84,22 +85,29 @@ func Mermaid(edges []schemas.Edge) string {
 		} else {
 			to = id(edge.To)
 		}
+		var words string
 		switch {
 		case edge.Link != "":
-			arrow = "-.-|" + label(string(edge.Link)) + "|"
+			arrow, words = "-.-", string(edge.Link)
 		case edge.Catch != "" && edge.Condition != "":
-			arrow = "-.->|" + label(fmt.Sprintf("catch %s if %s", edge.Catch, edge.Condition)) + "|"
+			arrow, words = "-.->", fmt.Sprintf("catch %s if %s", edge.Catch, edge.Condition)
 		case edge.Catch != "":
-			arrow = "-.->|" + label("catch "+string(edge.Catch)) + "|"
+			arrow, words = "-.->", "catch "+string(edge.Catch)
 		case edge.Condition != "":
-			arrow += "|" + label(edge.Condition) + "|"
-			branches[from] = true
+			words, branches[from] = edge.Condition, true
 		case branches[from]:
-			arrow += `|"else"|`
+			words = "else"
+		}
+		if len(counts) > 0 && edge.Link == "" {
+			words = fmt.Sprintf("%d× %s", counts[i], words)
+			fmt.Fprintf(&widths, "    linkStyle %d stroke-width:%dpx\n", i, 1+min(counts[i], 1)+6*counts[i]/max(slices.Max(counts), 1))
+		}
+		if words != "" {
+			arrow += "|" + label(words) + "|"
 		}
 		fmt.Fprintf(&arrows, "    %s %s %s\n", from, arrow, to)
 	}
-	return "flowchart TD\n" + nodes.String() + arrows.String()
+	return "flowchart TD\n" + nodes.String() + arrows.String() + widths.String()
 }
 
 // label writes as an entity whatever Mermaid could take for its own syntax, for

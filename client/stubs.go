@@ -1,0 +1,85 @@
+package client
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/thread"
+	"github.com/rondo/rondo/schemas"
+)
+
+// newStubs checks a start's Stubs against the roles of w.
+func newStubs(w Workflow, given map[string]json.RawMessage) (stubs []schemas.Stub, err error) {
+	size := 0
+	for _, role := range slices.Sorted(maps.Keys(given)) {
+		if err := checkRole(w, role, "a stub"); err != nil {
+			return nil, err
+		}
+		stub, err := newStub(w.Call(role), bytes.TrimSpace(given[role]))
+		if err != nil {
+			return nil, fmt.Errorf("the stub of %q: %w", role, err)
+		}
+		if size += len(text.JSON(stub)); size > schemas.MaxStubs {
+			return nil, fmt.Errorf("the stubs are %w of %d KiB together; routes read only meta, so shorten the contents", schemas.ErrLimit, schemas.MaxStubs>>10)
+		}
+		stubs = append(stubs, stub)
+	}
+	return stubs, nil
+}
+
+// checkRole refuses a role that w's file lacks.
+func checkRole(w Workflow, name, what string) error {
+	if w.File == nil {
+		return thread.Refuse("%s is for a role of a workflow file, and %s is a %s", what, w.Name, w.Kind())
+	}
+	var names []string
+	for _, role := range w.File.Roles {
+		names = append(names, role.Name)
+	}
+	if slices.Contains(names, name) {
+		return nil
+	}
+	hint := "its roles are " + text.Head(strings.Join(names, ", "), 300)
+	if near := text.Suggest(name, names); near != "" {
+		hint = fmt.Sprintf("did you mean %q?", near)
+	}
+	return thread.Refuse("%s has no role %.60q (%s)", w.Path, name, hint)
+}
+
+func newStub(call schemas.Call, given []byte) (schemas.Stub, error) {
+	stub, list := schemas.Stub{Role: call.Role, Repeat: !bytes.HasPrefix(given, []byte("["))}, []json.RawMessage{given}
+	if !stub.Repeat && (json.Unmarshal(given, &list) != nil || len(list) == 0) {
+		return stub, errors.New("a list needs a result for each call, and at least one")
+	}
+	call.Each = nil
+	checker := thread.New("")
+	checker.Kind = schemas.KindFile
+	for i, one := range list {
+		var result struct {
+			Content string
+			Meta    json.RawMessage
+		}
+		dec := json.NewDecoder(bytes.NewReader(one))
+		dec.DisallowUnknownFields()
+		var content, meta schemas.Blob
+		err := dec.Decode(&result)
+		if err != nil || one[0] != '{' {
+			err = fmt.Errorf(`%s is no result; write {"content": "TEXT", "meta": {FIELDS}}, of which either may be left out`, text.Head(string(one), 80))
+		} else {
+			content, meta, err = checker.Check(&call, result.Content, string(result.Meta))
+		}
+		if err != nil && !stub.Repeat {
+			return stub, fmt.Errorf("result %d: %w", i+1, err)
+		} else if err != nil {
+			return stub, err
+		}
+		stub.Results = append(stub.Results, schemas.StubResult{Content: content.Text, Meta: meta.Text})
+	}
+	return stub, nil
+}
