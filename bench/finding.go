@@ -52,7 +52,6 @@ func (b *bench) timeCommand(s *site, row, column string, args []string) error {
 // firstHit searches for a letter that every thread has. It also notes the memory that a search of all takes.
 func (b *bench) firstHit(s *site, column string) error {
 	cmd := s.command(b.program, "--data", s.data, "search", "--limit", "0", "x")
-	cmd.Stdout = nil
 	out, err := cmd.StdoutPipe()
 	began := time.Now()
 	if err != nil {
@@ -67,7 +66,7 @@ func (b *bench) firstHit(s *site, column string) error {
 		} else if lines == b.threads { // Each hit has two lines, so this is half-way.
 			var u usage
 			u, err = usageOf(cmd)
-			b.add("search, peak MB", column, u.peakMB)
+			b.add("search, peak MB", column, u.peak/megabyte)
 		}
 	}
 	if lines != 2*b.threads {

@@ -26,6 +26,7 @@ type bench struct {
 	self    string // this program, for its parts
 	program string // the rondo command
 	runs    int
+	threads int
 	seconds float64
 	report
 }
@@ -45,6 +46,7 @@ var cases = []benchCase{
 	{"rounds", "threads of 200 and 2,000 rounds", (*bench).rounds},
 	{"inflight", "1,000 and 10,000 threads in flight", (*bench).inFlight},
 	{"stored", "up to 100,000 finished threads: speed, memory, start-up, the first page", (*bench).stored},
+	{"finding", "ls --where, stats and search on 100,000 finished threads, beside a plain ls", (*bench).finding},
 	{"fanout", "a script's parallel of 100 and 1,000 agents, and its resume", (*bench).fanOut},
 	{"each", "a workflow file's each of 1,000 and 10,000 items", (*bench).items},
 	{"fairness", "three calls in a row, alone and beside a thread with 500, with and without a limit", (*bench).fairness},
@@ -88,6 +90,7 @@ func run() (err error) {
 	asJSON := flag.Bool("json", false, "print one JSON object")
 	flag.IntVar(&b.runs, "runs", 3, "how often to measure each side")
 	flag.Float64Var(&b.seconds, "seconds", 3, "how long a run keeps starting threads")
+	flag.IntVar(&b.threads, "threads", 100_000, "how many threads the finding case stores")
 	flag.StringVar(&b.program, "rondo", "", "the absolute `path` of the rondo command to measure (default: build it)")
 	flag.Usage = printUsage
 	flag.Parse()

@@ -171,12 +171,21 @@ func (b *Backtest) Begin(ctx context.Context) (*BacktestReport, error) {
 		b.afresh = false
 	}
 	for _, p := range b.todo { // Those that failed last time.
-		if _, err := b.c.backtestResults(b.ID).Delete(ctx, p.key()); err != nil {
+		err := b.c.backtestResults(b.ID).Update(ctx, p.key(), func(old *BacktestResult) (*BacktestResult, error) {
+			if old != nil && old.Now.Error != "" {
+				old = nil
+			}
+			return old, nil
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
 	report, err := b.save(ctx)
-	return report, cmp.Or(err, b.c.dropOldBacktests(ctx, b.stored.Workflow))
+	if err == nil {
+		err = b.c.dropOldBacktests(ctx, b.stored.Workflow)
+	}
+	return report, err
 }
 
 func (b *Backtest) save(ctx context.Context) (*BacktestReport, error) {
@@ -236,7 +245,7 @@ func (b *Backtest) Run(ctx context.Context, progress func(*BacktestReport, Backt
 			}
 		}
 	}
-	if err != nil {
+	if err != nil { // The report stays Running, as after a kill.
 		return nil, err
 	}
 	if b.stored.Status = schemas.Completed; report.Steps < report.Planned {
@@ -269,6 +278,10 @@ func (b *Backtest) trialID(p *pastStep) string {
 
 // try runs one step and stores its result. A step that cannot be run has the reason as its result.
 func (b *Backtest) try(ctx context.Context, p *pastStep, limits Limits) (BacktestResult, error) {
+	// Another process may be running the same backtest.
+	if done, err := b.c.backtestResults(b.ID).Get(ctx, p.key()); done != nil || err != nil {
+		return *cmp.Or(done, new(BacktestResult)), err
+	}
 	result, id := BacktestResult{ID: p.thread, Round: p.round, Step: p.step}, b.trialID(p)
 	result.Recorded.Meta, result.Now.Meta = json.RawMessage("{}"), json.RawMessage("{}")
 	var now *schemas.Decision
@@ -282,7 +295,9 @@ func (b *Backtest) try(ctx context.Context, p *pastStep, limits Limits) (Backtes
 	if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
 		result.Now.Error, err = err.Error(), nil
 	} else if err == nil {
-		result.Now, now, err = b.awaitTrial(ctx, id)
+		if result.Now, now, err = b.awaitTrial(ctx, id); errors.Is(err, ErrNotFound) { // That process has stored its result.
+			return b.try(ctx, p, limits)
+		}
 	}
 	if err != nil {
 		return result, err

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -218,4 +219,39 @@ func TestABacktestOfARealAgentsNewPrompt(t *testing.T) {
 	}
 	s.equal(fmt.Sprint(len(s.list()), s.sh("git status --porcelain")), fmt.Sprint(threads))
 	t.Logf("%d steps, of which %d differ, took %+v", report.Steps, len(report.Differ), report.Usage)
+}
+
+func TestABacktestOverHTTPGoesToTheWorkers(t *testing.T) {
+	s := newSandbox(t)
+	file := s.reviewFile("w.yaml", "run: [role]", "run: [role, approve=0], prompt: old")
+	id := s.thread(0, "run", file, "mend the invoice").ID
+	s.serve()
+	s.spawn("worker", file)
+	site, token, _ := strings.Cut(s.text("url", "--web"), "/?token=")
+	api := func(method, path string, body, into any) {
+		data, _ := json.Marshal(body)
+		req, err := http.NewRequestWithContext(t.Context(), method, site+"/api"+path, bytes.NewReader(data))
+		s.must(err)
+		req.Header.Set("Authorization", "Bearer "+token)
+		resp, err := http.DefaultClient.Do(req)
+		s.must(err)
+		defer resp.Body.Close()
+		s.equal(resp.StatusCode, http.StatusOK)
+		s.must(json.NewDecoder(resp.Body).Decode(into))
+	}
+	var report client.BacktestReport
+	api("POST", "/backtests", map[string]string{"role": "reviewer", "file": strings.Replace(s.sh("cat w.yaml"), "prompt: old", "prompt: new", 1)}, &report)
+	s.until("the backtest has ended", func() bool {
+		api("GET", "/backtests/"+report.ID, nil, &report)
+		return report.Status == "completed"
+	})
+	s.equal(fmt.Sprint(report.Steps, len(report.Differ), " ", s.calls()[2].Prompt), "1 0 new")
+
+	var page struct{ Threads []client.Summary }
+	var stats client.Stats
+	var effects []client.Effect
+	api("GET", "/threads?search=INVOICE&since=1h&where=last.reviewer.approved", nil, &page)
+	api("GET", "/stats?workflow=review", nil, &stats)
+	api("GET", "/threads/"+id+"/effects?at=1", nil, &effects)
+	s.equal(fmt.Sprint(page.Threads[0].Excerpt, stats.Threads, len(effects), effects[0].Step), "mend the invoice1 1 2")
 }

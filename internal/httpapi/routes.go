@@ -46,6 +46,7 @@ func (s *server) routes() []route {
 		{"GET", "/api/backtests", read, "listBacktests", "The reports of backtests, without their results", gives(s.backtests).
 			takes(parameter{"workflow", "string", "A workflow's whole name"})},
 		{"GET", "/api/backtests/{backtest}", read, "getBacktest", "A backtest's report", gives(s.backtest)},
+		{"POST", "/api/backtests", operate, "startBacktest", "Have the workers run a role's past steps again; safe to retry", withBody(s.startBacktest)},
 		{"GET", "/api/services", read, "getServices", "The moderators, workers and queues", gives(s.services)},
 		{"GET", "/api/pools", read, "listPools", "The pools", gives(s.pools)},
 		{"POST", "/api/pools/{name}", operate, "setLimit", "Set a pool's limit, or with 0 remove it", withBody(s.setLimit)},
@@ -68,6 +69,8 @@ func (s *server) routes() []route {
 			takes(at, parameter{"step", "integer", "Only what this step changed"}, parameter{"attempt", "integer", "Only this attempt of the step"},
 				parameter{"stat", "boolean", "Give counts of lines in place of the diff"})},
 		{"GET", thread + "/graph", read, "getGraph", "The workflow's routes", gives(s.graph)},
+		{"GET", thread + "/effects", read, "listEffects", "The finished steps with effects that a fork would not keep", gives(s.effects).
+			takes(parameter{"at", "integer", "How many results the fork would keep"})},
 		{"GET", thread + "/export", read, "exportThread", "The thread as a file to import", answersAs(jsonLines, s.export)},
 
 		{"POST", thread + "/answer", answer, "answer", "Answer a question; safe to retry with a step", withBody(s.answer)},

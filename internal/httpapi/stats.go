@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
@@ -25,4 +26,63 @@ func (s *server) backtest(r *request) (*client.BacktestReport, error) {
 		err = problem(http.StatusNotFound, "%v; list them with GET /api/backtests", err)
 	}
 	return report, err
+}
+
+type backtestBody struct {
+	Role         string   `json:"role"`
+	Workflow     string   `json:"workflow"`
+	File         string   `json:"file"`
+	Threads      []string `json:"threads"`
+	Limit        int      `json:"limit"`
+	Concurrency  int      `json:"concurrency"`
+	MaxCost      float64  `json:"maxCost"`
+	AllowEffects bool     `json:"allowEffects"`
+	Fresh        bool     `json:"fresh"`
+}
+
+// startBacktest answers with the report as it stands, and goes on after the request.
+func (s *server) startBacktest(r *request, body backtestBody) (*client.BacktestReport, error) {
+	ctx := r.Context()
+	with, err := s.parseSource(r, body.File, "")
+	if err == nil && (with == nil) == (body.Workflow == "") {
+		err = badInput(`give one of "workflow" (a registered workflow's name) and "file" (a workflow file's text)`)
+	} else if err == nil && with == nil {
+		with = new(client.Workflow)
+		*with, _, err = s.byName(r, body.Workflow, client.Limits{})
+	}
+	for i := 0; i < len(body.Threads) && err == nil; i++ {
+		body.Threads[i], err = s.client.Resolve(ctx, body.Threads[i])
+	}
+	if err != nil {
+		return nil, err
+	}
+	plan, err := s.client.PlanBacktest(ctx, client.BacktestOptions{
+		Role: body.Role, With: *with, Threads: body.Threads, Limit: body.Limit, Concurrency: body.Concurrency,
+		MaxCost: body.MaxCost, AllowEffects: body.AllowEffects, Fresh: body.Fresh,
+	})
+	if err != nil {
+		return nil, err
+	} else if plan.Steps+plan.Kept == 0 {
+		return nil, badInput("no finished step of %.60q was found in threads of the workflow %.60q", body.Role, with.Name)
+	}
+	report, err := plan.Begin(ctx)
+	if err == nil {
+		go func() {
+			if _, err := plan.Run(context.WithoutCancel(ctx), nil); err != nil {
+				s.log.Warn("a backtest has stopped; post it again to go on", "backtest", plan.ID, "error", err)
+			}
+		}()
+	}
+	return report, err
+}
+
+func (s *server) effects(r *request) (_ []client.Effect, err error) {
+	var opts client.ForkOptions
+	if r.URL.Query().Has("at") {
+		opts.At = new(int)
+		if *opts.At, err = r.number("at", 0); err != nil {
+			return nil, err
+		}
+	}
+	return s.client.Effects(r.Context(), r.id, opts, "")
 }

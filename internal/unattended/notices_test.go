@@ -198,6 +198,17 @@ func TestOnlyARegisteredVersionSaysWhereItsNoticesGo(t *testing.T) {
 	}
 }
 
+func TestAThreadWithStubsSendsNoNotice(t *testing.T) {
+	t.Parallel()
+	s, c := newSite(t), newChat(t)
+	w := s.register("notify: [{when: [waiting, completed], url: '" + c.URL + "'}]")
+	s.until(must(s.client.Start(s.ctx, w, "", client.StartOptions{Stubs: map[string]json.RawMessage{"boss": []byte("{}")}})), schemas.Completed)
+	waiting := s.startWaiting(w)
+	if tries := s.notices(c, 0); len(tries) != 1 || tries[0].body["thread"] != waiting {
+		t.Errorf("got %v, want one notice of %s", tries, waiting)
+	}
+}
+
 func TestNoticesBeyondAFullOutboxWaitInTheLog(t *testing.T) {
 	t.Parallel()
 	s, c := newSite(t), newChat(t)
