@@ -49,9 +49,9 @@ func (b *bench) timeCommand(s *site, row, column string, args []string) error {
 	return err
 }
 
-// firstHit searches for a letter that every thread has. It also notes the memory that a search of all takes.
+// firstHit searches for a digit that every thread has. It also notes the memory that a search of all takes.
 func (b *bench) firstHit(s *site, column string) error {
-	cmd := s.command(b.program, "--data", s.data, "search", "--limit", "0", "x")
+	cmd := s.command(b.program, "--data", s.data, "search", "--limit", "0", "1")
 	out, err := cmd.StdoutPipe()
 	began := time.Now()
 	if err != nil {
