@@ -224,7 +224,7 @@ func (s *State) wakeAt() int64 {
 // backing off keeps its place, so a rate limit slows a whole fan-out down.
 func (s *State) window() []int {
 	room := s.Limits.Concurrency - len(s.flights)
-	if s.held() {
+	if s.awaitsGrant() {
 		room = 0
 	} else if s.Limits.Concurrency == 0 { // Each group has a bound of its own.
 		room = len(s.queue)
