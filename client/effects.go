@@ -53,7 +53,7 @@ func (c *Client) Effects(ctx context.Context, id string, opts ForkOptions, acces
 		case st.Status != StepDone || st.Stub:
 		case decide.Effect(role, access) != "":
 			effects = append(effects, Effect{Thread: id, Step: st.Number, Role: st.Role, Does: decide.Effect(role, access)})
-		case role.Kind == schemas.RoleRun:
+		case role.Kind == schemas.RoleRun, role.Kind == schemas.RoleCheck:
 			effects = append(effects, Effect{Thread: id, Step: st.Number, Role: st.Role, Does: "runs a program", Program: true})
 		}
 	}

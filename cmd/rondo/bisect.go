@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -77,12 +78,12 @@ func (a *app) workspaceSetup(t *client.Thread, with *client.Workflow) []string {
 
 func bisectTest(argv []string) func(context.Context, string, client.Revision, int) (client.Verdict, error) {
 	return func(ctx context.Context, dir string, at client.Revision, left int) (client.Verdict, error) {
-		note("testing %s; about %d more to go", revision(at), left)
-		exit, err := program.Command{Argv: argv, Dir: dir, Stdout: os.Stderr, Stderr: os.Stderr}.Run(ctx)
+		note("testing %s; about %d after this", revision(at), left)
+		exit, err := program.Command{Argv: ownScript(argv, dir), Dir: dir, Stdout: os.Stderr, Stderr: os.Stderr}.Run(ctx)
 		verdict := client.Bad
 		switch {
 		case err != nil:
-			return "", badInput("cannot run the command on %s: %v; it runs in a copy of those files, so name a program outside them by its full path", revision(at), err)
+			return "", badInput("cannot run the command on %s: %v", revision(at), err)
 		case exit.Code >= exitAbort:
 			return "", errors.Join(exit.Err(argv[0]), errors.New("that ends the search; to count it as a failure, run the command by a script that exits 1"))
 		case exit.Code == 0:
@@ -93,6 +94,17 @@ func bisectTest(argv []string) func(context.Context, string, client.Revision, in
 		note("  %s (exit code %d)", verdict, exit.Code)
 		return verdict, nil
 	}
+}
+
+// ownScript lets a command's program be a file in the current folder that the copy in dir lacks,
+// such as a test that was written after the thread ran.
+func ownScript(argv []string, dir string) []string {
+	if _, err := os.Stat(filepath.Join(dir, argv[0])); err != nil && filepath.Base(argv[0]) != argv[0] {
+		if path, err := filepath.Abs(argv[0]); err == nil {
+			return append([]string{path}, argv[1:]...)
+		}
+	}
+	return argv
 }
 
 func revision(r client.Revision) string {

@@ -48,7 +48,7 @@ func (a *app) announceEffects(ctx context.Context, t *client.Thread, opts client
 		return steps
 	}
 	if len(programs) > 0 {
-		note("the fork does not keep these finished programs: %s", strings.Join(list(programs), ", "))
+		note("these finished steps ran programs, and may run again: %s", strings.Join(list(programs), ", "))
 	}
 	if len(sure) == 0 {
 		return nil

@@ -117,6 +117,9 @@ func (f *foreground) follow() error {
 		if err != nil {
 			return fmt.Errorf("%w\ngo on with: rondo resume %s", err, f.ID)
 		}
+		if t.Stubbed { // Stubs answer too fast for the progress to show it.
+			note("the way it went: %s", tui.Way(t))
+		}
 		return f.app.printOutcome(t)
 	}
 }

@@ -70,6 +70,7 @@ func TestFindingAndSummingUp(t *testing.T) {
 	s.equal(s.found("ls", "--where", "usage.costUsd > 0.15"), first)
 	s.equal(s.found("ls", "--since", "1h", "--where", "!last.reviewer.approved && status == 'paused'"), second)
 	s.equal(s.found("ls", "--where", "inputs.team == 'billing' && output.rounds == 4"), fork+" "+first)
+	s.equal(s.found("ls", "--where", "usage.costUsd * 100 + round > 20 && usage.outputTokens * 0.5 > 9"), first)
 	s.equal(s.found("ls", "--since", "2999-01-01"), "")
 	s.rondo(0, "ls", "--where", "last.reviewer.aproved").says("none has the field aproved")
 	s.rondo(2, "ls", "--where", "cost > 1").says("cost", "it may read status")
@@ -106,7 +107,7 @@ output: {built: last.build.results, ok: last.owner.ok}
 	s.equal(fmt.Sprint(thread.Stubbed, thread.Steps[0].Stub, thread.Steps[1].Stub, thread.Steps[2].Stub), "true true false true")
 	s.contains(s.text("show", thread.ID), "stubbed")
 	s.rondo(0, "replay", thread.ID)
-	s.rondo(1, append(run, `build=[{"meta": {"n": 7}}]`)...).says("this is call 2, and its list has only 1")
+	s.rondo(1, append(run, `build=[{"meta": {"n": 7}}]`)...).says("this is call 2, and its list has only 1", "the way it went: START → plan")
 	s.rondo(2, append(run, `build=[{"meta": {"n": 7}}, {"meta": {"n": "x"}}]`)...).says(`"build": result 2`, "schema")
 	s.rondo(2, append(run, `build={"n": 7}`)...).says(`"meta"`)
 	s.rondo(2, append(run, `biuld={}`)...).says(`did you mean "build"`)
@@ -179,6 +180,8 @@ func TestBisectFindsTheStep(t *testing.T) {
 	s.rondo(1, "bisect", id, "--", "false").says("already fails on the first files")
 	s.rondo(1, "bisect", id, "--", "sh", "-c", "test -e d && exit 1; test -e c && exit 125; true").says("one of:\n  step 3 (c, round 3)\n  step 4")
 	s.equal(s.sh("git status --porcelain"), "?? w.yaml")
+	s.sh("printf '#!/bin/sh\\ntest ! -e e' > later; chmod +x later")
+	s.contains(s.text("bisect", id, "--", "./later"), "after step 5")
 }
 
 // judgingModel has Claude Code read the file of its thread. Only under the new prompt does it refuse one with a TODO.

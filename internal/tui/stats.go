@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/schemas"
 )
 
 const barWidth = 12
@@ -89,4 +91,16 @@ func Hit(w io.Writer, s *client.Summary) {
 		join("  ", line(s.ID), fit(line(s.Workflow), nameWidth), tint(s.Status, statusOf(s)), faint(duration(now()-s.UpdatedAt)+" ago")),
 		"  " + line(s.Excerpt),
 	}.print(w)
+}
+
+// Way words the roles that a thread went through, in order.
+func Way(t *client.Thread) string {
+	var roles []string
+	for _, m := range t.Messages {
+		roles = append(roles, role(m.Role))
+	}
+	if t.Status == schemas.Completed {
+		roles = append(roles, "END")
+	}
+	return text.Ends(strings.Join(roles, " → "), 1<<10)
 }
