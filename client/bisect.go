@@ -37,7 +37,7 @@ type BisectOptions struct {
 	Test func(ctx context.Context, dir string, at Revision, left int) (Verdict, error)
 	// Setup is the command that prepares the copy, if any, and RunSetup runs it.
 	Setup    []string
-	RunSetup func(ctx context.Context, argv []string, dir string) error
+	RunSetup func(ctx context.Context, dir string) error
 }
 
 // Bisect finds the step after which a test first fails on a thread's files. It returns that one

@@ -45,8 +45,8 @@ higher one ends the search. Rondo's own exit code is 0 only if it found the step
 				return err
 			}
 			opts := client.BisectOptions{Test: bisectTest(args[1:]), Setup: a.workspaceSetup(t, with)}
-			opts.RunSetup = func(ctx context.Context, argv []string, dir string) error {
-				return program.Setup(argv).Run(ctx, dir, os.Stderr)
+			opts.RunSetup = func(ctx context.Context, dir string) error {
+				return program.Setup(opts.Setup).Run(ctx, dir, os.Stderr)
 			}
 			found, err := a.client.Bisect(ctx, t.ID, opts)
 			if ctx.Err() != nil {

@@ -38,6 +38,9 @@ func NewQuery(source string, variables map[string]*cel.Type) (*Query, error) {
 	if t := checked.OutputType(); t.Kind() != types.BoolKind && t.Kind() != types.DynKind {
 		return nil, fmt.Errorf("it gives %s, and not true or false; compare it with something", t)
 	}
+	if err := finishNumbers(checked.NativeRep()); err != nil {
+		return nil, err
+	}
 	q := &Query{reads: map[string]bool{}}
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		q.reads[reference.Name] = true
