@@ -6,7 +6,7 @@ inputs:
 roles:
   label: # label.py serves it.
     meta:
-      labels: string[]
+      labels: {type: array, items: {type: string}}
   maintainer:
     human: true
     template: "Label #{{ inputs.number }} ({{ inputs.title }}) as {{ last.label.labels.join(', ') }}?"

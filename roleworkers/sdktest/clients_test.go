@@ -72,8 +72,11 @@ func TestTheClientsFromAGitURL(t *testing.T) {
 	for _, folder := range []string{"client/python", "client/typescript"} {
 		check(t, os.Rename(freshCopy(t, folder), filepath.Join(origin, folder)))
 	}
+	for _, name := range []string{"package.json", ".gitignore"} {
+		write(t, filepath.Join(origin, name), string(must(os.ReadFile(repo(name)))))
+	}
 	run(t, origin, "sh", "-ec", `
 		export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
-		git init -q -b main && git add . && git -c user.name=test -c user.email=test@example.com commit -qm clients`)
-	a.install("git+file://"+origin+"#subdirectory=client/python", "git+file://"+origin+"#main::path:client/typescript")
+		git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm clients`)
+	a.install("git+file://"+origin+"#subdirectory=client/python", "git+file://"+origin)
 }
