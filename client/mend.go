@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -71,7 +72,7 @@ func (m mend) call() schemas.Call {
 // eachFile calls do with what w changes in the thread's own file, for which pin is nil, and in
 // each that the thread has pinned for its children. For a child, w is the file of its root.
 func (c *Client) eachFile(ctx context.Context, state *thread.State, w *Workflow, do func(pin *schemas.Pinned, mends []mend) error) error {
-	if w == nil || w.File == nil {
+	if w == nil || w.File == nil && len(w.Descendants()) == 0 {
 		return nil
 	}
 	own, pins := w, state.Workflows()
@@ -133,7 +134,7 @@ func (c *Client) checkRoles(ctx context.Context, parent *thread.State, w *Workfl
 		for _, m := range mends {
 			if keys := m.pinned.Runs.Differences(m.now.Runs); keys != nil {
 				return thread.Refuse("role %q in %s differs in %s from what thread %s pinned; to run the file as it is now, add: --with %s",
-					m.now.Role, m.path, strings.Join(keys, ", "), parent.ID, w.Path)
+					m.now.Role, m.path, strings.Join(keys, ", "), parent.ID, cmp.Or(w.Path, parent.Start.Source.Path))
 			}
 		}
 		return nil

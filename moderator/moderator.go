@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/queue"
@@ -26,8 +28,8 @@ const threadsAtOnce = 256
 
 // Options configure a Moderator.
 type Options struct {
-	// Workflow is the Go workflow to host. Without one the moderator hosts
-	// workflow files and scripts, which are pinned to their threads.
+	// Workflow is the Go workflow to host, with its children. Without one the moderator
+	// hosts workflow files and scripts, which are pinned to their threads.
 	Workflow *workflow.Definition
 	// Route, if it is a private one, limits the moderator to the threads on that
 	// route, each of which it must be told of by Wake.
@@ -100,6 +102,21 @@ func (m *Moderator) StopLongChecks() { m.stopChecks() }
 
 // Run routes threads until ctx ends, and then returns nil. It may be called once.
 func (m *Moderator) Run(ctx context.Context) error {
+	if m.private || m.opts.Workflow == nil {
+		return m.run(ctx)
+	}
+	// The threads of each Go workflow have an inbox of their own, and so do its children's.
+	group, ctx := errgroup.WithContext(ctx)
+	for _, child := range m.opts.Workflow.Workflows()[1:] {
+		opts := m.opts
+		opts.Workflow, opts.Retain = child, 0
+		group.Go(func() error { return New(m.bus, opts).run(ctx) })
+	}
+	group.Go(func() error { return m.run(ctx) })
+	return group.Wait()
+}
+
+func (m *Moderator) run(ctx context.Context) error {
 	var stop context.CancelFunc
 	defer context.AfterFunc(ctx, m.stopChecks)()
 	m.work, stop = context.WithCancel(context.WithoutCancel(ctx))

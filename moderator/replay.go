@@ -17,8 +17,8 @@ type ReplayReport = replay.Report
 
 // Replay puts the recorded rounds of threads to a Go workflow, and reports each
 // thread that it would take another way. With no IDs it replays every thread of
-// that workflow, which is the check to make before a deploy; one that cannot be
-// read is then listed in the report's Unreadable. It runs no role, and changes
+// that workflow and of its children, which is the check to make before a deploy; one
+// that cannot be read is then listed in the report's Unreadable. It runs no role, and changes
 // nothing.
 func Replay(ctx context.Context, b *bus.Bus, def *workflow.Definition, ids ...string) (*ReplayReport, error) {
 	s, with := store.New(b), decide.Named(def.Name())

@@ -148,6 +148,9 @@ func (w *Worker) serve(queue, workflow string, own schemas.Call, h Handler) {
 		queue = w.opts.Route.Queue
 	}
 	at := address{queue, schemas.Escape(role)}
+	if other, taken := w.handlers[at]; taken && w.opts.Route.Private() && other.workflow != workflow {
+		at = childAddress(queue, workflow, role)
+	}
 	// Two files may share a name, and so a role that they say the same of.
 	if other, taken := w.handlers[at]; taken && (own.Runs == "" || own.Runs != other.runs) {
 		w.mistake = errors.Join(w.mistake, fmt.Errorf("role %q was given two handlers", role))
@@ -157,6 +160,16 @@ func (w *Worker) serve(queue, workflow string, own schemas.Call, h Handler) {
 		own.Prompt.Text = ""
 	}
 	w.handlers[at] = served{h, workflow, role, own.Runs, own.Prompt.Text}
+}
+
+// Serves reports whether a role of a workflow has a handler.
+func (w *Worker) Serves(workflow, role string) bool {
+	for _, s := range w.handlers {
+		if s.workflow == workflow && s.role == role {
+			return true
+		}
+	}
+	return false
 }
 
 // Roles returns the names of the roles that have a handler, in order.

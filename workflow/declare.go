@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rondo/rondo/schemas"
 )
@@ -18,8 +16,10 @@ type Of[W any] struct {
 	// End completes the thread.
 	End Next[W]
 
-	name  string
-	calls []schemas.Call
+	name        string
+	calls       []schemas.Call
+	inputs      inputs
+	needsOutput bool
 }
 
 // Name returns the workflow's name, by which threads are started.
@@ -36,13 +36,17 @@ func (Of[W]) Fail(message string) Next[W] {
 func (Of[W]) declares(W) {} //nolint:unused // It satisfies a generic constraint, which the linter does not follow.
 
 // Declare returns a W whose roles are ready for use. W is a struct that embeds
-// Of[W] and has an exported field of type Role[W, M] for each role. The field's
-// tag gives the role's name, and after it any of these settings:
+// [Of] or [Typed], and has an exported field of type [Role] or [Each] for each role.
+// The field's tag gives the role's name, and after it any of these settings:
 //
 //	role:"coder,attempts=3"   how often the role may fail; the default is 1
-//	role:"coder,timeout=10m"  how long one attempt may take; by default, for ever
+//	role:"coder,timeout=10m"  how long an attempt, a wait or a group may take; by default, for ever
 //	role:"coder,remote"       a worker elsewhere serves it, even in a local run
 //	role:"owner,human" prompt:"Ship it?"  a person answers it
+//	role:"coder,pool=gpu"     what its steps count against
+//	role:"ci,event=ci-done"   it waits for an event of that name
+//	role:"pause,sleep=10m"    it waits for that time
+//	role:"fix,concurrency=4,tolerate=1"  how many items of an Each run at once, and may fail
 //
 // Declare is meant for a package-level variable, and panics if W is wrong.
 func Declare[W interface{ declares(W) }](name string) W {
@@ -54,10 +58,10 @@ func Declare[W interface{ declares(W) }](name string) W {
 	return flow
 }
 
-// roleField is a pointer to a Role, whatever its type arguments.
+// roleField is a pointer to a Role or an Each, whatever its type arguments.
 type roleField interface {
 	bind(choice)
-	types() (workflow, meta reflect.Type)
+	types() (workflow, meta reflect.Type, each bool)
 }
 
 func (o Of[W]) fill(flow reflect.Value) error {
@@ -67,12 +71,18 @@ func (o Of[W]) fill(flow reflect.Value) error {
 	if flow.Kind() != reflect.Struct {
 		return errors.New("the type must be a struct, not a pointer to one")
 	}
-	var embedded reflect.Value
+	var embedded *Of[W]
 	fields := map[string]string{} // by role
 	for field, value := range flow.Fields() {
-		if field.Anonymous && field.Type == reflect.TypeFor[Of[W]]() && field.IsExported() {
-			embedded = value
-			continue
+		if field.Anonymous && field.IsExported() && field.Type.PkgPath() == reflect.TypeFor[choice]().PkgPath() {
+			if base, ok := value.Addr().Interface().(interface{ declare() (*Of[W], error) }); ok {
+				var err error
+				if embedded, err = base.declare(); err != nil {
+					return err
+				}
+				o.inputs, o.needsOutput = embedded.inputs, embedded.needsOutput
+				continue
+			}
 		}
 		call, err := o.declareRole(field, value)
 		if err != nil {
@@ -87,13 +97,13 @@ func (o Of[W]) fill(flow reflect.Value) error {
 		fields[call.Role] = field.Name
 		o.calls = append(o.calls, *call)
 	}
-	if !embedded.IsValid() {
+	if embedded == nil {
 		return errors.New("the struct must embed workflow.Of itself, and not as a pointer")
 	}
 	if len(o.calls) == 0 {
 		return errors.New("it has no roles; add a field of type workflow.Role")
 	}
-	embedded.Set(reflect.ValueOf(o))
+	*embedded = o
 	return nil
 }
 
@@ -107,7 +117,7 @@ func (o Of[W]) declareRole(field reflect.StructField, value reflect.Value) (*sch
 		}
 		return nil, nil
 	}
-	owner, meta := probe.types()
+	owner, meta, each := probe.types()
 	switch {
 	case !field.IsExported():
 		return nil, errors.New("a role's field must be exported")
@@ -116,7 +126,7 @@ func (o Of[W]) declareRole(field reflect.StructField, value reflect.Value) (*sch
 	case !tagged:
 		return nil, fmt.Errorf("it has no name; add the tag `role:%q`", strings.ToLower(field.Name))
 	}
-	call, err := parseTag(tag, field.Tag.Get("prompt"))
+	call, err := parseTag(tag, field.Tag.Get("prompt"), each)
 	if err != nil {
 		return nil, err
 	}
@@ -124,54 +134,9 @@ func (o Of[W]) declareRole(field reflect.StructField, value reflect.Value) (*sch
 	if err != nil {
 		return nil, err
 	}
-	call.Schema = schemas.Inline(schema)
-	value.Addr().Interface().(roleField).bind(choice{to: call.Role, workflow: o.name})
-	return &call, nil
-}
-
-func parseTag(tag, prompt string) (schemas.Call, error) {
-	parts := strings.Split(tag, ",")
-	call := schemas.Call{Role: parts[0], Prompt: schemas.Inline(prompt)}
-	switch call.Role {
-	case "":
-		return call, errors.New("its role tag must begin with the role's name")
-	case schemas.START, schemas.END:
-		return call, fmt.Errorf("%q is an end of every workflow; give the role another name", call.Role)
+	if call.Schema = schemas.Inline(schema); call.Kind == schemas.RoleSleep && schema != "" {
+		return nil, errors.New("a sleep has no meta; make its type struct{}")
 	}
-	for _, setting := range parts[1:] {
-		if err := applySetting(&call, strings.TrimSpace(setting)); err != nil {
-			return call, err
-		}
-	}
-	switch human := call.Kind == schemas.RoleHuman; {
-	case human && (call.Attempts != 0 || call.TimeoutMs != 0):
-		return call, errors.New("a person has no attempts and no timeout; remove them")
-	case !human && prompt != "":
-		return call, fmt.Errorf("only a person is asked a prompt; remove it, or write `role:\"%s,human\"`", call.Role)
-	}
-	return call, nil
-}
-
-func applySetting(call *schemas.Call, setting string) error {
-	switch key, value, _ := strings.Cut(setting, "="); {
-	case key == "attempts":
-		n, err := strconv.Atoi(value)
-		if err != nil || n < 1 {
-			return fmt.Errorf("%q needs a whole number of at least 1, as in attempts=3", setting)
-		}
-		call.Attempts = n
-	case key == "timeout":
-		d, err := time.ParseDuration(value)
-		if err != nil || d < time.Millisecond {
-			return fmt.Errorf("%q needs a duration of at least 1ms, as in timeout=10m", setting)
-		}
-		call.TimeoutMs = d.Milliseconds()
-	case setting != string(schemas.RoleHuman) && setting != string(schemas.RoleRemote):
-		return fmt.Errorf("a role has no setting %q; there are attempts=N, timeout=DURATION, human and remote", setting)
-	case call.Kind != "":
-		return errors.New("a role is either human or remote; keep one")
-	default:
-		call.Kind = schemas.RoleKind(setting)
-	}
-	return nil
+	value.Addr().Interface().(roleField).bind(choice{to: call.Role, workflow: o.name, pool: call.pool})
+	return &call.Call, nil
 }

@@ -77,21 +77,24 @@ func TestSettings(t *testing.T) {
 		"a, attempts=3,timeout=1m30s,remote": {Role: "a", Attempts: 3, TimeoutMs: 90_000, Kind: schemas.RoleRemote},
 		"a,human":                            {Role: "a", Kind: schemas.RoleHuman, Prompt: schemas.Inline("Ship it?")},
 	} {
-		if got, err := parseTag(tag, want.Prompt.Text); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := parseTag(tag, want.Prompt.Text, false); err != nil || !reflect.DeepEqual(got.Call, want) {
 			t.Errorf("%s: got %+v, %v", tag, got, err)
 		}
 	}
 	for tag, want := range map[string]string{
-		",remote":            "begin with the role's name",
-		"__end__":            "another name",
-		"a,tries=3":          `no setting "tries=3"`,
-		"a,attempts=0":       "at least 1",
-		"a,timeout=10":       "as in timeout=10m",
-		"a,human,remote":     "keep one",
-		"a,human,timeout=1h": "a person has no",
-		"a":                  "only a person is asked",
+		",remote":               "begin with the role's name",
+		"__end__":               "another name",
+		"a,tries=3":             `no setting "tries=3"`,
+		"a,attempts=0":          "at least 1",
+		"a,timeout=10":          "as in timeout=10m",
+		"a,human,remote":        "keep one",
+		"a,human,attempts=2":    "has no attempts",
+		"a,event":               "needs a name",
+		"a,sleep=1s,timeout=1s": "has no timeout",
+		"a,tolerate=1":          "workflow.Each",
+		"a":                     "only a person is asked",
 	} {
-		if _, err := parseTag(tag, "Ship it?"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parseTag(tag, "Ship it?", false); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", tag, err, want)
 		}
 	}

@@ -14,4 +14,7 @@
 // compile errors. [Of.Routes] or [Of.Moderate] adds the moderator, and gives
 // the [Definition] that a moderator service hosts. A worker needs only the
 // [Role] that it plays.
+//
+// [Typed] adds inputs and an output. [Each], [Role.All] and [Child] run roles at once
+// and call other workflows; those and the other rules stand among the routes.
 package workflow

@@ -10,9 +10,10 @@ import (
 
 // A jsonField is one key of the object that encoding/json writes for a struct.
 type jsonField struct {
-	name, description string
-	typ               reflect.Type
-	optional, quoted  bool
+	name, goName, description string
+	tag                       reflect.StructTag
+	typ                       reflect.Type
+	optional, quoted          bool
 
 	depth  int // of embedding
 	tagged bool
@@ -65,7 +66,7 @@ func candidates(t reflect.Type, outer []reflect.Type, behindPointer bool) []json
 			continue
 		}
 		fields = append(fields, jsonField{
-			name: cmp.Or(name, f.Name), description: f.Tag.Get("jsonschema"), typ: f.Type,
+			name: cmp.Or(name, f.Name), goName: f.Name, tag: f.Tag, description: f.Tag.Get("jsonschema"), typ: f.Type,
 			optional: behindPointer || slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero"),
 			quoted:   slices.Contains(options, "string") && scalar(inner) && !marshalsItself(inner),
 			depth:    len(outer), tagged: name != "",

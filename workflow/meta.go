@@ -19,14 +19,18 @@ import (
 type unreadable struct{ error }
 
 func decodeMeta[M any](role string, raw json.RawMessage) (M, error) {
-	var meta M
 	if len(raw) == 0 {
 		raw = json.RawMessage("{}")
 	}
-	if err := json.Unmarshal(asValidated(raw, reflect.TypeFor[M]()), &meta); err != nil {
-		return *new(M), fmt.Errorf("the meta of %q cannot be read as %s: %w", role, reflect.TypeFor[M](), err)
+	return decode[M]("the meta of "+strconv.Quote(role), raw)
+}
+
+func decode[T any](what string, raw json.RawMessage) (T, error) {
+	var value T
+	if err := json.Unmarshal(asValidated(raw, reflect.TypeFor[T]()), &value); err != nil {
+		return *new(T), fmt.Errorf("%s cannot be read as %s: %w", what, reflect.TypeFor[T](), err)
 	}
-	return meta, nil
+	return value, nil
 }
 
 // asValidated rewrites raw so that encoding/json reads into t what t's schema saw.

@@ -25,6 +25,9 @@ func (r Role[W, M]) Name() string { return r.self.to }
 // Role.
 func (r Role[W, M]) Workflow() string { return r.self.workflow }
 
+// Pool returns the pool that the role's steps count against, or "".
+func (r Role[W, M]) Pool() string { return r.self.pool }
+
 // Sent reports whether this role has just spoken.
 func (r Role[W, M]) Sent(sig Signal[W]) bool { return r.Name() != "" && sig.Role == r.Name() }
 
@@ -49,6 +52,9 @@ func (r Role[W, M]) Meta(msg Message) (meta M, err error) {
 	if msg.Role != r.Name() {
 		return meta, fmt.Errorf("the message is from %q, not from %q", msg.Role, r.Name())
 	}
+	if msg.Failure != "" {
+		return meta, fmt.Errorf("the message is a failure of %q, which has no meta", msg.Role)
+	}
 	return decodeMeta[M](msg.Role, msg.Meta)
 }
 
@@ -64,8 +70,8 @@ func (r Role[W, M]) Last(chain []Message) (Message, bool) {
 
 func (r *Role[W, M]) bind(self choice) { r.self = self }
 
-func (*Role[W, M]) types() (workflow, meta reflect.Type) {
-	return reflect.TypeFor[W](), reflect.TypeFor[M]()
+func (*Role[W, M]) types() (workflow, meta reflect.Type, each bool) {
+	return reflect.TypeFor[W](), reflect.TypeFor[M](), false
 }
 
 func (r Role[W, M]) choice(*W) choice { return r.self }
@@ -83,6 +89,8 @@ type Signal[W any] struct {
 	Role string
 	// Meta is JSON text.
 	Meta json.RawMessage
+	// Turn has the inputs and the earlier results.
+	Turn Turn
 }
 
 // Next is what a moderator of the workflow W can choose: one of its roles, its
@@ -91,8 +99,9 @@ type Next[W any] interface{ choice(*W) choice }
 
 // A choice is a Next with its types erased. The zero Role gives the zero choice.
 type choice struct {
-	to, fail string
-	workflow string // of a role
+	to, fail       string
+	workflow, pool string // of a role
+	item           bool   // it is the One of an Each
 }
 
 type ending[W any] choice

@@ -2,8 +2,8 @@ package workflow
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"reflect"
 	"regexp"
@@ -14,15 +14,11 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// A Turn is what a condition knows besides the meta.
-type Turn struct {
-	// Round counts the results so far, with the one that is being routed.
-	Round     int
-	MaxRounds int
+// A Route says what follows START or one role of the workflow W, or is a [Rule].
+type Route[W any] struct {
+	route
+	apply func(*Definition) error // of a Rule
 }
-
-// A Route says what follows START or one role of the workflow W.
-type Route[W any] struct{ route }
 
 type route struct {
 	from choice
@@ -39,7 +35,7 @@ type arm struct {
 
 // Then returns the route to the first role.
 func (Start[W]) Then(next Next[W]) Route[W] {
-	return Route[W]{route{from: choice{to: schemas.START}, arms: []arm{{choice: choiceOf(next)}}}}
+	return Route[W]{route: route{from: choice{to: schemas.START}, arms: []arm{{choice: choiceOf(next)}}}}
 }
 
 // Then returns the route that always goes from r to next.
@@ -69,7 +65,7 @@ func (b Branch[W, M]) ElseIf(condition func(M, Turn) bool, next Next[W]) Branch[
 
 // Else ends the route with what follows when no condition holds.
 func (b Branch[W, M]) Else(next Next[W]) Route[W] {
-	return Route[W]{route{
+	return Route[W]{route: route{
 		from: b.from.choice(nil),
 		arms: append(slices.Clip(b.arms), arm{choice: choiceOf(next)}),
 		pick: b.pick,
@@ -106,35 +102,28 @@ func funcName(f any) string {
 	return strings.TrimSuffix(name, "-fm") // The compiler's mark of a method value.
 }
 
-// Routes makes a table of routes the workflow's moderator. START and every role
-// need exactly one, and every role and END must be reachable. The error lists
-// each mistake on a line of its own.
+// Routes makes a table of routes, with any rules, the workflow's moderator. START and every
+// role need exactly one route, unless the role is only a member or runs finally, and every
+// role and END must be reachable. The error lists each mistake on a line of its own.
 func (o Of[W]) Routes(routes ...Route[W]) (*Definition, error) {
-	d, err := o.define()
+	d, err := o.define(routes)
 	if err != nil {
 		return nil, err
 	}
 	t := &table{Definition: d, routes: map[string]route{}}
 	for i, r := range routes {
-		t.add(i+1, r.route)
+		if r.apply == nil {
+			t.add(i+1, r.route)
+		}
 	}
 	t.checkWhole()
-	if len(t.mistakes) > 0 {
-		return nil, errors.Join(t.mistakes...)
-	}
 	d.next = t.decide
-	return d, nil
+	return d.finished()
 }
 
 type table struct {
 	*Definition
-	routes   map[string]route
-	graph    []schemas.Edge
-	mistakes []error
-}
-
-func (t *table) mistake(format string, args ...any) {
-	t.mistakes = append(t.mistakes, fmt.Errorf("workflow %q: %s", t.name, fmt.Sprintf(format, args...)))
+	routes map[string]route
 }
 
 func describe(role string) string {
@@ -145,7 +134,7 @@ func describe(role string) string {
 }
 
 func (t *table) add(number int, r route) {
-	if err := t.vet(r.from); err != nil {
+	if err := t.vetWhole(r.from); err != nil {
 		t.mistake("route %d begins at %v", number, err)
 		return
 	}
@@ -154,9 +143,11 @@ func (t *table) add(number int, r route) {
 		t.mistake("%s has two routes; join them with If, ElseIf and Else", describe(from))
 		return
 	}
-	t.routes[from] = r
+	if t.routes[from] = r; from != schemas.START {
+		t.declared[from].arms = len(r.arms)
+	}
 	for i, a := range r.arms {
-		if err := t.vet(a.choice); err != nil {
+		if err := t.vetWhole(a.choice); err != nil {
 			t.mistake("the route of %s leads to %v", describe(from), err)
 		}
 		if a.condition == "" && i < len(r.arms)-1 {
@@ -166,29 +157,53 @@ func (t *table) add(number int, r route) {
 	}
 }
 
+// targets returns where a role's route and its catches lead.
+func (t *table) targets(role string) (to []string) {
+	for _, a := range t.routes[role].arms {
+		to = append(to, a.to)
+	}
+	if r := t.declared[role]; r != nil {
+		for _, c := range r.catches {
+			to = append(to, c.to)
+		}
+	}
+	return to
+}
+
 func (t *table) checkWhole() {
+	reached := map[string]bool{}
+	var visit func(string)
+	visit = func(role string) {
+		if !reached[role] {
+			reached[role] = true
+			for _, next := range t.targets(role) {
+				visit(next)
+			}
+		}
+	}
+	visit(schemas.START)
+	unrouted := t.within([]string{t.finally}, map[string]bool{})
+	for _, r := range t.declared {
+		t.within(r.Members, unrouted)
+	}
 	for _, role := range append([]string{schemas.START}, t.roles...) {
-		if _, ok := t.routes[role]; !ok {
+		if _, ok := t.routes[role]; !ok && (reached[role] || !unrouted[role]) {
 			t.mistake("%s has no route; give it one with Then or If", describe(role))
 		}
 	}
 	if len(t.mistakes) > 0 {
 		return // What cannot be reached may only follow from those.
 	}
-	reached := map[string]bool{}
-	var visit func(string)
-	visit = func(role string) {
-		if !reached[role] {
-			reached[role] = true
-			for _, a := range t.routes[role].arms {
-				visit(a.to)
-			}
-		}
-	}
-	visit(schemas.START)
+	runs := t.within(append(slices.Collect(maps.Keys(reached)), t.finally), map[string]bool{})
 	for _, role := range t.roles {
-		if !reached[role] {
+		if !runs[role] {
 			t.mistake("role %q is unreachable from START; route to it, or remove it", role)
+		} else if !reached[role] && len(t.targets(role)) > 0 {
+			t.mistake("no route leads to role %q, so its own route or catch is never taken; remove that", role)
+		} else if r := t.declared[role]; len(r.Sees) > 0 {
+			if at := slices.IndexFunc(r.Sees, func(seen string) bool { return !reached[seen] }); at >= 0 {
+				t.mistake("role %q sees %q, which has no message of its own; name its group", role, r.Sees[at])
+			}
 		}
 	}
 	if !reached[schemas.END] {
@@ -215,8 +230,5 @@ func (t *table) decide(role string, meta json.RawMessage, turn Turn) (schemas.De
 	}
 	a := r.arms[taken]
 	decision.To, decision.Fail, decision.Route, decision.Condition = a.to, a.fail, taken+1, a.condition
-	if turn.Round == 0 {
-		decision.Graph = slices.Clone(t.graph)
-	}
 	return decision, nil
 }

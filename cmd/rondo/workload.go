@@ -55,14 +55,14 @@ func (f *workerFlags) workload(files, argv []string) (s workload, err error) {
 	if !slices.ContainsFunc(all, func(w client.Workflow) bool { return !isScript(w) }) && len(f.roles) > 0 {
 		return s, errors.New("--role needs a workflow file, or --workflow NAME and a program; scripts have no roles")
 	}
-	if i := slices.IndexFunc(all, isScript); i == 0 || f.setup.Agent != "" || i > 0 && len(f.roles) == 0 && os.Getenv("RONDO_AGENT") != "" {
+	if i := slices.IndexFunc(all, isScript); i == 0 && len(all) == 1 || f.setup.Agent != "" || i >= 0 && len(f.roles) == 0 && os.Getenv("RONDO_AGENT") != "" {
 		if s.agent, err = roles.ScriptAgent(&f.setup); err != nil {
 			return s, err
 		}
-	} else if i > 0 && len(f.roles) == 0 {
+	} else if i >= 0 && len(f.roles) == 0 {
 		note("%s is a script, whose agent() calls this worker leaves to others; to answer them here, add --agent SPEC", all[i].Path)
 	}
-	if !isScript(w) {
+	if !isScript(w) || len(all) > 1 {
 		s.workflow = w
 	}
 	if s.roles, err = f.fileRoles(slices.DeleteFunc(all, isScript)); err == nil && s.roles == nil && s.agent == nil {

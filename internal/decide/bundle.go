@@ -38,7 +38,18 @@ func (w Workflow) whole() string {
 
 // Workflow checks the bundle's text. What it returns reads no file.
 func (b Bundle) Workflow() (Workflow, error) {
-	w, err := FromPins(b.Source, b.Pins)
+	w, err := b.among(b.Pins)
+	for _, pin := range b.Pins { // No text says which files its scripts were found to call.
+		if _, known := w.children[pin.Key]; !known && err == nil {
+			w.children[pin.Key], err = Bundle{Source: pin.Start.Source, Scripts: b.Scripts}.among(b.Pins)
+		}
+	}
+	return w, err
+}
+
+// among returns the workflow of a bundle's Source, whose children are among pins.
+func (b Bundle) among(pins []schemas.Pinned) (Workflow, error) {
+	w, err := FromPins(b.Source, pins)
 	w.bundle = &b
 	return w, err
 }

@@ -1,10 +1,12 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +26,8 @@ type loader struct {
 	read func(key string) (path, source string, err error)
 	// savedOnly keeps the outermost file from naming a path.
 	savedOnly bool
+	// onDisk says that the files which a script calls are to be found and read.
+	onDisk bool
 	// inside has the paths of the files that are being checked, from the outermost.
 	inside []string
 	loaded map[string]*loaded
@@ -46,27 +50,26 @@ func (l *loader) load(kind schemas.Kind, path, source string) (Workflow, error) 
 }
 
 func (l *loader) parse(kind schemas.Kind, path, source string) *loaded {
-	out := &loaded{}
+	out := &loaded{Workflow: Workflow{children: map[string]Workflow{}}}
+	l.inside = append(l.inside, filepath.Clean(path))
+	defer func() { l.inside = l.inside[:len(l.inside)-1] }()
 	switch kind {
 	case schemas.KindFile:
-		l.inside = append(l.inside, filepath.Clean(path))
-		children := map[string]Workflow{}
 		f, err := file.ParseWith(path, source, func(key string) (*file.File, error) {
-			child := l.child(key)
-			if out.height = max(out.height, child.height+1); child.err == nil && len(l.inside)+child.height > schemas.MaxNesting {
-				return nil, errTooDeep
+			if l.savedOnly && len(l.inside) == 1 && file.IsPath(key) {
+				return nil, errors.New("text that is sent over HTTP can name only saved or registered workflows; save it in .rondo/workflows, and give its name")
 			}
-			maps.Copy(children, child.children)
-			children[key] = child.Workflow
-			return child.File, child.err
+			child := l.child(key, func() (string, string, error) { return l.read(key) })
+			return child.File, l.adopt(out, key, child)
 		})
-		if l.inside, out.err = l.inside[:len(l.inside)-1], err; err == nil {
-			out.Workflow = Workflow{Name: f.Name, Path: f.Path, Source: f.Redacted, File: f, children: children}
+		if out.err = err; err == nil {
+			out.Workflow = Workflow{Name: f.Name, Path: f.Path, Source: f.Redacted, File: f, children: out.children}
 		}
 	case schemas.KindScript:
 		s, err := script.Parse(path, source)
 		if out.err = err; err == nil {
-			out.Workflow = Workflow{Name: s.Name, Path: s.Path, Source: s.Source, script: s}
+			out.Workflow = Workflow{Name: s.Name, Path: s.Path, Source: s.Source, script: s, children: out.children}
+			out.err = l.scriptChildren(out)
 		}
 	default:
 		out.err = errExtension(path)
@@ -74,12 +77,45 @@ func (l *loader) parse(kind schemas.Kind, path, source string) *loaded {
 	return out
 }
 
+// adopt makes a workflow, with its descendants, a child of another.
+func (l *loader) adopt(caller *loaded, key string, child *loaded) error {
+	if caller.height = max(caller.height, child.height+1); child.err == nil && len(l.inside)+child.height > schemas.MaxNesting {
+		return errTooDeep
+	}
+	maps.Copy(caller.children, child.children)
+	caller.children[key] = child.Workflow
+	return child.err
+}
+
+// scriptChildren loads the workflow files that a script calls.
+func (l *loader) scriptChildren(caller *loaded) error {
+	if !l.onDisk {
+		return nil
+	}
+	start := &schemas.Start{SavedOnly: l.savedOnly && KindOf(l.inside[0]) == schemas.KindScript}
+	start.Cwd, _ = os.Getwd() // A folder that is gone has no files.
+	children, err := caller.script.Children(start)
+	for _, c := range children {
+		key := script.ChildKey(c.Reference)
+		path, source, err := l.read(cmp.Or(filepath.ToSlash(c.Path), c.Reference))
+		if err != nil && c.Path == "" {
+			continue // It may be a script that an agent is yet to write.
+		}
+		child := l.child(key, func() (string, string, error) { return path, source, err })
+		if err = l.adopt(caller, key, child); err == nil && child.Path != path {
+			err = fmt.Errorf("another script calls %s by that name; rename one of the two files", child.Path)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: workflow(%q): %w", caller.Path, c.Reference, err)
+		}
+	}
+	return err
+}
+
 var errTooDeep = fmt.Errorf("the nesting of child workflows is %w of %d levels", schemas.ErrLimit, schemas.MaxNesting)
 
-func (l *loader) child(key string) *loaded {
+func (l *loader) child(key string, read func() (path, source string, err error)) *loaded {
 	switch child, ok := l.loaded[key]; {
-	case l.savedOnly && len(l.inside) == 1 && file.IsPath(key):
-		return &loaded{err: errors.New("text that is sent over HTTP can name only saved or registered workflows; save it in .rondo/workflows, and give its name")}
 	case ok:
 		return child
 	case len(l.inside) > schemas.MaxNesting:
@@ -87,7 +123,7 @@ func (l *loader) child(key string) *loaded {
 	case len(l.loaded) >= maxDescendants:
 		return &loaded{err: fmt.Errorf("the workflows that one file names are %w of %d", schemas.ErrLimit, maxDescendants)}
 	}
-	path, source, err := l.read(key)
+	path, source, err := read()
 	if err != nil {
 		return &loaded{err: err}
 	}
@@ -141,7 +177,7 @@ func readChild(key string) (path, source string, err error) {
 // ParseSaved is Parse for text from someone who may not read this machine's files. It may name
 // a workflow that is saved here, or else one that registered returns, if that is not nil.
 func ParseSaved(path, source string, registered func(name string) (Workflow, error)) (Workflow, error) {
-	l := &loader{savedOnly: true}
+	l := &loader{savedOnly: true, onDisk: true}
 	kept := map[string]Workflow{} // the descendants of the registered ones
 	l.read = func(key string) (string, string, error) {
 		if w, ok := kept[key]; ok {
@@ -185,7 +221,22 @@ func fromPins(kind schemas.Kind, path, source string, pins []schemas.Pinned, fet
 	return l.load(kind, path, source)
 }
 
-// Descendants returns the workflows that w's file names, directly or not.
+// Calling returns a Workflow that has only descendants: the workflows at these paths, and all
+// that they name. It has the roles that go with a script which is pinned already.
+func Calling(paths []string) (Workflow, error) {
+	w := Workflow{children: map[string]Workflow{}}
+	for _, path := range paths {
+		child, err := Load(path)
+		if err != nil {
+			return w, err
+		}
+		maps.Copy(w.children, child.children)
+		w.children[path] = child
+	}
+	return w, nil
+}
+
+// Descendants returns the workflows that w names, directly or not.
 func (w Workflow) Descendants() (all []Workflow) {
 	for _, key := range slices.Sorted(maps.Keys(w.children)) {
 		all = append(all, w.children[key])

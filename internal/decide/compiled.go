@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,8 +17,8 @@ type goKind struct{}
 
 func (goKind) decider(d *Deciders, _ fetcher) Decider {
 	return stateless(func(_ context.Context, tx *thread.Tx) error {
-		if d.def != nil && d.def.Name() == tx.Workflow {
-			return thread.Moderated(d.def).Decide(tx)
+		if def := d.def.Workflow(tx.Workflow); def != nil {
+			return thread.Moderated(def).Decide(tx)
 		}
 		tx.Stop(schemas.Stop{Status: schemas.Failed, Error: fmt.Sprintf(
 			"cannot route this thread: %q is a Go workflow, which only a program that declares it can moderate", tx.Workflow)})
@@ -29,7 +30,7 @@ func (goKind) replay(ctx context.Context, d *Deciders, log *export.Log, _ *Workf
 	if d.def == nil {
 		return nil, errCompiled(log.Start().Workflow)
 	}
-	return replay.Moderated(ctx, log, replay.Always(d.def))
+	return replay.Moderated(ctx, log, replay.Always(cmp.Or(d.def.Workflow(log.Start().Workflow), d.def)))
 }
 
 func errCompiled(name string) error {

@@ -54,8 +54,11 @@ type pinnedKey struct {
 // before it was pinned, so a mistake in it means that a newer version pinned it,
 // unless the text could be a workflow in no version.
 func (d *Deciders) pinnedFile(ctx context.Context, state *thread.State, fetch fetcher) (*file.File, error) {
-	pins := state.Workflows()
-	key := pinnedKey{Source: state.Start.Source}
+	return d.fileAmong(ctx, state.Start.Source, state.Workflows(), fetch)
+}
+
+func (d *Deciders) fileAmong(ctx context.Context, own schemas.Source, pins []schemas.Pinned, fetch fetcher) (*file.File, error) {
+	key := pinnedKey{Source: own}
 	for _, pin := range pins {
 		key.children += pin.Key + "\x00" + pin.Start.Source.Text.Hash()
 	}

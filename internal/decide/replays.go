@@ -56,7 +56,7 @@ func (d *Deciders) ReplayAll(ctx context.Context, with *Workflow) (*replay.Repor
 		case t.Backtest != "":
 			return true, nil
 		case t.Reason == schemas.ReasonDamaged: // If its start is lost, it may be of any workflow.
-		case with != nil && t.Workflow != with.Name:
+		case with != nil && t.Workflow != with.Name && d.def.Workflow(t.Workflow) == nil:
 			return true, nil
 		case with != nil && t.Kind != with.Kind(), with == nil && t.Kind == schemas.KindGo:
 			report.Skipped[t.Kind]++

@@ -2,7 +2,9 @@ package decide
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -20,15 +22,33 @@ var errNoRoutes = thread.Refuse("a script has no routes to draw: it finds its ca
 type scriptKind struct{}
 
 func (scriptKind) decider(d *Deciders, fetch fetcher) Decider {
-	return &scriptDecider{vms: d.vms, run: d.sandbox.NewRun(fetch)}
+	run := d.sandbox.NewRun(fetch)
+	run.Inputs = func(ctx context.Context, state *thread.State, call schemas.Call) (schemas.Blob, error) {
+		pins := state.Workflows()
+		at := slices.IndexFunc(pins, func(p schemas.Pinned) bool { return p.Key == call.Workflow })
+		if at < 0 || pins[at].Start.Kind != schemas.KindFile {
+			return call.Inputs, nil
+		}
+		f, err := d.fileAmong(ctx, pins[at].Start.Source, pins, fetch)
+		if err != nil {
+			return call.Inputs, err
+		}
+		inputs, err := f.Inputs(json.RawMessage(call.Inputs.Text))
+		if err != nil {
+			return call.Inputs, thread.Refuse("%v", err)
+		}
+		return schemas.Inline(string(inputs)), nil
+	}
+	return &scriptDecider{vms: d.vms, run: run}
 }
 
 func (scriptKind) replay(ctx context.Context, d *Deciders, log *export.Log, with *Workflow) (*replay.Divergence, error) {
 	var other *script.Script
+	var pins []schemas.Pinned
 	if with != nil {
-		other = with.SeenFrom(log.Start().Cwd).script
+		other, pins = with.SeenFrom(log.Start().Cwd).script, with.Pins()
 	}
-	found, err := d.sandbox.Replay(ctx, log.Records, log.Fetch, other)
+	found, err := d.sandbox.Replay(ctx, log.Records, log.Fetch, other, pins...)
 	if found == nil {
 		return nil, err
 	}

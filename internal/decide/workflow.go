@@ -35,7 +35,7 @@ type Workflow struct {
 	SavedOnly bool
 
 	script *script.Script
-	// children has, by key, all the workflows that its file names, directly or not.
+	// children has, by key, all the workflows that it names, directly or not.
 	children map[string]Workflow
 	// bundle is what a registered workflow was made from.
 	bundle *Bundle
@@ -60,7 +60,12 @@ func Load(ref string) (w Workflow, err error) {
 	if err != nil {
 		return w, err
 	}
-	return (&loader{read: readChild}).load(KindOf(path), path, source)
+	return LoadText(path, source)
+}
+
+// LoadText is Load for a workflow whose own text is at hand.
+func LoadText(path, source string) (Workflow, error) {
+	return (&loader{read: readChild, onDisk: true}).load(KindOf(path), path, source)
 }
 
 // Find returns the path of the workflow that is saved under a name, in dir or

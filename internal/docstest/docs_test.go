@@ -13,8 +13,12 @@ import (
 func oneLine(code string) string { return " " + strings.Join(strings.Fields(code), " ") + " " }
 
 func TestEverySnippetIsCompiled(t *testing.T) {
-	compiled, err := os.ReadFile("snippets_test.go")
-	must(t, err)
+	var compiled []byte
+	for _, name := range []string{"snippets_test.go", "groups_test.go"} {
+		text, err := os.ReadFile(name)
+		must(t, err)
+		compiled = append(compiled, text...)
+	}
 	pages := []string{"../../README.md"}
 	must(t, filepath.WalkDir("../../docs", func(path string, _ fs.DirEntry, err error) error {
 		if filepath.Ext(path) == ".md" {

@@ -61,7 +61,7 @@ func promptAndArgs(w client.Workflow, in arguments) (string, json.RawMessage) {
 }
 
 func parse(source string) (client.Workflow, error) {
-	w, err := client.Parse(inlinePath, source)
+	w, err := decide.LoadText(inlinePath, source)
 	if err != nil {
 		return client.Workflow{}, fmt.Errorf("%w\nNothing was started. Fix the script, and call again", err)
 	}

@@ -30,7 +30,7 @@ type Host struct {
 	Worker *roleworkers.Worker
 
 	route     schemas.Route
-	workflow  string // the Go workflow that it hosts, if any
+	def       *workflow.Definition // the Go workflow that it hosts, if any
 	bus       *bus.Bus
 	moderator *moderator.Moderator
 	broken    context.Context // ends on a fault that waiting will not fix
@@ -42,10 +42,7 @@ type Host struct {
 // NewHost returns a host for a Go workflow, or for files and scripts if def is nil,
 // that runs up to concurrency steps at once.
 func NewHost(b *bus.Bus, def *workflow.Definition, concurrency int) *Host {
-	h := &Host{route: schemas.PrivateRoute(store.NewID()), bus: b}
-	if def != nil {
-		h.workflow = def.Name()
-	}
+	h := &Host{route: schemas.PrivateRoute(store.NewID()), def: def, bus: b}
 	h.broken, h.breakDown = context.WithCancelCause(context.Background())
 	h.Worker = roleworkers.New(b, roleworkers.Options{Route: h.route, Concurrency: concurrency, OnError: h.fault})
 	h.moderator = moderator.New(b, moderator.Options{Route: h.route, Workflow: def, OnError: h.fault})

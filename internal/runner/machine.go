@@ -8,6 +8,7 @@ import (
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/program"
@@ -62,9 +63,11 @@ func (m *Machine) takeOver(ctx context.Context, run *Run, t *client.Thread, limi
 			return thread.Refuse("%s is a %s, and thread %s is of a %s", w.Path, w.Kind(), t.ID, t.Kind)
 		}
 		err = s.moveHere(w)
-	case t.Kind == schemas.KindScript: // It is pinned whole, and names no command.
+	case t.Kind == schemas.KindScript: // It is pinned whole, and only the files that it calls name commands.
 		if s.Dir == "" {
 			err = s.moveHere(w)
+		} else if w, err = decide.Calling(s.Calls); err != nil {
+			return thread.Refuse("%v\nthe script of thread %s calls that file; fix it, or name the script with --with FILE", err, t.ID)
 		}
 	case s.File == "":
 		return thread.Refuse("this machine has not run thread %s, and runs no command that it reads from a thread; "+
@@ -104,6 +107,14 @@ func (m *Machine) remembered(t *client.Thread) (Setup, error) {
 func (s *Setup) moveHere(w client.Workflow) (err error) {
 	if s.Dir, err = os.Getwd(); err == nil && w.File != nil {
 		s.File, err = filepath.Abs(w.Path)
+	}
+	s.Calls = nil
+	for _, child := range w.Descendants() {
+		if w.File == nil && child.File != nil && err == nil {
+			var path string
+			path, err = filepath.Abs(child.Path)
+			s.Calls = append(s.Calls, path)
+		}
 	}
 	return err
 }

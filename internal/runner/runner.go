@@ -42,7 +42,7 @@ func (r Runner) runsHere(t *client.Thread) bool { return r.LeavesServices(t) && 
 
 func (r Runner) hasRoles(t *client.Thread) bool {
 	if t.Kind == schemas.KindGo {
-		return r.Host != nil && r.Host.workflow == t.Workflow
+		return r.Host != nil && r.Host.def.Workflow(t.Workflow) != nil
 	}
 	return r.Machine != nil
 }
@@ -186,7 +186,7 @@ func (r Runner) takeOver(ctx context.Context, t *client.Thread, limits client.Li
 	case r.hasRoles(t):
 		return run, r.Machine.takeOver(ctx, run, t, limits)
 	case r.Host != nil:
-		return nil, fmt.Errorf("thread %s %w: it belongs to the %s workflow %q, and this engine runs %q", t.ID, ErrElsewhere, t.Kind, t.Workflow, r.Host.workflow)
+		return nil, fmt.Errorf("thread %s %w: it belongs to the %s workflow %q, and this engine runs %q", t.ID, ErrElsewhere, t.Kind, t.Workflow, r.Host.def.Name())
 	case t.Kind == schemas.KindGo:
 		return nil, fmt.Errorf("thread %s %w: it is of the Go workflow %q; continue it from that program, with local.Engine.Resume", t.ID, ErrElsewhere, t.Workflow)
 	default:

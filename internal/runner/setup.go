@@ -19,6 +19,8 @@ type Setup struct {
 	File  string `json:"file,omitempty"`
 	Dir   string `json:"dir"`
 	Agent string `json:"agent,omitempty"`
+	// Calls has the absolute paths of the workflow files that a script calls.
+	Calls []string `json:"calls,omitempty"`
 	// Fallback has the agents that answer when Agent cannot.
 	Fallback []string `json:"fallback,omitempty"`
 	// Access is read, write or full, or empty if the user gave none.
@@ -34,7 +36,7 @@ func (s Setup) over(base Setup) Setup {
 	if s.Agent == "" {
 		s.Agent, s.Fallback = base.Agent, base.Fallback
 	}
-	return Setup{File: base.File, Dir: base.Dir, Agent: s.Agent, Fallback: s.Fallback, Access: cmp.Or(s.Access, base.Access), Models: models}
+	return Setup{File: base.File, Dir: base.Dir, Calls: base.Calls, Agent: s.Agent, Fallback: s.Fallback, Access: cmp.Or(s.Access, base.Access), Models: models}
 }
 
 // Setups is the folder in which this machine keeps each thread's Setup.

@@ -24,6 +24,14 @@ func (tx *Tx) Open(call schemas.Call) bool {
 	return true
 }
 
+// OpenInvalid opens a step whose call cannot be made, and fails it.
+func (tx *Tx) OpenInvalid(call schemas.Call, why error) {
+	if tx.Open(call) {
+		tx.fail(tx.open[tx.steps], &schemas.Attempt{Outcome: schemas.OutcomeInvalid, Error: why.Error()})
+		tx.again = tx.again || !tx.Kind.Moderated() // A script has yet to be told.
+	}
+}
+
 // Stop stops the thread and closes every dispatch. A finished status waits for the thread's
 // children to be cancelled, and for its finally role.
 func (tx *Tx) Stop(how schemas.Stop) { tx.stop(how, func(*step) bool { return true }) }

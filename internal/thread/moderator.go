@@ -26,3 +26,7 @@ type Moderator interface {
 	// Finally returns the role that runs whenever a thread finishes, or "".
 	Finally() string
 }
+
+// A pinner is a Moderator whose threads are started by its name alone, so that it must
+// record their child workflows itself.
+type pinner interface{ Pins() []schemas.Pinned }

@@ -19,6 +19,11 @@ func (m moderated) Decide(tx *Tx) error {
 	if role := m.Finally(); role != tx.finally && tx.Start.Only == "" {
 		tx.emit(schemas.Event{Type: schemas.FinallyNamed, Text: role})
 	}
+	if p, ok := m.Moderator.(pinner); ok {
+		for _, pin := range p.Pins() {
+			tx.Pin(pin)
+		}
+	}
 	// A group of kept events or of no items is over at once, so one change may hold many rounds.
 	for made := -1; made != len(tx.events) && tx.going() && tx.Kind.Moderated(); {
 		if len(tx.Needs()) > 0 {
@@ -99,10 +104,10 @@ func (m moderated) catch(tx *Tx, st *step) {
 // open opens a step in a place: a call with only its role, and its group, item and the like.
 // One whose call cannot be made fails at once, and is made anew after a resume.
 func (m moderated) open(tx *Tx, place schemas.Call) {
-	call, err := m.callFor(tx, place)
-	tx.Open(call)
-	if err != nil {
-		tx.fail(tx.open[tx.steps], &schemas.Attempt{Outcome: schemas.OutcomeInvalid, Error: err.Error()})
+	if call, err := m.callFor(tx, place); err != nil {
+		tx.OpenInvalid(call, err)
+	} else {
+		tx.Open(call)
 	}
 }
 

@@ -111,7 +111,7 @@ func Handle[W, M any](w *roleworkers.Worker, role workflow.Role[W, M], spec stri
 	if err != nil {
 		return fmt.Errorf("role %q: %w", role.Name(), err)
 	}
-	w.Role(role.Workflow(), role.Name(), handler)
+	roleworkers.Play(w, role, handler)
 	return nil
 }
 

@@ -6,12 +6,12 @@ package local
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/text"
+	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
@@ -39,22 +39,22 @@ type Options struct {
 type Engine struct {
 	bus    *bus.Bus
 	runner runner.Runner
-	name   string
+	def    *workflow.Definition
 }
 
-// Open starts an engine. It is an error if roles leaves a role without a handler,
-// unless a person or a worker elsewhere plays that role.
+// Open starts an engine. It is an error if roles leaves a role of def or of its children
+// without a handler, unless that role is remote or goes to no worker.
 func Open(ctx context.Context, def *workflow.Definition, roles func(*roleworkers.Worker), opts Options) (*Engine, error) {
 	b, err := bus.Open(ctx, opts.Bus)
 	if err != nil {
 		return nil, err
 	}
 	host := runner.NewHost(b, def, opts.Concurrency)
-	e := &Engine{bus: b, runner: runner.Runner{Client: client.New(b), Host: host, Here: true}, name: def.Name()}
+	e := &Engine{bus: b, runner: runner.Runner{Client: client.New(b), Host: host, Here: true}, def: def}
 	if roles != nil {
 		roles(host.Worker)
 	}
-	if err = checkHandlers(def, host.Worker.Roles()); err == nil {
+	if err = checkHandlers(def, host.Worker); err == nil {
 		err = host.Open(ctx)
 	}
 	if err != nil {
@@ -64,11 +64,12 @@ func Open(ctx context.Context, def *workflow.Definition, roles func(*roleworkers
 	return e, nil
 }
 
-func checkHandlers(def *workflow.Definition, handled []string) error {
-	for _, role := range def.Roles() {
-		call, _ := def.Call(role)
-		if call.Kind != schemas.RoleHuman && call.Kind != schemas.RoleRemote && !slices.Contains(handled, role) {
-			return fmt.Errorf("role %q of workflow %q has no handler; give it one with roleworkers.Handle", role, def.Name())
+func checkHandlers(root *workflow.Definition, w *roleworkers.Worker) error {
+	for _, def := range root.Workflows() {
+		for _, role := range def.Roles() {
+			if call, _ := def.Call(role); call.Kind.Dispatched() && call.Kind != schemas.RoleRemote && !w.Serves(def.Name(), role) {
+				return fmt.Errorf("role %q of workflow %q has no handler; give it one with roleworkers.Handle", role, def.Name())
+			}
 		}
 	}
 	return nil
@@ -91,7 +92,11 @@ func (e *Engine) Client() *client.Client { return e.runner.Client }
 // The error is nil only if the thread completed. If it stopped in another way the
 // error is a *StoppedError, and the thread is returned too.
 func (e *Engine) Run(ctx context.Context, prompt string, opts client.StartOptions) (*client.Thread, error) {
-	run, err := e.runner.Start(ctx, client.Named(e.name), prompt, opts)
+	var err error
+	if opts.Args, err = e.def.Inputs(opts.Args); err != nil {
+		return nil, thread.Refuse("%v", err)
+	}
+	run, err := e.runner.Start(ctx, client.Named(e.def.Name()), prompt, opts)
 	return follow(ctx, run, err)
 }
 
@@ -113,6 +118,26 @@ func (e *Engine) Answer(ctx context.Context, id string, answer client.Answer) (*
 	}
 	run, err := e.runner.Answer(ctx, t, answer)
 	return follow(ctx, run, err)
+}
+
+// Send gives a thread an event, and returns as Run does.
+func (e *Engine) Send(ctx context.Context, id string, event client.Event) (*client.Thread, error) {
+	t, err := e.Client().Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	run, err := e.runner.Send(ctx, t, event)
+	return follow(ctx, run, err)
+}
+
+// Cancel cancels a thread, and returns it once its children have stopped and its finally
+// role has run.
+func (e *Engine) Cancel(ctx context.Context, id string) (*client.Thread, error) {
+	run, err := e.runner.Cancel(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return run.Follow(ctx, nil)
 }
 
 func follow(ctx context.Context, run *runner.Run, err error) (*client.Thread, error) {

@@ -1,6 +1,7 @@
 package workflowtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func Replay(ctx context.Context, def *workflow.Definition, path string) error {
 	if err := replay.Suits(log, schemas.KindGo); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	d, err := replay.Moderated(ctx, log, replay.Always(def))
+	d, err := replay.Moderated(ctx, log, replay.Always(cmp.Or(def.Workflow(log.Start().Workflow), def)))
 	if d != nil {
 		return fmt.Errorf("%s: %w in %v", path, ErrDiverged, d)
 	}

@@ -2,8 +2,8 @@
 //
 // A thread goes through the state machine that a moderator uses, so meta is
 // validated, and attempts, back-off and limits work as they do on the bus. The
-// thread's clock is virtual, so a back-off takes no time. Only a role's timeout
-// runs on the real clock, which testing/synctest can fake.
+// thread's clock is virtual, so a back-off, a sleep and the timeout of a wait take no
+// time. Only a stand-in's own timeout runs on the real clock; see [ErrTimeout].
 package workflowtest
 
 import (
@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
@@ -25,9 +26,15 @@ type Runner struct {
 	Limits schemas.Limits
 
 	def      *workflow.Definition
-	handlers map[string]handler
+	handlers map[address]handler
 	threads  int
 }
+
+type address struct{ workflow, role string }
+
+// ErrTimeout is what a stand-in returns to time out at once. For a person or an event it
+// means that nothing comes.
+var ErrTimeout = errors.New("timed out")
 
 type handler func(context.Context, []workflow.Message) (workflow.Result[json.RawMessage], error)
 
@@ -36,19 +43,25 @@ var errNoReplies = errors.New("it has no replies left; give it more with Reply")
 // New returns a Runner with no stand-ins. Only the roles that a thread reaches
 // need one.
 func New(def *workflow.Definition) *Runner {
-	return &Runner{def: def, handlers: map[string]handler{}}
+	return &Runner{def: def, handlers: map[address]handler{}}
 }
 
 // Handle lets fn play a role, in place of whatever did before. It has the
 // signature that a worker takes, and [workflow.StepFrom] works on its context.
-// For a person's role, fn gives the answer.
+// For a person's role fn gives the answer, and for an event's role the event. If nothing
+// plays such a role it times out, or with no timeout leaves the thread waiting.
 //
-// Handle panics if the role is not one of the Runner's workflow.
+// Handle panics if the role is not one of the Runner's workflow or of its children,
+// or if it is a group, a child or a sleep.
 func Handle[W, M any](r *Runner, role workflow.Role[W, M], fn func(context.Context, []workflow.Message) (workflow.Result[M], error)) {
-	if _, ok := r.def.Call(role.Name()); !ok || role.Workflow() != r.def.Name() {
+	def := r.def.Workflow(role.Workflow())
+	if def == nil || !slices.Contains(def.Roles(), role.Name()) {
 		panic(fmt.Sprintf("workflowtest: role %q of workflow %q is not a role of %q", role.Name(), role.Workflow(), r.def.Name()))
 	}
-	r.handlers[role.Name()] = func(ctx context.Context, chain []workflow.Message) (workflow.Result[json.RawMessage], error) {
+	if call, _ := def.Call(role.Name()); !call.Kind.Dispatched() && call.Kind != schemas.RoleHuman && call.Kind != schemas.RoleEvent {
+		panic(fmt.Sprintf("workflowtest: role %q is of the kind %s, which takes no stand-in", role.Name(), call.Kind))
+	}
+	r.handlers[address{role.Workflow(), role.Name()}] = func(ctx context.Context, chain []workflow.Message) (workflow.Result[json.RawMessage], error) {
 		typed, err := fn(ctx, chain)
 		result := workflow.Result[json.RawMessage]{Content: typed.Content, Usage: typed.Usage}
 		if err != nil {
@@ -63,7 +76,7 @@ func Handle[W, M any](r *Runner, role workflow.Role[W, M], fn func(context.Conte
 
 // Reply lets a role give these results, one for each call, in place of whatever
 // played it before. A call past the last is an error of [Runner.Run], except
-// that a person with no answer leaves the thread waiting.
+// that a person or an event is then as if nothing played it.
 func Reply[W, M any](r *Runner, role workflow.Role[W, M], results ...workflow.Result[M]) {
 	Handle(r, role, func(context.Context, []workflow.Message) (next workflow.Result[M], err error) {
 		if len(results) == 0 {

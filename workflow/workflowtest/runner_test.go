@@ -79,7 +79,7 @@ func TestARoleLearnsItsStepAndBackOffIsVirtual(t *testing.T) {
 		errs = errs[1:]
 		return work{}, err
 	}))
-	if want := (workflow.Step{Thread: last.Thread, Workflow: "release", Role: "coder", Number: 1, Attempt: 2, MaxRounds: 20, LastError: "oops"}); last != want || last.Thread == "" {
+	if want := (workflow.Step{Thread: last.Thread, Workflow: "release", Role: "coder", Number: 1, Attempt: 2, MaxRounds: 20, LastError: "oops", Inputs: []byte("{}")}); !reflect.DeepEqual(last, want) || last.Thread == "" {
 		t.Errorf("got %+v, want %+v", last, want)
 	}
 	want := []workflowtest.Attempt{

@@ -3,6 +3,7 @@ package script
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rondo/rondo/internal/text"
@@ -19,8 +20,14 @@ const fails, returns = "fail:", "return"
 
 func callAction(call *schemas.Call) action {
 	a := action{"agent", call.Prompt.Text, call.Schema.Text, call.Options.Text}
-	if call.Kind == schemas.RoleHuman {
+	switch call.Kind {
+	case schemas.RoleHuman:
 		a.verb = "ask"
+	case schemas.RoleEvent:
+		a.verb, a.text = "event", call.Event
+	case schemas.RoleWorkflow:
+		a.verb, a.text = "workflow", strings.TrimPrefix(call.Workflow, ChildKey(""))
+	default:
 	}
 	return a
 }
@@ -60,7 +67,7 @@ func (a action) against(other action) string {
 	switch {
 	case a.verb == fails:
 		return fails + " " + text.Head(a.text, 3*excerptBytes)
-	case a.verb != "agent" && a.verb != "ask":
+	case !slices.Contains([]string{"agent", "ask", "event", "workflow"}, a.verb):
 		return strings.TrimSpace(a.verb + " " + quoted)
 	case a.verb != other.verb || a.text != other.text:
 		return fmt.Sprintf("%s(%q)", a.verb, quoted)

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rondo/rondo/internal/decide/script/internal/vm"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/schemas"
@@ -112,7 +112,11 @@ func metaName(file string) string {
 }
 
 func isPath(reference string) bool {
-	return strings.ContainsAny(reference, `/\`) || slices.Contains(scriptExtensions, filepath.Ext(reference))
+	return strings.ContainsAny(reference, `/\`) || slices.Contains(allExtensions, filepath.Ext(reference))
+}
+
+func isWorkflowFile(path string) bool {
+	return slices.Contains(allExtensions[len(scriptExtensions):], strings.ToLower(filepath.Ext(path)))
 }
 
 // allowed refuses a path in a thread that may call only saved workflows.
@@ -124,27 +128,41 @@ func allowed(reference string, start *schemas.Start) error {
 	return nil
 }
 
-// resolve returns the script that a workflow() call means, in a thread that was
+// locate returns the path of what a workflow() call means, in a thread that was
 // started from the script at main.
-func resolve(reference string, start *schemas.Start, main string) (*Script, error) {
+func locate(reference string, start *schemas.Start, main string) (string, error) {
 	if err := allowed(reference, start); err != nil {
-		return nil, err
+		return "", err
 	}
 	cwd := start.Cwd
 	if isPath(reference) {
 		for _, dir := range []string{cwd, filepath.Dir(within(cwd, main))} {
 			if path := within(dir, reference); isFile(path) {
-				return Load(path)
+				return path, nil
 			}
 		}
 	}
 	path, err := find(reference, cwd, scriptExtensions)
-	if errors.Is(err, fs.ErrNotExist) && isPath(reference) {
+	if err != nil {
+		path, err = find(reference, cwd, allExtensions)
+	}
+	if err != nil && isWorkflowFile(reference) {
+		err = notFound(fmt.Sprintf("there is no file %s, nor one of that name in the script's folder", within(cwd, reference)))
+	} else if err != nil && isPath(reference) {
 		// Scripts written for Claude Code look for these words.
 		err = notFound(fmt.Sprintf("Workflow script file not found: %s", within(cwd, reference)))
 	}
+	return path, err
+}
+
+// resolve returns the script that a workflow() call means.
+func resolve(reference string, start *schemas.Start, main string) (*Script, error) {
+	path, err := locate(reference, start, main)
 	if err != nil {
 		return nil, err
+	} else if isWorkflowFile(path) {
+		return nil, fmt.Errorf("%.200q is a workflow file that was not pinned when the thread started; "+
+			"write its name as a literal in the call, as in workflow('./check.yaml')", reference)
 	}
 	return Load(path)
 }
@@ -165,6 +183,12 @@ func (s *Script) pinned() schemas.Source {
 // a thread starts lets it run on a moderator that lacks the files. One
 // that is missing or has a mistake is left for the call to report.
 func (s *Script) Includes(start *schemas.Start) map[string]schemas.Source {
+	found, _ := s.reach(start)
+	return found
+}
+
+// reach also returns the literal references that are to no script.
+func (s *Script) reach(start *schemas.Start) (found map[string]schemas.Source, others []string) {
 	found, tried := map[string]schemas.Source{}, map[string]bool{}
 	for todo := slices.Clone(s.references); len(todo) > 0 && len(found) < maxIncludes; todo = todo[1:] {
 		if tried[todo[0]] {
@@ -174,7 +198,31 @@ func (s *Script) Includes(start *schemas.Start) map[string]schemas.Source {
 		if inner, err := resolve(todo[0], start, s.Path); err == nil {
 			found[todo[0]] = inner.pinned()
 			todo = append(todo, inner.references...)
+		} else {
+			others = append(others, todo[0])
 		}
 	}
-	return found
+	return found, others
+}
+
+// A Child is a workflow file that a script calls. With no Path it is a name under which
+// nothing is saved, and which may be that of a registered workflow.
+type Child struct{ Reference, Path string }
+
+// ChildKey returns the key under which a thread pins the Child with that reference.
+func ChildKey(reference string) string { return vm.ChildKey(reference) }
+
+// Children returns the workflow files that literal workflow() calls reach from this script,
+// also through other scripts. It is an error if one is missing or may not be called.
+func (s *Script) Children(start *schemas.Start) (children []Child, err error) {
+	_, others := s.reach(start)
+	for _, reference := range others {
+		switch path, err := locate(reference, start, s.Path); {
+		case err != nil && isWorkflowFile(reference):
+			return nil, fmt.Errorf("%s: workflow(%.200q): %s", s.Path, reference, err.Error()) // It must not pass for the script being missing.
+		case err != nil && !isPath(reference), isWorkflowFile(path):
+			children = append(children, Child{reference, path})
+		}
+	}
+	return children, nil
 }

@@ -3,6 +3,7 @@ package script
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/rondo/rondo/internal/decide/script/internal/vm"
 	"github.com/rondo/rondo/schemas"
@@ -17,11 +18,12 @@ type history struct {
 	inputs  []input
 	outputs []output
 
-	calls  map[int]*schemas.Call // by step
-	round  int
-	limits schemas.Limits
-	spent  int64
-	files  string // names the newest, if the thread has a workspace
+	calls   map[int]*schemas.Call // by step
+	round   int
+	limits  schemas.Limits
+	spent   int64
+	spentBy map[int]int64 // by step: the part of that which is a child thread's
+	files   string        // names the newest, if the thread has a workspace
 
 	format1History
 }
@@ -54,6 +56,10 @@ func (h *history) add(e *schemas.Event) {
 	if e.Attempt != nil {
 		h.spent += e.Attempt.Spent()
 	}
+	if e.Child != nil && h.start != nil {
+		h.spent += e.Child.Spending.Budget - h.spentBy[e.Step]
+		h.spentBy[e.Step] = e.Child.Spending.Budget
+	}
 	if e.Start != nil && e.Start.Workspace != nil {
 		h.files = cmp.Or(e.Start.Workspace.Files, schemas.FirstFiles)
 	}
@@ -67,7 +73,7 @@ func (h *history) add(e *schemas.Event) {
 	switch e.Type {
 	case schemas.ThreadStarted:
 		if e.Start != nil {
-			h.start, h.calls = new(*e.Start), map[int]*schemas.Call{}
+			h.start, h.calls, h.spentBy = new(*e.Start), map[int]*schemas.Call{}, map[int]int64{}
 			h.start.Args, h.start.Source.Text = withoutStoredText(e.Start.Args), withoutStoredText(e.Start.Source.Text)
 			in := h.input(vm.Started, 0)
 			in.Path, in.text, in.source = h.start.Source.Path, h.start.Args, h.start.Source.Text
@@ -77,6 +83,10 @@ func (h *history) add(e *schemas.Event) {
 	case schemas.ScriptLoaded:
 		if e.Source != nil && h.start != nil {
 			h.loaded(e.Text, *e.Source)
+		}
+	case schemas.WorkflowPinned:
+		if e.Pinned != nil && h.start != nil {
+			h.pinned(*e.Pinned)
 		}
 	case schemas.TimerFired:
 		h.input(vm.Fired, e.Timer)
@@ -88,6 +98,7 @@ func (h *history) add(e *schemas.Event) {
 		if e.Call != nil && h.start != nil {
 			call := *e.Call
 			call.Prompt, call.Schema, call.Options = withoutStoredText(call.Prompt), withoutStoredText(call.Schema), withoutStoredText(call.Options)
+			call.Inputs = schemas.Blob{} // Its options have them.
 			h.calls[e.Step] = &call
 			h.outputs = append(h.outputs, output{kind: e.Type, id: e.Step, round: h.round})
 		}
@@ -110,6 +121,13 @@ func (h *history) loaded(reference string, source schemas.Source) {
 	in.Reference, in.Path, in.text, in.source = reference, source.Path, schemas.Inline(source.Error), withoutStoredText(source.Text)
 }
 
+func (h *history) pinned(p schemas.Pinned) {
+	if reference, ok := strings.CutPrefix(p.Key, ChildKey("")); ok && allowed(reference, h.start) == nil {
+		in := h.input(vm.Pinned, 0)
+		in.Reference, in.text = reference, schemas.Inline(p.Start.Source.Version)
+	}
+}
+
 func (h *history) settle(call *schemas.Call, e *schemas.Event) {
 	switch {
 	case e.Type == schemas.StepRefused:
@@ -124,11 +142,12 @@ func (h *history) settle(call *schemas.Call, e *schemas.Event) {
 		h.input(kind, e.Step).text = schemas.Inline(e.Attempt.Error)
 	case e.Message != nil:
 		h.round++
-		value := e.Message.Content
-		if !call.Schema.IsZero() {
+		value, output := e.Message.Content, call.Kind == schemas.RoleWorkflow && !e.Message.Meta.IsZero()
+		if output || !call.Schema.IsZero() {
 			value = cmp.Or(e.Message.Meta, schemas.Inline("{}"))
 		}
-		h.input(vm.Answered, e.Step).text = withoutStoredText(value)
+		in := h.input(vm.Answered, e.Step)
+		in.text, in.Output = withoutStoredText(value), output
 	}
 }
 

@@ -22,8 +22,8 @@ type Divergence struct {
 // Replay runs a script on a thread's recorded results, and calls no role. It
 // compares the calls and the final result, and returns nil if they match as far
 // as the thread has come. With nil it runs the thread's own script; another may
-// differ in its log lines, labels and phases.
-func (s *Sandbox) Replay(ctx context.Context, records []schemas.Record, fetch func(context.Context, schemas.Blob) (string, error), with *Script) (*Divergence, error) {
+// differ in its log lines, labels and phases, and pins are the workflows that it names.
+func (s *Sandbox) Replay(ctx context.Context, records []schemas.Record, fetch func(context.Context, schemas.Blob) (string, error), with *Script, pins ...schemas.Pinned) (*Divergence, error) {
 	r := &replay{Run: s.NewRun(fetch), lenient: with != nil}
 	defer r.Close()
 	for i := range records {
@@ -35,7 +35,7 @@ func (s *Sandbox) Replay(ctx context.Context, records []schemas.Record, fetch fu
 		return nil, errors.New("these are not the records of a script's thread")
 	}
 	if with != nil {
-		r.substitute(with)
+		r.substitute(with, pins)
 	}
 	r.outputs = slices.DeleteFunc(r.outputs, func(out output) bool { return out.kind != schemas.StepOpened })
 	if err := r.play(ctx, func() (bool, error) { return r.matchCalls(ctx) }); err != nil {
@@ -73,20 +73,24 @@ func (r *replay) observe(e *schemas.Event) {
 
 // substitute puts another script in place of the pinned one, with today's text
 // of the scripts that it calls, where a thread's start would have pinned them.
-func (r *replay) substitute(with *Script) {
+func (r *replay) substitute(with *Script, pins []schemas.Pinned) {
 	r.inputs[0].Path, r.inputs[0].source = with.Path, schemas.Inline(with.Source)
 	first := r.inputs[0]
 	head := history{start: r.start, inputs: []input{first}, limits: schemas.Limits{Budget: first.Budget, MaxAgents: first.MaxAgents}}
+	for _, pin := range pins {
+		head.pinned(pin)
+	}
 	includes := with.Includes(r.start)
 	for _, reference := range slices.Sorted(maps.Keys(includes)) {
 		head.loaded(reference, includes[reference])
 	}
+	added := len(head.inputs) - 1
 	r.inputs = append(head.inputs, r.inputs[1:]...)
 	if r.format1Inputs > 0 {
-		r.format1Inputs += len(includes)
+		r.format1Inputs += added
 	}
 	for i := range r.holds {
-		r.holds[i].After += len(includes)
+		r.holds[i].After += added
 	}
 }
 

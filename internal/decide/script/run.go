@@ -2,6 +2,7 @@ package script
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/rondo/rondo/internal/decide/script/internal/vm"
@@ -22,6 +23,9 @@ type Run struct {
 	history
 	position
 	sandbox *Sandbox
+	// Inputs checks and completes what a call gives a pinned workflow. Its error matches
+	// thread.ErrRefused if that is the script's fault.
+	Inputs func(context.Context, *thread.State, schemas.Call) (schemas.Blob, error)
 }
 
 // NewRun returns a Run that has seen nothing of its thread. Fetch returns the
@@ -75,7 +79,10 @@ func (r *Run) Decide(ctx context.Context, tx *thread.Tx) error {
 	case r.checked < len(r.outputs):
 		return r.failForMismatch(ctx, tx)
 	}
-	wroteAll := write(tx, r.pending)
+	wroteAll, err := r.write(ctx, tx)
+	if err != nil {
+		return err
+	}
 	if r.returned {
 		tx.WithdrawQuestions()
 	}
@@ -127,24 +134,38 @@ func (r *Run) failForMismatch(ctx context.Context, tx *thread.Tx) error {
 }
 
 // write reports false if it stopped at a call that MaxAgents does not allow.
-func write(tx *thread.Tx, outputs []vm.Output) bool {
-	for _, out := range outputs {
-		switch out.Type {
-		case schemas.StepOpened:
-			if !tx.Open(*out.Call) {
-				return false
-			}
-		case schemas.Logged:
-			tx.Log(out.Text)
-		case schemas.PhaseBegan:
-			tx.Phase(out.Text)
-		case schemas.TimerSet:
-			tx.SetTimer(out.ID, out.Delay)
-		case schemas.TimerCleared:
-			tx.ClearTimer(out.ID)
+func (r *Run) write(ctx context.Context, tx *thread.Tx) (bool, error) {
+	for _, out := range r.pending {
+		if out.Call == nil {
+			note(tx, out)
+			continue
+		}
+		call := *out.Call
+		var err error
+		if call.Kind == schemas.RoleWorkflow {
+			call.Inputs, err = r.Inputs(ctx, tx.State, call)
+		}
+		if errors.Is(err, thread.ErrRefused) {
+			tx.OpenInvalid(call, err)
+		} else if err != nil || !tx.Open(call) {
+			return false, err
 		}
 	}
-	return true
+	return true, nil
+}
+
+// note records an output that is no call.
+func note(tx *thread.Tx, out vm.Output) {
+	switch out.Type {
+	case schemas.Logged:
+		tx.Log(out.Text)
+	case schemas.PhaseBegan:
+		tx.Phase(out.Text)
+	case schemas.TimerSet:
+		tx.SetTimer(out.ID, out.Delay)
+	case schemas.TimerCleared:
+		tx.ClearTimer(out.ID)
+	}
 }
 
 func (r *Run) writeFinalLogs(tx *thread.Tx) {
@@ -152,11 +173,11 @@ func (r *Run) writeFinalLogs(tx *thread.Tx) {
 		return
 	}
 	size := 0
-	for i, out := range r.pending[:min(len(r.pending), finalLogLines)] {
+	for _, out := range r.pending[:min(len(r.pending), finalLogLines)] {
 		if size += len(out.Text); size > finalLogBytes || out.Type != schemas.Logged && out.Type != schemas.PhaseBegan {
 			return
 		}
-		write(tx, r.pending[i:i+1])
+		note(tx, out)
 	}
 }
 

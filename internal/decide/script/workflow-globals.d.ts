@@ -20,7 +20,7 @@ type WorkflowValue = any
 /** A JSON Schema that stands alone: a `$ref` may only point inside it. */
 type WorkflowSchema = { readonly [keyword: string]: unknown }
 
-interface AskOptions {
+interface CallOptions {
   /** Names the step. */
   label?: string
   /** Groups this call only, in place of the current phase. */
@@ -29,7 +29,12 @@ interface AskOptions {
   schema?: WorkflowSchema
 }
 
-interface AgentOptions extends AskOptions {
+interface AskOptions extends CallOptions {
+  /** How long to wait: milliseconds, or a duration such as '2h'. The call then gives `null`. */
+  timeout?: number | string
+}
+
+interface AgentOptions extends CallOptions {
   model?: string
   effort?: string
   agentType?: string
@@ -48,12 +53,26 @@ declare function agent<T = WorkflowValue>(
 ): Promise<T | null>
 declare function agent(prompt: string, options?: AgentOptions): Promise<string | null>
 
-/** Asks a person, and waits for as long as that takes. Gives `null` if the step is cancelled. */
+/** Asks a person, and waits with no process. Gives `null` after the timeout, or if the step is cancelled. */
 declare function ask<T = WorkflowValue>(
   question: string,
   options: AskOptions & { schema: WorkflowSchema },
 ): Promise<T | null>
 declare function ask(question: string, options?: AskOptions): Promise<string | null>
+
+interface WaitForEvent {
+  <T = WorkflowValue>(name: string, options: AskOptions & { schema: WorkflowSchema }): Promise<T | null>
+  (name: string, options?: AskOptions): Promise<string | null>
+}
+
+// TypeScript's DOM library has a global `event` of this type, which must stand if that library is on.
+interface Event extends WaitForEvent {}
+
+/**
+ * Waits for `rondo send ID NAME`, and gives its content, or with `schema` its meta. An event that came early is kept.
+ * Gives `null` after the timeout, or if the step is cancelled.
+ */
+declare var event: typeof globalThis extends { onmessage: unknown } ? Event | undefined : WaitForEvent
 
 /** Calls every function at once. Results are in input order, with `null` for one that throws. */
 declare function parallel<T extends readonly (() => unknown)[] | []>(
@@ -83,7 +102,10 @@ declare function pipeline<I>(
   ...stages: PipelineStage<WorkflowValue, I, unknown>[]
 ): Promise<WorkflowValue[]>
 
-/** Runs a saved script, or the one at a path, within this thread's limits. */
+/**
+ * Runs a saved script or workflow file, or the one at a path, within this thread's limits. A file must be named by a literal.
+ * It takes its inputs or its prompt as `args`, and gives its output, or else its last message, or `null` if it fails.
+ */
 declare function workflow(script: string | { scriptPath: string }, args?: unknown): Promise<WorkflowValue>
 
 /** Groups the calls that follow. */

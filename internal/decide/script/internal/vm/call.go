@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/validate"
@@ -15,14 +18,18 @@ import (
 // maxTitle bounds a label or the title of a phase, in bytes.
 const maxTitle = 1 << 10
 
-// A call is one agent() or ask() that has no answer yet.
+// maxTimeoutMs, over a century, fits a time.Duration.
+const maxTimeoutMs = 1 << 42
+
+// A call is one agent(), ask(), event() or workflow() of a file that has no answer yet.
 type call struct {
 	ticket     int    // of its promise in the prelude
-	global     string // "agent" or "ask"
+	global     string // which of those it is
 	label      string
 	structured bool
 	// These are dropped once the call is a step.
 	phase, prompt, schema, options string
+	timeout                        time.Duration
 }
 
 func (c *call) check() error {
@@ -40,12 +47,44 @@ func (c *call) check() error {
 	return nil
 }
 
+// complete reads what a call that no agent answers has in its options.
+func (s *script) complete(c *call) error {
+	ok := true
+	switch {
+	case c.global == "agent" || s.now.Format1: // That had no timeouts.
+		return nil
+	case c.global == "event" && (c.prompt == "" || len(c.prompt) > maxTitle):
+		return fmt.Errorf("the name must have from 1 to %d bytes", maxTitle)
+	}
+	switch given := gjson.Get(c.options, "timeout"); given.Type {
+	case gjson.Null:
+		return nil
+	case gjson.Number:
+		c.timeout = time.Duration(min(max(given.Num, 0), maxTimeoutMs)) * time.Millisecond
+	default:
+		c.timeout, ok = text.Duration(given.Str)
+	}
+	if !ok || c.timeout < time.Millisecond {
+		return errors.New("timeout must be a number of milliseconds from 1, or a duration such as '2h'")
+	}
+	return nil
+}
+
 func (s *script) open(c *call) {
 	s.steps++
-	if c.label == "" {
+	named := c.global == "event" || c.global == "workflow" // Its prompt is that name.
+	if c.label == "" && named {
+		c.label = title(c.prompt)
+	} else if c.label == "" {
 		c.label = strings.TrimSpace(fmt.Sprintf("%s %s %d", c.phase, c.global, s.steps))
 	}
 	options := `{"label":` + quote(c.label) + `,"phase":` + quote(c.phase)
+	if named { // By its options a replay and a fork tell one call from another.
+		options += "," + quote(c.global) + ":" + quote(c.prompt)
+	}
+	if c.global == "workflow" {
+		options += `,"version":` + quote(s.versions[c.prompt])
+	}
 	if c.options != "{}" {
 		options += ","
 	}
@@ -53,8 +92,18 @@ func (s *script) open(c *call) {
 		Role: schemas.AgentRole, Kind: schemas.RoleAgent, Label: c.label, Phase: c.phase,
 		Prompt: schemas.Inline(c.prompt), Schema: s.json(c.schema), Options: s.json(options + c.options[1:]), After: s.cause,
 	}
-	if c.global != "agent" {
+	switch out.TimeoutMs = c.timeout.Milliseconds(); c.global {
+	case "ask":
 		out.Role, out.Kind = schemas.PersonRole, schemas.RoleHuman
+	case "event":
+		out.Role, out.Kind, out.Event, out.Prompt = c.global, schemas.RoleEvent, c.prompt, schemas.Blob{}
+	case "workflow":
+		out.Role, out.Kind, out.Workflow, out.Prompt = c.global, schemas.RoleWorkflow, ChildKey(c.prompt), schemas.Blob{}
+		if args := gjson.Get(out.Options.Text, "args"); args.Type == gjson.String {
+			out.Prompt, out.Template = schemas.Inline(text.Valid(args.Str)), args.Str == "" // By this a child tells an empty prompt from none.
+		} else if args.Type != gjson.Null {
+			out.Inputs = schemas.Inline(args.Raw)
+		}
 	}
 	if !s.now.Format1 { // Otherwise the step may be refused, and opened again.
 		c.prompt, c.schema, c.options = "", "", ""

@@ -29,7 +29,7 @@ func Version() string { return "quickjs " + quickjs.Version() }
 // function holds what differs between the scripts of one thread, and the inner
 // one lets the body declare those names for itself.
 func wrap(body string) string {
-	return "(function({agent,ask,phase,workflow,args}){return async function(){" + body + "\n}})"
+	return "(function({agent,ask,event,phase,workflow,args}){return async function(){" + body + "\n}})"
 }
 
 // Check compiles a script's body in this process, and runs none of it.

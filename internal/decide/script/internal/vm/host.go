@@ -67,12 +67,12 @@ func (s *script) host(all []any) (any, error) {
 // act does what changes the thread.
 func (s *script) act(op string, a arguments) any {
 	switch op {
-	case "agent", "ask":
+	case "agent", "ask", "event", "workflow":
 		c := &call{
 			global: op, ticket: a.number(0), prompt: a.text(1), schema: a.text(2), options: a.text(3),
 			label: title(a.text(4)), phase: title(a.text(5)), structured: a.text(2) != "",
 		}
-		if err := c.check(); err != nil {
+		if err := cmp.Or(c.check(), s.complete(c)); err != nil {
 			return err.Error()
 		}
 		s.place(c)

@@ -50,13 +50,14 @@ type InputKind int
 // The kinds of Input.
 const (
 	Started  InputKind = iota // Path, Body; Text is args as JSON, or empty
-	Answered                  // ID of a step; Text is JSON if the call had a schema
+	Answered                  // ID of a step; Text is JSON if the call had a schema, or if Output is set
 	Failed                    // ID of a step; Text says why
 	Invalid                   // ID of a step; Text says what is wrong with its options
 	Refused                   // ID of a step, in format 1
 	Fired                     // ID of a timer
 	Loaded                    // Reference, Path, and Body, or else Text says why not
 	Resumed
+	Pinned // Reference of a workflow that runs as a child thread; Text is its version
 )
 
 // An Input is one recorded event, with the thread's limits and spending as of that event.
@@ -64,6 +65,8 @@ type Input struct {
 	Kind                        InputKind
 	ID                          int
 	Text, Reference, Path, Body string
+	// Output says that Text is the output of a child thread.
+	Output bool
 
 	Budget, Spent int64
 	MaxAgents     int
@@ -73,6 +76,10 @@ type Input struct {
 	Format1 bool
 	Refusal string
 }
+
+// ChildKey returns the key under which a thread pins the workflow that a script calls by a
+// reference. No workflow file's child has such a key.
+func ChildKey(reference string) string { return "workflow():" + reference }
 
 // An Output is one thing that a script asks to be recorded.
 type Output struct {

@@ -38,6 +38,7 @@ type script struct {
 	openTimers map[int]int    // by timer: the cause when it was set
 	wants      map[string]int // by reference: likewise
 	defined    map[string]bool
+	versions   map[string]string // by reference: of those that run as child threads
 
 	refusals refusals
 
@@ -51,7 +52,7 @@ type script struct {
 func newScript(setup Setup) *script {
 	return &script{
 		Setup: setup, bodies: map[string]string{}, phases: map[string]bool{},
-		calls: map[int]*call{}, openTimers: map[int]int{}, wants: map[string]int{}, defined: map[string]bool{},
+		calls: map[int]*call{}, openTimers: map[int]int{}, wants: map[string]int{}, defined: map[string]bool{}, versions: map[string]string{},
 	}
 }
 
@@ -89,7 +90,7 @@ func (s *script) take(in *Input) {
 			delete(s.openTimers, in.ID)
 			s.run("fire", in.ID)
 		}
-	case Loaded:
+	case Loaded, Pinned:
 		s.load(in)
 	case Resumed:
 		s.release()
@@ -116,8 +117,8 @@ func (s *script) settle(c *call, in *Input) {
 	delete(s.calls, in.ID)
 	switch {
 	case in.Kind == Answered:
-		s.notify("resolve", c.ticket, in.Text, c.structured)
-	case in.Kind == Invalid && s.Dialect == schemas.DialectClaude:
+		s.notify("resolve", c.ticket, in.Text, c.structured || in.Output)
+	case in.Kind == Invalid && (s.Dialect == schemas.DialectClaude || c.global == "workflow"):
 		s.notify("reject", c.ticket, c.global+"(): "+in.Text)
 	default:
 		s.log(c.global + " " + c.label + " failed: " + in.Text)
@@ -133,6 +134,11 @@ func (s *script) load(in *Input) {
 	}
 	s.cause = s.wants[in.Reference]
 	delete(s.wants, in.Reference)
+	if in.Kind == Pinned {
+		s.defined[in.Reference], s.versions[in.Reference] = true, in.Text
+		s.notify("pinned", in.Reference)
+		return
+	}
 	problem := in.Text
 	if problem == "" {
 		if err := s.define(in); err != nil {
@@ -154,7 +160,7 @@ func (s *script) returned() bool { return s.result != nil && !s.now.Format1 }
 func (s *script) conclude() {
 	if s.returned() {
 		// Their promises never settle, so nothing acts on an answer that nobody gave.
-		maps.DeleteFunc(s.calls, func(_ int, c *call) bool { return c.global == "ask" })
+		maps.DeleteFunc(s.calls, func(_ int, c *call) bool { return c.global == "ask" || c.global == "event" })
 	}
 	if !s.running() || s.waiting() {
 		return

@@ -13,6 +13,7 @@ export function makeWorkflow(host, log, ending) {
 
   const calls = { __proto__: null } // by ticket
   const scripts = { __proto__: null } // by reference; the thread's own is ''
+  const ownThread = {} // stands in that table for a workflow that runs as a child thread
   const loading = { __proto__: null }
   let tickets = 0
 
@@ -29,9 +30,9 @@ export function makeWorkflow(host, log, ending) {
   const isObject = (value) => typeof value === 'object' && value !== null && !isArray(value)
 
   function call(name, givenPrompt, givenOptions, currentPhase) {
-    const prompt = claude ? claude.prompt(givenPrompt) : givenPrompt
+    const prompt = claude && name !== 'event' ? claude.prompt(givenPrompt) : givenPrompt
     const options = claude ? claude.options(givenOptions) : givenOptions
-    need(typeof prompt === 'string', `${name}(): the prompt must be a string`, prompt)
+    need(typeof prompt === 'string', `${name}(): the ${name === 'event' ? 'name' : 'prompt'} must be a string`, prompt)
     need(isObject(options), `${name}(): the options must be an object`, options)
     for (let i = 0; i < textOptions.length; i++) {
       const value = options[textOptions[i]]
@@ -39,16 +40,16 @@ export function makeWorkflow(host, log, ending) {
     }
     const { label = '', phase = currentPhase, schema = null, ...others } = options
     need(schema === null || isObject(schema), `${name}(): schema must be a JSON Schema object`, schema)
-    const schemaText = schema === null ? '' : stringify(schema)
-    const othersText = stringify(others)
-    const trimmed = label.trim()
+    return open(name, prompt, schema === null ? '' : stringify(schema), stringify(others), label.trim(), phase)
+  }
 
+  function open(name, prompt, schemaText, othersText, label, phase) {
     const ticket = ++tickets
     const answer = deferred()
     // The error is made now, while the caller's line is on the stack.
     calls[ticket] = { __proto__: null, resolve: answer.resolve, reject: answer.reject, error: new Error('') }
     host('copying')
-    const problem = host(name, ticket, prompt, schemaText, othersText, trimmed, phase)
+    const problem = host(name, ticket, prompt, schemaText, othersText, label, phase)
     host('copied')
     if (problem) {
       delete calls[ticket]
@@ -105,7 +106,7 @@ export function makeWorkflow(host, log, ending) {
 
   function referenceOf(target) {
     if (isObject(target) && typeof target.scriptPath === 'string' && target.scriptPath !== '') {
-      return /[/\\]|\.m?js$/.test(target.scriptPath) ? target.scriptPath : `./${target.scriptPath}`
+      return /[/\\]|\.(m?js|ya?ml|json)$/.test(target.scriptPath) ? target.scriptPath : `./${target.scriptPath}`
     }
     const name = isObject(target) ? target.name : target
     need(typeof name === 'string' && name !== '', 'workflow() expects a name or { scriptPath }', target)
@@ -135,6 +136,7 @@ export function makeWorkflow(host, log, ending) {
       args,
       agent: withCallSite(async (prompt, options = {}) => await call('agent', prompt, options, current)),
       ask: withCallSite(async (question, options = {}) => await call('ask', question, options, current)),
+      event: withCallSite(async (name, options = {}) => await call('event', name, options, current)),
       phase(given) {
         const title = claude ? String(given) : given
         need(typeof title === 'string', 'phase(): the title must be a string', title)
@@ -147,9 +149,11 @@ export function makeWorkflow(host, log, ending) {
         if (depth === maxNesting) {
           throw new RangeError(`workflow(): the nesting of scripts is over the limit of ${maxNesting} levels`)
         }
-        const names = scope(given === undefined ? undefined : ending.withJSON(given, 'args', parse), current, depth + 1)
+        const json = given === undefined ? undefined : ending.withJSON(given, 'args', (text) => text)
+        const phase = current
         if (!scripts[reference]) await load(reference)
-        return await run(reference, names)
+        if (scripts[reference] === ownThread) return await open('workflow', reference, '', `{"args":${json ?? 'null'}}`, '', phase)
+        return await run(reference, scope(json === undefined ? undefined : parse(json), phase, depth + 1))
       }),
     }
   }
@@ -179,6 +183,7 @@ export function makeWorkflow(host, log, ending) {
       scripts[reference] = script
       take(loading, reference)?.resolve('')
     },
+    pinned: (reference) => entries.define(reference, ownThread),
     missing(reference, problem) {
       take(loading, reference)?.resolve(problem)
     },
