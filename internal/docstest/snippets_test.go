@@ -49,7 +49,7 @@ var Flow = workflow.Declare[Review]("review")
 func approved(v Verdict, _ workflow.Turn) bool { return v.Approved }
 
 func review(ctx context.Context, chain []workflow.Message) (workflow.Result[Verdict], error) {
-	step := workflow.StepFrom(ctx) // Thread, Number, Attempt, Round, LastError, Output
+	step := workflow.StepFrom(ctx) // Thread, Number, Attempt, Round, LastError, Notes, Output
 	exit, err := program.Command{Argv: []string{"go", "test", "./..."}, Stderr: step.Output}.Run(ctx)
 	if err != nil {
 		return workflow.Result[Verdict]{}, err
