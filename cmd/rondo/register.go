@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/git"
 	"github.com/rondo/rondo/internal/tui"
 )
 
@@ -38,9 +40,7 @@ the defaults of threads that are started by its name. Those that are not given s
 			if !changed {
 				note("%s is the current version already", tui.Clean(args[0]))
 			}
-			if w.File != nil && w.File.RepeatsSecret {
-				a.options.Logger.Warn(args[0] + " repeats a secret or a notice's url in a comment or another key, where every token can read it; remove it there")
-			}
+			a.warnOfSecrets(ctx, w)
 			return a.showWorkflow(ctx, w.Name)
 		},
 	}
@@ -114,5 +114,22 @@ func (a *app) warnOfIdleNotify(ctx context.Context, w client.Workflow) {
 	}
 	if registered, err := a.client.IsRegistered(ctx, w); err == nil && !registered {
 		a.options.Logger.Warn("this thread will send no notices, since this version of its file is not registered; see: rondo register --help")
+	}
+}
+
+// warnOfSecrets names the ways in which a literal secret gets to a thread, although it is not pinned.
+func (a *app) warnOfSecrets(ctx context.Context, root client.Workflow) {
+	for _, w := range append(root.Descendants(), root) {
+		if w.File == nil || w.File.Redacted == w.File.Source {
+			continue
+		}
+		if w.File.RepeatsSecret {
+			a.options.Logger.Warn(w.Path + " repeats a secret or a notice's url in a comment or another key, where every token can read it; remove it there")
+		}
+		// It exits with 1 for a file that is in a checkout and not ignored.
+		if _, err := (git.Repo{Dir: filepath.Dir(w.Path)}).Run(ctx, "check-ignore", "-q", "--", filepath.Base(w.Path)); git.Exited(err, 1) {
+			a.options.Logger.Warn(w.Path + " has a literal secret or url, and every token can read the files of a thread that has this checkout " +
+				"as its workspace; write ${env.NAME} in its place")
+		}
 	}
 }

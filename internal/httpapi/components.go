@@ -15,7 +15,7 @@ var (
 	// publicNames are for the types whose own names would say too little outside this package.
 	publicNames = map[reflect.Type]string{
 		reflect.TypeFor[step](): "BriefStep", reflect.TypeFor[message](): "BriefMessage",
-		reflect.TypeFor[listed](): "ListedThread", reflect.TypeFor[errorBody](): "Error",
+		reflect.TypeFor[listed](): "ListedThread", reflect.TypeFor[errorBody](): "Error", reflect.TypeFor[client.Pool](): "Pool",
 	}
 	enums = map[reflect.Type]any{
 		reflect.TypeFor[schemas.Status](): []schemas.Status{schemas.Running, schemas.Waiting, schemas.Paused, schemas.Completed, schemas.Failed, schemas.Cancelled},

@@ -223,7 +223,12 @@ func TestTheHandlersDoAsDescribed(t *testing.T) {
 	d.do("answer", object{"step": 3, "content": "yes"}, ship)
 	s.stopped(id, schemas.Completed)
 	has(d.do("followThread", nil, ship, "until=stopped"), "snapshot end")
-	seen += d.readAll(map[string]string{"id": id, "n": "1", "name": "ship"})
+	backtest := gjson.Get(d.do("startBacktest", object{"workflow": "ship", "role": "coder", "allowEffects": true}), "id").Str
+	testenv.Until(t, "the backtest", func() bool {
+		return gjson.Get(d.do("getBacktest", nil, "backtest="+backtest), "status").Str != "running"
+	})
+	has(d.do("listThreads", nil, "search=green", "since=1d"), id)
+	seen += d.readAll(map[string]string{"id": id, "n": "1", "name": "ship", "backtest": backtest})
 	if has(seen, "RONDO_REDACTED"); strings.Contains(seen, "hush") {
 		t.Errorf("a literal secret can be read: %.300s", seen[strings.Index(seen, "hush"):])
 	}

@@ -5,7 +5,7 @@ import functools
 import ssl
 import time
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import httpx
 from httpx_sse import EventSource
@@ -17,6 +17,7 @@ from ._types import Thread, Update
 
 P = ParamSpec("P")
 T = TypeVar("T")
+H = TypeVar("H", bound=httpx.Client | httpx.AsyncClient)
 
 _BROKEN = "the thread's stream ended early"
 
@@ -61,13 +62,8 @@ def _awaitable(call: Callable[P, _calls.Call[T]]) -> Callable[Concatenate["Async
     return method
 
 
-class Client:
-    """A client of `rondo serve`, which several Python threads may share.
-
-    `url` is what `rondo url --web` prints, and by default $RONDO_WEB. `token` is by default the
-    URL's, or else $RONDO_WEB_TOKEN. While the server is away, a call or a stream is tried again for
-    `retry_for` seconds, where that is safe. `timeout` is how long one try waits for an answer.
-    """
+class _Connected(Generic[H]):
+    _open: type[H]
 
     def __init__(
         self,
@@ -78,8 +74,19 @@ class Client:
         timeout: float = 60,
         verify: ssl.SSLContext | None = None,
     ) -> None:
-        self._http = httpx.Client(**settings(url, token, timeout, verify))
+        self._http: H = self._open(**settings(url, token, timeout, verify))
         self._retries = functools.partial(Retries, seconds=retry_for, server=self._http.base_url)
+
+
+class Client(_Connected[httpx.Client]):
+    """A client of `rondo serve`, which several Python threads may share.
+
+    `url` is what `rondo url --web` prints, and by default $RONDO_WEB. `token` is by default the
+    URL's, or else $RONDO_WEB_TOKEN. While the server is away, a call or a stream is tried again for
+    `retry_for` seconds, where that is safe. `timeout` is how long one try waits for an answer.
+    """
+
+    _open = httpx.Client
 
     start = _blocking(_calls.start)
     get = _blocking(_calls.get)
@@ -140,20 +147,10 @@ class Client:
                 time.sleep(retries.after(error))
 
 
-class AsyncClient:
+class AsyncClient(_Connected[httpx.AsyncClient]):
     """Is `Client` for asyncio."""
 
-    def __init__(
-        self,
-        url: str | None = None,
-        token: str | None = None,
-        *,
-        retry_for: float = 60,
-        timeout: float = 60,
-        verify: ssl.SSLContext | None = None,
-    ) -> None:
-        self._http = httpx.AsyncClient(**settings(url, token, timeout, verify))
-        self._retries = functools.partial(Retries, seconds=retry_for, server=self._http.base_url)
+    _open = httpx.AsyncClient
 
     start = _awaitable(_calls.start)
     get = _awaitable(_calls.get)
