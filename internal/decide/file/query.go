@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 
 	"github.com/rondo/rondo/internal/metatype"
@@ -30,16 +31,21 @@ func NewQuery(source string, variables map[string]*cel.Type) (*Query, error) {
 	if env, err = env.Extend(declared...); err != nil {
 		return nil, err
 	}
-	checked, issues := env.Compile(source)
+	checked, issues := env.Parse(source)
+	if issues.Err() == nil {
+		visit(checked.NativeRep().Expr(), func(e ast.Expr) { // Any field may hold any kind of number.
+			if call := e.AsCall(); arithmetic[call.FunctionName()] != nil {
+				e.SetKindCase(factory.NewCall(e.ID(), mixedPrefix+call.FunctionName(), call.Args()...))
+			}
+		})
+		checked, issues = env.Check(checked)
+	}
 	if issues.Err() != nil {
 		message, _, _ := strings.Cut(issues.Errors()[0].Message, " (in container")
 		return nil, fmt.Errorf("%s%s", message, syntaxFix(&expression{source: source}))
 	}
 	if t := checked.OutputType(); t.Kind() != types.BoolKind && t.Kind() != types.DynKind {
 		return nil, fmt.Errorf("it gives %s, and not true or false; compare it with something", t)
-	}
-	if err := finishNumbers(checked.NativeRep()); err != nil {
-		return nil, err
 	}
 	q := &Query{reads: map[string]bool{}}
 	for _, reference := range checked.NativeRep().ReferenceMap() {
