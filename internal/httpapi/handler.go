@@ -35,7 +35,7 @@ type server struct {
 func Handler(c *client.Client, opts Options) http.Handler {
 	s := &server{client: c, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), guard: newGuard(c, opts)}
 	mux := http.NewServeMux()
-	for _, path := range []string{"/{$}", "/threads/{id}", "/inbox", "/inbox/{id}", "/workflows", "/workflows/{name}", "/workers"} {
+	for _, path := range []string{"/{$}", "/threads/{id}", "/inbox", "/inbox/{id}", "/workflows", "/workflows/{name}", "/backtests/{id}", "/workers"} {
 		mux.HandleFunc("GET "+path, s.page)
 	}
 	mux.Handle("GET /static/{file...}", http.FileServerFS(static))

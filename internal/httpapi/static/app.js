@@ -5,6 +5,7 @@ import { useGet } from './core/data.js'
 import { moveBy, useKeys } from './core/keys.js'
 import { go, startRouting } from './core/route.js'
 import { html, render, useLayoutEffect, useRedraw, useState } from './core/view.js'
+import { BacktestPage } from './pages/backtests.js'
 import { InboxPage, ReviewPage } from './pages/inbox.js'
 import { ListPage } from './pages/list.js'
 import { NewThread } from './pages/start.js'
@@ -14,19 +15,24 @@ import { WorkflowPage, WorkflowsPage } from './pages/workflows.js'
 import { Facts, Failure } from './parts/basics.js'
 import { Modal, openModal } from './parts/dialog.js'
 
-// A section has a view of its own, and one for /SECTION/NAME.
+// A section's views are by their paths, in which * stands for a name.
 const SECTIONS = [
-  { label: 'Inbox', key: 'i', path: '/inbox', All: InboxPage, One: ReviewPage },
-  { label: 'Threads', key: 't', path: '/', within: '/threads', All: ListPage, One: ThreadPage },
-  { label: 'Workflows', key: 'r', path: '/workflows', All: WorkflowsPage, One: WorkflowPage },
-  { label: 'Workers', key: 'w', path: '/workers', All: WorkersPage },
+  { label: 'Inbox', key: 'i', path: '/inbox', views: { '/inbox': InboxPage, '/inbox/*': ReviewPage } },
+  { label: 'Threads', key: 't', path: '/', views: { '/': ListPage, '/threads/*': ThreadPage } },
+  {
+    label: 'Workflows',
+    key: 'r',
+    path: '/workflows',
+    views: { '/workflows': WorkflowsPage, '/workflows/*': WorkflowPage, '/backtests/*': BacktestPage },
+  },
+  { label: 'Workers', key: 'w', path: '/workers', views: { '/workers': WorkersPage } },
 ]
 
 const SHORTCUTS = [
   ...SECTIONS.map(({ key, label }) => [key, label]),
   ['j k', 'Next and previous row, message or file'],
   ['Enter', 'Open the row, or fold the file'],
-  ['/', 'Filter by workflow'],
+  ['s /', 'Search, filter by workflow'],
   ['n', 'New thread'],
   ['1 2 3 4 5', 'The tabs of a thread'],
   ['[ ]', 'A round back, a round on'],
@@ -95,10 +101,11 @@ function App() {
     '?': help,
   })
   const [, first, name] = location.pathname.split('/')
-  const section = SECTIONS.find(({ path, within }) => [path, within].includes(`/${first}`))
+  const pattern = name ? `/${first}/*` : `/${first}`
+  const section = SECTIONS.find(({ views }) => pattern in views)
   return html`
     <${Top} section=${section} />
-    <main tabindex="-1"><${name ? section.One : section.All} key=${location.pathname} name=${name} /></main>
+    <main tabindex="-1"><${section.views[pattern]} key=${location.pathname} name=${name} /></main>
     ${modal}`
 }
 

@@ -39,12 +39,13 @@ export function useGet(path, query, { every, version, keep, read = get } = {}) {
 // FRAME is the least time between two drawings of a stream, and the wait for more typing before a new one.
 const FRAME = 120
 
-// useStream folds a stream's events with reduce(data, event, value).
+// useStream folds a stream's events with reduce(data, event, value), unless path is false.
 export function useStream(path, query, reduce = (_data, _event, value) => value) {
   const key = JSON.stringify([path, query])
   const [state, setState] = useState({})
   const wait = useRef(0)
   useEffect(() => {
+    if (!path) return undefined
     const life = new AbortController()
     let now = { key }
     let shown = now

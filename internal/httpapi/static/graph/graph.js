@@ -26,7 +26,7 @@ export function routeOf(routes, d) {
 function rowsOf(role, routes, remarks, depth = 0) {
   const does = routes.find((e) => e.to === role && e.does)?.does
   const members = routes.filter((e) => e.link === 'member' && e.from === role && depth < 8)
-  const own = [...(does?.split(/, (?=workflow |event |sleep |all$)/) ?? []), ...(remarks[role] ?? [])]
+  const own = [...(does?.split(/, (?=workflow |event |sleep |all$)/) ?? []), ...(remarks?.get(role) ?? [])]
     .filter(Boolean)
     .map((text) => ({ text, depth }))
   return own.concat(
@@ -130,14 +130,15 @@ const marker = (id) => html`
     <path d="M0 0L8 4L0 8z" />
   </marker>`
 
-const NONE = {}
-
 // Times says how often each route was taken. For one thread, latest is the index of the last of them, and
 // about(role) gives its {status, href, progress}. For many, remarks has lines to write under each role.
-export function Graph({ routes, times, latest, status, label, remarks = NONE, about = () => NONE }) {
-  const counts = remarks === NONE ? null : times
+export function Graph({ routes, times, latest, status, label, remarks, about = () => null }) {
+  const counts = remarks && times
   const fits = routes.length <= MAX_EDGES
-  const graph = useMemo(() => fits && arrange(routes, remarks, counts), [JSON.stringify([routes, remarks, counts])])
+  const graph = useMemo(
+    () => fits && arrange(routes, remarks, counts),
+    [JSON.stringify([routes, [...(remarks ?? [])], counts])],
+  )
   if (!graph) return html`<p class="dim">Too many routes to draw. Try: rondo graph FILE</p>`
   const taken = (e) => (times ? times[e.index] : 1)
   const state = (e) => (e.index === latest ? 'latest' : taken(e) ? 'taken' : 'untaken')

@@ -1,11 +1,11 @@
 // The list of threads.
 
 import { can } from '../core/api.js'
-import { useStream } from '../core/data.js'
+import { useGet, useStream } from '../core/data.js'
 import { cost, count, cut, duration, joined, pauseReason, sentence, shortId, tokens } from '../core/format.js'
 import { useKeys } from '../core/keys.js'
 import { go, link, param } from '../core/route.js'
-import { html, useRef, useTitle } from '../core/view.js'
+import { html, useState, useTitle } from '../core/view.js'
 import { Ago, Choices, Command, Empty, Pending, Table, ThreadBadge } from '../parts/basics.js'
 import { openModal } from '../parts/dialog.js'
 import { Import, NewThread } from './start.js'
@@ -14,12 +14,18 @@ const STATUSES = ['', 'running', 'waiting', 'paused', 'failed', 'completed', 'ca
 const HEADINGS = ['Status', 'Workflow', 'Thread', 'Rounds', 'Tokens', 'Cost', 'Took', 'Started']
 
 function remark(t) {
+  if (t.excerpt) return t.excerpt
   if (t.hints) return sentence(t.hints[0].split(';')[0])
   if (t.status === 'paused') return [pauseReason(t), t.error].join(' ')
   const phase = t.status === 'running' && t.phases.at(-1)
   return (
     t.error ||
-    joined(phase, t.parent && `fork of ${shortId(t.parent)}`, t.calledBy && `called by ${shortId(t.calledBy)}`)
+    joined(
+      phase,
+      t.stubbed && 'with stubs',
+      t.parent && `fork of ${shortId(t.parent)}`,
+      t.calledBy && `called by ${shortId(t.calledBy)}`,
+    )
   )
 }
 
@@ -54,29 +60,43 @@ function Found({ page }) {
     </nav>`
 }
 
-// filter gives the attributes of a field that sets a parameter as one types.
-const filter = (name, label) => ({
-  type: 'search',
-  name,
-  placeholder: label,
-  'aria-label': label,
-  autocomplete: 'off',
-  value: param(name),
-  onInput: (event) => go(link({ [name]: event.target.value, before: null }), { replace: true }),
-  onKeyDown: (event) => event.key === 'Enter' && event.target.blur(),
-})
+// A Filter sets a parameter as one types. One that is costly waits for Enter, or for the focus to leave.
+function Filter({ name, label, hint, costly }) {
+  const [typed, setTyped] = useState(null)
+  function apply({ target: { value } }) {
+    setTyped(null)
+    if (value !== param(name)) go(link({ [name]: value, before: null }), { replace: true })
+  }
+  const onInput = (event) => (costly && event.target.value ? setTyped(event.target.value) : apply(event))
+  const onKeyDown = (event) => event.key === 'Enter' && !event.isComposing && event.target.blur()
+  return html`
+    <input type="search" name=${name} placeholder=${hint ?? label} aria-label=${label} autocomplete="off" autocapitalize="off"
+      value=${typed ?? param(name)} onInput=${onInput} onBlur=${apply} onKeyDown=${onKeyDown} />`
+}
+
+const PERIODS = { '': 'Any time', '24h': 'Last day', '7d': 'Last week', '30d': 'Last month' }
+
+function Period() {
+  const since = param('since')
+  const options = Object.entries(Object.hasOwn(PERIODS, since) ? PERIODS : { ...PERIODS, [since]: `Since ${since}` })
+  return html`
+    <select name="since" aria-label="Started" value=${since} onInput=${(event) => go(link({ since: event.target.value, before: null }))}>
+      ${options.map(([value, label]) => html`<option key=${value} value=${value}>${label}</option>`)}
+    </select>`
+}
+
+const select = (name) => () => document.querySelector(`.filters [name=${name}]`).select()
 
 export function ListPage() {
   useTitle('Threads')
-  const query = {
-    status: param('status'),
-    match: param('workflow').trim(),
-    before: param('before'),
-    limit: param('limit'),
-  }
-  const { data, error } = useStream('/events', query)
-  const workflow = useRef()
-  useKeys({ '/': () => workflow.current.select() })
+  const given = ['status', 'search', 'where', 'since', 'before', 'limit'].map((name) => [name, param(name).trim()])
+  const query = { ...Object.fromEntries(given), match: param('workflow').trim() }
+  // A search may read every thread's log, so it is done once and is not live.
+  const costly = query.search || query.where
+  const found = useGet(costly && '/threads', query)
+  const live = useStream(!costly && '/events', query)
+  const { data, error } = costly ? found : live
+  useKeys({ '/': select('workflow'), s: select('search') })
   const statuses = STATUSES.map((status) => ({
     label: status || 'all',
     href: link({ status, before: null }),
@@ -92,7 +112,12 @@ export function ListPage() {
       <header class="title"><h1>Threads</h1>${can('operate') && acts}</header>
       <div class="toolbar">
         <${Choices} label="Status" choices=${statuses} />
-        <div class="filters"><input ref=${workflow} ...${filter('workflow', 'Workflow')} /></div>
+        <div class="filters">
+          <${Filter} name="search" label="Search" costly />
+          <${Filter} name="workflow" label="Workflow" />
+          <${Filter} name="where" label="Condition in CEL" hint="usage.costUsd > 1" costly />
+          <${Period} />
+        </div>
       </div>
       ${data && !error ? html`<${Found} page=${data} />` : html`<${Pending} error=${error} />`}
     </div>`

@@ -5,10 +5,11 @@ import { useGet, useStream } from '../core/data.js'
 import { useDraft } from '../core/draft.js'
 import { clock, cut, date, joined, plural, shortId } from '../core/format.js'
 import { html, useTitle } from '../core/view.js'
-import { Graph } from '../graph/graph.js'
+import { Stats } from '../graph/stats.js'
 import { Ago, Command, Empty, Notice, Pending, Section, Table } from '../parts/basics.js'
 import { Form } from '../parts/form.js'
 import { KINDS } from '../thread/heading.js'
+import { Backtests } from './backtests.js'
 import { ThreadTable } from './list.js'
 import { useStart } from './start.js'
 
@@ -38,10 +39,11 @@ export function WorkflowsPage() {
   const none = html`<${Empty} title="No workflow is registered">Register one, to start it here or by a trigger:<${Command} line="rondo register FILE" /><//>`
   const headings = ['Workflow', 'Kind', 'Triggers', 'Next', 'Registered']
   return html`
-    <div class="stack">
+    <div class="stack sections">
       <header class="title"><h1>Workflows</h1></header>
       ${(!data || error) && html`<${Pending} error=${error} />`}
       ${data && (data.length > 0 ? html`<${Table} headings=${headings} rows=${data.map(workflowRow)} />` : none)}
+      <${Backtests} />
     </div>`
 }
 
@@ -110,8 +112,9 @@ export function WorkflowPage({ name }) {
           <${Section} title="Notices" headings=${['To', 'When', 'Last sent']} rows=${w.notify.map(noticeCells)} />
           <${Section} title="Versions" headings=${['Version', 'Registered', 'By']} rows=${w.versions.map(versionCells)} />
         </div>
-        ${w.edges?.length > 0 && html`<section class="card panel"><h2>Routes</h2><${Graph} routes=${w.edges} label="Routes" /></section>`}
+        <${Stats} workflow=${w} />
       </div>
       <${Recent} name=${w.name} />
+      <${Backtests} workflow=${w.name} />
     </div>`
 }

@@ -37,7 +37,7 @@ export function Title({ thread: t, children }) {
           <${ThreadBadge} thread=${t} />
         </h1>
         <p class="dim">
-          <span class="mono">${t.id}</span> · ${KINDS[t.kind]}${t.by && ` · started by ${t.by}`}
+          <span class="mono">${t.id}</span> · ${KINDS[t.kind]}${t.stubbed && ' · with stubs'}${t.by && ` · started by ${t.by}`}
           ${relative('fork of', t.parent)}${relative('called by', t.calledBy)}
         </p>
       </div>

@@ -48,6 +48,7 @@ export function Message({ thread, message: m, step, inputs }) {
     joined(
       step.by && `by ${step.by}`,
       step.agent,
+      step.stub && 'a stub',
       kept,
       step.attempts > 1 && plural(step.attempts, 'attempt'),
       tokens(step.usage),
