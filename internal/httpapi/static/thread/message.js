@@ -92,6 +92,7 @@ export const ThreadOutput = ({ thread }) =>
 
 // waitsFor says what an open step is held up by.
 export function waitsFor(step) {
+  if (step.doing) return `its child runs ${step.doing}`
   if (step.merging) return 'its changes are being merged'
   if (step.status === 'queued')
     return joined(step.pool && `waits for pool ${step.pool}`, step.retryAt && `again at ${clock(step.retryAt)}`)
