@@ -22,6 +22,7 @@ func (c *Client) Inbox(ctx context.Context) ([]Summary, error) {
 		}
 		waitsForQuota := held[i].Reason == schemas.ReasonQuota && held[i].WakeAt != 0 && !held[i].Route.Private() // Only the services go on by themselves.
 		switch s := summarize(&held[i], running); {
+		case held[i].Backtest != "": // Its backtest reports on it.
 		case len(s.Questions) > 0:
 			asking = append(asking, s)
 		case s.Status == schemas.Paused && s.Reason != schemas.ReasonInterrupted && !waitsForQuota && s.CalledBy == "":

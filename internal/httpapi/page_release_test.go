@@ -91,6 +91,10 @@ func aRelease(b *tab) {
 
 	b.goTo("/workflows/release")
 	b.sees("[aria-label=Threads]", id)
+	b.sees("[aria-label=Stats]", "1 thread · 1 completed · $0.75")
+	b.sees(".edge.taken", "meta.approved · 1×")
+	b.sees(".node .row", "1 result")
+	b.sees("[aria-label=Roles] tr", "security")
 	b.fits("workflow")
 }
 

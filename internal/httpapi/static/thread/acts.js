@@ -6,7 +6,7 @@ import { useDraft } from '../core/draft.js'
 import { count, pauseReason, plural, pretty, roleName } from '../core/format.js'
 import { go } from '../core/route.js'
 import { html } from '../core/view.js'
-import { Command, Pending } from '../parts/basics.js'
+import { Command, Notice, Pending } from '../parts/basics.js'
 import { Modal, openModal } from '../parts/dialog.js'
 import { Code, Field, json, ModalForm } from '../parts/form.js'
 import { limitFields, raised, raisedFlags } from './limits.js'
@@ -57,7 +57,24 @@ function forkDoes(thread, round) {
   return `${keeps}. Every call with no kept result runs again${parts && ` (${parts})`}, as does one whose prompt changes.`
 }
 
-function ForkForm({ thread, round, message }) {
+const MAX_EFFECTS = 5
+
+// Effects names the finished steps that acted outside the thread's files, and that the fork may run again.
+function Effects({ effects }) {
+  const byRole = Map.groupBy(effects.filter(({ program }) => !program), ({ role, does }) => `${role} ${does}`)
+  const line = ([words, steps]) => html`<p>${words} (${plural(steps.length, 'finished step')})</p>`
+  return (
+    byRole.size > 0 &&
+    html`
+      <${Notice} tone="paused">
+        <strong>The fork may repeat what these roles did outside its files:</strong>
+        ${[...byRole].slice(0, MAX_EFFECTS).map(line)}
+        ${byRole.size > MAX_EFFECTS && html`<p>and ${count(byRole.size - MAX_EFFECTS)} more</p>`}
+      <//>`
+  )
+}
+
+function ForkForm({ thread, round, message, effects }) {
   const draft = useDraft(`fork ${thread.id} ${round}`)
   const proposed = round === thread.round ? raised(thread) : {}
   const limits = limitFields(draft, thread.kind, { present: thread.limits, proposed, after: { round, usage: {} } })
@@ -81,6 +98,7 @@ function ForkForm({ thread, round, message }) {
   return html`
     <${ModalForm} label="Fork" submit=${submit} draft=${draft}>
       <p>${forkDoes(thread, round)} This one stays as it is.</p>
+      <${Effects} effects=${effects} />
       <${Field} label=${round ? `Content of round ${round} (${roleName(message.role)})` : 'Prompt'} hint=${content.hint}>
         <textarea rows="6" ref=${focusOnce} ...${content.input} />
       <//>
@@ -94,9 +112,10 @@ const focusOnce = (element) => element?.focus()
 
 function Fork({ thread, round }) {
   const { data, error } = useGet(`/threads/${thread.id}/messages/${round}`)
+  const effects = useGet(`/threads/${thread.id}/effects`, { at: round })
   return html`
     <${Modal} title=${`Fork from round ${round}`}>
-      ${data ? html`<${ForkForm} thread=${thread} round=${round} message=${data} />` : html`<${Pending} error=${error} />`}
+      ${data && effects.data ? html`<${ForkForm} thread=${thread} round=${round} message=${data} effects=${effects.data} />` : html`<${Pending} error=${error ?? effects.error} />`}
     <//>`
 }
 

@@ -42,7 +42,7 @@ export function Message({ thread, message: m, step, inputs }) {
   const draw = ({ content, meta }) =>
     html`<${Prose} text=${content} exact=${exact} />${m.role !== START && meta && html`<${Values} value=${meta} />`}`
   const load = () => get(`/threads/${thread.id}/messages/${m.index}`)
-  const kept = step?.attempts === 0 && thread.parent && 'kept'
+  const kept = step?.attempts === 0 && thread.parent && !step.stub && 'kept'
   const figures =
     step &&
     joined(

@@ -35,7 +35,7 @@ function stepRow({ step, depth, members }, thread, axis, past) {
       <span class="state">${step.status}</span>
       <span class="track">${bars(step, axis)}</span>
       <span><${StepTime} step=${step} past=${past} /></span>
-      <span class=${step.attempts > 1 ? 'again' : null}>${step.attempts || (step.status === 'done' && thread.parent ? 'kept' : '')}</span>
+      <span class=${step.attempts > 1 ? 'again' : null}>${step.attempts || (step.stub ? 'stub' : step.status === 'done' && thread.parent ? 'kept' : '')}</span>
       <span class="dim" title=${step.worker}>${step.worker}</span>
       <span title=${tokens(step.usage)}>${totalTokens(step.usage)}</span>
       <span>${cost(step.usage)}</span>
