@@ -60,8 +60,12 @@ function forkDoes(thread, round) {
 const MAX_EFFECTS = 5
 
 // Effects names the finished steps that acted outside the thread's files, and that the fork may run again.
-function Effects({ effects }) {
-  const byRole = Map.groupBy(effects.filter(({ program }) => !program), ({ role, does }) => `${role} ${does}`)
+function Effects({ effects: { data: effects, error } }) {
+  if (error) return html`<${Notice} tone="paused"><p>It is not known which steps had effects: ${error.message}</p><//>`
+  const byRole = Map.groupBy(
+    effects.filter(({ program }) => !program),
+    ({ role, does }) => `${role} ${does}`,
+  )
   const line = ([words, steps]) => html`<p>${words} (${plural(steps.length, 'finished step')})</p>`
   return (
     byRole.size > 0 &&
@@ -115,7 +119,7 @@ function Fork({ thread, round }) {
   const effects = useGet(`/threads/${thread.id}/effects`, { at: round })
   return html`
     <${Modal} title=${`Fork from round ${round}`}>
-      ${data && effects.data ? html`<${ForkForm} thread=${thread} round=${round} message=${data} effects=${effects.data} />` : html`<${Pending} error=${error ?? effects.error} />`}
+      ${data && (effects.data || effects.error) ? html`<${ForkForm} thread=${thread} round=${round} message=${data} effects=${effects} />` : html`<${Pending} error=${error} />`}
     <//>`
 }
 
