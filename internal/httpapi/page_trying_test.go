@@ -49,7 +49,7 @@ func aBacktestsReport(b *tab) {
 }
 
 func aForkWarnsOfEffects(b *tab) {
-	const hook = "name: review\nroles: {coder: {http: 'https://rondo.test/deploy'}}\nroutes: {START: coder, coder: END}"
+	const hook = "name: review\nroles: {coder: {http: {url: 'https://rondo.test/deploy'}}}\nroutes: {START: coder, coder: END}"
 	b.show(b.stopped(b.post("", object{"file": hook}).ID, schemas.Completed).ID) // The test's own worker plays the role.
 	b.click("[data-message='0'] button", "Fork")
 	b.sees(".modal .notice", "coder sends an HTTP request (1 finished step)")

@@ -1,7 +1,7 @@
 // What a new version of a role made of its past steps.
 
 import { useGet } from '../core/data.js'
-import { cost, count, date, joined, plural, shortId, tokens } from '../core/format.js'
+import { cost, count, date, joined, plural, roleName, shortId, tokens } from '../core/format.js'
 import { link, param } from '../core/route.js'
 import { html, useState, useTitle } from '../core/view.js'
 import { Ago, Badge, Choices, Empty, Facts, Notice, Pending, Section, Values } from '../parts/basics.js'
@@ -34,7 +34,7 @@ export function Backtests({ workflow }) {
 const Answer = ({ title, answer: { content, meta, next, why, error, usage }, differs }) => html`
   <div class="stack">
     <header class="toolbar">
-      <h3>${title}${next && html` → <span class=${differs ? 'false' : null}>${next}</span>`}</h3>
+      <h3>${title}${next && html` → <span class=${differs ? 'false' : null}>${roleName(next)}</span>`}</h3>
       <span class="dim">${joined(tokens(usage), cost(usage))}</span>
     </header>
     ${why && html`<p class="dim mono">${why}</p>`}
