@@ -149,11 +149,11 @@ export function makeWorkflow(host, log, ending) {
         if (depth === maxNesting) {
           throw new RangeError(`workflow(): the nesting of scripts is over the limit of ${maxNesting} levels`)
         }
-        const json = given === undefined ? undefined : ending.withJSON(given, 'args', (text) => text)
+        const names = scope(given === undefined ? undefined : ending.withJSON(given, 'args', parse), current, depth + 1)
         const phase = current
         if (!scripts[reference]) await load(reference)
-        if (scripts[reference] === ownThread) return await open('workflow', reference, '', `{"args":${json ?? 'null'}}`, '', phase)
-        return await run(reference, scope(json === undefined ? undefined : parse(json), phase, depth + 1))
+        if (scripts[reference] !== ownThread) return await run(reference, names)
+        return await open('workflow', reference, '', stringify({ args: names.args }), '', phase)
       }),
     }
   }
