@@ -258,6 +258,7 @@ func TestAChildsSecretsAreRegisteredButNotPinned(t *testing.T) {
 	load := func(secret string) client.Workflow {
 		for name, text := range map[string]string{
 			"parent.yaml": "{name: parent, roles: {a: {workflow: ./child.yaml}}, routes: {START: a, a: END}}",
+			"caller.js":   "export const meta = { name: 'caller', description: 'Calls' }\nreturn await workflow('./child.yaml')",
 			"child.yaml":  fmt.Sprintf("{name: child, roles: {}, routes: {START: END}, triggers: [{webhook: github, secret: %s}]}", secret),
 		} {
 			if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
@@ -276,7 +277,9 @@ func TestAChildsSecretsAreRegisteredButNotPinned(t *testing.T) {
 		t.Errorf("the registered file has lost its secret (%v)", err)
 	}
 	parent := s.stopped(s.post("", object{"workflow": "parent"}).ID, schemas.Completed)
-	for _, id := range []string{parent.ID, parent.Steps[0].Child} {
+	script := must(client.Load(filepath.Join(dir, "caller.js")))
+	caller := s.stopped(must(s.client.Start(t.Context(), script, "", client.StartOptions{Workspace: "none"})), schemas.Completed)
+	for _, id := range []string{parent.ID, parent.Steps[0].Child, caller.ID, caller.Steps[0].Child} {
 		if export := s.send("GET", "/api/threads/"+id+"/export", nil).body; strings.Contains(export, "hush") || !strings.Contains(export, "RONDO_REDACTED") {
 			t.Errorf("the export is %s", export)
 		}
