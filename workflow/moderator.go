@@ -74,6 +74,7 @@ func (d *Definition) Fill(call schemas.Call, f *schemas.Facts) (_ schemas.Call, 
 		call.Template = call.Prompt.IsZero() // By this a child tells an empty prompt from none.
 	}
 	if r.Kind != schemas.RoleWorkflow {
+		call.Inputs = remembered(turnOf(f), "defaults", func() (schemas.Blob, error) { return d.inputs.withDefaults(f.Inputs) })
 		return call, nil
 	}
 	var inputs json.RawMessage

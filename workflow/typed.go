@@ -11,6 +11,7 @@ import (
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/validate"
+	"github.com/rondo/rondo/schemas"
 )
 
 // Typed is embedded in place of [Of] by a workflow W that has inputs of type I and an
@@ -123,6 +124,20 @@ func (in inputs) complete(given json.RawMessage) (map[string]json.RawMessage, er
 		return nil, fmt.Errorf(`the inputs must be a JSON object, such as {"name": "value"}, not %s`, text.Head(string(given), 80))
 	}
 	return fields, nil
+}
+
+// withDefaults returns what a step is given in place of its thread's inputs if those lack a
+// default, as when the starter had only the workflow's name. Otherwise it returns nothing.
+func (in inputs) withDefaults(given json.RawMessage) (schemas.Blob, error) {
+	if len(in.defaults) == 0 {
+		return schemas.Blob{}, nil
+	}
+	own, _ := inputs{}.complete(given) // The next call has the same error.
+	whole, err := in.complete(given)
+	if err != nil || len(whole) == len(own) {
+		return schemas.Blob{}, err
+	}
+	return schemas.Inline(text.JSON(whole)), nil
 }
 
 // Inputs checks the inputs that a thread is to be given, and fills in their defaults.

@@ -116,7 +116,7 @@ func plan(ctx context.Context, _ []workflow.Message) (workflow.Result[Plan], err
 
 func fixTask(ctx context.Context, _ []workflow.Message) (workflow.Result[Code], error) {
 	task, err := Fix.InputsFrom(ctx)
-	return workflow.Result[Code]{Meta: Code{Files: []string{fmt.Sprint(task.Title, "/", task.Tries)}}}, err
+	return workflow.Result[Code]{Content: string(workflow.StepFrom(ctx).Inputs), Meta: Code{Files: []string{fmt.Sprint(task.Title, "/", task.Tries)}}}, err
 }
 
 // approveIfSees approves if it is sent the messages of just these roles, after the first.
@@ -217,6 +217,12 @@ func TestAReleaseOnServices(t *testing.T) {
 	wantOutput(t, thread.Output)
 	if report, err := moderator.Replay(ctx, b, def); err != nil || report.Threads != 3 || len(report.Diverged)+len(report.Unreadable) > 0 {
 		t.Errorf("the replay gave %+v, %v", report, err)
+	}
+
+	id, err = c.Start(ctx, client.Named("fix"), "", client.StartOptions{Args: Fix.Args(Task{Title: "a"})})
+	must(t, err)
+	if result, err := c.Result(ctx, id); err != nil || result.Text != `{"title":"a","tries":3}` {
+		t.Errorf("a role in any language must be sent the defaults, but got %+v, %v", result, err)
 	}
 
 	id, err = c.Start(ctx, client.Named("release"), "", client.StartOptions{Args: json.RawMessage(`{"version": 1.10}`)})
