@@ -53,7 +53,7 @@ export function Stats({ workflow: { name, kind, edges } }) {
   return html`
     <div class="stack sections">
       <section class="card padded stack" aria-label="Stats">
-        <header class="toolbar"><h2>How it has gone</h2><${Choices} label="Period" choices=${periods} /></header>
+        <header class="toolbar"><h2>Routes and stats</h2><${Choices} label="Period" choices=${periods} /></header>
         ${data ? html`<p class="dim">${sums}</p>` : html`<${Pending} error=${error} />`}
         ${edges?.length > 0 && html`<${Graph} routes=${edges} label="Routes" ...${stats && onRoutes(edges, stats)} />`}
         ${stats && edges?.length > 0 && html`<p class="dim">A role's time is that of an average attempt, and its cost the total.</p>`}
