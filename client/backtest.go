@@ -13,17 +13,17 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
 // A backtest runs each past step as a trial: a fork from just before that step, which no list
 // shows. So the step gets its chain, files, attempts and pool as any other does, and survives
-// a kill. A trial is removed once its result is stored with the report.
+// a kill. A trial is removed once its result is stored, or with the thread that it is a fork of.
 
 const (
 	defaultBacktestSteps = 20
@@ -72,6 +72,7 @@ type Backtest struct {
 	results map[string]BacktestResult
 	todo    []*pastStep
 	afresh  bool
+	unlock  func()
 }
 
 // PlanBacktest finds the past steps of a role. It runs and changes nothing.
@@ -99,7 +100,7 @@ func (c *Client) PlanBacktest(ctx context.Context, opts BacktestOptions) (*Backt
 	b.results, b.afresh = map[string]BacktestResult{}, earlier != nil && (opts.Fresh || !killed && earlier.Programs != b.stored.Programs)
 	if earlier != nil && !b.afresh {
 		b.stored.CreatedAt = earlier.CreatedAt
-		if b.results, err = c.backtestResults(b.ID).All(ctx); err != nil {
+		if b.results, err = c.backtestResults(b.ID, store.AnyThread).All(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -162,16 +163,33 @@ func hashPrograms(roles []file.Role) string {
 	return schemas.Inline(text.JSON(hashes)).Hash()
 }
 
-// Begin stores the report, so that BacktestReport finds it. Run does so too.
-func (b *Backtest) Begin(ctx context.Context) (*BacktestReport, error) {
+// Begin is the first part of Run, which must follow it. It stores the report, so that BacktestReport
+// finds it. Its error matches ErrRunning while the same backtest is being run elsewhere.
+func (b *Backtest) Begin(ctx context.Context) (report *BacktestReport, err error) {
+	if b.unlock != nil {
+		return b.stored.with(b.results), nil
+	}
+	unlock, err := b.c.lockBacktest(ctx, b.ID)
+	if err != nil {
+		return nil, err
+	}
+	if report, err = b.prepare(ctx); err != nil {
+		unlock()
+		return nil, err
+	}
+	b.unlock = unlock
+	return report, nil
+}
+
+// prepare discards the results that are to be made again.
+func (b *Backtest) prepare(ctx context.Context) (*BacktestReport, error) {
 	if b.afresh {
 		if err := b.c.dropBacktest(ctx, b.ID); err != nil {
 			return nil, err
 		}
-		b.afresh = false
 	}
 	for _, p := range b.todo { // Those that failed last time.
-		err := b.c.backtestResults(b.ID).Update(ctx, p.key(), func(old *BacktestResult) (*BacktestResult, error) {
+		err := b.c.backtestResults(b.ID, p.thread).Update(ctx, p.key(), func(old *BacktestResult) (*BacktestResult, error) {
 			if old != nil && old.Now.Error != "" {
 				old = nil
 			}
@@ -194,8 +212,9 @@ func (b *Backtest) save(ctx context.Context) (*BacktestReport, error) {
 	stored := b.stored
 	stored.BacktestReport, stored.Results = *report, nil
 	stored.Differ = slices.Clone(report.Differ)
-	for i, d := range stored.Differ { // So that a thousand fit in one entry.
-		stored.Differ[i].Recorded, stored.Differ[i].Now = text.Head(d.Recorded, 60), text.Head(d.Now, 60)
+	for i, d := range stored.Differ { // An error's words may be long, and must not outlive their thread.
+		stored.Differ[i].Recorded, _, _ = strings.Cut(d.Recorded, ": ")
+		stored.Differ[i].Now, _, _ = strings.Cut(d.Now, ": ")
 	}
 	if len(stored.Keys) == 0 {
 		return report, nil
@@ -218,6 +237,10 @@ func (p pausedTrial) Error() string { return string(p) }
 // or the process is killed, the same backtest goes on from there when it is planned again.
 func (b *Backtest) Run(ctx context.Context, progress func(*BacktestReport, BacktestResult)) (*BacktestReport, error) {
 	report, err := b.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer b.unlock()
 	todo, running, ended := b.todo, 0, make(chan trialEnd)
 	for {
 		for ; err == nil && b.stored.Error == "" && len(todo) > 0 && b.hasRoom(report, running); todo, running = todo[1:], running+1 {
@@ -278,12 +301,12 @@ func (b *Backtest) trialID(p *pastStep) string {
 
 // try runs one step and stores its result. A step that cannot be run has the reason as its result.
 func (b *Backtest) try(ctx context.Context, p *pastStep, limits Limits) (BacktestResult, error) {
-	// Another process may be running the same backtest.
-	if done, err := b.c.backtestResults(b.ID).Get(ctx, p.key()); done != nil || err != nil {
+	results := b.c.backtestResults(b.ID, p.thread)
+	if done, err := results.Get(ctx, p.key()); done != nil || err != nil { // Another run has ended since the plan.
 		return *cmp.Or(done, new(BacktestResult)), err
 	}
 	result, id := BacktestResult{ID: p.thread, Round: p.round, Step: p.step}, b.trialID(p)
-	result.Recorded.Meta, result.Now.Meta = json.RawMessage("{}"), json.RawMessage("{}")
+	result.Recorded.Meta = json.RawMessage("{}")
 	var now *schemas.Decision
 	log, parent, err := b.c.wholeLog(ctx, p.thread)
 	if err == nil {
@@ -292,24 +315,34 @@ func (b *Backtest) try(ctx context.Context, p *pastStep, limits Limits) (Backtes
 	if err == nil {
 		err = b.startTrial(ctx, id, p, &fork{ForkOptions: ForkOptions{Limits: limits}, log: log, parent: parent, now: b.c.now()})
 	}
-	if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
-		result.Now.Error, err = err.Error(), nil
-	} else if err == nil {
-		if result.Now, now, err = b.awaitTrial(ctx, id); errors.Is(err, ErrNotFound) { // That process has stored its result.
-			return b.try(ctx, p, limits)
-		}
+	if err == nil {
+		result.Now, now, err = b.awaitTrial(ctx, id)
 	}
-	if err != nil {
+	if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound) {
+		result.Now = BacktestAnswer{Meta: json.RawMessage("{}"), Error: err.Error()}
+	} else if err != nil {
 		return result, err
 	}
 	if result.Now.Error = text.Ends(result.Now.Error, 4<<10); now == nil {
 		result.Now.Next = "error: " + result.Now.Error
 	}
 	result.Differs = now == nil || now.To != p.decision.To // The wording of a failure takes a thread nowhere else.
-	if err := b.c.backtestResults(b.ID).Put(ctx, p.key(), result); err != nil {
+	if err := results.Put(ctx, p.key(), result); err != nil {
 		return result, err
 	}
-	return result, b.c.removeTrial(ctx, id)
+	return result, b.tidy(ctx, id, p)
+}
+
+// tidy removes a trial whose result is stored, and that too if its thread was removed meanwhile.
+func (b *Backtest) tidy(ctx context.Context, id string, p *pastStep) error {
+	state, err := b.c.store.Load(ctx, p.thread)
+	if errors.Is(err, ErrNotFound) || err == nil && state.Deleted {
+		_, err = b.c.backtestResults(b.ID, p.thread).Delete(ctx, p.key())
+	}
+	if err = cmp.Or(err, b.c.removeTrial(ctx, id)); err == nil {
+		_, err = b.c.store.Dependents(p.thread).Delete(ctx, id)
+	}
+	return err
 }
 
 // startTrial sets a trial going, which it makes unless an earlier run has.
@@ -334,7 +367,7 @@ func (b *Backtest) startTrial(ctx context.Context, id string, p *pastStep, f *fo
 		err = b.c.Resume(ctx, id, ResumeOptions{Route: f.Route, Limits: Limits{MaxCost: f.Limits.MaxCost}})
 	}
 	if errors.Is(err, ErrRunning) {
-		return pausedTrial("another process is running this backtest")
+		return pausedTrial("a step of an earlier run is still running elsewhere")
 	}
 	return err
 }
@@ -345,6 +378,9 @@ func (b *Backtest) makeTrial(ctx context.Context, id string, p *pastStep, f *for
 	if err = cmp.Or(err, p.suits(b.opts.With, b.opts.Role), f.plan(ctx)); err == nil {
 		err = b.c.planFiles(ctx, f)
 	}
+	if err == nil {
+		err = b.c.store.Dependents(p.thread).Put(ctx, id, struct{}{})
+	}
 	if err != nil {
 		return err
 	}
@@ -352,10 +388,7 @@ func (b *Backtest) makeTrial(ctx context.Context, id string, p *pastStep, f *for
 	f.notes, f.sent = f.notes[:min(p.notes, len(f.notes))], nil
 	tx := thread.New(id).Begin(b.c.now())
 	f.create(tx)
-	if err = b.c.copy(ctx, f.log, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()}, map[string]bool{}); errors.Is(err, bus.ErrConflict) {
-		return nil
-	}
-	return err
+	return b.c.copy(ctx, f.log, &tx.Summary, schemas.Record{Time: tx.Now(), Events: tx.Events()}, map[string]bool{})
 }
 
 func (b *Backtest) awaitTrial(ctx context.Context, id string) (answer BacktestAnswer, decision *schemas.Decision, err error) {

@@ -69,7 +69,7 @@ type BacktestAnswer struct {
 	Usage schemas.Usage `json:"usage"`
 }
 
-// A storedBacktest is a report without its results, which have a table of their own.
+// A storedBacktest is a report without its results, which are kept and removed with their threads.
 type storedBacktest struct {
 	BacktestReport
 	// Programs is a hash of the files that the role's commands name.
@@ -82,8 +82,37 @@ func (c *Client) backtests() store.Table[storedBacktest] {
 	return store.NewTable[storedBacktest](c.store, "backtest")
 }
 
-func (c *Client) backtestResults(id string) store.Table[BacktestResult] {
-	return store.NewTable[BacktestResult](c.store, "backtest."+id)
+// backtestResults are those of one thread, or of store.AnyThread.
+func (c *Client) backtestResults(id, thread string) store.Table[BacktestResult] {
+	return store.NewThreadTable[BacktestResult](c.store, thread, "backtest."+id)
+}
+
+// lockBacktest refuses a backtest that a living process is running, and keeps others out until unlock.
+func (c *Client) lockBacktest(ctx context.Context, id string) (unlock func(), err error) {
+	me, unlock, err := c.queue.StayAlive()
+	if err != nil {
+		return nil, err
+	}
+	err = c.backtestRunners().Update(ctx, id, func(other *string) (*string, error) {
+		if other == nil || *other == me {
+			return &me, nil
+		}
+		alive, err := c.queue.Moderated(ctx, *other)
+		if alive {
+			err = fmt.Errorf("backtest %s: %w (%s); repeat the command when that has ended", id, ErrRunning, *other)
+		}
+		return &me, err
+	})
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// backtestRunners names the process that last ran each backtest.
+func (c *Client) backtestRunners() store.Table[string] {
+	return store.NewTable[string](c.store, "backtest-runner")
 }
 
 // Backtests returns the kept reports of a workflow, or of all if that is "", newest first.
@@ -107,7 +136,7 @@ func (c *Client) BacktestReport(ctx context.Context, id string) (*BacktestReport
 	if stored == nil {
 		return nil, cmp.Or(err, fmt.Errorf("%w: %.60q", ErrNoBacktest, id))
 	}
-	results, err := c.backtestResults(stored.ID).All(ctx)
+	results, err := c.backtestResults(stored.ID, store.AnyThread).All(ctx)
 	return stored.with(results), err
 }
 
@@ -128,6 +157,9 @@ func (b *storedBacktest) with(results map[string]BacktestResult) *BacktestReport
 			})
 		}
 	}
+	if r.Status == schemas.Completed { // Those that are missing went with their threads.
+		r.Planned = r.Steps
+	}
 	return &r
 }
 
@@ -143,7 +175,7 @@ func (c *Client) dropBacktest(ctx context.Context, id string) error {
 	for _, trial := range left {
 		err = cmp.Or(err, c.removeTrial(ctx, trial))
 	}
-	if err = cmp.Or(err, c.backtestResults(id).Clear(ctx)); err == nil {
+	if err = cmp.Or(err, c.backtestResults(id, store.AnyThread).Clear(ctx)); err == nil {
 		_, err = c.backtests().Delete(ctx, id)
 	}
 	return err
@@ -166,7 +198,9 @@ func (c *Client) removeTrial(ctx context.Context, id string) error {
 func (c *Client) dropOldBacktests(ctx context.Context, workflow string) error {
 	reports, err := c.Backtests(ctx, workflow)
 	for _, old := range reports[min(len(reports), keptBacktests):] {
-		err = cmp.Or(err, c.dropBacktest(ctx, old.ID))
+		if err = cmp.Or(err, c.dropBacktest(ctx, old.ID)); err == nil {
+			_, err = c.backtestRunners().Delete(ctx, old.ID)
+		}
 	}
 	return err
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -171,11 +170,3 @@ func (c *Client) eachSummary(ctx context.Context, f Filter, each func(Summary) (
 		return true, nil
 	})
 }
-
-// A firstError keeps the first of the errors that several goroutines meet.
-type firstError struct {
-	once sync.Once
-	err  error
-}
-
-func (f *firstError) set(err error) { f.once.Do(func() { f.err = err }) }

@@ -155,6 +155,7 @@ func (f *fork) plan(ctx context.Context) error {
 	if err := decide.Fork(&f.start); err != nil {
 		return err
 	}
+	f.start.Stubs = forkStubs(f.log, at)
 	f.start.Key, f.start.Parent, f.start.ParentRound, f.start.Caller = "", id, at, nil
 	if f.collect(at); at == 0 || f.trial {
 		return f.replacePrompt(ctx)

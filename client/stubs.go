@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rondo/rondo/internal/export"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -31,6 +32,26 @@ func newStubs(w Workflow, given map[string]json.RawMessage) (stubs []schemas.Stu
 		stubs = append(stubs, stub)
 	}
 	return stubs, nil
+}
+
+// forkStubs returns a thread's stubs for a fork that keeps so many results, and goes on in each list from there.
+func forkStubs(log *export.Log, kept int) []schemas.Stub {
+	start, round := *log.Start(), 0
+	start.Stubs = slices.Clone(start.Stubs)
+	for i, stub := range start.Stubs {
+		start.Stubs[i].Used = slices.DeleteFunc(slices.Clone(stub.Used), func(in int) bool { return in > kept })
+	}
+	for e := range log.Events {
+		if e.Type == schemas.StepOpened && round >= start.ParentRound && round < kept {
+			if stub := start.Stub(e.Call); stub != nil && !stub.Repeat {
+				stub.Used = append(stub.Used, round+1)
+			}
+		}
+		if e.Message != nil && e.Start == nil {
+			round++
+		}
+	}
+	return start.Stubs
 }
 
 // checkRole refuses a role that w's file lacks.

@@ -37,7 +37,7 @@ type condition struct {
 	*file.Query
 	// answered says that it was true or false of some thread, and fault why it was neither of another.
 	answered atomic.Bool
-	fault    firstError
+	fault    atomic.Pointer[string]
 }
 
 func newCondition(source string) (*condition, error) {
@@ -72,7 +72,7 @@ func (c *condition) holds(s *Summary, values map[string]json.RawMessage) bool {
 	}
 	holds, err := c.Holds(values)
 	if err != nil {
-		c.fault.set(err)
+		c.fault.CompareAndSwap(nil, new(err.Error()))
 	} else {
 		c.answered.Store(true)
 	}
@@ -113,7 +113,7 @@ func (c *condition) holdsIn(ctx context.Context, s *Summary, log *export.Log) (b
 
 // report tells a misspelt field from a condition that is merely false.
 func (c *condition) report(log *slog.Logger) {
-	if c != nil && c.fault.err != nil && !c.answered.Load() {
-		log.Warn("the condition fits no thread: " + strings.Replace(text.Head(c.fault.err.Error(), 200), "no such key:", "none has the field", 1))
+	if c != nil && c.fault.Load() != nil && !c.answered.Load() {
+		log.Warn("the condition fits no thread: " + strings.Replace(text.Head(*c.fault.Load(), 200), "no such key:", "none has the field", 1))
 	}
 }

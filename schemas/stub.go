@@ -9,6 +9,8 @@ type Stub struct {
 	// Results has one for each call of the role. With Repeat, its only one serves for all.
 	Results []StubResult `json:"results"`
 	Repeat  bool         `json:"repeat,omitempty"`
+	// Used has, in a fork, the round of each call that the kept results took.
+	Used []int `json:"used,omitempty"`
 }
 
 // A StubResult is one result of a Stub. Meta is JSON text; empty stands for {}.

@@ -111,6 +111,9 @@ func (s *Store) erase(ctx context.Context, state *thread.State) error {
 			return err
 		}
 	}
+	if err := s.removeAttached(ctx, id); err != nil {
+		return err
+	}
 	if state.Start != nil && state.Start.Key != "" {
 		subject := s.keySubject(state.Workflow, state.Start.Key)
 		msg, err := s.bus.Last(ctx, p.ContentStream(), subject)

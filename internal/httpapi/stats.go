@@ -66,7 +66,11 @@ func (s *server) startBacktest(r *request, body backtestBody) (*client.BacktestR
 		return nil, badInput("no finished step of %.60q was found in threads of the workflow %.60q", body.Role, with.Name)
 	}
 	report, err := plan.Begin(ctx)
-	if err == nil {
+	if errors.Is(err, client.ErrRunning) { // The request was repeated.
+		if running, _ := s.client.BacktestReport(ctx, plan.ID); running != nil {
+			return running, nil
+		}
+	} else if err == nil {
 		go func() {
 			if _, err := plan.Run(context.WithoutCancel(ctx), nil); err != nil {
 				s.log.Warn("a backtest has stopped; post it again to go on", "backtest", plan.ID, "error", err)

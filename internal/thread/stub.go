@@ -6,11 +6,12 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// countStub notes which of its stub's results a new step is to get.
+// countStub notes which of its stub's results a new step is to get. Those that a fork keeps are counted in Used.
 func (s *State) countStub(st *step) {
-	if s.Start.Stub(st.call) != nil {
-		st.stubCall = s.stubCalls[st.call.Role]
-		put(&s.stubCalls, st.call.Role, st.stubCall+1)
+	if stub := s.Start.Stub(st.call); stub != nil && s.Round >= s.Start.ParentRound {
+		calls := s.stubCalls[st.call.Role]
+		st.stubCall = len(stub.Used) + calls
+		put(&s.stubCalls, st.call.Role, calls+1)
 	}
 }
 
