@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -55,6 +56,8 @@ func (g *givenFlags) read(cmd *cobra.Command, what string, args []string) (conte
 	}
 	if err == nil && cmd.Flags().Changed("meta") {
 		meta, err = readJSON("--meta", g.meta)
+	} else if strings.HasPrefix(content, "{") && json.Valid([]byte(content)) {
+		note("this JSON is taken as the content; give fields that routes read with --meta")
 	}
 	return content, meta, err
 }

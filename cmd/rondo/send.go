@@ -5,6 +5,7 @@ import (
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/runner"
+	"github.com/rondo/rondo/schemas"
 )
 
 func (a *app) sendCommand() *cobra.Command {
@@ -25,7 +26,11 @@ meta does not fit the role is refused. A CONTENT of - is standard input.`,
 				return err
 			}
 			return a.give(cmd.Context(), args[0], given.over, func(r runner.Runner, t *client.Thread) (*runner.Run, error) {
-				return r.Send(cmd.Context(), t, event)
+				run, err := r.Send(cmd.Context(), t, event)
+				if err == nil && (t.Status == schemas.Failed || t.Status == schemas.Cancelled) {
+					note("the thread's status is %s, so it keeps the event and does not go on", t.Status)
+				}
+				return run, err
 			})
 		},
 	}

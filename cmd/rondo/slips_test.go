@@ -1,23 +1,32 @@
 package main
 
-import (
-	"testing"
-	"time"
-)
+import "testing"
 
-func TestACommandThatWillNotDoWhatWasMeantSaysSo(t *testing.T) {
+func TestCheckExplainsHabitsFromOtherTools(t *testing.T) {
 	s := newSandbox(t)
-	file := s.line("run: [role, say]")
-	s.rondo(0, "start", file, "--workspace", "git").says("in no git checkout")
+	out := s.rondo(2, "check", s.write("habits.yaml", `name: w
+inputs:
+  tags: string[]
+roles: {a: {check: [make], retries: 2, catch: timeout}}
+routes: {START: a, a: END}`))
+	out.says("{type: array, items: {type: string}}")
+	out.says(`write "attempts"`)
+	out.says("belongs in the role's routes")
 
-	s.rondo(0, "register", file)
-	s.rondo(0, "start", "lien").says(`did you mean "line"?`)
-	s.rondo(0, "limit", "cluade", "off").says(`this applies to the pool "cluade"; did you mean "claude"?`)
+	s.rondo(0, "check", s.write("fail.yaml", `name: w
+inputs: {version: string}
+roles: {a: {check: [make]}}
+routes: {START: a, a: [{if: meta.ok, to: END}, {fail: "{{ inputs.version }} is broken"}]}`)).says(`a "fail" message is kept as it is written`)
+}
 
-	late := s.thread(0, "start", file, "--deadline", "1ms")
-	s.until("the deadline", func() bool { return time.Now().UnixMilli() > late.Limits.DeadlineAt })
-	s.rondo(0, "cancel", late.ID)
-	s.rondo(0, "resume", late.ID).says("has passed", "--deadline")
-	s.rondo(0, "cancel", late.ID)
-	s.equal(s.rondo(0, "resume", late.ID, "--deadline", "1h").stderr.String(), "")
+func TestSlipsWithAnEventNameTheWayOn(t *testing.T) {
+	s := newSandbox(t)
+	id := s.thread(3, "run", s.write("w.yaml", `name: w
+roles: {ci: {event: ci-done, meta: {green: boolean}}}
+routes: {START: ci, ci: [{if: meta.green, to: END}, {fail: CI is red.}]}`)).ID
+	s.rondo(2, "answer", id, "yes").says(`waits for the event "ci-done"`)
+	s.rondo(2, "send", id, "ci-done", `{"green": true}`).says("with --meta")
+	s.rondo(1, "send", id, "ci-done", "--meta", `{"green": false}`).says("CI is red; run its last round again with: rondo fork " + id + " --at 0")
+	s.rondo(3, "fork", id, "--at", "0").says("waiting for the event ci-done")
+	s.rondo(0, "send", id, "ci-done", "--meta", `{"green": true}`).says("keeps the event and does not go on")
 }

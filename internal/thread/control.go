@@ -131,6 +131,11 @@ func (tx *Tx) Answer(number int, content, meta string) error {
 	case tx.Absent():
 		return Refuse("thread %s no longer exists", tx.ID)
 	case len(waiting) == 0 || tx.Status.Finished():
+		for _, st := range inOrder(tx.own) {
+			if st.is(schemas.RoleEvent) && !tx.frozen(st) && !tx.Status.Finished() {
+				return Refuse("thread %s waits for the event %q, and no step waits for an answer; use: rondo send", tx.ID, st.call.Event)
+			}
+		}
 		return Refuse("thread %s is %s, and no step waits for an answer", tx.ID, tx.Status)
 	case number == 0 && len(waiting) > 1:
 		return Refuse("steps %v of thread %s wait for an answer; say which one with --step", waiting, tx.ID)

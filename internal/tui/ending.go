@@ -38,7 +38,11 @@ func (p *page) ending(t *client.Thread) {
 		if t.Reason == schemas.ReasonDamaged { // It cannot be resumed, and its error says what to do.
 			how, next = "is damaged", ""
 		} else if t.Kind != schemas.KindGo && !blamesStep(t) {
-			next = "; try again with: rondo resume " + id + ", or keep its results for a mended file with: rondo fork " + id + " --with FILE"
+			again := "try again with: rondo resume " + id
+			if tookFailRoute(t) { // A resume would take the same route.
+				again = fmt.Sprintf("run its last round again with: rondo fork %s --at %d", id, t.Round-1)
+			}
+			next = "; " + again + ", or keep its results for a mended file with: rondo fork " + id + " --with FILE"
 		}
 	default:
 		var flags string
@@ -49,6 +53,9 @@ func (p *page) ending(t *client.Thread) {
 	switch cause := lines(t.Error); {
 	case len(cause) == 1:
 		how += ": " + cause[0]
+		if next != "" && !strings.HasSuffix(how, "..") {
+			how = strings.TrimSuffix(how, ".")
+		}
 	case len(cause) > 1:
 		p.add(cause...)
 	}
@@ -78,6 +85,15 @@ func blamesStep(t *client.Thread) bool {
 	return slices.ContainsFunc(t.Steps, func(st client.Step) bool {
 		return st.Status == client.StepFailed && st.Group == 0 && st.Message == 0 && !st.Finally && (t.Kind != schemas.KindScript || strings.HasPrefix(t.Error, fmt.Sprintf("step %d ", st.Number)))
 	})
+}
+
+// tookFailRoute reports whether a "fail" route of a file ended the thread after some role had spoken.
+func tookFailRoute(t *client.Thread) bool {
+	if t.Kind != schemas.KindFile || t.Round == 0 || len(t.Decisions) == 0 {
+		return false
+	}
+	last := t.Decisions[len(t.Decisions)-1]
+	return last.Round == t.Round && last.Route > 0 && last.Fail != ""
 }
 
 func completion(t *client.Thread) (how, next string) {

@@ -123,6 +123,8 @@ func (r *reader) field(key string, p pair) (alone, nested string) {
 func (r *reader) typeName(n *node) {
 	if meant, ok := otherTypeNames[strings.ToLower(n.text)]; ok {
 		r.refuse(n.at, "unknown type %s (did you mean %q?)", quote(n.text), meant)
+	} else if item, isList := strings.CutSuffix(n.text, "[]"); isList && slices.Contains(typeNames, item) {
+		r.refuse(n.at, "unknown type %s; write {type: array, items: {type: %s}}", quote(n.text), item)
 	} else if !slices.Contains(typeNames, n.text) {
 		r.refuse(n.at, "unknown type %s%s", quote(n.text), r.hint(n.text, typeNames))
 	}

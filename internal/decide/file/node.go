@@ -88,6 +88,10 @@ func (r *reader) keys(n *node, owner string, known ...string) keySet {
 			keys.found[p.key] = p
 		case p.key == "maxRounds":
 			r.refuse(p.at, `unknown key "maxRounds" in %s; that limit belongs to the thread, so pass --max-rounds`, owner)
+		case p.key == "catch" && slices.Contains(known, "attempts"):
+			r.refuse(p.at, `unknown key "catch" in %s; it belongs in the role's routes, as in {catch: timeout, to: END}`, owner)
+		case (p.key == "retries" || p.key == "retry") && slices.Contains(known, "attempts"):
+			r.refuse(p.at, `unknown key %s in %s; write "attempts", which counts the first try too`, quote(p.key), owner)
 		case strings.Contains(p.key, "\u00a0"):
 			r.refuse(p.at, "unknown key %s in %s; replace its no-break spaces with ordinary ones", quote(p.key), owner)
 		case strings.Contains(p.key, ":"):

@@ -187,6 +187,7 @@ func (r *routeReader) outcome(from string, entry *node, keys keySet) schemas.Edg
 	}
 	if hasFail {
 		next.Fail = strings.TrimSpace(r.filled(fail))
+		r.warnOfPlaceholders(fail.value, `a "fail" message is kept as it is written`)
 	}
 	if hasTo && hasFail {
 		r.refuse(fail.at, `a route has both "to" and "fail"; keep one`)
