@@ -56,8 +56,14 @@ func (c *Client) Bisect(ctx context.Context, id string, opts BisectOptions) ([]R
 	}
 	revisions, changes := []Revision{{}}, []int{log.Inherited}
 	for _, e := range log.Edits {
-		if e.Taken {
-			revisions, changes = append(revisions, Revision{e.Step, min(e.Round, log.Round), e.Role}), append(changes, log.Inherited+len(changes))
+		if !e.Taken {
+			continue
+		}
+		at, last := Revision{e.Step, min(e.Round, log.Round), e.Role}, len(revisions)-1
+		if last > 0 && revisions[last] == at { // In a fork, a kept group has all of its members' edits.
+			changes[last]++
+		} else {
+			revisions, changes = append(revisions, at), append(changes, changes[last]+1)
 		}
 	}
 	dir, err := os.MkdirTemp("", "rondo-bisect-")

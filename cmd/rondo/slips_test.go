@@ -1,6 +1,9 @@
 package main
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestCheckExplainsHabitsFromOtherTools(t *testing.T) {
 	s := newSandbox(t)
@@ -29,4 +32,23 @@ routes: {START: ci, ci: [{if: meta.green, to: END}, {fail: CI is red.}]}`)).ID
 	s.rondo(1, "send", id, "ci-done", "--meta", `{"green": false}`).says("CI is red; run its last round again with: rondo fork " + id + " --at 0")
 	s.rondo(3, "fork", id, "--at", "0").says("waiting for the event ci-done")
 	s.rondo(0, "send", id, "ci-done", "--meta", `{"green": true}`).says("keeps the event and does not go on")
+}
+
+func TestBisectTestsAKeptGroupOnceAndWhole(t *testing.T) {
+	s := newSandbox(t)
+	s.write("w.yaml", `name: w
+workspace: git
+roles:
+  a: {check: [touch, a]}
+  b: {check: [touch, b]}
+  both: {all: [a, b]}
+  spoil: {check: [rm, a]}
+routes: {START: both, both: spoil, spoil: END}`)
+	repo := s.inCheckout("repo")
+	id := repo.thread(0, "run", s.path("w.yaml")).ID
+	fork := repo.thread(0, "fork", id, "--at", "1", "--with", s.path("w.yaml")).ID
+	// The command fails when only one of the two files is there.
+	out := repo.rondo(0, "bisect", fork, "--", "sh", "-c", "if test -e a; then test -e b; else test ! -e b; fi")
+	s.contains(out.stdout.String(), "(spoil, round 2)")
+	s.equal(strings.Count(out.stderr.String(), "testing step 1 "), 1)
 }
