@@ -256,6 +256,8 @@ return [await ask('First?'), await ask('Second?'), await ask('Third?'), await as
 	b.show(id)
 	b.fill(".answer [name=content]", "one")
 	// The second click of a double click lands on the next form, as soon as that has the first one's place.
+	// The page's clock stands still until then, so that a slow machine does not part the clicks.
+	b.eval(`(now => { performance.now = () => now })(performance.now())`)
 	b.eval(`new MutationObserver((_, observer) => {
 		if (!document.querySelector('.answer')?.textContent.includes('step 2')) return
 		observer.disconnect()
@@ -263,6 +265,7 @@ return [await ask('First?'), await ask('Second?'), await ask('Third?'), await as
 	}).observe(document.querySelector('.answers'), { childList: true })`)
 	b.click("button", "Send answer")
 	b.sees(".answer [role=alert]", "nothing was sent")
+	b.eval(`delete performance.now`)
 
 	// Somebody else answers while this tab is typing, and then while its answer is on the way.
 	b.fill(".answer [name=content]", "too slow")
