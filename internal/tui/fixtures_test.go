@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/schemas"
@@ -17,7 +16,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the files in testdata")
 
 func TestMain(m *testing.M) {
-	time.Local = time.UTC
+	_ = os.Setenv("TZ", "UTC") // To set time.Local would race with a timer that the NATS server's package starts.
 	m.Run()
 }
 

@@ -78,7 +78,8 @@ func (p *Progress) Update(t *client.Thread) {
 func (p *Progress) refresh() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.show(); !p.closed {
+	if !p.closed {
+		p.show()
 		time.AfterFunc(refreshEvery, p.refresh)
 	}
 }
