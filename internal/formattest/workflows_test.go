@@ -1,12 +1,17 @@
 package formattest
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/moderator"
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -34,6 +39,75 @@ const { approved } = await ask('Ship it?', { schema: { type: 'object', required:
 return { notes, approved }
 `
 
+// The generator fails every attempt of preview.
+const shipFile = `name: ship
+inputs:
+  areas: {type: array, items: {type: string}, default: [docs]}
+roles:
+  build: {each: inputs.areas, concurrency: 1, workflow: ./part.yaml, with: {area: item}}
+  lint: {}
+  test: {}
+  checks: {all: [lint, test]}
+  preview: {attempts: 1}
+  ci: {event: ci-done, meta: {green: boolean}}
+  tidy: {}
+routes:
+  START: build
+  build: checks
+  checks: preview
+  preview:
+    - {catch: failed, to: ci}
+    - {to: ci}
+  ci: END
+finally: tidy
+output:
+  built: last.build.results
+  green: last.ci.green
+triggers:
+  - {cron: "0 7 * * 1-5", timezone: Europe/Berlin, prompt: Ship the docs.}
+`
+
+const partFile = `name: part
+inputs: {area: string}
+roles:
+  coder: {}
+routes: {START: coder, coder: END}
+output: {area: inputs.area}
+`
+
+const editFile = `name: edit
+workspace: git
+roles:
+  coder: {}
+  owner: {human: true, prompt: Go on, meta: {approved: boolean}}
+  polish: {}
+routes: {START: coder, coder: owner, owner: polish, polish: END}
+`
+
+const (
+	shipInputs = `{"areas":["api","web"]}`
+	note       = "Keep it short."
+	workFile   = "work.txt"
+)
+
+var (
+	green      = client.Event{Name: "ci-done", Content: "all passed", Meta: json.RawMessage(`{"green":true}`), Key: "run-1"}
+	transcript = []schemas.Entry{
+		{Type: schemas.EntryToolCall, Time: 1, ID: "call-1", Name: "append", Text: workFile},
+		{Type: schemas.EntryToolResult, Time: 2, ID: "call-1", Text: "one line added"},
+	}
+)
+
+// addLine is what a role does to the files of a workspace.
+func addLine(dir, role string) error {
+	path := filepath.Join(dir, workFile)
+	before, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(before, role+"\n"...), 0o644)
+}
+
 type Verdict struct {
 	Approved bool `json:"approved"`
 }
@@ -54,7 +128,7 @@ func releaseRoutes(t *testing.T) *workflow.Definition {
 	))(t)
 }
 
-// moderate runs the moderators of all three workflows.
+// moderate runs the moderators of all three kinds of workflow.
 func moderate(t *testing.T, b *bus.Bus) (stop func()) {
 	shared := testbus.Run(t, moderator.New(b, moderator.Options{}).Run)
 	compiled := testbus.Run(t, moderator.New(b, moderator.Options{Workflow: releaseRoutes(t)}).Run)
