@@ -18,7 +18,7 @@ func TestBadUsageExitsTwoAndSaysWhatToDo(t *testing.T) {
 		"run w.yaml two words":                   "quotes",
 		"run w.yaml --max-rounds 0":              "above zero",
 		"run w.yaml --max-cost free":             "dollars",
-		"run w.yaml --args 1":                    "args are for scripts",
+		"run w.yaml --args 1":                    "--args must be a JSON object of the inputs",
 		"run w.yaml --key=":                      "--key is empty",
 		"run w.yaml --prefix A.B":                "prefix",
 		"run w.yaml --replicas 3":                "cluster",
