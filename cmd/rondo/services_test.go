@@ -119,7 +119,7 @@ func TestServeTakesTheBusFromARun(t *testing.T) {
 	s.rondo(1, "url").says("rondo serve")
 	run, _ := s.holdAtB()
 	before := s.text("url")
-	s.equal(s.text("workers", "--json"), `{"moderators":[],"workers":[],"queues":[]}`) // A run serves nobody else.
+	s.equal(s.text("workers", "--json"), `{"moderators":[],"workers":[],"queues":[],"pools":[]}`) // A run serves nobody else.
 	server, url := s.serve()
 	s.equal(url, before)
 	s.rondo(1, "serve").says("another rondo serve")

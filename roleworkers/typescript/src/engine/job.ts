@@ -126,8 +126,21 @@ export class Job {
   }
 
   private async runRole(input: Input): Promise<Ending> {
-    const { thread, workflow, role, step, attempt, round, maxRounds, lastError, interrupted, notes, traceparent } = this.signal
-    const fields = { thread, workflow, role, step, attempt, round, maxRounds, lastError, interrupted, notes, traceparent }
+    const { thread, workflow, role, step, attempt, round, maxRounds, lastError, interrupted, notes, traceparent } =
+      this.signal
+    const fields = {
+      thread,
+      workflow,
+      role,
+      step,
+      attempt,
+      round,
+      maxRounds,
+      lastError,
+      interrupted,
+      notes,
+      traceparent,
+    }
     this.startedAt = Date.now()
     this.timers.push(setTimeout(() => this.watch(), WATCH_AFTER_MS))
     this.shared.toRoles({ type: 'start', call: this.id, handler: this.role, input, fields })
