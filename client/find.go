@@ -40,7 +40,7 @@ type Filter struct {
 	// Limit is how many to return at most.
 	Limit int
 	// Progress, if set, is told how many threads' logs have been read so far.
-	Progress func(read int)
+	Progress func(read int) `json:"-"`
 }
 
 // List returns threads, newest first.

@@ -50,6 +50,7 @@ func fill(v reflect.Value, blob schemas.Blob) {
 	switch {
 	case v.Type() == reflect.TypeOf(blob):
 		v.Set(reflect.ValueOf(blob))
+	case v.Type() == reflect.TypeOf(&blob) && blob.IsZero(): // The library would leave that out, and Encode keeps it.
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(v.Elem(), blob)

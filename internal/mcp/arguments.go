@@ -85,6 +85,9 @@ func metaFor(schema, meta json.RawMessage) json.RawMessage {
 // key returns one text for all the ways to spell the same arguments.
 func (in arguments) key() string {
 	in.Args, in.Meta = unwrap(in.Args), unwrap(in.Meta)
-	encoded, _ := json.Marshal(in) // It was decoded from JSON.
+	encoded, err := json.Marshal(in)
+	if err != nil { // A field that JSON cannot hold would give all calls one key.
+		panic(err)
+	}
 	return gjson.GetBytes(encoded, `@pretty:{"sortKeys":true}`).Raw
 }

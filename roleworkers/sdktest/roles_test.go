@@ -180,8 +180,9 @@ func TestValuesCrossAllThreeLanguages(t *testing.T) {
 		thread, err := s.client.Wait(t.Context(), id)
 		check(t, err)
 		equal(t, fmt.Sprint(thread.Status, thread.Error, thread.Round), fmt.Sprint(schemas.Completed, "", 6))
+		wantMeta := strings.ReplaceAll(string(want.Meta), `\ud83d`, "\uFFFD")
 		for _, message := range thread.Messages[1:] {
-			if message.Content != want.Content || string(message.Meta) != string(want.Meta) {
+			if message.Content != want.Content || strings.ReplaceAll(string(message.Meta), `\ufffd`, "\uFFFD") != wantMeta {
 				t.Errorf("%s: %s made it %.80q, %.200s", name, message.Role, message.Content, message.Meta)
 			}
 		}

@@ -10,7 +10,8 @@ import { ends, escapeName, sha256 } from '../dist/limits.js'
 const vectors = JSON.parse(readFileSync(new URL('../../../schemas/vectors.json', import.meta.url)))
 const bytes = (vector) => Buffer.from(vector.hex, 'hex')
 const ofType = (list, ...types) => list.filter((vector) => types.includes(vector.type))
-const withoutEmpty = (value) => JSON.parse(JSON.stringify(value, (_, item) => item || undefined))
+const withoutEmpty = (value) =>
+  JSON.parse(JSON.stringify(value, (key, item) => (key && item?.length === 0 ? undefined : item || undefined)))
 
 test('names are escaped as in the vectors', () => {
   for (const { name, token } of vectors.escape) assert.equal(escapeName(name), token)
