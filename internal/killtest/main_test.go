@@ -43,8 +43,8 @@ func TestMain(m *testing.M) {
 		return
 	}
 	flag.Parse()
-	// These tests mostly wait, so they all run at once however few cores there are.
-	_ = flag.Set("test.parallel", "16")
+	// These tests wait much of the time, so more run at once than a small machine has cores.
+	_ = flag.Set("test.parallel", "6")
 	os.Exit(m.Run())
 }
 
