@@ -16,7 +16,6 @@ import (
 )
 
 func TestFaults(t *testing.T) {
-	t.Parallel()
 	t.Run("cluster", func(t *testing.T) {
 		t.Parallel()
 		s := newSite(t)

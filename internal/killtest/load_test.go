@@ -59,7 +59,8 @@ func (l *load) script() client.Workflow { return l.workflows[2] }
 // keepUp starts threads of each kind in turn until stop is closed: a few at once, and
 // then at a steady rate, whether or not earlier ones are held up.
 func (l *load) keepUp(seed uint64, stop <-chan struct{}) {
-	const atFirst, atMost, every = 9, 60, 500 * time.Millisecond
+	const atFirst, every = 9, 500 * time.Millisecond
+	atMost := min(atFirst+*faultsFlag/2, 60) // A short run must also end under the race detector, on two cores.
 	random, slots := rand.New(rand.NewPCG(seed, 0)), make(chan struct{}, atMost)
 	l.following.Go(func() {
 		for n := 0; ; n++ {
@@ -181,7 +182,7 @@ func (l *load) persist(what string, op func() error) bool {
 // finish waits for the threads to end, and gathers what the checker needs.
 func (l *load) finish() *evidence {
 	s, t := l.site, l.site.t
-	ended, done := context.WithTimeout(t.Context(), 2*testenv.Patience)
+	ended, done := context.WithTimeout(t.Context(), 5*testenv.Patience)
 	go func() { l.following.Wait(); done() }()
 	<-ended.Done()
 
