@@ -12,7 +12,10 @@ linters:
     rules:
       # These snippets must stay as the docs show them, where error handling is left out.
       - path: internal/docstest/snippets_test.go
-        text: "ineffectual assignment to err|unused-parameter|SA5001"
+        text: "ineffectual assignment to err|unused-parameter|SA4006|SA5001"
+      # The linter does not follow calls through an interface to the methods of a generic type.
+      - path: workflow/typed.go
+        linters: [unused]
 formatters:
   enable: [gofmt, goimports]
   settings:

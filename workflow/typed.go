@@ -21,12 +21,12 @@ import (
 // or has a default tag. That holds JSON, or for a string the text itself.
 type Typed[W, I, O any] struct{ Of[W] }
 
-func (Typed[W, I, O]) signature(I, O) {} //nolint:unused // It implements the generic Callable.
+func (Typed[W, I, O]) signature(I, O) {}
 
-func (Of[W]) signature(struct{}, struct{}) {} //nolint:unused // It implements the generic Callable.
+func (Of[W]) signature(struct{}, struct{}) {}
 
 // declare gives the embedded Of the workflow's types, and returns a pointer to it.
-func (t *Typed[W, I, O]) declare() (*Of[W], error) { //nolint:unused // Declare finds it by reflection.
+func (t *Typed[W, I, O]) declare() (*Of[W], error) {
 	var err error
 	if t.inputs, err = inputsOf(reflect.TypeFor[I]()); err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (t *Typed[W, I, O]) declare() (*Of[W], error) { //nolint:unused // Declare 
 	return &t.Of, err
 }
 
-func (o *Of[W]) declare() (*Of[W], error) { return o, nil } //nolint:unused // Declare finds it by reflection.
+func (o *Of[W]) declare() (*Of[W], error) { return o, nil }
 
 // Args returns inputs as client.StartOptions and workflowtest take them. It panics if they
 // cannot be written as JSON, as with a NaN.

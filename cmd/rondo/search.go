@@ -50,9 +50,10 @@ func (a *app) search(ctx context.Context, filter client.Filter) error {
 		return err
 	}
 	return a.print(hits, func() {
-		if n == 0 {
+		switch n {
+		case 0:
 			note("no thread was found")
-		} else if n == filter.Limit {
+		case filter.Limit:
 			note("these are the newest %d; for all, add --limit 0", n)
 		}
 	})

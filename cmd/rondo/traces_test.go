@@ -73,7 +73,8 @@ func (c *collector) paths(s *sandbox, thread string) (sorted []string, spans map
 	s.equal(len(byID), len(c.spans))
 	for _, span := range c.spans {
 		path := span.Name()
-		for at, found := span, true; !at.ParentSpanID().IsEmpty(); path = at.Name() + " > " + path {
+		for at := span; !at.ParentSpanID().IsEmpty(); path = at.Name() + " > " + path {
+			var found bool
 			if at, found = byID[at.ParentSpanID()]; !found {
 				s.Fatalf("%s has no parent", path)
 			}

@@ -23,7 +23,7 @@ type Schedule struct {
 }
 
 // The next 29 February may be eight years away.
-var parser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom | cron.StepWildcard | cron.StrictDays).
+var parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom | cron.StepWildcard | cron.StrictDays).
 	WithMaxSearchYears(50)
 
 // Zone returns the time zone with a name of the IANA database. The empty name is UTC.

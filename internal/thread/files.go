@@ -145,7 +145,10 @@ func (f *files) add(c *schemas.Change) {
 // foldersOf yields the folders that hold a path.
 func foldersOf(p string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for p = path.Dir(p); p != "." && p != "/" && yield(p); p = path.Dir(p) {
+		for p = path.Dir(p); p != "." && p != "/"; p = path.Dir(p) {
+			if !yield(p) {
+				return
+			}
 		}
 	}
 }
