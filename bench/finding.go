@@ -61,9 +61,10 @@ func (b *bench) firstHit(s *site, column string) error {
 	}
 	lines := 0
 	for scanner := bufio.NewScanner(out); scanner.Scan(); lines++ {
-		if lines == 0 {
+		switch lines {
+		case 0:
 			b.add("search, first hit, ms", column, milliseconds(began))
-		} else if lines == b.threads { // Each hit has two lines, so this is half-way.
+		case b.threads: // Each hit has two lines, so this is half-way.
 			var u usage
 			u, err = usageOf(cmd)
 			b.add("search, peak MB", column, u.peak/megabyte)
