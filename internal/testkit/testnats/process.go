@@ -47,6 +47,9 @@ func Start(t testing.TB, dir, log string, env []string, argv ...string) (*Proces
 	return p, nil
 }
 
+// Pid returns the process's ID.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // Exited is closed once the process has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
