@@ -219,21 +219,14 @@ func (f *fork) replacePrompt(ctx context.Context) error {
 	if err != nil {
 		return err
 	} else if f.start.Kind.Moderated() { // Its inputs stay.
-		return sizeRefusal(schemas.CheckSize("the prompt", len(prompt)))
+		return thread.AsRefusal(schemas.CheckSize("the prompt", len(prompt)))
 	} else if !f.start.Args.IsZero() && f.start.Args.Hash() != fromPrompt.Hash() {
 		return thread.Refuse("thread %s was given args, so its script would not see another prompt; start a new thread with other args", f.parent.ID)
 	}
 	if f.start.Args, err = decide.Args(f.start.Kind, prompt, nil); err != nil {
 		return err
 	}
-	return sizeRefusal(schemas.CheckSize("the prompt", max(len(prompt), len(f.start.Args.Text))))
-}
-
-func sizeRefusal(err error) error {
-	if err != nil {
-		return thread.Refuse("%v", err)
-	}
-	return nil
+	return thread.AsRefusal(schemas.CheckSize("the prompt", max(len(prompt), len(f.start.Args.Text))))
 }
 
 // replaceResult also holds the result against a new file, which routes on it.
@@ -258,7 +251,7 @@ func (f *fork) replaceResult(ctx context.Context, r *keptResult) error {
 		if f.Content != nil {
 			r.message.Content = schemas.Inline(text.Valid(*f.Content))
 		}
-		return sizeRefusal(schemas.CheckSize("the content", len(r.message.Content.Text)))
+		return thread.AsRefusal(schemas.CheckSize("the content", len(r.message.Content.Text)))
 	}
 	call, content, meta := r.call, r.message.Content, r.message.Meta
 	for _, blob := range []*schemas.Blob{&call.Schema, &content, &meta} {

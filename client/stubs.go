@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/export"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/thread"
@@ -59,18 +59,10 @@ func checkRole(w Workflow, name, what string) error {
 	if w.File == nil {
 		return thread.Refuse("%s is for a role of a workflow file, and %s is a %s", what, w.Name, w.Kind())
 	}
-	var names []string
-	for _, role := range w.File.Roles {
-		names = append(names, role.Name)
+	if _, ok := w.File.Role(name); !ok {
+		return decide.NoSuchRole(name, w)
 	}
-	if slices.Contains(names, name) {
-		return nil
-	}
-	hint := "its roles are " + text.Head(strings.Join(names, ", "), 300)
-	if near := text.Suggest(name, names); near != "" {
-		hint = fmt.Sprintf("did you mean %q?", near)
-	}
-	return thread.Refuse("%s has no role %.60q (%s)", w.Path, name, hint)
+	return nil
 }
 
 func newStub(call schemas.Call, given []byte) (schemas.Stub, error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -78,12 +79,12 @@ func (a *app) open(ctx context.Context) error {
 type runFunc = func(cmd *cobra.Command, args []string) error
 
 // onBus returns a command's body that connects, and then calls run.
-func (a *app) onBus(run func(ctx context.Context) error) runFunc {
-	return func(cmd *cobra.Command, _ []string) error {
+func (a *app) onBus(run func(ctx context.Context, args []string) error) runFunc {
+	return func(cmd *cobra.Command, args []string) error {
 		if err := a.open(cmd.Context()); err != nil {
 			return err
 		}
-		return run(cmd.Context())
+		return run(cmd.Context(), args)
 	}
 }
 
@@ -142,18 +143,35 @@ func (a *app) print(value any, plain func()) error {
 	return enc.Encode(value)
 }
 
+// printer returns what takes the outcome of a call, and prints it as JSON or by plain.
+func printer[T any](a *app, plain func(io.Writer, T)) func(T, error) error {
+	return func(value T, err error) error {
+		if err != nil {
+			return err
+		}
+		return a.print(value, func() { plain(os.Stdout, value) })
+	}
+}
+
 // printID ends a command that leaves a thread to another process.
 func (a *app) printID(ctx context.Context, id string) error {
+	return a.printThread(ctx, id, func(t *client.Thread) {
+		if isTerminal(os.Stdout) { // A program that takes the ID may be starting the services too.
+			for _, hint := range t.Hints {
+				a.options.Logger.Warn(hint)
+			}
+		}
+		fmt.Println(id)
+	})
+}
+
+// printThread ends a command that has acted on a thread.
+func (a *app) printThread(ctx context.Context, id string, plain func(*client.Thread)) error {
 	t, err := a.client.Get(ctx, id)
 	if err != nil {
 		return fmt.Errorf("thread %s: %w", id, err)
 	}
-	if isTerminal(os.Stdout) { // A program that takes the ID may be starting the services too.
-		for _, hint := range t.Hints {
-			a.options.Logger.Warn(hint)
-		}
-	}
-	return a.print(t, func() { fmt.Println(id) })
+	return a.print(t, func() { plain(t) })
 }
 
 // printIDs prints the threads that a command has changed, in JSON under key.

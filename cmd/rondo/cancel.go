@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -30,11 +31,7 @@ A thread with a finally role is cancelled once that has run. To do without it, c
 			if err != nil {
 				return err
 			}
-			t, err := a.client.Get(ctx, id)
-			if err != nil {
-				return err
-			}
-			return a.print(t, func() {
+			return a.printThread(ctx, id, func(t *client.Thread) {
 				switch {
 				case step != 0:
 					note("step %d of thread %s is cancelled", step, id)

@@ -56,6 +56,7 @@ func describePartings(names []string, partings []client.Parting) string {
 }
 
 func describeSide(out *strings.Builder, name string, side, other *client.Side) {
+	const excerptBytes = 600
 	if side == nil {
 		fmt.Fprintf(out, "  %s  has not come this far\n", name)
 		return
@@ -73,20 +74,8 @@ func describeSide(out *strings.Builder, name string, side, other *client.Side) {
 		{"outcome", side.Outcome, other.Outcome},
 	} {
 		if field[1] != "" {
-			fmt.Fprintf(out, "     %-8s %s\n", field[0], strings.ReplaceAll(excerpt(field[1], field[2]), "\n", "\n"+strings.Repeat(" ", 14)))
+			shown := text.Head(strings.TrimRight(text.FromDifference(field[1], field[2], excerptBytes/2), "\n"), excerptBytes)
+			fmt.Fprintf(out, "     %-8s %s\n", field[0], strings.ReplaceAll(shown, "\n", "\n"+strings.Repeat(" ", 14)))
 		}
 	}
-}
-
-// excerpt cuts a long text down to the part where it begins to differ from other.
-func excerpt(s, other string) string {
-	const size = 600
-	same := 0
-	for same < min(len(s), len(other)) && s[same] == other[same] {
-		same++
-	}
-	if same > size/2 && s != other {
-		s = text.End(s, len(s)-same+size/4)
-	}
-	return text.Head(strings.TrimRight(s, "\n"), size)
 }

@@ -22,7 +22,7 @@ the damage, so that rondo resume can run the later steps again, and pay for them
 A thread whose start is lost is deleted. What is cut off is kept in the folder
 "damaged" of the data folder, beside a copy of each damaged file.`,
 		Example: "  rondo doctor\n  rondo doctor --repair",
-		RunE: a.onBus(func(ctx context.Context) error {
+		RunE: a.onBus(func(ctx context.Context, _ []string) error {
 			d, err := store.New(a.bus).Doctor(ctx, repair)
 			if err != nil {
 				return err

@@ -37,9 +37,4 @@ func exitFor(status schemas.Status) error {
 func badInput(format string, args ...any) error { return thread.Refuse(format, args...) }
 
 // asInput marks an error, if there is one, as bad input.
-func asInput(err error) error {
-	if err != nil {
-		return badInput("%v", err)
-	}
-	return nil
-}
+func asInput(err error) error { return thread.AsRefusal(err) }

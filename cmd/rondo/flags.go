@@ -51,18 +51,25 @@ func dollars(into *float64) parsed {
 	}
 }
 
-func duration(set func(time.Duration) error) parsed {
+func duration(into *time.Duration) parsed {
 	return func(s string) error {
-		d, ok := text.Duration(s)
-		if !ok || d < 0 {
+		var ok bool
+		if *into, ok = text.Duration(s); !ok || *into < 0 {
 			return errors.New("write a duration with its unit, such as 90s, 10m, 12h or 30d")
 		}
-		return set(d)
+		return nil
 	}
 }
 
-func durationVar(into *time.Duration) parsed {
-	return duration(func(d time.Duration) error { *into = d; return nil })
+func milliseconds(into *int64) parsed {
+	return func(s string) error {
+		var d time.Duration
+		err := duration(&d)(s)
+		if *into = d.Milliseconds(); err == nil && *into < 1 {
+			return errors.New("it must be at least 1ms")
+		}
+		return err
+	}
 }
 
 // limitFlags adds a flag for each of a thread's limits.
@@ -74,18 +81,8 @@ func limitFlags(cmd *cobra.Command, l *client.Limits) {
 	f.Var(positive(&l.Attempts), "attempts", "try each of a script's agents `N` times (at first 1)")
 	f.Var(positive(&l.Budget), "budget", "pause after `N` output tokens")
 	f.Var(dollars(&l.MaxCost), "max-cost", "pause when the cost reaches `USD`")
-	f.Var(duration(func(d time.Duration) error {
-		if l.TimeoutMs = d.Milliseconds(); l.TimeoutMs < 1 {
-			return errors.New("it must be at least 1ms")
-		}
-		return nil
-	}), "timeout", "fail each of a script's agents after this `duration`")
-	f.Var(duration(func(d time.Duration) error {
-		if l.DeadlineMs = d.Milliseconds(); l.DeadlineMs < 1 {
-			return errors.New("it must be at least 1ms")
-		}
-		return nil
-	}), "deadline", "pause the thread, and stop its roles, if it is not done this `duration` from now")
+	f.Var(milliseconds(&l.TimeoutMs), "timeout", "fail each of a script's agents after this `duration`")
+	f.Var(milliseconds(&l.DeadlineMs), "deadline", "pause the thread, and stop its roles, if it is not done this `duration` from now")
 }
 
 // warnOfIdleFlags names the flags that were given but mean nothing to this kind of workflow.

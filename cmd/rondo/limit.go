@@ -14,8 +14,6 @@ import (
 	"github.com/rondo/rondo/roleworkers/agent"
 )
 
-var agentKinds = agent.Pools(agentSpecs)
-
 func (a *app) limitCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "limit [POOL N | POOL off]",
@@ -64,14 +62,12 @@ take turns. An agent's pool is its spec up to the colon, unless its role has a p
 // warnOfTypo names a pool that is nearly the given one, since a limit on a pool that no
 // role is in does nothing.
 func warnOfTypo(name string, pools []client.Pool) {
-	if slices.Contains(agentKinds, name) {
+	known := agent.Pools(agentSpecs)
+	if slices.Contains(known, name) {
 		return
 	}
-	known := slices.Clone(agentKinds)
 	for _, p := range pools {
-		if p.Name != name {
-			known = append(known, p.Name)
-		}
+		known = append(known, p.Name)
 	}
 	if near := text.Suggest(name, known); near != "" {
 		note("this applies to the pool %q; did you mean %q?", name, near)

@@ -19,7 +19,7 @@ func (a *app) lsCommand() *cobra.Command {
 		Example: `  rondo ls
   rondo ls --status failed --workflow review --json
   rondo ls --since 7d --where 'usage.costUsd > 1 && !last.reviewer.approved'`,
-		RunE: a.onBus(func(ctx context.Context) error {
+		RunE: a.onBus(func(ctx context.Context, _ []string) error {
 			erase := showReading(&filter)
 			threads, err := a.client.List(ctx, filter)
 			if erase(); err != nil {

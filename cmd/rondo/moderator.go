@@ -45,7 +45,7 @@ type moderatorService struct {
 
 func (s *moderatorService) flags(cmd *cobra.Command, address, usage string) {
 	s.service.flags(cmd, address, usage)
-	cmd.Flags().Var(durationVar(&s.retain), "retain", "delete threads this `duration` after they finish, such as 30d (default: keep them)")
+	cmd.Flags().Var(duration(&s.retain), "retain", "delete threads this `duration` after they finish, such as 30d (default: keep them)")
 	cmd.Flags().StringSliceVar(&s.monitors, "nats-monitor", nil, "check the sync setting of each NATS server at its monitoring `URL`; may be repeated")
 	cmd.Flags().BoolVar(&s.trusting, "trust-bus", false, "do not warn of NATS settings that can lose acknowledged work")
 }

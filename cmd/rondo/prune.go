@@ -15,7 +15,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		Short:   "Delete the threads that finished some time ago",
 		Long:    "Delete completed, failed and cancelled threads, and print their IDs. Paused and waiting ones stay.",
 		Example: "  rondo prune --older-than 30d",
-		RunE: a.onBus(func(ctx context.Context) error {
+		RunE: a.onBus(func(ctx context.Context, _ []string) error {
 			removed, err := a.client.Prune(ctx, age)
 			if len(removed) == 0 && err == nil {
 				note("no thread finished that long ago")
@@ -23,7 +23,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			return cmp.Or(a.printRemoved(removed), err)
 		}),
 	}
-	cmd.Flags().Var(durationVar(&age), "older-than", "the `duration` since they finished, such as 12h or 30d")
+	cmd.Flags().Var(duration(&age), "older-than", "the `duration` since they finished, such as 12h or 30d")
 	_ = cmd.MarkFlagRequired("older-than") // The flag is there.
 	return cmd
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -41,7 +40,7 @@ the defaults of threads that are started by its name. Those that are not given s
 				note("%s is the current version already", tui.Clean(args[0]))
 			}
 			a.warnOfSecrets(ctx, w)
-			return a.showWorkflow(ctx, w.Name)
+			return printer(a, tui.Workflow)(a.client.Workflow(ctx, w.Name))
 		},
 	}
 	limitFlags(cmd, &opts.Limits)
@@ -55,15 +54,12 @@ func (a *app) unregisterCommand() *cobra.Command {
 		Short:             "Delete a registered workflow, and end its triggers and notices; its threads go on",
 		Example:           "  rondo unregister triage",
 		ValidArgsFunction: a.completeWorkflows,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.open(cmd.Context()); err != nil {
-				return err
-			}
-			if err := a.client.Unregister(cmd.Context(), args[0]); err != nil {
+		RunE: a.onBus(func(ctx context.Context, args []string) error {
+			if err := a.client.Unregister(ctx, args[0]); err != nil {
 				return err
 			}
 			return a.print(map[string]string{"unregistered": args[0]}, func() {})
-		},
+		}),
 	}
 }
 
@@ -73,38 +69,28 @@ func (a *app) workflowsCommand() *cobra.Command {
 		Short:             "List the registered workflows, with their triggers' next and last firings",
 		Example:           "  rondo workflows\n  rondo workflows triage    # with its versions",
 		ValidArgsFunction: a.completeWorkflows,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.open(cmd.Context()); err != nil {
-				return err
-			}
+		RunE: a.onBus(func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
-				return a.showWorkflow(cmd.Context(), args[0])
+				return printer(a, tui.Workflow)(a.client.Workflow(ctx, args[0]))
 			}
-			all, err := a.client.Workflows(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return a.print(all, func() { tui.Workflows(os.Stdout, all) })
-		},
+			return printer(a, tui.Workflows)(a.client.Workflows(ctx))
+		}),
 	}
 }
 
-func (a *app) showWorkflow(ctx context.Context, name string) error {
-	r, err := a.client.Workflow(ctx, name)
-	if err != nil {
-		return err
-	}
-	return a.print(r, func() { tui.Workflow(os.Stdout, &r) })
+func (a *app) completeWorkflows(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return a.registeredNames(cmd.Context()), cobra.ShellCompDirectiveNoFileComp
 }
 
-func (a *app) completeWorkflows(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if a.open(cmd.Context()) == nil {
-		all, _ := a.client.Workflows(cmd.Context()) // A shell has nowhere to show an error.
+// registeredNames is for suggestions, which do without a bus that fails.
+func (a *app) registeredNames(ctx context.Context) (names []string) {
+	if a.open(ctx) == nil {
+		all, _ := a.client.Workflows(ctx)
 		for _, r := range all {
 			names = append(names, r.Name)
 		}
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return names
 }
 
 // warnOfIdleNotify says that a thread of w, which is about to start, will send no notices.

@@ -27,7 +27,7 @@ a note or an error. Words in double quotes must stand together.`,
 			if filter.Search = strings.Join(args, " "); strings.TrimSpace(filter.Search) == "" {
 				return badInput("the text is empty; give the words to look for")
 			}
-			return a.onBus(func(ctx context.Context) error { return a.search(ctx, filter) })(cmd, args)
+			return a.onBus(func(ctx context.Context, _ []string) error { return a.search(ctx, filter) })(cmd, args)
 		},
 	}
 	filterFlags(cmd, &filter)

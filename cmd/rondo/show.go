@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -23,9 +24,8 @@ Wherever an ID is wanted, its first or last four or more characters will do.`,
   rondo show 0YZC --at 2
   rondo show 0YZC --step 3
   rondo show 0YZC --step 3 --transcript --follow`,
-		RunE: a.onThread(func(cmd *cobra.Command, id string) (err error) {
+		RunE: a.onThread(func(cmd *cobra.Command, id string) error {
 			ctx := cmd.Context()
-			var t *client.Thread
 			switch {
 			case transcript && step == 0:
 				return badInput("a transcript is that of one step; add --step N")
@@ -34,26 +34,13 @@ Wherever an ID is wanted, its first or last four or more characters will do.`,
 			case transcript:
 				return a.showTranscript(ctx, id, step, follow)
 			case source:
-				text, err := a.client.Source(ctx, id)
-				if err != nil {
-					return err
-				}
-				return a.print(text, func() { _, _ = os.Stdout.WriteString(text) })
+				return printer(a, func(w io.Writer, source string) { _, _ = io.WriteString(w, source) })(a.client.Source(ctx, id))
 			case step != 0:
-				detail, err := a.client.Step(ctx, id, step)
-				if err != nil {
-					return err
-				}
-				return a.print(detail, func() { tui.Step(os.Stdout, detail) })
+				return printer(a, tui.Step)(a.client.Step(ctx, id, step))
 			case cmd.Flags().Changed("at"):
-				t, err = a.client.At(ctx, id, round)
-			default:
-				t, err = a.client.Get(ctx, id)
+				return printer(a, tui.Thread)(a.client.At(ctx, id, round))
 			}
-			if err != nil {
-				return err
-			}
-			return a.print(t, func() { tui.Thread(os.Stdout, t) })
+			return printer(a, tui.Thread)(a.client.Get(ctx, id))
 		}),
 	}
 	cmd.Flags().IntVar(&round, "at", 0, "show the thread as it stood after this `round`")

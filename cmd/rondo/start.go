@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"strings"
 
@@ -66,23 +65,10 @@ func (a *app) toStart(ctx context.Context, ref string, limits *client.Limits) (w
 		note("%q is taken to be the registered workflow, from which the saved one differs; for that, give its path: %s", ref, tui.Clean(saved.Path))
 	case !errors.Is(err, client.ErrNotRegistered):
 	case errors.Is(missing, fs.ErrNotExist):
-		note("no file, and no registered or saved workflow is named %q, so it is taken to be a Go workflow%s", ref, a.suggestRegistered(ctx, ref))
+		note("no file, and no registered or saved workflow is named %q, so it is taken to be a Go workflow%s", ref, text.DidYouMean(ref, a.registeredNames(ctx)))
 		return client.Named(ref), nil
 	default:
 		return saved, asInput(missing)
 	}
 	return w, err
-}
-
-// suggestRegistered ends a sentence with the registered workflow that name may be a slip for.
-func (a *app) suggestRegistered(ctx context.Context, name string) string {
-	all, _ := a.client.Workflows(ctx) // The start reports a bus that fails.
-	names := make([]string, len(all))
-	for i, w := range all {
-		names[i] = w.Name
-	}
-	if near := text.Suggest(name, names); near != "" {
-		return fmt.Sprintf("; did you mean %q?", near)
-	}
-	return ""
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -18,13 +17,7 @@ func (a *app) statsCommand() *cobra.Command {
 		Long: `For each role of each workflow, print its results, failed attempts, time and cost, and how often
 each route was taken. Threads with stubs are left out, and so are the rounds that a fork kept.`,
 		Example: `  rondo stats --workflow review --since 30d`,
-		RunE: a.onBus(func(ctx context.Context) error {
-			stats, err := a.stats(ctx, filter)
-			if err != nil {
-				return err
-			}
-			return a.print(stats, func() { tui.Stats(os.Stdout, stats) })
-		}),
+		RunE:    a.onBus(func(ctx context.Context, _ []string) error { return printer(a, tui.Stats)(a.stats(ctx, filter)) }),
 	}
 	filterFlags(cmd, &filter)
 	return cmd

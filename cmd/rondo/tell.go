@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -28,11 +29,7 @@ A note is no message, and takes no round. A TEXT of - is standard input.`,
 			if err != nil {
 				return err
 			}
-			t, err := a.client.Get(ctx, id)
-			if err != nil {
-				return err
-			}
-			return a.print(t, func() {
+			return a.printThread(ctx, id, func(t *client.Thread) {
 				if t.Status == schemas.Running {
 					note("the next roles of thread %s will get the note", id)
 				} else {

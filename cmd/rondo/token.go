@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -35,16 +34,13 @@ func (a *app) tokenAddCommand() *cobra.Command {
 		Short:   "Make a token, and print it once",
 		Long:    "Make a token, and print it once: only its hash is kept. Each act that is done with it records its name.",
 		Example: "  rondo token add release-desk --can answer",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.open(cmd.Context()); err != nil {
-				return err
-			}
-			secret, err := a.client.AddToken(cmd.Context(), args[0], can)
+		RunE: a.onBus(func(ctx context.Context, args []string) error {
+			secret, err := a.client.AddToken(ctx, args[0], can)
 			if err != nil {
 				return err
 			}
 			return a.print(map[string]string{"name": args[0], "can": string(can), "token": secret}, func() { fmt.Println(secret) })
-		},
+		}),
 	}
 	choiceFlag(cmd, (*string)(&can), "can", "the token's `right`: read, answer (also answer questions and send events) or operate (every act on threads)",
 		string(client.CanRead), string(client.CanAnswer), string(client.CanOperate))
@@ -57,12 +53,8 @@ func (a *app) tokenLsCommand() *cobra.Command {
 		Use:     "ls",
 		Short:   "List the tokens",
 		Example: "  rondo token ls",
-		RunE: a.onBus(func(ctx context.Context) error {
-			tokens, err := a.client.Tokens(ctx)
-			if err != nil {
-				return err
-			}
-			return a.print(tokens, func() { tui.Tokens(os.Stdout, tokens) })
+		RunE: a.onBus(func(ctx context.Context, _ []string) error {
+			return printer(a, tui.Tokens)(a.client.Tokens(ctx))
 		}),
 	}
 }
@@ -72,14 +64,11 @@ func (a *app) tokenRmCommand() *cobra.Command {
 		Use:     "rm NAME",
 		Short:   "Make a token stop working, also in browsers that signed in with it",
 		Example: "  rondo token rm release-desk",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.open(cmd.Context()); err != nil {
-				return err
-			}
-			if err := a.client.RemoveToken(cmd.Context(), args[0]); err != nil {
+		RunE: a.onBus(func(ctx context.Context, args []string) error {
+			if err := a.client.RemoveToken(ctx, args[0]); err != nil {
 				return err
 			}
 			return a.print(map[string]string{"removed": args[0]}, func() {})
-		},
+		}),
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,12 +13,8 @@ func (a *app) workersCommand() *cobra.Command {
 		Use:     "workers",
 		Short:   "List who serves which role, and how many steps wait",
 		Example: "  rondo workers --json | jq .queues",
-		RunE: a.onBus(func(ctx context.Context) error {
-			services, err := a.client.Services(ctx)
-			if err != nil {
-				return err
-			}
-			return a.print(services, func() { tui.Services(os.Stdout, services) })
+		RunE: a.onBus(func(ctx context.Context, _ []string) error {
+			return printer(a, tui.Services)(a.client.Services(ctx))
 		}),
 	}
 }

@@ -7,11 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/roles"
-	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/roleworkers/program"
@@ -122,23 +121,16 @@ func (f *workerFlags) workspaceFor(load workload) string {
 
 // whyNotServed explains a --role that none of files says how to run.
 func whyNotServed(files []client.Workflow, name string) error {
-	var all []string
 	for _, w := range files {
-		for _, role := range w.File.Roles {
-			switch all = append(all, role.Name); {
-			case role.Name != name:
-			case role.Kind == schemas.RoleHuman:
-				return fmt.Errorf("%s: role %q is a person, who answers with: rondo answer", w.Path, name)
-			case !role.Kind.Dispatched():
-				return fmt.Errorf("%s: role %q has %q, which takes no worker of its own; name the roles that do the work", w.Path, name, role.Kind)
-			default:
-				return fmt.Errorf("%s: role %q has no command here; serve it with: rondo worker --workflow %q --role %[2]q -- PROGRAM", w.Path, name, w.Name)
-			}
+		switch role, ok := w.File.Role(name); {
+		case !ok:
+		case role.Kind == schemas.RoleHuman:
+			return fmt.Errorf("%s: role %q is a person, who answers with: rondo answer", w.Path, name)
+		case !role.Kind.Dispatched():
+			return fmt.Errorf("%s: role %q has %q, which takes no worker of its own; name the roles that do the work", w.Path, name, role.Kind)
+		default:
+			return fmt.Errorf("%s: role %q has no command here; serve it with: rondo worker --workflow %q --role %[2]q -- PROGRAM", w.Path, name, w.Name)
 		}
 	}
-	hint := "its roles are " + strings.Join(all, ", ")
-	if near := text.Suggest(name, all); near != "" {
-		hint = fmt.Sprintf("did you mean %q?", near)
-	}
-	return fmt.Errorf("%s has no role %q (%s)", files[0].Path, name, hint)
+	return decide.NoSuchRole(name, files...)
 }

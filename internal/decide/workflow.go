@@ -185,6 +185,18 @@ func (w Workflow) Call(role string) schemas.Call {
 	return schemas.Call{Role: role}
 }
 
+// NoSuchRole returns the refusal of a role that none of the workflow files has.
+func NoSuchRole(name string, files ...Workflow) error {
+	var names []string
+	for _, w := range files {
+		for _, role := range w.File.Roles {
+			names = append(names, role.Name)
+		}
+	}
+	all := " (its roles are " + text.Head(strings.Join(names, ", "), 300) + ")"
+	return thread.Refuse("%s has no role %.60q%s", files[0].Path, name, cmp.Or(text.DidYouMean(name, names), all))
+}
+
 // Graph returns the routes that w declares.
 func (w Workflow) Graph() ([]schemas.Edge, error) {
 	if w.File == nil {

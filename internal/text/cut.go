@@ -42,6 +42,18 @@ func Ends(s string, n int) string {
 	return Head(s, n/4) + strings.TrimPrefix(End(s, n-n/4), ellipsis)
 }
 
+// FromDifference returns s, but if it differs from other only after n bytes or more, from n/2 bytes before that.
+func FromDifference(s, other string, n int) string {
+	same := 0
+	for same < min(len(s), len(other)) && s[same] == other[same] {
+		same++
+	}
+	if same < n || s == other {
+		return s
+	}
+	return End(s, len(s)-same+n/2)
+}
+
 // A Tail is a writer that keeps the last Limit bytes. It is safe for concurrent
 // use.
 type Tail struct {

@@ -2,6 +2,7 @@ package text
 
 import (
 	"encoding/json"
+	"reflect"
 	"regexp"
 	"strings"
 )
@@ -40,4 +41,17 @@ func ShortJSON(value string, n int) string {
 	}
 	_ = json.Unmarshal([]byte(value), &value) // Any other type than a string stays as it is written.
 	return JSON(Head(value, n))
+}
+
+// SameJSON reports whether two texts are one JSON value. It ignores spacing and the order of
+// keys, and keeps large numbers apart.
+func SameJSON(a, b string) bool {
+	read := func(data string) (value any) {
+		dec := json.NewDecoder(strings.NewReader(data))
+		if dec.UseNumber(); dec.Decode(&value) != nil {
+			return data
+		}
+		return value
+	}
+	return a == b || reflect.DeepEqual(read(a), read(b))
 }

@@ -1,6 +1,9 @@
 package text
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // longestWord, in bytes, bounds the quadratic work of comparing two words.
 const longestWord = 128
@@ -27,6 +30,14 @@ func Suggest(word string, choices []string) string {
 		}
 	}
 	return best
+}
+
+// DidYouMean ends a sentence about an unknown word with what Suggest finds, if anything.
+func DidYouMean(word string, choices []string) string {
+	if meant := Suggest(word, choices); meant != "" {
+		return fmt.Sprintf(" (did you mean %q?)", meant)
+	}
+	return ""
 }
 
 // distance counts the insertions, deletions, changes and swaps of neighbours

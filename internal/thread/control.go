@@ -22,6 +22,14 @@ func (r refusal) Is(target error) bool { return target == ErrRefused }
 // Refuse returns an error with the given text that matches ErrRefused.
 func Refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
 
+// AsRefusal makes a refusal of err, unless that is nil.
+func AsRefusal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return refusal(err.Error())
+}
+
 // Defaults of a thread's Limits.
 const (
 	defaultMaxRounds   = 20

@@ -20,6 +20,8 @@ const (
 	refreshEvery = 100 * time.Millisecond
 	// hintDelay hides the hints about workers that are only starting or reconnecting.
 	hintDelay = time.Second
+	// servicesStartUp hides them for longer at first, since services may have been started with the thread.
+	servicesStartUp = 4 * time.Second
 )
 
 // FollowOptions configure Follow.
@@ -36,8 +38,9 @@ type FollowOptions struct {
 // A Progress shows a thread as it runs: live on a terminal, and as plain lines
 // elsewhere and in a background job. It is safe for concurrent use.
 type Progress struct {
-	w    io.Writer
-	opts FollowOptions
+	w     io.Writer
+	opts  FollowOptions
+	began time.Time
 
 	mu        sync.Mutex
 	thread    *client.Thread
@@ -51,14 +54,17 @@ type Progress struct {
 // Follow returns a Progress that writes to w. It takes the terminal at the first
 // Update, and gives it back in Close.
 func Follow(w io.Writer, opts FollowOptions) *Progress {
-	return &Progress{w: w, opts: opts, plain: plainLines{since: now()}}
+	return &Progress{w: w, opts: opts, began: time.Now(), plain: plainLines{since: now()}}
 }
 
 // Update shows the thread as it now stands.
 func (p *Progress) Update(t *client.Thread) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.thread == nil && !p.closed {
+	if p.closed {
+		return
+	}
+	if p.thread == nil {
 		// The ID comes first, so that the thread can be resumed if this process dies.
 		page{faint("thread " + line(t.ID) + when(!inForeground(p.w), " ("+line(t.Workflow)+")"))}.print(p.w)
 		time.AfterFunc(refreshEvery, p.refresh)
@@ -87,8 +93,11 @@ func (p *Progress) refresh() {
 func (p *Progress) show() {
 	t := *p.thread
 	t.Hints = slices.DeleteFunc(slices.Clone(t.Hints), func(hint string) bool { return time.Since(p.hintSince[hint]) < hintDelay })
+	if p.opts.Detach && time.Since(p.began) < servicesStartUp {
+		t.Hints = nil
+	}
 	switch {
-	case p.hidden || p.closed:
+	case p.hidden:
 	case !inForeground(p.w):
 		p.closeLive()
 		p.plain.next(&t, now()).print(p.w)

@@ -24,9 +24,9 @@ func Workflows(w io.Writer, all []client.Registration) {
 }
 
 // Workflow prints one registered workflow, with its versions too.
-func Workflow(w io.Writer, r *client.Registration) {
+func Workflow(w io.Writer, r client.Registration) {
 	var p page
-	p.registration(r)
+	p.registration(&r)
 	if len(r.Versions) > 1 {
 		rows := [][]string{{"VERSION", "REGISTERED", "BY"}}
 		for _, v := range r.Versions {

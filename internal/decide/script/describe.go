@@ -80,12 +80,5 @@ func (a action) against(other action) string {
 
 // excerpt returns the start of s, or else the part where it first differs from other.
 func excerpt(s, other string) string {
-	same := 0
-	for same < min(len(s), len(other)) && s[same] == other[same] {
-		same++
-	}
-	if same >= excerptBytes && s != other {
-		s = text.End(s, len(s)-same+excerptBytes/2)
-	}
-	return text.Head(s, excerptBytes)
+	return text.Head(text.FromDifference(s, other, excerptBytes), excerptBytes)
 }

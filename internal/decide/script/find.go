@@ -56,9 +56,7 @@ func find(name, cwd string, extensions []string) (string, error) {
 	slices.Sort(others)
 	others = slices.Compact(others)
 	message := fmt.Sprintf("there is no saved workflow %.200q in .rondo/workflows, .claude/workflows or .pi/workflows", name)
-	if meant := text.Suggest(name, others); meant != "" {
-		message += fmt.Sprintf(" (did you mean %q?)", meant)
-	}
+	message += text.DidYouMean(name, others)
 	if len(others) > maxListed {
 		others = append(others[:maxListed], "…")
 	}
