@@ -66,15 +66,15 @@ func (c *Client) Resume(ctx context.Context, id string, opts ResumeOptions) erro
 	return c.Resume(ctx, root, opts)
 }
 
-// An Answer is a person's result for a waiting step.
+// An Answer is a person's result for a waiting step. Its JSON form is the body that the HTTP API takes.
 type Answer struct {
 	// Step may be 0 if only one step waits.
-	Step    int
-	Content string
-	Meta    json.RawMessage
+	Step    int             `json:"step"`
+	Content string          `json:"content"`
+	Meta    json.RawMessage `json:"meta"`
 	// Route and Roles are as in ResumeOptions. They apply only if nothing runs the thread.
-	Route schemas.Route
-	Roles *Workflow
+	Route schemas.Route `json:"-"`
+	Roles *Workflow     `json:"-"`
 }
 
 // Answer gives a waiting step its result, and sets the thread going if that is

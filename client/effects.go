@@ -69,9 +69,7 @@ func (c *Client) forkRoles(ctx context.Context, h *history, with *Workflow) (fun
 	if with != nil {
 		f = with.File
 	} else if h.state.Kind == schemas.KindFile {
-		deciders := decide.New(c.store, nil)
-		defer deciders.Close()
-		if f, err = deciders.File(ctx, h.state); err != nil && ctx.Err() == nil { // The calls still have their kinds.
+		if f, err = decide.FileOf(ctx, c.store, h.state); err != nil && ctx.Err() == nil { // The calls still have their kinds.
 			f, err = nil, nil
 		}
 	}

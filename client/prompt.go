@@ -30,9 +30,7 @@ func (h *history) unrecordedPrompt(ctx context.Context, call *schemas.Call) stri
 	if h.state.Kind != schemas.KindFile || h.repinned || !call.Prompt.IsZero() || call.Runs != "" || !call.Kind.Dispatched() {
 		return ""
 	}
-	deciders := decide.New(h.store, nil)
-	defer deciders.Close()
-	f, err := deciders.File(ctx, h.state)
+	f, err := decide.FileOf(ctx, h.store, h.state)
 	if err != nil { // The rest of the step can still be shown.
 		return ""
 	}

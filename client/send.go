@@ -12,16 +12,17 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// An Event is news from outside, for a role that waits for its name.
+// An Event is news from outside, for a role that waits for its name. Its JSON form is the
+// body that the HTTP API takes.
 type Event struct {
-	Name    string
-	Content string
-	Meta    json.RawMessage
+	Name    string          `json:"name"`
+	Content string          `json:"content"`
+	Meta    json.RawMessage `json:"meta"`
 	// Key makes sending safe to retry: a second event with the same key does nothing.
-	Key string
+	Key string `json:"key"`
 	// Route and Roles are as in Answer.
-	Route schemas.Route
-	Roles *Workflow
+	Route schemas.Route `json:"-"`
+	Roles *Workflow     `json:"-"`
 }
 
 // Send gives a thread an event, and sets it going as Answer does. An event that comes early
@@ -86,9 +87,7 @@ func (c *Client) eventCalls(ctx context.Context, state *thread.State, name strin
 	if state.Kind != schemas.KindFile {
 		return nil, nil, nil
 	}
-	deciders := decide.New(c.store, nil)
-	defer deciders.Close()
-	f, err := deciders.File(ctx, state)
+	f, err := decide.FileOf(ctx, c.store, state)
 	if err != nil {
 		return nil, nil, err
 	}

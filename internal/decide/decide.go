@@ -84,6 +84,10 @@ func New(s *store.Store, def *workflow.Definition) *Deciders {
 // Close ends the processes that scripts run in.
 func (d *Deciders) Close() { d.sandbox.Close() }
 
+func (d *Deciders) fetcher(id string) fetcher {
+	return func(ctx context.Context, blob schemas.Blob) (string, error) { return d.store.Fetch(ctx, id, blob) }
+}
+
 // For returns the decider of a thread, which learns its kind from the first record.
 func (d *Deciders) For(id string) Decider { return &anyKind{deciders: d, id: id} }
 
@@ -99,9 +103,7 @@ func (a *anyKind) choose(name schemas.Kind) error {
 	}
 	k, err := lookUp(name)
 	if err == nil {
-		a.decider = k.decider(a.deciders, func(ctx context.Context, blob schemas.Blob) (string, error) {
-			return a.deciders.store.Fetch(ctx, a.id, blob)
-		})
+		a.decider = k.decider(a.deciders, a.deciders.fetcher(a.id))
 	}
 	return err
 }

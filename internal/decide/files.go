@@ -11,6 +11,7 @@ import (
 	"github.com/rondo/rondo/internal/export"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
 // fileKind is for workflow files.
@@ -86,9 +87,9 @@ func (d *Deciders) fileAmong(ctx context.Context, own schemas.Source, pins []sch
 	return w.File, nil
 }
 
-// File returns the file that a thread of that kind has now.
-func (d *Deciders) File(ctx context.Context, state *thread.State) (*file.File, error) {
-	return d.pinnedFile(ctx, state, func(ctx context.Context, blob schemas.Blob) (string, error) {
-		return d.store.Fetch(ctx, state.ID, blob)
-	})
+// FileOf returns the file that a thread of that kind has now.
+func FileOf(ctx context.Context, s *store.Store, state *thread.State) (*file.File, error) {
+	d := New(s, nil)
+	defer d.Close()
+	return d.pinnedFile(ctx, state, d.fetcher(state.ID))
 }

@@ -1,8 +1,11 @@
 package httpapi
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 
 	"github.com/rondo/rondo/client"
@@ -84,22 +87,19 @@ func (s *server) start(r *request, body startBody) (*outcome, error) {
 	return &outcome{ID: id, created: true}, nil
 }
 
-type answerBody struct {
-	Step    int             `json:"step"`
-	Content string          `json:"content"`
-	Meta    json.RawMessage `json:"meta"`
-}
-
-func (s *server) answer(r *request, body answerBody) (*outcome, error) {
-	t, err := s.client.Get(r.Context(), r.id)
-	if err != nil {
-		return nil, err
+// onThread makes a handler of one of the runner's acts.
+func onThread[In any](s *server, act func(runner.Runner, context.Context, *client.Thread, In) (*runner.Run, error)) func(*request, In) (*outcome, error) {
+	return func(r *request, in In) (*outcome, error) {
+		t, err := s.client.Get(r.Context(), r.id)
+		if err != nil {
+			return nil, err
+		}
+		run, err := act(s.runner(), r.Context(), t, in)
+		if err != nil {
+			return nil, err
+		}
+		return outcomeOf(run, t), nil
 	}
-	run, err := s.runner().Answer(r.Context(), t, client.Answer{Step: body.Step, Content: body.Content, Meta: body.Meta})
-	if err != nil {
-		return nil, err
-	}
-	return outcomeOf(run, t), nil
 }
 
 // cancel refuses any field, since a "step" that was ignored would cancel the whole thread.
@@ -158,14 +158,37 @@ func (s *server) fork(r *request, body forkBody) (*outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	parent, err := s.client.Get(r.Context(), r.id)
-	if err != nil {
-		return nil, err
-	}
 	opts := client.ForkOptions{At: body.At, Content: body.Content, Meta: body.Meta, With: with, Key: body.Key, Limits: body.Limits}
-	run, err := s.runner().Fork(r.Context(), parent, opts)
+	return onThread(s, runner.Runner.Fork)(r, opts)
+}
+
+// importThread takes an export as the body.
+func (s *server) importThread(r *request) (*outcome, error) {
+	file, err := io.ReadAll(http.MaxBytesReader(r.w, r.Body, maxBody))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, problem(http.StatusRequestEntityTooLarge, "the export is over the limit of %d MiB; use: rondo import FILE", maxBody>>20)
+	} else if err != nil {
+		return nil, badInput("the export did not arrive whole: %v", err)
+	}
+	id, err := s.client.Import(r.Context(), bytes.NewReader(file))
 	if err != nil {
 		return nil, err
 	}
-	return outcomeOf(run, parent), nil
+	s.log.Info("a thread was imported", "thread", id, "by", callerOf(r.Request).Name) // Its own log stays as it was exported.
+	return &outcome{ID: id, created: true}, nil
+}
+
+type limitBody struct {
+	Limit *int `json:"limit"`
+}
+
+func (s *server) setLimit(r *request, body limitBody) ([]client.Pool, error) {
+	if body.Limit == nil {
+		return nil, badInput(`give "limit": how many steps may run at once, or 0 for no limit`)
+	}
+	if err := s.client.SetLimit(r.Context(), r.PathValue("name"), *body.Limit); err != nil {
+		return nil, err
+	}
+	s.log.Info("a pool's limit was set", "pool", r.PathValue("name"), "limit", *body.Limit, "by", callerOf(r.Request).Name)
+	return s.client.Pools(r.Context())
 }

@@ -1,6 +1,11 @@
 package httpapi
 
-import "reflect"
+import (
+	"bytes"
+	"context"
+	"io"
+	"reflect"
+)
 
 // The media types of the API.
 const (
@@ -41,6 +46,11 @@ func gives[Out any](answer func(*request) (Out, error)) call {
 	}
 }
 
+// lists is gives for a function that needs nothing of the request.
+func lists[Out any](answer func(context.Context) (Out, error)) call {
+	return gives(func(r *request) (Out, error) { return answer(r.Context()) })
+}
+
 // withBody is gives for a function that takes the request's body.
 func withBody[In, Out any](answer func(*request, In) (Out, error)) call {
 	c := gives(func(r *request) (none Out, _ error) {
@@ -54,15 +64,22 @@ func withBody[In, Out any](answer func(*request, In) (Out, error)) call {
 	return c
 }
 
-// answersAs makes a call of a function that answers by itself.
-func answersAs(media string, answer func(*request) error) call {
-	return call{run: func(r *request) (any, error) { return nil, answer(r) }, media: media}
+// downloads makes a call of a function that writes its answer. That is gathered first, so that
+// a failure half-way is an error, and not a short file.
+func downloads(media string, write func(*request, io.Writer) error) call {
+	return call{media: media, run: func(r *request) (any, error) {
+		var whole bytes.Buffer
+		if err := write(r, &whole); err != nil {
+			return nil, err
+		}
+		r.w.Header().Set("Content-Type", media)
+		_, _ = whole.WriteTo(r.w) // Nobody is left to tell.
+		return nil, nil
+	}}
 }
 
 func streams(answer func(*request) error, sent events) call {
-	c := answersAs(eventStream, answer)
-	c.events = sent
-	return c
+	return call{run: func(r *request) (any, error) { return nil, answer(r) }, media: eventStream, events: sent}
 }
 
 func (c call) takes(query ...parameter) call {

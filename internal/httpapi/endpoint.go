@@ -169,3 +169,32 @@ func number(name, given string) (int, error) {
 	}
 	return n, nil
 }
+
+// limit reads how long a page may be.
+func (r *request) limit(least int) (int, error) {
+	q := r.URL.Query()
+	if !q.Has("limit") {
+		return defaultPage, nil
+	}
+	n, err := number("limit", q.Get("limit"))
+	if err != nil || n < least || n > maxPage {
+		return 0, badInput("limit must be a whole number from %d to %d, not %.60q", least, maxPage, q.Get("limit"))
+	}
+	return n, nil
+}
+
+// number reads a parameter that may be left out.
+func (r *request) number(name string, otherwise int) (int, error) {
+	if !r.URL.Query().Has(name) {
+		return otherwise, nil
+	}
+	return number(name, r.URL.Query().Get(name))
+}
+
+// optional is number for a parameter with no default.
+func (r *request) optional(name string) (*int, error) {
+	if n, err := r.number(name, -1); n >= 0 {
+		return &n, err
+	}
+	return nil, nil
+}

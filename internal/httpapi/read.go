@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -30,27 +29,6 @@ type listing struct {
 type listed struct {
 	client.Summary
 	Hints []string `json:"hints,omitempty"`
-}
-
-// limit reads how long a page may be.
-func (r *request) limit(least int) (int, error) {
-	q := r.URL.Query()
-	if !q.Has("limit") {
-		return defaultPage, nil
-	}
-	n, err := number("limit", q.Get("limit"))
-	if err != nil || n < least || n > maxPage {
-		return 0, badInput("limit must be a whole number from %d to %d, not %.60q", least, maxPage, q.Get("limit"))
-	}
-	return n, nil
-}
-
-// number reads a parameter that may be left out.
-func (r *request) number(name string, otherwise int) (int, error) {
-	if !r.URL.Query().Has(name) {
-		return otherwise, nil
-	}
-	return number(name, r.URL.Query().Get(name))
 }
 
 func filterOf(r *request) (client.Filter, error) {
@@ -109,14 +87,13 @@ func (s *server) thread(r *request) (any, error) {
 }
 
 func (s *server) threadAt(r *request) (*client.Thread, error) {
-	if !r.URL.Query().Has("at") {
-		return s.client.Get(r.Context(), r.id)
-	}
-	round, err := number("at", r.URL.Query().Get("at"))
-	if err != nil {
+	switch round, err := r.optional("at"); {
+	case err != nil:
 		return nil, err
+	case round != nil:
+		return s.client.At(r.Context(), r.id, *round)
 	}
-	return s.client.At(r.Context(), r.id, round)
+	return s.client.Get(r.Context(), r.id)
 }
 
 func (s *server) result(r *request) (*client.Result, error) {
@@ -156,14 +133,12 @@ func (s *server) messages(r *request) ([]message, error) {
 	return part, nil
 }
 
-func (s *server) source(r *request) error {
+func (s *server) source(r *request, to io.Writer) error {
 	text, err := s.client.Source(r.Context(), r.id)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = io.WriteString(to, text)
 	}
-	r.w.Header().Set("Content-Type", plainText)
-	_, _ = io.WriteString(r.w, text) // Nobody is left to tell.
-	return nil
+	return err
 }
 
 func (s *server) step(r *request) (*client.StepDetail, error) {
@@ -178,17 +153,44 @@ func (s *server) graph(r *request) ([]schemas.Edge, error) {
 	return append([]schemas.Edge{}, edges...), nil
 }
 
-func (s *server) services(r *request) (*client.Services, error) {
-	return s.client.Services(r.Context())
+func (s *server) export(r *request, to io.Writer) error {
+	err := s.client.Export(r.Context(), r.id, to)
+	if err == nil {
+		r.w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", r.id+".jsonl"))
+	}
+	return err
 }
 
-func (s *server) export(r *request) error {
-	var file bytes.Buffer // So that a failure half-way is an error, and not a short file.
-	if err := s.client.Export(r.Context(), r.id, &file); err != nil {
+// changes answers with a diff of the thread's files.
+func (s *server) changes(r *request, to io.Writer) error {
+	at, atErr := r.optional("at")
+	step, stepErr := r.optional("step")
+	attempt, attemptErr := r.optional("attempt")
+	if err := cmp.Or(atErr, stepErr, attemptErr); err != nil {
 		return err
 	}
-	r.w.Header().Set("Content-Type", jsonLines)
-	r.w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", r.id+".jsonl"))
-	_, _ = file.WriteTo(r.w) // Nobody is left to tell.
-	return nil
+	for name, n := range map[string]*int{"step": step, "attempt": attempt} {
+		if n != nil && *n == 0 {
+			return badInput("%s counts from 1", name)
+		}
+	}
+	query, work := r.URL.Query(), client.Work{At: at, Step: *cmp.Or(step, new(0)), Attempt: *cmp.Or(attempt, new(0))}
+	stat := query.Has("stat") && query.Get("stat") != "0" && query.Get("stat") != "false"
+	return s.client.Changes(r.Context(), r.id, work, stat, to)
+}
+
+func (s *server) stats(r *request) (*client.Stats, error) {
+	f, err := filterOf(r)
+	if err != nil {
+		return nil, err
+	}
+	return s.client.Stats(r.Context(), f)
+}
+
+func (s *server) effects(r *request) ([]client.Effect, error) {
+	at, err := r.optional("at")
+	if err != nil {
+		return nil, err
+	}
+	return s.client.Effects(r.Context(), r.id, client.ForkOptions{At: at}, "")
 }

@@ -1,6 +1,9 @@
 package httpapi
 
-import "github.com/rondo/rondo/client"
+import (
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/runner"
+)
 
 // A route is one call of the API, with the right that a token needs for it. The call's
 // context carries the token's name, which the client records with each act. The OpenAPI
@@ -40,15 +43,15 @@ func (s *server) routes() []route {
 		{"GET", "/api/events", read, "followThreads", "A page of threads, whenever it differs", streams(s.listEvents, events{"threads": listing{}}).takes(filter...)},
 		{"GET", "/api/inbox", read, "getInbox", "The threads that need a person", gives(s.getInbox).takes(limit)},
 		{"GET", "/api/inbox/events", read, "followInbox", "The inbox, whenever it differs", streams(s.inboxEvents, events{"inbox": inbox{}}).takes(limit)},
-		{"GET", "/api/workflows", read, "listWorkflows", "The registered workflows", gives(s.workflows)},
+		{"GET", "/api/workflows", read, "listWorkflows", "The registered workflows", lists(s.client.Workflows)},
 		{"GET", "/api/workflows/{name}", read, "getWorkflow", "A registered workflow", gives(s.workflow)},
 		{"GET", "/api/stats", read, "getStats", "Results, time and cost by role, and the routes taken", gives(s.stats).takes(filter...)},
 		{"GET", "/api/backtests", read, "listBacktests", "The reports of backtests, without their results", gives(s.backtests).
 			takes(parameter{"workflow", "string", "A workflow's whole name"})},
 		{"GET", "/api/backtests/{backtest}", read, "getBacktest", "A backtest's report", gives(s.backtest)},
 		{"POST", "/api/backtests", operate, "startBacktest", "Have the workers run a role's past steps again; safe to retry", withBody(s.startBacktest)},
-		{"GET", "/api/services", read, "getServices", "The moderators, workers and queues", gives(s.services)},
-		{"GET", "/api/pools", read, "listPools", "The pools", gives(s.pools)},
+		{"GET", "/api/services", read, "getServices", "The moderators, workers and queues", lists(s.client.Services)},
+		{"GET", "/api/pools", read, "listPools", "The pools", lists(s.client.Pools)},
 		{"POST", "/api/pools/{name}", operate, "setLimit", "Set a pool's limit, or with 0 remove it", withBody(s.setLimit)},
 		{"POST", "/api/markdown", read, "renderMarkdown", "Turn Markdown into HTML, as the page does", withBody(markdown)},
 
@@ -58,23 +61,23 @@ func (s *server) routes() []route {
 			streams(s.threadEvents, events{"snapshot": update{}, "change": update{}, "end": client.Summary{}, "gone": errorBody{}}).
 				takes(parameter{"until", "string", "With stopped, end at any status but running"}, last)},
 		{"GET", thread + "/result", read, "getResult", "A completed thread's result", gives(s.result)},
-		{"GET", thread + "/source", read, "getSource", "The pinned workflow file or script", answersAs(plainText, s.source)},
+		{"GET", thread + "/source", read, "getSource", "The pinned workflow file or script", downloads(plainText, s.source)},
 		{"GET", thread + "/messages", read, "listMessages", "A part of the chain, with long texts cut", gives(s.messages).
 			takes(parameter{"from", "integer", "The index of the first"}, limit)},
 		{"GET", thread + "/messages/{n}", read, "getMessage", "A whole message; 0 is the prompt", gives(s.message)},
 		{"GET", thread + "/steps/{n}", read, "getStep", "A step, with what it was given and its attempts", gives(s.step)},
 		{"GET", thread + "/steps/{n}/transcript", read, "getTranscript", "A page of a step's transcript", gives(s.transcript).
 			takes(parameter{"from", "string", "The next of the page before"})},
-		{"GET", thread + "/changes", read, "getChanges", "A diff of the thread's files", answersAs(plainText, s.changes).
+		{"GET", thread + "/changes", read, "getChanges", "A diff of the thread's files", downloads(plainText, s.changes).
 			takes(at, parameter{"step", "integer", "Only what this step changed"}, parameter{"attempt", "integer", "Only this attempt of the step"},
 				parameter{"stat", "boolean", "Give counts of lines in place of the diff"})},
 		{"GET", thread + "/graph", read, "getGraph", "The workflow's routes", gives(s.graph)},
 		{"GET", thread + "/effects", read, "listEffects", "The finished steps with effects that a fork would not keep", gives(s.effects).
 			takes(parameter{"at", "integer", "How many results the fork would keep"})},
-		{"GET", thread + "/export", read, "exportThread", "The thread as a file to import", answersAs(jsonLines, s.export)},
+		{"GET", thread + "/export", read, "exportThread", "The thread as a file to import", downloads(jsonLines, s.export)},
 
-		{"POST", thread + "/answer", answer, "answer", "Answer a question; safe to retry with a step", withBody(s.answer)},
-		{"POST", thread + "/send", answer, "send", "Send an event; safe to retry with a key", withBody(s.send)},
+		{"POST", thread + "/answer", answer, "answer", "Answer a question; safe to retry with a step", withBody(onThread(s, runner.Runner.Answer))},
+		{"POST", thread + "/send", answer, "send", "Send an event; safe to retry with a key", withBody(onThread(s, runner.Runner.Send))},
 
 		{"POST", "/api/threads", operate, "start", "Start a workflow, a file or a script; safe to retry with a key", withBody(s.start).creates()},
 		{"POST", "/api/import", operate, "importThread", "Import an export", gives(s.importThread).uploads(jsonLines).creates()},

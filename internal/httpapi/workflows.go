@@ -8,10 +8,6 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-func (s *server) workflows(r *request) ([]client.Registration, error) {
-	return s.client.Workflows(r.Context())
-}
-
 func (s *server) workflow(r *request) (client.Registration, error) {
 	registration, err := s.client.Workflow(r.Context(), r.PathValue("name"))
 	if errors.Is(err, client.ErrNotRegistered) {

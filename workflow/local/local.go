@@ -102,32 +102,17 @@ func (e *Engine) Run(ctx context.Context, prompt string, opts client.StartOption
 
 // Resume continues a thread with the limits that are not zero, and returns as Run does.
 func (e *Engine) Resume(ctx context.Context, id string, limits client.Limits) (*client.Thread, error) {
-	t, err := e.Client().Get(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	run, err := e.runner.Resume(ctx, t, limits)
-	return follow(ctx, run, err)
+	return goOn(ctx, e, id, e.runner.Resume, limits)
 }
 
 // Answer gives a waiting step a person's result, and returns as Run does.
 func (e *Engine) Answer(ctx context.Context, id string, answer client.Answer) (*client.Thread, error) {
-	t, err := e.Client().Get(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	run, err := e.runner.Answer(ctx, t, answer)
-	return follow(ctx, run, err)
+	return goOn(ctx, e, id, e.runner.Answer, answer)
 }
 
 // Send gives a thread an event, and returns as Run does.
 func (e *Engine) Send(ctx context.Context, id string, event client.Event) (*client.Thread, error) {
-	t, err := e.Client().Get(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	run, err := e.runner.Send(ctx, t, event)
-	return follow(ctx, run, err)
+	return goOn(ctx, e, id, e.runner.Send, event)
 }
 
 // Cancel cancels a thread, and returns it once its children have stopped and its finally
@@ -138,6 +123,16 @@ func (e *Engine) Cancel(ctx context.Context, id string) (*client.Thread, error) 
 		return nil, err
 	}
 	return run.Follow(ctx, nil)
+}
+
+// goOn does one of the runner's acts to a thread, and follows that.
+func goOn[In any](ctx context.Context, e *Engine, id string, act func(context.Context, *client.Thread, In) (*runner.Run, error), in In) (*client.Thread, error) {
+	t, err := e.Client().Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	run, err := act(ctx, t, in)
+	return follow(ctx, run, err)
 }
 
 func follow(ctx context.Context, run *runner.Run, err error) (*client.Thread, error) {

@@ -8,14 +8,6 @@ import (
 	"github.com/rondo/rondo/client"
 )
 
-func (s *server) stats(r *request) (*client.Stats, error) {
-	f, err := filterOf(r)
-	if err != nil {
-		return nil, err
-	}
-	return s.client.Stats(r.Context(), f)
-}
-
 func (s *server) backtests(r *request) ([]client.BacktestReport, error) {
 	return s.client.Backtests(r.Context(), r.URL.Query().Get("workflow"))
 }
@@ -78,15 +70,4 @@ func (s *server) startBacktest(r *request, body backtestBody) (*client.BacktestR
 		}()
 	}
 	return report, err
-}
-
-func (s *server) effects(r *request) (_ []client.Effect, err error) {
-	var opts client.ForkOptions
-	if r.URL.Query().Has("at") {
-		opts.At = new(int)
-		if *opts.At, err = r.number("at", 0); err != nil {
-			return nil, err
-		}
-	}
-	return s.client.Effects(r.Context(), r.id, opts, "")
 }
