@@ -3,9 +3,9 @@ package client
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -30,7 +30,7 @@ func pinnedPath(start *schemas.Start) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(start.Cwd, path)
 	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	if !disk.IsFile(path) {
 		return ""
 	}
 	pinned := func(text string) bool { return schemas.Inline(text).Hash() == start.Source.Text.Hash() }

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/workspace"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
@@ -242,7 +243,8 @@ func (j *job) withDraft(ctx context.Context, cache workspace.Cache, from, drafte
 func enter(req *Request, work *workspace.Copy) (isolated bool, err error) {
 	req.Dir, req.InCopy = work.Dir, true
 	var opts struct{ Cwd string }
-	if _ = json.Unmarshal(req.Options, &opts); opts.Cwd != "" && leadsOut(work, opts.Cwd) { // The role refuses options of a wrong type.
+	_ = json.Unmarshal(req.Options, &opts) // The role refuses options of a wrong type, and a folder that is not there.
+	if inside, _ := disk.Within(work.Root, filepath.Join(work.Dir, opts.Cwd)); opts.Cwd != "" && (!inside || filepath.IsAbs(opts.Cwd)) {
 		return false, workflow.Permanent(fmt.Errorf("cwd %.200q leads out of the thread's files; give a path within them, "+
 			"relative to the folder in which the thread was started, or start it with --workspace none", opts.Cwd))
 	}
@@ -251,17 +253,6 @@ func enter(req *Request, work *workspace.Copy) (isolated bool, err error) {
 	}
 	req.Options, err = sjson.DeleteBytes(req.Options, "isolation") // The copy is its worktree.
 	return true, err
-}
-
-// leadsOut reports whether a call's cwd names a folder outside a copy, by itself or through a link.
-func leadsOut(work *workspace.Copy, cwd string) bool {
-	dir, root := filepath.Join(work.Dir, cwd), work.Root
-	if target, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = target
-		root, _ = filepath.EvalSymlinks(root) // Rel fails without it.
-	}
-	within, err := filepath.Rel(root, dir)
-	return filepath.IsAbs(cwd) || err != nil || !filepath.IsLocal(within)
 }
 
 // addFiles puts what the job did to the files into its result.

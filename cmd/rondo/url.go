@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/internal/disk"
 )
 
 func (a *app) urlCommand() *cobra.Command {
@@ -76,8 +77,7 @@ func publishPage(data, address string) (token string, release func() error, err 
 // pageToken returns $RONDO_WEB_TOKEN, or else the token at path, which it makes the
 // first time. It is not the bus's, since every worker has that.
 func pageToken(path string) (string, error) {
-	kept, _ := os.ReadFile(path) // One that cannot be read is replaced.
-	if token := cmp.Or(os.Getenv("RONDO_WEB_TOKEN"), strings.TrimSpace(string(kept))); token != "" {
+	if token := cmp.Or(os.Getenv("RONDO_WEB_TOKEN"), strings.TrimSpace(disk.Text(path))); token != "" {
 		return token, nil
 	}
 	token := rand.Text()

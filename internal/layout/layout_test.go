@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"internal/text", "internal/validate", "internal/metatype"},
 	{"internal/thread", "workflow"},
 	// The packages above do no I/O.
-	{"internal/tracing"},
+	{"internal/tracing", "internal/disk"},
 	{"bus", "internal/export", "internal/textfile", "internal/schedule", "internal/git"},
 	{"internal/workspace"},
 	{"store", "internal/queue"},

@@ -5,14 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/decide"
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/roles"
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/roleworkers"
@@ -36,7 +37,7 @@ func onServices(t *client.Thread) bool { return !(runner.Runner{}).LeavesService
 // handlers returns the handlers of w, within the server's access and folder. Every
 // tool that runs a role gets it from here.
 func (s *server) handlers(setup *runner.Setup, w client.Workflow) (map[string]roleworkers.Handler, error) {
-	if !sameFile(setup.Dir, s.Setup.Dir) { // Roles run in this process's folder, which all calls share.
+	if !disk.Same(setup.Dir, s.Setup.Dir) { // Roles run in this process's folder, which all calls share.
 		return nil, fmt.Errorf("the thread runs in %s, and this server in %s; the user can go on with it from a terminal, "+
 			"with rondo resume", setup.Dir, s.Setup.Dir)
 	}
@@ -71,7 +72,7 @@ func (s *server) handlers(setup *runner.Setup, w client.Workflow) (map[string]ro
 func (s *server) unsavedChild(w client.Workflow) string {
 	saved := map[string]bool{}
 	for _, child := range w.Descendants() {
-		if path, err := decide.Find(filepath.Base(child.Path), s.Setup.Dir); err == nil && sameFile(path, child.Path) {
+		if path, err := decide.Find(filepath.Base(child.Path), s.Setup.Dir); err == nil && disk.Same(path, child.Path) {
 			for _, one := range append(child.Descendants(), child) {
 				saved[one.Path] = true
 			}
@@ -97,12 +98,6 @@ func scriptHandlers(setup *runner.Setup) (map[string]roleworkers.Handler, error)
 	return map[string]roleworkers.Handler{schemas.AgentRole: h}, err
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
 // confined fails the calls whose cwd option leads out of dir. An agent may edit its
 // own folder, so a script that could choose any would have more access than was given.
 func confined(dir string, next roleworkers.Handler) roleworkers.Handler {
@@ -122,18 +117,9 @@ func leadsOut(dir, path string) bool {
 	if !filepath.IsAbs(path) {
 		path = dir + string(filepath.Separator) + path
 	}
-	root, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return true
-	}
 	// The two differ where ".." follows a link.
-	for _, path := range []string{path, filepath.Clean(path)} {
-		if path, err = filepath.EvalSymlinks(path); err == nil {
-			path, err = filepath.Rel(root, path)
-		}
-		if err != nil || !filepath.IsLocal(path) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc([]string{path, filepath.Clean(path)}, func(path string) bool {
+		inside, err := disk.Within(dir, path)
+		return err != nil || !inside
+	})
 }

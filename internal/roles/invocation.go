@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/rondo/rondo/internal/decide/file"
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/httprole"
 	"github.com/rondo/rondo/schemas"
@@ -123,7 +124,7 @@ func subfolder(dir, cwd string) (string, error) {
 	} else if err != nil {
 		return "", refuse("cannot be used: " + err.Error())
 	}
-	if within, err := filepath.Rel(root, path); err != nil || !filepath.IsLocal(within) {
+	if inside, _ := disk.Within(root, path); !inside {
 		return "", refuse(leadsOut)
 	}
 	return path, nil

@@ -9,6 +9,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+
+	"github.com/rondo/rondo/internal/disk"
 )
 
 // A Setup is how this machine runs a thread: from which file, in which folder, with
@@ -54,27 +56,12 @@ func (m Setups) Save(thread string, s Setup) error {
 		err = os.MkdirAll(string(m), 0o700)
 	}
 	if err == nil {
-		err = replace(m.path(thread), data)
+		err = disk.Replace(m.path(thread), string(data), true)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write to the data folder: %w", err)
 	}
 	return nil
-}
-
-func replace(path string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "new-")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-	}
-	return err
 }
 
 // Load returns the setup of the first of the threads that has one, or the zero Setup.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -118,7 +119,7 @@ func (c Cache) Threads() (ids []string) {
 // Remove deletes a thread's copies, unless one of them is in use.
 func (c Cache) Remove(thread string) error {
 	dir, err := filepath.Abs(filepath.Join(c.Dir, "threads", thread))
-	if !threadName.MatchString(thread) || !exists(dir) {
+	if !threadName.MatchString(thread) || !disk.Exists(dir) {
 		return err
 	}
 	var first *flock.Flock
@@ -179,7 +180,7 @@ func (c Cache) trim() error {
 
 // discard moves a folder to the trash, so that the lock is not held while it is deleted.
 func (c Cache) discard(dir string) error {
-	if !exists(dir) {
+	if !disk.Exists(dir) {
 		return nil
 	}
 	_, err := c.move(dir, "trash", "")

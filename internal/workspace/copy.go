@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 	"github.com/rondo/rondo/workflow"
 )
@@ -89,14 +90,14 @@ func (w *Copy) open(ctx context.Context, files Files, setup Setup) (err error) {
 	if err := w.findBranches(ctx, files); err != nil {
 		return err
 	}
-	_ = json.Unmarshal([]byte(read(w.path("contents"))), &w.contents) // Without it, the copy is reset.
+	_ = json.Unmarshal([]byte(disk.Text(w.path("contents"))), &w.contents) // Without it, the copy is reset.
 	if err := os.RemoveAll(w.path("contents")); err != nil {
 		return err
 	}
 	current, ready := w.Name == files.Name(), fmt.Sprintf("%q", setup.Argv)
 	w.Name = files.Name()
 	// What a step did to a copy may be past git's mending, so one that fails is made anew.
-	if read(w.path("ready")) == ready && realFolder(w.place.dir, "files") {
+	if disk.Text(w.path("ready")) == ready && realFolder(w.place.dir, "files") {
 		if !current {
 			err = w.reset(ctx)
 		}
@@ -172,14 +173,14 @@ func (w *Copy) reset(ctx context.Context) error {
 	if err := os.RemoveAll(w.path("index.lock")); err != nil { // A worker that was killed leaves it.
 		return err
 	}
-	used := exists(w.path("index"))
+	used := disk.Exists(w.path("index"))
 	entries, err := w.fill(ctx, w.tree, "", w.at.commit, used)
 	if err != nil {
 		return err
 	}
 	w.Links, w.Filtered = gitlinks(entries), w.noteFilters(entries)
 	now := w.repo.conversions(entries)
-	if now == read(w.path("conversions")) {
+	if now == disk.Text(w.path("conversions")) {
 		return nil
 	}
 	if used { // Without an index git writes each file again, as in a new copy.

@@ -8,17 +8,6 @@ import (
 	"strings"
 )
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
 // realFolder reports whether a path with slashes leads to a folder in root through no link.
 func realFolder(root, path string) bool {
 	for name := range strings.SplitSeq(path, "/") {
@@ -28,24 +17,6 @@ func realFolder(root, path string) bool {
 		}
 	}
 	return true
-}
-
-func read(path string) string {
-	data, _ := os.ReadFile(path) // To each caller, a file that cannot be read is an empty one.
-	return string(data)
-}
-
-// replaceFile writes a file that others may be reading.
-func replaceFile(path, content string) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "new-")
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(content)
-	if err = errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
 }
 
 // copyIndex keeps the index's time, by which git knows which files it must read to compare.

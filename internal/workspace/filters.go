@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 )
 
@@ -59,7 +60,7 @@ func filterSettings(ctx context.Context, c *checkout, settings []git.Setting) (o
 func isAttributes(file string) bool { return path.Base(file) == ".gitattributes" }
 
 func (r *repo) runsFilter(name string) bool {
-	return strings.Contains(read(r.path("filters")), settingText("rondo.filter", name))
+	return strings.Contains(disk.Text(r.path("filters")), settingText("rondo.filter", name))
 }
 
 // noteFilters says which filters of the files do not run, and reports whether there are any at all.
@@ -68,7 +69,7 @@ func (w *Copy) noteFilters(entries []git.Entry) (filtered bool) {
 		if !isAttributes(e.Path) || !strings.HasPrefix(e.Mode, "100") {
 			continue
 		}
-		for _, name := range matches(filterAttribute, read(filepath.Join(w.Root, e.Path))) {
+		for _, name := range matches(filterAttribute, disk.Text(filepath.Join(w.Root, e.Path))) {
 			switch filtered = true; {
 			case name == lfs:
 				w.note("Git LFS files are pointers in this copy; a role that needs their content can run: git lfs pull")

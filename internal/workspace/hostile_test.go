@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 	"github.com/rondo/rondo/schemas"
 )
@@ -117,7 +118,7 @@ func FuzzRecordedChange(f *testing.F) {
 		l.equal(l.sh("outside", "ls -A"), "")
 		l.must(filepath.WalkDir(cache.Dir, func(path string, d os.DirEntry, err error) error {
 			_, within, ok := strings.Cut(path, "/1/files/")
-			if err == nil && d.Type().IsRegular() && read(path) == "MARK" && (!ok || !inside(within)) {
+			if err == nil && d.Type().IsRegular() && disk.Text(path) == "MARK" && (!ok || !inside(within)) {
 				t.Errorf("the change wrote %s", path)
 			}
 			return err

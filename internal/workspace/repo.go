@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 	"github.com/rondo/rondo/schemas"
 )
@@ -54,7 +55,7 @@ func openRepo(ctx context.Context, dir, folder string, files Files) (*repo, erro
 		return nil, err
 	}
 	r := &repo{Repo: dated(bare(dir), files.Base.Time), base: files.Base, folder: folder}
-	if exists(dir) {
+	if disk.Exists(dir) {
 		return r, nil
 	}
 	fresh, err := os.MkdirTemp(filepath.Dir(dir), "new-")
@@ -70,9 +71,9 @@ func openRepo(ctx context.Context, dir, folder string, files Files) (*repo, erro
 		return nil, err
 	}
 	config := filepath.Join(fresh, "config")
-	err = errors.Join(os.WriteFile(config, []byte(read(config)+repoSettings+"[include]\n\tpath = filters\n"), 0o666), os.Mkdir(filepath.Join(fresh, "names"), 0o777))
+	err = errors.Join(os.WriteFile(config, []byte(disk.Text(config)+repoSettings+"[include]\n\tpath = filters\n"), 0o666), os.Mkdir(filepath.Join(fresh, "names"), 0o777))
 	if err == nil {
-		if err = os.Rename(fresh, dir); exists(dir) { // Another step may have been first.
+		if err = os.Rename(fresh, dir); disk.Exists(dir) { // Another step may have been first.
 			err = nil
 		}
 	}
@@ -121,7 +122,7 @@ func lend(from, to string) error {
 
 // addLines appends those that a file lacks, in one write, since others may do so too.
 func addLines(path string, lines ...string) error {
-	have := strings.Split(read(path), "\n")
+	have := strings.Split(disk.Text(path), "\n")
 	if lines = slices.DeleteFunc(slices.Clone(lines), func(l string) bool { return slices.Contains(have, l) }); len(lines) == 0 {
 		return nil
 	}

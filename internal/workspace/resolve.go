@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 	"github.com/rondo/rondo/schemas"
 )
@@ -26,12 +27,12 @@ type state struct {
 
 // recall returns a state whose objects are all here.
 func (r *repo) recall(name string) (s state, ok bool) {
-	s.commit, s.head, ok = strings.Cut(read(r.path("names", name)), " ")
+	s.commit, s.head, ok = strings.Cut(disk.Text(r.path("names", name)), " ")
 	return s, ok
 }
 
 func (r *repo) remember(name string, s state) error {
-	return replaceFile(r.path("names", name), s.commit+" "+s.head)
+	return disk.Replace(r.path("names", name), s.commit+" "+s.head, false)
 }
 
 // resolve unpacks what is new of the files, and returns the state before and after each change.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 )
 
@@ -55,7 +56,7 @@ func (r *repo) learnSettings(ctx context.Context) error {
 		}
 	}
 	filters, roleFilters := filterSettings(ctx, c, settings)
-	return errors.Join(replaceFile(r.path("filters"), filters), replaceFile(r.path("role-config"), shared+roleFilters), replaceFile(r.path("role-refs"), refs))
+	return errors.Join(disk.Replace(r.path("filters"), filters, false), disk.Replace(r.path("role-config"), shared+roleFilters, false), disk.Replace(r.path("role-refs"), refs, false))
 }
 
 // settingText writes one setting for a file.
@@ -73,12 +74,12 @@ func (r *repo) writeGitDir(dir, head, refs, config string) error {
 		return err
 	}
 	// The thread's repository has what git found out about this file system.
-	probed, _, _ := strings.Cut(read(r.path("config")), repoSettings)
+	probed, _, _ := strings.Cut(disk.Text(r.path("config")), repoSettings)
 	err := errors.Join(os.MkdirAll(filepath.Join(dir, "refs", "heads"), 0o777), lend(r.path("objects"), filepath.Join(dir, "objects")))
 	// Git follows a chain of lenders, but Git LFS reads only the first file.
-	err = errors.Join(err, addLines(filepath.Join(dir, "objects", "info", "alternates"), strings.Split(read(r.path("objects", "info", "alternates")), "\n")...))
+	err = errors.Join(err, addLines(filepath.Join(dir, "objects", "info", "alternates"), strings.Split(disk.Text(r.path("objects", "info", "alternates")), "\n")...))
 	for name, content := range map[string]string{
-		"HEAD": head, "packed-refs": refs, "shallow": read(r.path("shallow")),
+		"HEAD": head, "packed-refs": refs, "shallow": disk.Text(r.path("shallow")),
 		"config": probed + "[core]\n\tbare = false\n\tautocrlf = false\n\teol = lf\n[gc]\n\tauto = 0\n" + config,
 	} {
 		if content != "" {
@@ -115,7 +116,7 @@ func (w *Copy) findBranches(ctx context.Context, files Files) error {
 // writeRoleRepo gives the role a repository with the copy's head as its HEAD and index.
 func (w *Copy) writeRoleRepo(ctx context.Context) error {
 	r := w.repo
-	if err := r.writeGitDir(w.gitDir(), "ref: "+w.branch()+"\n", w.branches+read(r.path("role-refs")), read(r.path("role-config"))); err != nil {
+	if err := r.writeGitDir(w.gitDir(), "ref: "+w.branch()+"\n", w.branches+disk.Text(r.path("role-refs")), disk.Text(r.path("role-config"))); err != nil {
 		return err
 	}
 	if err := os.WriteFile(w.gitDir(w.branch()), []byte(w.head+"\n"), 0o666); err != nil {
@@ -124,7 +125,7 @@ func (w *Copy) writeRoleRepo(ctx context.Context) error {
 	// The index of the head is kept from step to step. It is made from ours, so that the
 	// role's git need not read each file.
 	index := w.path("head-index")
-	if read(w.path("head")) != w.head {
+	if disk.Text(w.path("head")) != w.head {
 		if err := errors.Join(os.RemoveAll(w.path("head")), os.RemoveAll(index+".lock"), copyIndex(w.path("index"), index)); err != nil {
 			return err
 		}
@@ -152,7 +153,7 @@ func (w *Copy) roleHead(ctx context.Context) (string, error) {
 		}
 		return nil
 	})
-	if refs == 1 && read(w.gitDir("HEAD")) == "ref: "+w.branch()+"\n" && read(w.gitDir(w.branch())) == w.head+"\n" {
+	if refs == 1 && disk.Text(w.gitDir("HEAD")) == "ref: "+w.branch()+"\n" && disk.Text(w.gitDir(w.branch())) == w.head+"\n" {
 		return w.head, nil
 	}
 	head, err := w.roleRepo().Run(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
@@ -173,7 +174,7 @@ func (w *Copy) roleHead(ctx context.Context) (string, error) {
 // had git ignore them before they were ever committed.
 func (w *Copy) followIndex(ctx context.Context, e *git.Edits, committed bool) error {
 	newRules := slices.ContainsFunc(e.Written, func(file string) bool { return path.Base(file) == ".gitignore" })
-	if !exists(w.gitDir("index")) || !newRules && modified(w.gitDir("index")).Equal(modified(w.path("head-index"))) {
+	if !disk.Exists(w.gitDir("index")) || !newRules && modified(w.gitDir("index")).Equal(modified(w.path("head-index"))) {
 		return nil
 	}
 	var theirs map[string]bool

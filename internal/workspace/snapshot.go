@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 	"github.com/rondo/rondo/schemas"
 )
@@ -115,7 +116,7 @@ func (s *snapshot) unlink(ctx context.Context, r git.Repo, at string, links map[
 	var plain git.Edits
 	for link := range links {
 		dir := filepath.Join(r.Dir, link)
-		if files, _ := os.ReadDir(dir); len(files) == 0 || exists(filepath.Join(dir, ".git")) {
+		if files, _ := os.ReadDir(dir); len(files) == 0 || disk.Exists(filepath.Join(dir, ".git")) {
 			continue
 		}
 		switch {

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 )
 
@@ -35,7 +35,7 @@ func lookForCheckout(dir string) error {
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
 	}
-	for at := dir; err == nil && !exists(filepath.Join(at, ".git")); at = filepath.Dir(at) {
+	for at := dir; err == nil && !disk.Exists(filepath.Join(at, ".git")); at = filepath.Dir(at) {
 		if at == filepath.Dir(at) {
 			err = fmt.Errorf("%s %w", dir, ErrNoCheckout)
 		}
@@ -65,20 +65,17 @@ func findCheckout(ctx context.Context, dir string) (*checkout, error) {
 // checkoutAt returns the checkout whose root is that path in root, or nil.
 func checkoutAt(ctx context.Context, root, path string) *checkout {
 	dir := filepath.Join(root, path)
-	if !exists(filepath.Join(dir, ".git")) || !realFolder(root, path) {
+	if !disk.Exists(filepath.Join(dir, ".git")) || !realFolder(root, path) {
 		return nil
 	}
-	if c, err := findCheckout(ctx, dir); err == nil && c.prefix == "" && sameFile(c.Dir, dir) {
+	if c, err := findCheckout(ctx, dir); err == nil && c.prefix == "" && disk.Same(c.Dir, dir) {
 		return c
 	}
 	return nil
 }
 
-// shallowCommits returns the commits whose parents a shallow clone lacks.
-func (c *checkout) shallowCommits() []string {
-	data, _ := os.ReadFile(c.shallow) // A whole clone has no such file.
-	return strings.Fields(string(data))
-}
+// shallowCommits returns the commits whose parents a shallow clone lacks. A whole clone has no such file.
+func (c *checkout) shallowCommits() []string { return strings.Fields(disk.Text(c.shallow)) }
 
 // unpushed returns the commits that the remotes lack, and those of the remotes on which they build.
 func unpushed(ctx context.Context, r git.Repo, commit string) (own, needs []string, err error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 	"github.com/rondo/rondo/schemas"
 )
@@ -62,7 +63,7 @@ func (c Cache) makeSpare(ctx context.Context, dir string) error {
 		return err
 	}
 	entries, err := tree.Index(ctx)
-	if err != nil || r.conversions(entries) != read(filepath.Join(dir, "conversions")) {
+	if err != nil || r.conversions(entries) != disk.Text(filepath.Join(dir, "conversions")) {
 		return err
 	}
 	// Git cleans neither its own folders nor those of submodules.
@@ -86,7 +87,7 @@ func (c Cache) makeSpare(ctx context.Context, dir string) error {
 
 // conversions names all that makes git write a file otherwise than it is stored.
 func (r *repo) conversions(entries []git.Entry) string {
-	all := read(r.path("filters"))
+	all := disk.Text(r.path("filters"))
 	for _, e := range entries {
 		if isAttributes(e.Path) {
 			all += e.ID + e.Path + "\x00"

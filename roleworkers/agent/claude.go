@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/roleworkers/internal/price"
 	"github.com/rondo/rondo/schemas"
 )
@@ -93,8 +94,7 @@ func claudeRestricted(r *run) []string {
 	in.addFolders(r.folders(), "CLAUDE.md|AGENTS.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/*.md", ".claude/rules/*/*.md")
 	r.system = in.text.String() + r.system
 
-	data, _ := os.ReadFile(filepath.Join(config, "settings.json"))
-	settings := string(data)
+	settings := disk.Text(filepath.Join(config, "settings.json"))
 	if !gjson.Valid(settings) {
 		settings = "{}"
 	}

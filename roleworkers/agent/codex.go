@@ -51,8 +51,8 @@ func adaptCodex(r *run) adapter {
 	if r.hasFallback { // Otherwise Codex waits for the network for ever.
 		args = append(args, "-c", "features.unbounded_connection_retries=false")
 	}
-	if dirs := r.folders(); r.moved { // A session would go on in the folder in which it began.
-		args = append(args, "--cd", dirs[len(dirs)-1])
+	if r.moved { // A session would go on in the folder in which it began.
+		args = append(args, "--cd", r.folder())
 	}
 	if !r.keepSession {
 		args = append(args, "--ephemeral")

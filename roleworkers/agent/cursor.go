@@ -90,8 +90,8 @@ func (r *cursorRun) toolCall(id, tool string, call gjson.Result, started bool) {
 	} else {
 		r.returned(id, call.Get("result").String())
 	}
-	if dirs := r.folders(); filepath.IsAbs(path) {
-		path, _ = filepath.Rel(dirs[len(dirs)-1], path)
+	if filepath.IsAbs(path) {
+		path, _ = filepath.Rel(r.folder(), path)
 	}
 	switch {
 	case call.Get("result.rejected").Exists():

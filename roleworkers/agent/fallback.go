@@ -2,13 +2,10 @@ package agent
 
 import (
 	"context"
-	"errors"
 
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
-	"github.com/rondo/rondo/schemas"
-	"github.com/rondo/rondo/workflow"
 )
 
 // choices are a role's agents, in the order in which they are tried. Each has a dispatch of
@@ -26,8 +23,7 @@ func (c choices) Handle(ctx context.Context, req *roleworkers.Request) (rolework
 	res, err := c[at].Handle(ctx, req)
 	res.Agent = secret.Known().Message(c[at].spec)
 	if err != nil && at < last && ctx.Err() == nil {
-		marked, ok := errors.AsType[*workflow.Error](err)
-		res.Fallback = errors.Is(err, fault.ErrUnreachable) || ok && (marked.Outcome == schemas.OutcomeQuota || marked.Outcome == schemas.OutcomeBusy)
+		res.Fallback = fault.Unavailable(err)
 	}
 	return res, err
 }

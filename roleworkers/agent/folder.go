@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rondo/rondo/internal/disk"
 )
 
 const maxInstructionFile = 1 << 20
@@ -31,6 +33,12 @@ func (r *run) folders() (dirs []string) {
 	return dirs
 }
 
+// folder returns the run's own, with no link in its path.
+func (r *run) folder() string {
+	dirs := r.folders()
+	return dirs[len(dirs)-1]
+}
+
 // folderFiles returns, by path, the files with these names in the run's folders,
 // but for the user's own in the home folder.
 func (r *run) folderFiles(names ...string) map[string]string {
@@ -38,10 +46,8 @@ func (r *run) folderFiles(names ...string) map[string]string {
 	home, _ := os.UserHomeDir()
 	for _, dir := range r.folders() {
 		for _, name := range names {
-			path := filepath.Join(dir, name)
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && dir != home {
-				data, _ := os.ReadFile(path) // What Rondo cannot read, the agent cannot either.
-				files[path] = string(data)
+			if path := filepath.Join(dir, name); disk.IsFile(path) && dir != home {
+				files[path] = disk.Text(path) // What Rondo cannot read, the agent cannot either.
 			}
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"regexp"
 
 	"github.com/rondo/rondo/roleworkers/internal/fault"
-	"github.com/rondo/rondo/schemas"
-	"github.com/rondo/rondo/workflow"
 )
 
 // A session's name is its agent with its access, the agent's own ID for it, a hash of its
@@ -30,10 +28,7 @@ func (r *run) sessionName() string {
 // owner has the access too, so that no session brings its rights to a run that has fewer.
 func (r *run) owner() string { return r.name + "/" + string(r.access) }
 
-func (r *run) folderHash() string {
-	dirs := r.folders()
-	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(dirs[len(dirs)-1])))
-}
+func (r *run) folderHash() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(r.folder()))) }
 
 // resume goes on with the task's session. It returns nil if the agent must start afresh,
 // and then nothing was paid for.
@@ -45,14 +40,11 @@ func (r run) resume(ctx context.Context) (*run, error) {
 	r.resumeID, r.prompt, r.moved = m[2], r.News, m[3] != r.folderHash()
 	t := &r.sessionTotal
 	_, _ = fmt.Sscan(m[4], &t.Input, &t.CacheRead, &t.CacheWrite, &t.Output, &t.CostUSD) // With no total, all that it reports counts.
-	if dirs := r.folders(); r.moved {
-		r.prompt += fmt.Sprintf("\n\nYour working folder is now %s. The files are there: do not use the earlier folder's paths.", dirs[len(dirs)-1])
+	if r.moved {
+		r.prompt += fmt.Sprintf("\n\nYour working folder is now %s. The files are there: do not use the earlier folder's paths.", r.folder())
 	}
 	err := r.execute(ctx)
-	if err == nil || ctx.Err() != nil || r.outputTokens() > 0 || len(r.calls) > 0 || errors.Is(err, fault.ErrUnreachable) {
-		return &r, err
-	}
-	if marked, ok := errors.AsType[*workflow.Error](err); ok && (marked.Outcome == schemas.OutcomeQuota || marked.Outcome == schemas.OutcomeBusy) {
+	if err == nil || ctx.Err() != nil || r.outputTokens() > 0 || len(r.calls) > 0 || fault.Unavailable(err) {
 		return &r, err
 	}
 	r.Notice(fmt.Sprintf("The session cannot go on (%s); starting afresh with the chain.", r.brief(err.Error())))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/sjson"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/internal/reply"
 	"github.com/rondo/rondo/workflow"
@@ -52,7 +53,7 @@ func isolated(ctx context.Context, next roleworkers.Handler, req roleworkers.Req
 	// With a draft, the last run did the work, and only its answer is left to finish.
 	if req.Draft != "" && w.chooseName(ctx, req.Step) == nil && len(w.earlier) > 0 {
 		w.branch = w.earlier[len(w.earlier)-1]
-		if w.Dir = filepath.Join(w.home(), w.branch); exists(filepath.Join(w.Dir, ".git")) {
+		if w.Dir = filepath.Join(w.home(), w.branch); disk.Exists(filepath.Join(w.Dir, ".git")) {
 			defer func() { res.Branch = w.finalBranch(context.WithoutCancel(ctx)) }()
 			return w.handle(ctx, next, req)
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/git"
 )
 
@@ -59,10 +60,10 @@ func (t *tree) checkOut(ctx context.Context) error {
 
 func (t *tree) addSubmodule(ctx context.Context, path, commit string) error {
 	from, dir := filepath.Join(t.source.Dir, path), filepath.Join(t.Dir, path)
-	if !exists(dir) { // A sparse checkout leaves it out.
+	if !disk.Exists(dir) { // A sparse checkout leaves it out.
 		return nil
 	}
-	if !exists(filepath.Join(from, ".git")) {
+	if !disk.Exists(filepath.Join(from, ".git")) {
 		t.empty = append(t.empty, dir)
 		return nil
 	}
@@ -162,7 +163,7 @@ func (t *tree) untouched(ctx context.Context) bool {
 	for entry := range strings.SplitSeq(files, "\x00") {
 		// Any tag but H is for a new file, or one that git was told not to look at.
 		// A sparse checkout marks files too, but those are not there.
-		if tag, name, ok := strings.Cut(entry, " "); ok && tag != "H" && exists(filepath.Join(t.Dir, name)) {
+		if tag, name, ok := strings.Cut(entry, " "); ok && tag != "H" && disk.Exists(filepath.Join(t.Dir, name)) {
 			return false
 		}
 	}
@@ -172,9 +173,4 @@ func (t *tree) untouched(ctx context.Context) bool {
 		}
 	}
 	return err == nil && !slices.ContainsFunc(t.submodules, func(sub *tree) bool { return !sub.untouched(ctx) })
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

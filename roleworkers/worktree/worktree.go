@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -73,7 +74,7 @@ func (w *worktree) chooseName(ctx context.Context, step workflow.Step) error {
 		w.Dir = filepath.Join(w.home(), w.branch)
 		if slices.Contains(branches, w.branch) {
 			w.earlier = append(w.earlier, w.branch)
-		} else if !exists(w.Dir) {
+		} else if !disk.Exists(w.Dir) {
 			return nil
 		}
 		w.branch = fmt.Sprintf("%s-%d", first, n)
@@ -131,7 +132,7 @@ func (w *worktree) finalBranch(ctx context.Context) string {
 func (w *worktree) remove(ctx context.Context) error {
 	return w.locked(ctx, func() error {
 		// Without force, git refuses any worktree that has a submodule.
-		if _, err := w.source.git(ctx, "worktree", "remove", "--force", "--force", w.Dir); err != nil && exists(w.Dir) {
+		if _, err := w.source.git(ctx, "worktree", "remove", "--force", "--force", w.Dir); err != nil && disk.Exists(w.Dir) {
 			return err
 		}
 		if entries, _ := os.ReadDir(w.home()); len(entries) == 1 && entries[0].Name() == ".gitignore" {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rondo/rondo/internal/decide/script/internal/vm"
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/schemas"
@@ -81,7 +82,7 @@ func savedIn(root string, extensions []string) []string {
 		dir := filepath.Join(root, folder, "workflows")
 		entries, _ := os.ReadDir(dir) // Most of these folders don't exist.
 		for _, entry := range entries {
-			if file := filepath.Join(dir, entry.Name()); slices.Contains(extensions, filepath.Ext(file)) && isFile(file) {
+			if file := filepath.Join(dir, entry.Name()); slices.Contains(extensions, filepath.Ext(file)) && disk.IsFile(file) {
 				files = append(files, file)
 			}
 		}
@@ -90,12 +91,6 @@ func savedIn(root string, extensions []string) []string {
 }
 
 func stem(file string) string { return strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)) }
-
-// isFile is false for a pipe or a device too, whose reading may never end.
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
 
 // metaName also gives the name of a script that has mistakes, if it can be parsed,
 // so that it is found and those are reported.
@@ -135,7 +130,7 @@ func locate(reference string, start *schemas.Start, main string) (string, error)
 	cwd := start.Cwd
 	if isPath(reference) {
 		for _, dir := range []string{cwd, filepath.Dir(within(cwd, main))} {
-			if path := within(dir, reference); isFile(path) {
+			if path := within(dir, reference); disk.IsFile(path) {
 				return path, nil
 			}
 		}

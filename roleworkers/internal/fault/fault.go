@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
 
@@ -43,6 +44,12 @@ var (
 
 // Mark returns err, which then also matches kind.
 func Mark(err, kind error) error { return marked{err, kind} }
+
+// Unavailable reports whether err says that the model is out of reach, out of quota or busy.
+func Unavailable(err error) bool {
+	e, ok := errors.AsType[*workflow.Error](err)
+	return errors.Is(err, ErrUnreachable) || ok && (e.Outcome == schemas.OutcomeQuota || e.Outcome == schemas.OutcomeBusy)
+}
 
 type marked struct {
 	error

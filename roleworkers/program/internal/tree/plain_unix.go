@@ -3,12 +3,9 @@
 package tree
 
 import (
-	"os"
 	"syscall"
 	"time"
 )
-
-func executable() (string, error) { return os.Executable() }
 
 func dieWithParent(*syscall.SysProcAttr) {}
 

@@ -8,16 +8,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// executable is right even after an upgrade has replaced the file.
-func executable() (string, error) {
-	const self = "/proc/self/exe"
-	if _, err := os.Stat(self); err != nil {
-		return os.Executable()
-	}
-	return self, nil
-}
+	"github.com/rondo/rondo/internal/disk"
+)
 
 // dieWithParent covers the program itself if the watchdog dies with the worker.
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
@@ -46,13 +39,14 @@ func lowestPID(leader int, started time.Time) int {
 	if time.Since(started) > time.Second {
 		return 0
 	}
-	load := strings.Fields(read("/proc/loadavg"))
+	load := strings.Fields(disk.Text("/proc/loadavg"))
 	if len(load) < 5 || number(load[4]) < leader {
 		return 0
 	}
 	return leader
 }
 
+// processes leaves out one that has ended or is another user's, since its files cannot be read.
 func processes(floor int) ([]process, bool) {
 	dir, err := os.Open("/proc")
 	if err != nil {
@@ -83,7 +77,7 @@ const state, parent, group, session, threads, born, memory, codeStart = 0, 1, 2,
 
 // stat returns the fields after the command's name, which may hold anything.
 func stat(pid int) []string {
-	line := read("/proc/" + strconv.Itoa(pid) + "/stat")
+	line := disk.Text("/proc/" + strconv.Itoa(pid) + "/stat")
 	if f := strings.Fields(line[strings.LastIndexByte(line, ')')+1:]); len(f) > codeStart {
 		return f
 	}
@@ -103,13 +97,7 @@ func environment(pid int) string {
 		}
 		time.Sleep(time.Millisecond)
 	}
-	return read(path)
-}
-
-// read gives nothing for a process that has ended or is another user's.
-func read(path string) string {
-	data, _ := os.ReadFile(path)
-	return string(data)
+	return disk.Text(path)
 }
 
 func number(s string) int {

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/rondo/rondo/internal/disk"
 )
 
 const watchdogName = "role-watchdog"
@@ -98,7 +100,7 @@ func (w *watchdog) tell(n int) error {
 }
 
 func (w *watchdog) start() error {
-	self, err := executable()
+	self, err := disk.Executable()
 	if err != nil {
 		return err
 	}

@@ -9,12 +9,12 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/text"
 )
 
@@ -118,7 +118,7 @@ func (m *Machine) Close() {
 }
 
 func (p *Pool) spawn() (*helper, error) {
-	path, err := executable()
+	path, err := disk.Executable()
 	if err != nil {
 		return nil, err
 	}
@@ -167,16 +167,6 @@ func (p *Pool) spawn() (*helper, error) {
 		close(h.ended)
 	}()
 	return h, nil
-}
-
-// executable names this very program, on Linux even after an upgrade has
-// replaced its file.
-func executable() (string, error) {
-	const self = "/proc/self/exe"
-	if _, err := os.Stat(self); err == nil && runtime.GOOS == "linux" {
-		return self, nil
-	}
-	return os.Executable()
 }
 
 // read hands out replies until the helper ends, and reports whether it began.
