@@ -1,5 +1,11 @@
 package schemas
 
+import (
+	"regexp"
+	"strings"
+	"time"
+)
+
 // A RoleKind says who answers a call, as far as the workflow knows.
 type RoleKind string
 
@@ -84,6 +90,22 @@ type Call struct {
 	// of a worker, and the whole of any other step.
 	Attempts  int   `json:"attempts,omitempty"`
 	TimeoutMs int64 `json:"timeoutMs,omitempty"`
+}
+
+var zeroUnits = regexp.MustCompile(`([hm])(0m)?0s$`)
+
+// Does returns the Does of an Edge that leads to the call's role. List is that of an each, if it can be shown.
+func (c Call) Does(list string) string {
+	var words []string
+	if c.Each != nil {
+		words = append(words, strings.TrimSpace("each "+list))
+	}
+	if what := c.Workflow + c.Event; c.Kind == RoleSleep {
+		words = append(words, "sleep "+zeroUnits.ReplaceAllString((time.Duration(c.SleepMs)*time.Millisecond).String(), "$1"))
+	} else if what != "" || c.Kind == RoleAll {
+		words = append(words, strings.TrimSpace(string(c.Kind)+" "+what))
+	}
+	return strings.Join(words, ", ")
 }
 
 // An Outcome says how a dispatch ended, and so what the moderator does next.

@@ -3,10 +3,7 @@ package workflow
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/schemas"
@@ -126,22 +123,7 @@ func (d *Definition) draw() {
 	}
 	for i, edge := range d.graph {
 		if r := d.declared[edge.To]; r != nil {
-			d.graph[i].Does = r.does()
+			d.graph[i].Does = r.Does("")
 		}
 	}
-}
-
-var zeroUnits = regexp.MustCompile(`([hm])(0m)?0s$`)
-
-func (r *declared) does() string {
-	var words []string
-	if r.Each != nil {
-		words = append(words, "each")
-	}
-	if what := r.Workflow + r.Event; r.Kind == schemas.RoleSleep {
-		words = append(words, "sleep "+zeroUnits.ReplaceAllString((time.Duration(r.SleepMs)*time.Millisecond).String(), "$1"))
-	} else if what != "" || r.Kind == schemas.RoleAll {
-		words = append(words, strings.TrimSpace(string(r.Kind)+" "+what))
-	}
-	return strings.Join(words, ", ")
 }

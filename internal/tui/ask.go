@@ -57,7 +57,7 @@ func (a *asker) meta(ctx context.Context, schema json.RawMessage) (json.RawMessa
 			if err != nil {
 				return nil, err
 			}
-			parts = append(parts, when(value != "", when(object, quote(f.name)+":")+value))
+			parts = append(parts, when(value != "", when(object, text.JSON(f.name)+":")+value))
 		}
 		meta := when(object, "{") + join(",", parts...) + when(object, "}")
 		err := validate.Validate(string(schema), meta)

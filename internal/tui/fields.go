@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/validate"
 	"github.com/rondo/rondo/schemas"
 )
@@ -58,7 +59,7 @@ func example(schema []byte) string {
 	}
 	var parts []string
 	for _, f := range fields {
-		parts = append(parts, when(!f.optional, quote(f.name)+": "+example([]byte(f.schema.Raw))))
+		parts = append(parts, when(!f.optional, text.JSON(f.name)+": "+example([]byte(f.schema.Raw))))
 	}
 	return "{" + join(", ", parts...) + "}"
 }
@@ -99,7 +100,7 @@ func (f field) parse(typed string) (string, error) {
 		}
 		value = f.schema.Get("enum." + strconv.Itoa(i)).Raw
 	case f.kind() == "string":
-		value = quote(typed)
+		value = text.JSON(typed)
 	case f.kind() == "boolean":
 		value = booleans[strings.ToLower(typed)]
 	}

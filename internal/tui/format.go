@@ -83,5 +83,3 @@ func indented(value []byte) string {
 
 // indentedOrNothing is indented for JSON that says something.
 func indentedOrNothing(value []byte) string { return when(!blank(value), indented(value)) }
-
-func quote(s string) string { return string(gjson.AppendJSONString(nil, s)) }

@@ -3,8 +3,6 @@ package file
 import (
 	"cmp"
 	"fmt"
-	slashpath "path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -27,32 +25,13 @@ func (f *File) Graph() []schemas.Edge {
 	}
 	for i, edge := range edges {
 		if role, ok := f.Role(edge.To); ok {
-			edges[i].Does = role.does()
+			call, _ := f.Call(role.Name)
+			call.Workflow = call.Workflow[strings.LastIndexByte(call.Workflow, '/')+1:]
+			edges[i].Does = call.Does(text.Head(role.Each, 200))
 		}
 	}
 	return edges
 }
-
-func (role Role) does() string {
-	var words []string
-	if role.Each != "" {
-		words = append(words, "each "+text.Head(role.Each, 200))
-	}
-	switch role.Kind {
-	case schemas.RoleAll:
-		words = append(words, "all")
-	case schemas.RoleWorkflow:
-		words = append(words, "workflow "+slashpath.Base(role.Workflow))
-	case schemas.RoleEvent:
-		words = append(words, "event "+role.Event)
-	case schemas.RoleSleep:
-		words = append(words, "sleep "+zeroUnits.ReplaceAllString(role.Sleep.String(), "$1"))
-	default:
-	}
-	return strings.Join(words, ", ")
-}
-
-var zeroUnits = regexp.MustCompile(`([hm])(0m)?0s$`)
 
 // Mermaid draws edges as a Mermaid flowchart. Names and conditions appear only
 // as escaped labels, so they may hold any text. If there are counts, one for each edge, they
