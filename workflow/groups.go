@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/rondo/rondo/internal/metatype"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -81,11 +82,11 @@ func Member[W, G, M any](role Role[W, M], field func(*G) *M) Membership[W, G] {
 	return Membership[W, G]{role.self, func() string {
 		group := new(G)
 		for f, value := range reflect.ValueOf(group).Elem().Fields() {
-			keys := jsonFields(reflect.TypeFor[G]())
-			at := slices.IndexFunc(keys, func(key jsonField) bool { return key.depth == 0 && key.goName == f.Name })
+			keys := metatype.GoFields(reflect.TypeFor[G]())
+			at := slices.IndexFunc(keys, func(key metatype.GoField) bool { return key.Depth == 0 && key.GoName == f.Name })
 			// Fields of no size share an address, so the name settles it.
-			if field != nil && at >= 0 && keys[at].name == role.Name() && value.Addr().Interface() == any(field(group)) {
-				return keys[at].name
+			if field != nil && at >= 0 && keys[at].Name == role.Name() && value.Addr().Interface() == any(field(group)) {
+				return keys[at].Name
 			}
 		}
 		return ""
@@ -116,9 +117,9 @@ func (r Role[W, M]) All(members ...Membership[W, M]) Rule[W] {
 			}
 			group.Members = append(group.Members, m.role.to)
 		}
-		for _, f := range jsonFields(meta) {
-			if !slices.Contains(group.Members, f.name) {
-				return fmt.Errorf("no member fills the field %s of %s; add one, or remove the field", f.goName, meta)
+		for _, f := range metatype.GoFields(meta) {
+			if !slices.Contains(group.Members, f.Name) {
+				return fmt.Errorf("no member fills the field %s of %s; add one, or remove the field", f.GoName, meta)
 			}
 		}
 		return nil

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rondo/rondo/internal/metatype"
 	"github.com/rondo/rondo/internal/text"
 )
 
@@ -45,7 +46,7 @@ func asValidated(raw json.RawMessage, t reflect.Type) json.RawMessage {
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer:
 		return asValidated(raw, t.Elem())
-	case marshalsItself(t):
+	case metatype.MarshalsItself(t):
 	case kind >= reflect.Int && kind <= reflect.Uintptr:
 		return plainInteger(raw)
 	case (kind == reflect.Slice || kind == reflect.Array) && json.Unmarshal(raw, &items) == nil:
@@ -59,11 +60,11 @@ func asValidated(raw json.RawMessage, t reflect.Type) json.RawMessage {
 		}
 		return []byte(text.JSON(fields))
 	case kind == reflect.Struct && json.Unmarshal(raw, &fields) == nil:
-		declared := jsonFields(t)
+		declared := metatype.GoFields(t)
 		for key, value := range fields {
-			if i := slices.IndexFunc(declared, func(f jsonField) bool { return f.name == key }); i >= 0 {
-				fields[key] = asValidated(value, declared[i].typ)
-			} else if slices.ContainsFunc(declared, func(f jsonField) bool { return strings.EqualFold(f.name, key) }) {
+			if i := slices.IndexFunc(declared, func(f metatype.GoField) bool { return f.Name == key }); i >= 0 {
+				fields[key] = asValidated(value, declared[i].Type)
+			} else if slices.ContainsFunc(declared, func(f metatype.GoField) bool { return strings.EqualFold(f.Name, key) }) {
 				delete(fields, key)
 			}
 		}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/rondo/rondo/internal/metatype"
 )
 
 // metaSchema returns the JSON Schema of what encoding/json writes for t, or ""
@@ -70,11 +72,6 @@ var (
 	textMarshaler = reflect.TypeFor[encoding.TextMarshaler]()
 )
 
-func marshalsItself(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	return p.Implements(jsonMarshaler) || p.Implements(textMarshaler)
-}
-
 func (d *deriver) byKind(t reflect.Type) (*jsonschema.Schema, error) {
 	switch {
 	case t.Kind() == reflect.Pointer:
@@ -93,7 +90,7 @@ func (d *deriver) byKind(t reflect.Type) (*jsonschema.Schema, error) {
 		return &jsonschema.Schema{}, nil
 	case t.Implements(textMarshaler) && !reflect.PointerTo(t).Implements(jsonMarshaler):
 		return &jsonschema.Schema{Type: "string"}, nil
-	case marshalsItself(t):
+	case metatype.MarshalsItself(t):
 		return &jsonschema.Schema{}, nil
 	}
 	switch t.Kind() {
@@ -109,22 +106,22 @@ func (d *deriver) byKind(t reflect.Type) (*jsonschema.Schema, error) {
 
 func (d *deriver) object(t reflect.Type) (*jsonschema.Schema, error) {
 	s := &jsonschema.Schema{Type: "object"}
-	for _, f := range jsonFields(t) {
-		property, err := d.derive(f.typ)
+	for _, f := range metatype.GoFields(t) {
+		property, err := d.derive(f.Type)
 		if err != nil {
-			return nil, fmt.Errorf("field %s: %w", f.name, err)
+			return nil, fmt.Errorf("field %s: %w", f.Name, err)
 		}
-		if f.quoted {
-			property = quoted(f.typ)
+		if f.Quoted {
+			property = quoted(f.Type)
 		}
-		property.Description = f.description
+		property.Description = f.Tag.Get("jsonschema")
 		if s.Properties == nil {
 			s.Properties = map[string]*jsonschema.Schema{}
 		}
-		s.Properties[f.name] = property
-		s.PropertyOrder = append(s.PropertyOrder, f.name)
-		if !f.optional {
-			s.Required = append(s.Required, f.name)
+		s.Properties[f.Name] = property
+		s.PropertyOrder = append(s.PropertyOrder, f.Name)
+		if !f.Optional {
+			s.Required = append(s.Required, f.Name)
 		}
 	}
 	return s, nil
@@ -166,7 +163,7 @@ func (d *deriver) dictionary(t reflect.Type) (*jsonschema.Schema, error) {
 }
 
 func (d *deriver) list(t reflect.Type) (*jsonschema.Schema, error) {
-	if t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && !marshalsItself(t.Elem()) {
+	if t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && !metatype.MarshalsItself(t.Elem()) {
 		return orNull(&jsonschema.Schema{Type: "string", ContentEncoding: "base64"}), nil
 	}
 	item, err := d.derive(t.Elem())

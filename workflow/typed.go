@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/rondo/rondo/internal/metatype"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/validate"
 	"github.com/rondo/rondo/schemas"
@@ -94,23 +95,23 @@ type inputs struct {
 }
 
 func inputsOf(t reflect.Type) (in inputs, err error) {
-	if t.Kind() != reflect.Struct || marshalsItself(t) {
+	if t.Kind() != reflect.Struct || metatype.MarshalsItself(t) {
 		return in, fmt.Errorf("the type of its inputs is %s; make it a struct with a field for each", t)
 	}
 	in.declared, in.defaults = true, map[string]json.RawMessage{}
-	for _, f := range jsonFields(t) {
-		in.names = append(in.names, f.name)
-		given, ok := f.tag.Lookup("default")
+	for _, f := range metatype.GoFields(t) {
+		in.names = append(in.names, f.Name)
+		given, ok := f.Tag.Lookup("default")
 		if !ok {
 			continue
 		}
-		value := reflect.New(f.typ).Interface()
-		if f.typ.Kind() == reflect.String || json.Unmarshal([]byte(given), value) != nil {
+		value := reflect.New(f.Type).Interface()
+		if f.Type.Kind() == reflect.String || json.Unmarshal([]byte(given), value) != nil {
 			if given = text.JSON(given); json.Unmarshal([]byte(given), value) != nil {
-				return in, fmt.Errorf("the default of the input %q is %s, which is no %s", f.name, given, f.typ)
+				return in, fmt.Errorf("the default of the input %q is %s, which is no %s", f.Name, given, f.Type)
 			}
 		}
-		in.defaults[f.name] = json.RawMessage(given)
+		in.defaults[f.Name] = json.RawMessage(given)
 	}
 	in.schema, err = metaSchema(t)
 	return in, err

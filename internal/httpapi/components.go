@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/metatype"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -81,31 +82,14 @@ func (c *components) name(t reflect.Type) string {
 
 func (c *components) fields(t reflect.Type) object {
 	properties, required := object{}, []string{}
-	var add func(reflect.Type)
-	add = func(t reflect.Type) {
-		var embedded []reflect.Type
-		for f := range t.Fields() {
-			tag, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-			name := cmp.Or(tag, f.Name)
-			switch {
-			case f.Anonymous && tag == "" && f.Type.Kind() == reflect.Pointer:
-				embedded = append(embedded, f.Type.Elem())
-			case f.Anonymous && tag == "":
-				embedded = append(embedded, f.Type)
-			case !f.IsExported(), tag == "-", properties[name] != nil:
-			case strings.Contains(options, "omit"):
-				properties[name] = c.schema(f.Type)
-			case f.Type.Kind() == reflect.Pointer:
-				properties[name], required = object{"anyOf": []object{c.schema(f.Type), {"type": "null"}}}, append(required, name)
-			default:
-				properties[name], required = c.schema(f.Type), append(required, name)
-			}
+	for _, f := range metatype.GoFields(t) {
+		if properties[f.Name] = c.schema(f.Type); f.Optional {
+			continue
 		}
-		for _, inner := range embedded { // The outer fields hide theirs.
-			add(inner)
+		if required = append(required, f.Name); f.Type.Kind() == reflect.Pointer {
+			properties[f.Name] = object{"anyOf": []any{properties[f.Name], object{"type": "null"}}}
 		}
 	}
-	add(t)
 	return object{"type": "object", "properties": properties, "required": required}
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"go/format"
 	"strings"
-	"unicode"
 
 	"github.com/rondo/rondo/internal/metatype"
 )
@@ -21,7 +20,7 @@ func (p *plan) golang(header string) (string, error) {
 		fmt.Fprintf(&b, "\n// %s is %s.\ntype %[1]s struct {\n", r.name, r.about)
 		taken := names{}
 		for _, field := range r.fields {
-			if !taggable(field.Name) {
+			if !metatype.Taggable(field.Name) {
 				return "", fmt.Errorf("no Go struct tag can name field %q in %s; rename it with letters, digits, _ and -", field.Name, r.about)
 			}
 			tag := field.Name
@@ -41,13 +40,6 @@ func (p *plan) golang(header string) (string, error) {
 	}
 	source, err := format.Source([]byte(b.String()))
 	return string(source), err
-}
-
-// taggable follows encoding/json, which ignores any other tag without a word.
-func taggable(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(c rune) bool {
-		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("!#$%&()*+-./:;<=>?@[]^_{|}~ ", c)
-	})
 }
 
 func (p *plan) goType(t *metatype.Type, optional bool) string {
