@@ -56,7 +56,6 @@ func describePartings(names []string, partings []client.Parting) string {
 }
 
 func describeSide(out *strings.Builder, name string, side, other *client.Side) {
-	const excerptBytes = 600
 	if side == nil {
 		fmt.Fprintf(out, "  %s  has not come this far\n", name)
 		return
@@ -74,8 +73,13 @@ func describeSide(out *strings.Builder, name string, side, other *client.Side) {
 		{"outcome", side.Outcome, other.Outcome},
 	} {
 		if field[1] != "" {
-			shown := text.Head(strings.TrimRight(text.FromDifference(field[1], field[2], excerptBytes/2), "\n"), excerptBytes)
-			fmt.Fprintf(out, "     %-8s %s\n", field[0], strings.ReplaceAll(shown, "\n", "\n"+strings.Repeat(" ", 14)))
+			fmt.Fprintf(out, "     %-8s %s\n", field[0], strings.ReplaceAll(excerpt(field[1], field[2]), "\n", "\n"+strings.Repeat(" ", 14)))
 		}
 	}
+}
+
+// excerpt cuts a long text down to the part where it begins to differ from other.
+func excerpt(s, other string) string {
+	const size = 600
+	return text.Head(strings.TrimRight(text.FromDifference(s, other, size/2), "\n"), size)
 }
