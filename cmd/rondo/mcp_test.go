@@ -335,6 +335,13 @@ func TestMCPKeepsAgentsInItsFolder(t *testing.T) {
 	s.assistant("--agent", testAgent, "--access", "full").ok("workflow", call, "[true,true,true,true,true]")
 }
 
+func TestMCPGivesItsThreadsTheWorkspaceOfItsFlag(t *testing.T) {
+	s := newSandbox(t).inCheckout("project")
+	s.assistant("--agent", "exec:sh -c 'echo new > made; echo done'", "--workspace", "git").
+		ok("workflow", input{"script": source("return await agent('x')")}, "changed made", "rondo checkout")
+	s.equal(s.sh("git status --short"), "")
+}
+
 func TestMCPMendsAFailedScript(t *testing.T) {
 	a := newSandbox(t).assistant("--agent", testAgent)
 	failed := a.fails("workflow", input{"script": source("const a = await agent('a')\nreturn a.b.c")}, "script.js:3", "corrected script")
