@@ -39,7 +39,7 @@ func (s *server) workflow(c *call) (*sdk.CallToolResult, error) {
 		return nil, err
 	}
 
-	opts := client.StartOptions{Limits: s.Limits, Dialect: s.Dialect}
+	opts := client.StartOptions{Limits: s.Limits, Dialect: s.Dialect, Workspace: s.Workspace}
 	var prompt string
 	prompt, opts.Args = promptAndArgs(w, in)
 	return s.run(c, func(ctx context.Context, r runner.Runner) (*runner.Run, error) { return r.Start(ctx, w, prompt, opts) })
