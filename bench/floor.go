@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rondo/rondo/bench/internal/load"
+	"github.com/rondo/rondo/schemas"
 )
 
 func (b *bench) floor() error {
@@ -30,8 +31,9 @@ func (b *bench) layout() error {
 // a result through a work queue, each stored, pulled and acked. It cannot say what became
 // of a thread, or tell a repeat from a new step.
 type pingPong struct {
-	// logged adds what Rondo asks of the server to do those: a subject for each message,
-	// and a compare-and-set on the thread's log for each result. None of Rondo's code runs.
+	// logged adds what Rondo asks of the server to do those: a subject for each message, a claim
+	// and a look at the log for each signal, and a compare-and-set on the log for each result.
+	// None of Rondo's code runs.
 	logged bool
 }
 
@@ -110,6 +112,18 @@ func (p pingPong) send(ctx context.Context, js jetstream.JetStream, kind string,
 	return err
 }
 
+// claim takes a step with a create-once write, and reads the log's end to see that it is still open.
+func (p pingPong) claim(ctx context.Context, js jetstream.JetStream, ball []byte) error {
+	if !p.logged {
+		return nil
+	}
+	_, err := js.Publish(ctx, p.subject("claim", ball), nil, jetstream.WithExpectLastSequencePerSubject(0), jetstream.WithMsgTTL(schemas.ClaimTTL))
+	if err == nil {
+		_, err = js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"DIRECT.GET.LOG.log."+string(ball[:8]), nil)
+	}
+	return err
+}
+
 func (p pingPong) serve(ctx context.Context, args []string) error {
 	srv, err := startNATS(args[0], args[1])
 	if err != nil {
@@ -154,6 +168,9 @@ func (p pingPong) drive(ctx context.Context, args []string) error {
 	}
 	go func() {
 		log.Fatal(p.bounce(ctx, js, "signal", func(ball []byte) error {
+			if err := p.claim(ctx, js, ball); err != nil {
+				return err
+			}
 			return p.send(ctx, js, "result", append(ball[:ballHeader:ballHeader], load.Step(string(ball[ballHeader:]))...))
 		}))
 	}()
@@ -181,7 +198,12 @@ func (p pingPong) join(ctx context.Context, url string) (js jetstream.JetStream,
 	}
 	if err == nil && p.logged {
 		queue.MaxMsgsPerSubject, queue.Discard, queue.DiscardNewPerSubject = 1, jetstream.DiscardNew, true
-		_, err = js.CreateStream(ctx, jetstream.StreamConfig{Name: "LOG", Subjects: []string{"log.*"}})
+		_, err = js.CreateStream(ctx, jetstream.StreamConfig{Name: "LOG", Subjects: []string{"log.*"}, AllowDirect: true})
+	}
+	if err == nil && p.logged {
+		_, err = js.CreateStream(ctx, jetstream.StreamConfig{
+			Name: "CLAIMS", Subjects: []string{p.filter("claim")}, MaxMsgsPerSubject: 1, AllowMsgTTL: true, PersistMode: jetstream.AsyncPersistMode,
+		})
 	}
 	if err == nil {
 		_, err = js.CreateStream(ctx, queue)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -144,54 +143,4 @@ func (b *bench) workers() error {
 			return err
 		})
 	})
-}
-
-// replicas uses NATS servers that sync every write, with rondo moderator beside them.
-func (b *bench) replicas() error {
-	return each(b.runs, []int{1, 3}, func(replicas int, column string) error {
-		sys := &system{Name: column, AtOnce: 64, atOnce: []int{16}, once: true, start: func(s *site, _ string) error {
-			url, err := s.cluster(b, replicas)
-			if err != nil {
-				return err
-			}
-			if err := s.await("the cluster", func() error {
-				conn, err := bus.Open(b.ctx, bus.Options{URL: url, Replicas: replicas, Prefix: prefix})
-				if err == nil {
-					conn.Close()
-				}
-				return err
-			}); err != nil {
-				return err
-			}
-			if err := s.start(s.command(b.program, "moderator", "--nats", url)); err != nil {
-				return err
-			}
-			return s.drive(b.self, "rondo-driver", url)
-		}}
-		return sys.measure(b.ctx, b.seconds, &b.report)
-	})
-}
-
-// cluster starts NATS servers, routed to each other if there are several.
-func (s *site) cluster(b *bench, servers int) (string, error) {
-	ports, err := freePorts(2 * servers)
-	if err != nil {
-		return "", err
-	}
-	var urls, routes []string
-	for _, port := range ports[servers:] {
-		routes = append(routes, fmt.Sprintf(`"nats://%s:%s"`, loopback, port))
-	}
-	for i, port := range ports[:servers] {
-		settings := "jetstream {sync_interval: always}"
-		if servers > 1 {
-			settings += fmt.Sprintf("\ncluster {name: bench, listen: %s:%s, routes: [%s]}", loopback, ports[servers+i], strings.Join(routes, ", "))
-		}
-		url, err := s.natsServer(b, "nats-server", fmt.Sprint("n", i), port, settings)
-		if err != nil {
-			return "", err
-		}
-		urls = append(urls, url)
-	}
-	return strings.Join(urls, ","), nil
 }

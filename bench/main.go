@@ -38,8 +38,10 @@ type benchCase struct {
 
 var cases = []benchCase{
 	{"floor", "beside a bare JetStream ping-pong, both with lazy sync", (*bench).floor},
-	{"layout", "beside that ping-pong with a log, and a subject for each message", (*bench).layout},
+	{"layout", "beside that ping-pong with a log, claims, and a subject for each message", (*bench).layout},
 	{"restate", "beside Restate's service calls; needs npm", (*bench).restate},
+	{"restate64", "the same, with 64 threads at once on both sides", (*bench).restate64},
+	{"cluster", "three NATS servers that sync each write, beside three Restate nodes", (*bench).restateCluster},
 	{"dbos", "beside DBOS's queues; needs PostgreSQL", (*bench).dbos},
 	{"temporal", "beside Temporal's development server; needs micromamba or conda", (*bench).temporal},
 	{"langgraph", "beside LangGraph on SQLite; needs Python 3.11", (*bench).langgraph},

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,65 +13,9 @@ import (
 )
 
 const (
-	restateVersion  = "1.8.1"
 	temporalVersion = "1.7.0"
 	loopback        = "127.0.0.1"
 )
-
-func (b *bench) restate() error {
-	dir, err := b.install("restate-"+restateVersion, func(dir string) [][]string {
-		// The package's only install script reports the installation.
-		return [][]string{{"npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", "@restatedev/restate-server@" + restateVersion}}
-	})
-	if err != nil {
-		return err
-	}
-	server, _ := filepath.Glob(filepath.Join(dir, "node_modules/@restatedev/restate-server-*/bin/restate-server"))
-	if len(server) == 0 {
-		return fmt.Errorf("%s has no restate-server for this machine", dir)
-	}
-	driver, err := b.build(".", "./drivers/restate")
-	if err != nil {
-		return err
-	}
-	return b.compare(b.rondo(), &system{
-		Name: "Restate", Durability: "its log is synced before a call or a result is acted on",
-		settings: []string{"default-num-partitions=1", "default-num-partitions=4"}, atOnce: []int{64, 256, 1024}, inline: true,
-		start: func(s *site, partitions string) error {
-			ports, err := freePorts(3)
-			if err != nil {
-				return err
-			}
-			ingress, admin := loopback+":"+ports[1], loopback+":"+ports[2]
-			cmd := s.command(server[0], "--no-logo", "--base-dir", s.data, "--listen-mode=tcp", "--log-filter=error", "--"+partitions,
-				"--bind-ip", loopback, "--advertised-host", loopback, "--bind-port", ports[0])
-			cmd.Env = append(cmd.Env, "RESTATE_INGRESS__BIND_ADDRESS="+ingress, "RESTATE_ADMIN__BIND_ADDRESS="+admin,
-				"RESTATE_DISABLE_TELEMETRY=true", "DO_NOT_TRACK=1", "RESTATE_DISABLE_PROMETHEUS=true", "RESTATE_ROCKSDB_PERF_LEVEL=disable",
-				"RESTATE_WORKER__STORAGE__ROCKSDB_DISABLE_STATISTICS=true", "RESTATE_LOG_SERVER__ROCKSDB_DISABLE_STATISTICS=true")
-			if err := s.start(cmd); err != nil {
-				return err
-			}
-			if err := s.await("Restate", func() error {
-				return errors.Join(healthy("http://"+admin+"/health"), healthy("http://"+ingress+"/restate/health"))
-			}); err != nil {
-				return err
-			}
-			return s.drive(driver, "http://"+ingress, "http://"+admin)
-		},
-	})
-}
-
-func healthy(url string) error {
-	resp, err := http.Get(url)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return errors.New(resp.Status)
-	}
-	return nil
-}
 
 // postgres returns the folder of PostgreSQL's programs.
 func (b *bench) postgres() (string, error) {
