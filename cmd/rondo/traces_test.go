@@ -15,16 +15,16 @@ import (
 	"testing"
 
 	"github.com/oklog/ulid/v2"
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
 )
 
-// A collector takes OTLP over HTTP, and decodes it with the OpenTelemetry Collector's own library.
+// A collector takes OTLP over HTTP. collector_test.go puts a real one before it.
 type collector struct {
+	url   string
 	mu    sync.Mutex
 	raw   strings.Builder
-	spans []ptrace.Span
+	spans []*tracepb.Span
 }
 
 func (s *sandbox) collect() *collector {
@@ -34,23 +34,21 @@ func (s *sandbox) collect() *collector {
 		if err != nil { // Its sender was killed.
 			return
 		}
-		request := ptraceotlp.NewExportRequest()
-		if err := request.UnmarshalProto(body); err != nil || r.URL.Path != "/v1/traces" {
+		request := new(tracepb.TracesData)
+		if err := proto.Unmarshal(body, request); err != nil || r.URL.Path != "/v1/traces" {
 			s.Errorf("POST %s: %v", r.URL.Path, err)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.raw.Write(body)
-		for _, resource := range request.Traces().ResourceSpans().All() {
-			for _, scope := range resource.ScopeSpans().All() {
-				for _, span := range scope.Spans().All() {
-					c.spans = append(c.spans, span)
-				}
+		for _, resource := range request.GetResourceSpans() {
+			for _, scope := range resource.GetScopeSpans() {
+				c.spans = append(c.spans, scope.GetSpans()...)
 			}
 		}
 	}))
 	s.Cleanup(server.Close)
-	s.env = append(s.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL)
+	c.url, s.env = server.URL, append(s.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL)
 	return c
 }
 
@@ -61,26 +59,26 @@ func (c *collector) has(text string) bool {
 }
 
 // paths names each span by those above it, and checks that they are one whole trace, that of the thread.
-func (c *collector) paths(s *sandbox, thread string) (sorted []string, spans map[string]ptrace.Span) {
+func (c *collector) paths(s *sandbox, thread string) (sorted []string, spans map[string]*tracepb.Span) {
 	s.Helper()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	byID, spans := map[pcommon.SpanID]ptrace.Span{}, map[string]ptrace.Span{}
+	byID, spans := map[string]*tracepb.Span{}, map[string]*tracepb.Span{}
 	for _, span := range c.spans {
-		byID[span.SpanID()] = span
-		s.equal(span.TraceID(), hex.EncodeToString(ulid.MustParse(thread).Bytes()))
+		byID[string(span.GetSpanId())] = span
+		s.equal(hex.EncodeToString(span.GetTraceId()), hex.EncodeToString(ulid.MustParse(thread).Bytes()))
 	}
 	s.equal(len(byID), len(c.spans))
 	for _, span := range c.spans {
-		path := span.Name()
-		for at := span; !at.ParentSpanID().IsEmpty(); path = at.Name() + " > " + path {
+		path := span.GetName()
+		for at := span; len(at.GetParentSpanId()) > 0; path = at.GetName() + " > " + path {
 			var found bool
-			if at, found = byID[at.ParentSpanID()]; !found {
+			if at, found = byID[string(at.GetParentSpanId())]; !found {
 				s.Fatalf("%s has no parent", path)
 			}
 		}
-		if span.Status().Code() == ptrace.StatusCodeError {
-			path += " (" + span.Status().Message() + ")"
+		if span.GetStatus().GetCode() == tracepb.Status_STATUS_CODE_ERROR {
+			path += " (" + span.GetStatus().GetMessage() + ")"
 		}
 		path = strings.ReplaceAll(path, "invoke_workflow ", "")
 		sorted, spans[path] = append(sorted, path), span
@@ -89,8 +87,16 @@ func (c *collector) paths(s *sandbox, thread string) (sorted []string, spans map
 	return sorted, spans
 }
 
-func traceparent(span ptrace.Span) string {
-	return fmt.Sprintf("00-%s-%s-01", span.TraceID(), span.SpanID())
+func traceparent(span *tracepb.Span) string {
+	return fmt.Sprintf("00-%x-%x-01", span.GetTraceId(), span.GetSpanId())
+}
+
+func attributes(span *tracepb.Span) (all string) {
+	for _, a := range span.GetAttributes() {
+		value := a.GetValue().ProtoReflect()
+		all += fmt.Sprintf("%s:%v ", a.GetKey(), value.Get(value.WhichOneof(value.Descriptor().Oneofs().Get(0))))
+	}
+	return all
 }
 
 // fakeClaude puts a claude on PATH that calls one tool.
@@ -146,8 +152,8 @@ line > step b > attempt b (failed)
 line > step b > attempt b (stopped)`)
 	s.equal(thread.Messages[3].Content, traceparent(spans["line > line > step c > attempt c"]))
 	s.equal(<-header, traceparent(spans["line > line > step d > attempt d"]))
-	s.contains(fmt.Sprint(spans["line > step a > invoke_agent a"].Attributes().AsRaw()), "gen_ai.usage.cost:0.5", "gen_ai.provider.name:anthropic")
-	s.contains(fmt.Sprint(spans["line > step a > invoke_agent a > chat claude-sonnet-4-5"].Attributes().AsRaw()),
+	s.contains(attributes(spans["line > step a > invoke_agent a"]), "gen_ai.usage.cost:0.5", "gen_ai.provider.name:anthropic")
+	s.contains(attributes(spans["line > step a > invoke_agent a > chat claude-sonnet-4-5"]),
 		"gen_ai.request.model:claude-sonnet-4-5", "gen_ai.usage.input_tokens:70", "gen_ai.usage.output_tokens:9")
 	s.equal(c.has("PRIVATE") || c.has("it went wrong"), false)
 }

@@ -77,6 +77,23 @@ func TestImportsRunOneWay(t *testing.T) {
 	}
 }
 
+// Once a program can run a template, the linker keeps every exported method of every package,
+// and the binary is a fifth larger. gRPC runs one, in x/net/trace.
+func TestNothingInTheBinaryRunsATemplate(t *testing.T) {
+	// These import a template package, in code that Rondo does not reach.
+	harmless := []string{"text/template", "github.com/spf13/cobra", "cel.dev/cel-go/cel"}
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/rondo").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		if !slices.Contains(harmless, fields[0]) && (slices.Contains(fields, "text/template") || slices.Contains(fields, "html/template")) {
+			t.Errorf("%s imports a template package; see whether go build -ldflags=-dumpdep ./cmd/rondo now prints <ReflectMethod>", fields[0])
+		}
+	}
+}
+
 func TestAWrongImportFails(t *testing.T) {
 	for pkg, imported := range map[string]string{
 		"client":            module + "moderator",

@@ -7,7 +7,6 @@
 package tracing
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -16,12 +15,11 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/oklog/ulid/v2"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
@@ -45,28 +43,21 @@ type Tracer struct {
 	content bool
 }
 
+func env(name string) string { return strings.TrimSpace(os.Getenv("OTEL_" + name)) }
+
 // FromEnv returns the tracer that the environment asks for, or nil.
 func FromEnv(ctx context.Context, log *slog.Logger) *Tracer {
-	env := func(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv("OTEL_" + name))) }
-	exporters := env("TRACES_EXPORTER")
-	if env("SDK_DISABLED") == "true" || exporters != "" && !strings.Contains(exporters, "otlp") ||
-		exporters+env("EXPORTER_OTLP_ENDPOINT")+env("EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
+	exporters := strings.ToLower(env("TRACES_EXPORTER"))
+	if strings.EqualFold(env("SDK_DISABLED"), "true") || exporters != "" && !strings.Contains(exporters, "otlp") ||
+		exporters+otlpSetting("ENDPOINT") == "" {
 		return nil
 	}
-	if cmp.Or(env("EXPORTER_OTLP_TRACES_PROTOCOL"), env("EXPORTER_OTLP_PROTOCOL")) == "grpc" {
-		log.Warn("traces are off, since Rondo does not send them over gRPC; set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf, " +
-			"and OTEL_EXPORTER_OTLP_TRACES_ENDPOINT to the collector's HTTP address, such as http://localhost:4318/v1/traces")
-		return nil
-	}
-	var options []otlptracehttp.Option
-	if env("EXPORTER_OTLP_ENDPOINT")+env("EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
-		options = append(options, otlptracehttp.WithInsecure()) // The specification's default is http, and this exporter's is https.
-	}
-	exporter, err := otlptracehttp.New(ctx, options...)
+	client, err := newOTLPClient(log)
 	if err != nil {
 		log.Warn("traces are off", "error", err)
 		return nil
 	}
+	exporter, _ := otlptrace.New(ctx, client) // The client's Start cannot fail.
 	var batching []sdk.BatchSpanProcessorOption
 	if env("BSP_SCHEDULE_DELAY") == "" {
 		batching = append(batching, sdk.WithBatchTimeout(batchDelay))
@@ -78,11 +69,10 @@ func FromEnv(ctx context.Context, log *slog.Logger) *Tracer {
 	if err != nil {
 		log.Warn("some of OTEL_RESOURCE_ATTRIBUTES is ignored", "error", err)
 	}
-	provider := sdk.NewTracerProvider(sdk.WithResource(service), sdk.WithIDGenerator(chosenIDs{}),
-		sdk.WithBatcher(&warningExporter{SpanExporter: exporter, log: log}, batching...))
+	provider := sdk.NewTracerProvider(sdk.WithResource(service), sdk.WithIDGenerator(chosenIDs{}), sdk.WithBatcher(exporter, batching...))
 	return &Tracer{
 		provider: provider, tracer: provider.Tracer("github.com/rondo/rondo"), log: log,
-		content: slices.Contains([]string{"true", "span_only", "span_and_event"}, env("INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")),
+		content: slices.Contains([]string{"true", "span_only", "span_and_event"}, strings.ToLower(env("INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"))),
 	}
 }
 
@@ -164,19 +154,4 @@ func (chosenIDs) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
 func (g chosenIDs) NewSpanID(ctx context.Context, _ trace.TraceID) trace.SpanID {
 	_, id := g.NewIDs(ctx)
 	return id
-}
-
-// A warningExporter logs the first of a series of failures, where the SDK would print each.
-type warningExporter struct {
-	sdk.SpanExporter
-	log     *slog.Logger
-	failing atomic.Bool
-}
-
-func (e *warningExporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
-	err := e.SpanExporter.ExportSpans(ctx, spans)
-	if !e.failing.Swap(err != nil) && err != nil {
-		e.log.Warn("cannot send traces; check OTEL_EXPORTER_OTLP_ENDPOINT", "error", err)
-	}
-	return nil
 }
