@@ -1,4 +1,4 @@
-.PHONY: build test verify cross
+.PHONY: build test verify cross test-collector
 
 build:
 	go build -o bin/rondo ./cmd/rondo
@@ -14,3 +14,8 @@ verify:
 cross:
 	GOOS=darwin go vet ./...
 	GOOS=windows go vet ./...
+
+# Sends traces through a real OpenTelemetry Collector. CI leaves this out, since building one takes minutes.
+test-collector:
+	go -C internal/tracing/testdata/collector build -o "$(CURDIR)/bin/otelcol" .
+	PATH="$(CURDIR)/bin:$$PATH" go test ./cmd/rondo -tags collector -run RealCollector -count=1
