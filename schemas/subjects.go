@@ -91,6 +91,9 @@ func (p Prefix) Pool(name string) string { return p.Subject("claim", "~pool", Es
 // PoolChanged carries an empty hint that a pool's limit, places or hold have changed.
 func (p Prefix) PoolChanged(name string) string { return p.Subject("pool", Escape(name)) }
 
+// Registered carries an empty hint that a workflow has been registered.
+func (p Prefix) Registered() string { return p.Subject("registered") }
+
 // Holder is where the worker that holds a dispatch listens. It answers a
 // request with a Holder, and takes any other message as a hint to check the log.
 func (p Prefix) Holder(thread string, dispatch int) string {

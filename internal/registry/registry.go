@@ -125,6 +125,7 @@ func (r *Registry) Register(ctx context.Context, w decide.Workflow, by string, l
 		h.follow(w, now, end)
 		return h, r.save(ctx, h, w)
 	})
+	_ = r.bus.Conn().Publish(r.bus.Prefix().Registered(), nil) // Moderators also look by themselves, more slowly.
 	return changed, err
 }
 

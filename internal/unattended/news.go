@@ -3,6 +3,7 @@ package unattended
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -23,11 +24,28 @@ func mayBeNews(rec *schemas.Record) bool {
 	return !rec.Copied && (slices.ContainsFunc(rec.Events, stops) || slices.ContainsFunc(rec.Events, asksPerson))
 }
 
+// pinned is a fold of a thread's log, up to seq, that has the versions which it has had pinned.
+type pinned struct {
+	versions []string
+	seq      uint64
+}
+
+func (p *pinned) add(rec *schemas.Record) error {
+	for _, e := range rec.Events {
+		if e.Start != nil {
+			p.versions = []string{e.Start.Source.Version}
+		} else if e.Type == schemas.ThreadRepinned && e.Source != nil {
+			p.versions = append(p.versions, e.Source.Version)
+		}
+	}
+	p.seq = rec.Seq
+	return nil
+}
+
 // news is a fold of a thread's log that says which notice its last record calls for.
 type news struct {
+	pinned
 	state *thread.State
-	// versions are those that the thread has had pinned.
-	versions []string
 	// waits has the calls of the steps that are for a person or an event.
 	waits map[int]*schemas.Call
 	// told has those steps that had a notice since the thread last paused or ended.
@@ -38,12 +56,8 @@ type news struct {
 	question *schemas.Call
 }
 
-func newNews(id string) *news {
-	return &news{state: thread.New(id), waits: map[int]*schemas.Call{}, told: map[int]bool{}}
-}
-
 func (s *Service) newsOf(ctx context.Context, id string, seq uint64) (*news, error) {
-	n := newNews(id)
+	n := &news{state: thread.New(id), waits: map[int]*schemas.Call{}, told: map[int]bool{}}
 	err := s.store.ReadTo(ctx, id, 0, seq, func(rec *schemas.Record) error {
 		if rec.Seq > seq {
 			return nil
@@ -64,10 +78,9 @@ func (s *Service) newsOf(ctx context.Context, id string, seq uint64) (*news, err
 // add tells of a question when it is asked, since other steps may keep the thread running for long.
 func (n *news) add(rec *schemas.Record) error {
 	state := n.state
-	if err := state.Apply(rec); err != nil || state.Start == nil {
+	if err := errors.Join(state.Apply(rec), n.pinned.add(rec)); err != nil || state.Start == nil {
 		return err
 	}
-	n.versions = slices.Compact(append(n.versions, state.Start.Source.Version))
 	for _, e := range rec.Events {
 		if asksPerson(e) || e.Call != nil && e.Call.Kind == schemas.RoleEvent {
 			n.waits[e.Step] = e.Call

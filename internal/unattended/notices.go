@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/registry"
@@ -35,32 +34,26 @@ type outbox struct {
 func (o *outbox) key() string { return o.head.ID + o.target.ID() }
 
 // notify enters the notices that new records call for, and has those that are due sent.
-func (s *Service) notify(ctx context.Context) (idle time.Duration, err error) {
-	end, err := s.store.End(ctx) // A target that is registered after this wants nothing before it.
-	if err != nil {
-		return 0, err
+// It reports whether more records are waiting to be read.
+func (s *Service) notify(ctx context.Context, heads []registry.Head) (behind bool, err error) {
+	outboxes, err := s.outboxes(ctx, heads)
+	if len(outboxes) == 0 {
+		return false, err
 	}
-	outboxes, err := s.outboxes(ctx)
+	end, err := s.store.End(ctx)
 	if err != nil {
-		return 0, err
+		return false, err
 	}
-	behind, err := s.search(ctx, outboxes, end)
+	behind, err = s.search(ctx, outboxes, end)
 	for _, o := range outboxes {
 		if len(dueNotices(&o.Outbox, s.now())) > 0 {
 			s.startSending(ctx, o)
 		}
 	}
-	if behind {
-		return 0, err
-	}
-	return pollEvery, errors.Join(err, s.publishPage(ctx))
+	return behind, err
 }
 
-func (s *Service) outboxes(ctx context.Context) (all []*outbox, _ error) {
-	heads, err := s.registry.All(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) outboxes(ctx context.Context, heads []registry.Head) (all []*outbox, _ error) {
 	live := map[string]bool{}
 	for _, h := range heads {
 		if len(h.Targets) == 0 {
@@ -137,11 +130,13 @@ func (s *Service) consider(ctx context.Context, id string, rec *schemas.Record, 
 		return err
 	}
 	if len(callers) > 0 && news.notice.Status == schemas.Waiting {
-		root, notice := newNews(start.Caller.Root), news.notice
+		notice := news.notice
 		notice.Thread = start.Caller.Root
-		if err := s.store.Read(ctx, notice.Thread, 0, root.add); err != nil {
+		root, _ := s.roots.Get(notice.Thread)
+		if err := s.store.Read(ctx, notice.Thread, root.seq, root.add); err != nil {
 			return err
 		}
+		s.roots.Add(notice.Thread, root)
 		if err := s.offer(ctx, notice, root.versions, callers); err != nil {
 			return err
 		}

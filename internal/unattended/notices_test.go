@@ -67,7 +67,7 @@ func (s *site) notices(c *chat, refuse int) []try {
 	for range 3 {
 		all.Go(func() {
 			service := s.service(Options{PageURL: "https://rondo.test"})
-			must(service.notify(s.ctx))
+			must(service.notify(s.ctx, must(service.registry.All(s.ctx))))
 			service.senders.Wait()
 		})
 	}

@@ -17,9 +17,8 @@ import (
 // maxReason bounds each text that is kept of a firing or a notice.
 const maxReason = 500
 
-// fireSchedules deals with every time that is due, and returns the wait for the next.
-func (s *Service) fireSchedules(ctx context.Context) (time.Duration, error) {
-	heads, err := s.registry.All(ctx)
+// fireSchedules deals with every time that is due, and returns when to look again.
+func (s *Service) fireSchedules(ctx context.Context, heads []registry.Head) time.Time {
 	next := s.now().Add(pollEvery)
 	for _, h := range heads {
 		if len(h.Schedules) == 0 {
@@ -39,7 +38,7 @@ func (s *Service) fireSchedules(ctx context.Context) (time.Duration, error) {
 		}
 		s.warn(ctx, "cannot fire a schedule", h.Name, fault)
 	}
-	return next.Sub(s.now()), err
+	return next
 }
 
 // fire records the decision on a time, with the ID of its thread, before it starts that.

@@ -16,7 +16,7 @@ func (s *site) fireAt(at time.Time) {
 	s.setClock(at)
 	var all sync.WaitGroup
 	for range 5 {
-		all.Go(func() { must(s.service(Options{}).fireSchedules(s.ctx)) })
+		all.Go(func() { s.service(Options{}).pass(s.ctx) })
 	}
 	all.Wait()
 }
