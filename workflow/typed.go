@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/rondo/rondo/internal/metatype"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/validate"
@@ -54,10 +55,32 @@ func (t Typed[W, I, O]) Inputs(turn Turn) I {
 	return remembered(turn, "inputs", func() (I, error) { return t.decode(turn.known().Inputs) })
 }
 
-// InputsFrom returns the thread's inputs, for a role with this context.
+// InputsFrom returns the thread's inputs, for a role with this context. Inputs of over 64 KiB
+// are decoded once for all the items of a list, so clone a slice or a map before you change it.
 func (t Typed[W, I, O]) InputsFrom(ctx context.Context) (I, error) {
-	return t.decode(StepFrom(ctx).Inputs)
+	given := StepFrom(ctx).Inputs
+	if len(given) <= schemas.MaxInline || t.inputs.decoded == nil {
+		return t.decode(given)
+	}
+	key := sameBytes{&given[0], len(given)}
+	if known, ok := t.inputs.decoded.Get(key); ok {
+		return known.(I), nil
+	}
+	decoded, err := t.decode(given)
+	if err == nil {
+		t.inputs.decoded.Add(key, decoded)
+	}
+	return decoded, err
 }
+
+// sameBytes identifies a slice without reading it. A worker gives all steps with the same long inputs one slice.
+type sameBytes struct {
+	first  *byte
+	length int
+}
+
+// keptInputs is how many threads' long inputs a workflow keeps decoded.
+const keptInputs = 8
 
 func (t Typed[W, I, O]) decode(given json.RawMessage) (I, error) {
 	fields, err := t.inputs.complete(given)
@@ -92,6 +115,7 @@ type inputs struct {
 	names    []string
 	schema   string
 	defaults map[string]json.RawMessage
+	decoded  *lru.Cache[sameBytes, any]
 }
 
 func inputsOf(t reflect.Type) (in inputs, err error) {
@@ -99,6 +123,7 @@ func inputsOf(t reflect.Type) (in inputs, err error) {
 		return in, fmt.Errorf("the type of its inputs is %s; make it a struct with a field for each", t)
 	}
 	in.declared, in.defaults = true, map[string]json.RawMessage{}
+	in.decoded, _ = lru.New[sameBytes, any](keptInputs) // Only a size below 1 fails.
 	for _, f := range metatype.GoFields(t) {
 		in.names = append(in.names, f.Name)
 		given, ok := f.Tag.Lookup("default")

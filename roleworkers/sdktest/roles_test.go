@@ -72,6 +72,17 @@ func TestARoleGetsTheInputsAndItsItem(t *testing.T) {
 	})
 }
 
+func TestItemsShareLongInputsAndCannotChangeThem(t *testing.T) {
+	eachSDK(t, func(t *testing.T, k sdk) {
+		s := newSite(t)
+		s.worker(k.roles)
+		long := "é" + strings.Repeat("x", schemas.MaxInline)
+		id := s.startFile("{name: sdk, inputs: {list: {default: [{n: 1}, "+long+"]}}, roles: {act: {each: [0, 1], concurrency: 1}}, routes: {START: act, act: END}}", "shared")
+		equal(t, string(s.ends(id, schemas.Completed).Messages[1].Meta),
+			`{"results":[{"steps":1,"first":{"n":1},"copy":"é"},{"steps":2,"first":{"n":1},"copy":"é"}],"failed":[]}`)
+	})
+}
+
 func TestARoleGetsItsNotesAndWhatItSees(t *testing.T) {
 	eachSDK(t, func(t *testing.T, k sdk) {
 		s := newSite(t)

@@ -63,9 +63,12 @@ func (t *Thread) answer(ctx context.Context, number int) error {
 
 func (t *Thread) step(number int) workflow.Step {
 	call, s := t.calls[number], t.state
+	if t.inputs == nil {
+		t.inputs = json.RawMessage(cmp.Or(s.Start.Args.Text, "{}"))
+	}
 	step := workflow.Step{
 		Thread: s.ID, Workflow: s.Workflow, Role: call.Role, Number: number, Attempt: 1, Round: s.Round, MaxRounds: s.Limits.MaxRounds,
-		Inputs: json.RawMessage(cmp.Or(s.Start.Args.Text, "{}")), Index: call.Index,
+		Inputs: t.inputs, Index: call.Index,
 	}
 	if !call.Item.IsZero() {
 		step.Item = json.RawMessage(call.Item.Text)

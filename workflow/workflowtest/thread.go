@@ -38,7 +38,8 @@ type Thread struct {
 
 	runner   *Runner
 	state    *thread.State
-	now      *int64 // shared with its children
+	inputs   json.RawMessage // shared by its steps
+	now      *int64          // shared with its children
 	began    int64
 	calls    map[int]*schemas.Call // by step
 	children map[int]*Thread       // by step

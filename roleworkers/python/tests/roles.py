@@ -1,6 +1,8 @@
 """The worker that roleworkers/sdktest drives. Its twin is roleworkers/typescript/test/roles.mjs."""
 
 import asyncio
+import contextlib
+import copy
 import dataclasses
 import os
 import sys
@@ -11,6 +13,7 @@ from pathlib import Path
 from rondo_worker import Busy, Misconfigured, Permanent, Quota, Result, Usage, Worker
 
 worker = Worker("sdk", concurrency=int(os.environ.get("CONCURRENCY", "8")))
+given = []
 was_busy = set()
 
 
@@ -33,6 +36,15 @@ def act(messages, step):
             return Result(" ".join([*step.notes, *(m.content for m in messages)]))
         case "item":
             return Result("", {"seen": [step.inputs, step.item, step.index]})
+        case "shared":
+            given.append(step.inputs)
+            with contextlib.suppress(TypeError):
+                step.inputs["list"][0]["n"] = 2
+            with contextlib.suppress(TypeError):
+                step.inputs["list"].reverse()
+            last = copy.deepcopy(step.inputs)["list"].pop()
+            steps = sum(inputs is step.inputs for inputs in given)
+            return Result("", {"steps": steps, "first": step.inputs["list"][0], "copy": last[0]})
         case "typed":
             return Result("typed", Verdict(True))
         case "retry" if step.attempt > 1:

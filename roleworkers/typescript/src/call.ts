@@ -1,5 +1,6 @@
 import { inspect } from 'node:util'
 import type { Ending, Report, Start } from './channel.js'
+import { parseInputs } from './inputs.js'
 import { describe, kindOf, parse, stringify } from './json.js'
 import { ends, head, MAX_CONTENT, MAX_LOG_LINES, MAX_OUTPUT } from './limits.js'
 import { Busy, type Handler, Limit, Misconfigured, Permanent, Quota, type Step, type Usage } from './role.js'
@@ -65,7 +66,7 @@ export class Call {
       prompt: input.prompt,
       schema,
       options: fields(input.options),
-      inputs: fields(input.inputs),
+      inputs: parseInputs(input.inputs) as Fields,
       item: input.item ? parse(input.item) : null,
       index: input.item ? input.index : null,
     }

@@ -1,4 +1,5 @@
 // What passes between the main thread, which runs the roles, and the engine's thread, which talks to the bus.
+import type { Shared } from './inputs.js'
 import type { Step, Usage } from './role.js'
 import type { Settings } from './settings.js'
 
@@ -23,7 +24,7 @@ export interface Input {
   prompt: string
   schema: string
   options: string
-  inputs: string
+  inputs: string | Shared
   item: string
   index: number
 }

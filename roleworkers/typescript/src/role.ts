@@ -46,7 +46,7 @@ export interface Step {
   readonly traceparent: string
   /** What people have told the thread with `rondo tell`, oldest first. */
   readonly notes: readonly string[]
-  /** The thread's inputs, with the defaults filled in. */
+  /** The thread's inputs, with the defaults filled in. They are frozen if they are over 64 KiB. */
   readonly inputs: Record<string, unknown>
   /** The item of a list that this step is run for. */
   readonly item: unknown

@@ -5,6 +5,7 @@ import { appendFileSync, existsSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Busy, Misconfigured, Permanent, Quota, Worker } from 'rondo-worker'
 
+const given = []
 const wasBusy = new Set()
 
 function act(messages, step) {
@@ -24,6 +25,12 @@ function act(messages, step) {
       return { content: [...step.notes, ...messages.map((m) => m.content)].join(' ') }
     case 'item':
       return { meta: { seen: [step.inputs, step.item, step.index] } }
+    case 'shared': {
+      given.push(step.inputs)
+      Reflect.set(step.inputs.list[0], 'n', 2)
+      const [copy] = structuredClone(step.inputs).list.pop()
+      return { meta: { steps: given.filter((inputs) => inputs === step.inputs).length, first: step.inputs.list[0], copy } }
+    }
     case 'typed':
       return { content: 'typed', meta: { approved: true, note: undefined } }
     case 'busy':

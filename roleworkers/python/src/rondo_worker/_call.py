@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, NamedTuple
 
+from . import _inputs
 from ._result import encode_result
 from ._role import Account, Busy, Handler, Message, Misconfigured, Permanent, Quota, Result, Step
 from ._threads import Fetched
@@ -96,7 +97,7 @@ class Call:
             interrupted=s.interrupted,
             traceparent=s.traceparent,
             notes=s.notes,
-            inputs=json.loads(given.inputs or "{}"),
+            inputs=_inputs.parse(given.inputs),
             item=json.loads(given.item or "null"),
             index=s.index if given.item else None,
             _account=self.account,

@@ -86,9 +86,11 @@ class Job:
     async def _read_input(self) -> Input | Ending:
         signal = self._signal
         try:
-            blobs = signal.prompt, signal.schema, signal.options, signal.inputs, signal.item
-            texts = [await self._store.fetch(signal.thread, b) for b in blobs]
-            given: Input | Ending = Input(await self._threads.get(signal.thread).chain(signal), *texts)
+            blobs = signal.prompt, signal.schema, signal.options, signal.item
+            prompt, schema, options, item = [await self._store.fetch(signal.thread, b) for b in blobs]
+            inputs = await self._store.fetch_shared(signal.thread, signal.inputs)
+            chain = await self._threads.get(signal.thread).chain(signal)
+            given: Input | Ending = Input(chain, prompt, schema, options, inputs, item)
         except Missing as error:
             given = Ending(outcome="failed", error=str(error))
         await self._check_log()

@@ -135,7 +135,7 @@ class Step:
     notes: list[str] = field(default_factory=list)
     """What people have told the thread with `rondo tell`, oldest first."""
     inputs: dict[str, Any] = field(default_factory=dict)
-    """The thread's inputs, with the defaults filled in."""
+    """The thread's inputs, with the defaults filled in. They are read-only if they are over 64 KiB."""
     item: Any = None
     """The item of a list that this step is run for."""
     index: int | None = None

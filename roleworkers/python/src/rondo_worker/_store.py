@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from nats.aio.msg import Msg
 
 from ._bus import Bus, BusError
+from ._inputs import KEPT
 from ._wire import CHUNK_SIZE, MAX_CONTENT, MAX_INLINE, Blob, Event, Fields, Signal, encode, events, holder_name
 
 _NO_MESSAGE = 10037
@@ -22,6 +23,7 @@ class Missing(Exception):
 class Store:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
+        self._shared: dict[str, str] = {}  # By hash, the one that was used last at the end.
 
     async def _last(self, stream: str, subject: str, tries: int = 5, at_least: int = 0) -> tuple[int, bytes] | None:
         """Asks the stream's leader for a subject's newest message. A replica can miss an acknowledged write."""
@@ -93,6 +95,16 @@ class Store:
             while not await self._bus.put(subject, piece) and not await self._last("CONTENT", subject):
                 pass
         return {"sha256": sha256, "size": len(data)}
+
+    async def fetch_shared(self, thread: str, blob: Blob) -> str:
+        """Is fetch for text that many steps are given."""
+        if isinstance(blob, str):
+            return blob
+        text = self._shared.pop(blob.sha256, None) or await self.fetch(thread, blob)
+        text = self._shared.setdefault(blob.sha256, text)
+        if len(self._shared) > KEPT:
+            del self._shared[next(iter(self._shared))]
+        return text
 
     async def fetch(self, thread: str, blob: Blob) -> str:
         if isinstance(blob, str):

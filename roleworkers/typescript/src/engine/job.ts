@@ -113,7 +113,7 @@ export class Job {
         prompt: await fetch('prompt'),
         schema: await fetch('schema'),
         options: await fetch('options'),
-        inputs: await fetch('inputs'),
+        inputs: await shared.store.fetchShared(signal.thread, signal.inputs),
         item: await fetch('item'),
         index: signal.index,
       }

@@ -1,6 +1,7 @@
 // Reads and writes what the streams hold: claims, logs and large content.
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Msg } from '@nats-io/transport-node'
+import { Recent, type Shared, share } from '../inputs.js'
 import { MAX_CONTENT, sha256 } from '../limits.js'
 import { type Bus, BusError, hasCode } from './bus.js'
 import { type Blob, decodeEvents, type Event, encode, type Fields, holderName, type Signal } from './wire.js'
@@ -19,6 +20,8 @@ interface Stored {
 export class Missing extends Error {}
 
 export class Store {
+  private readonly shared = new Recent<Shared>()
+
   constructor(private readonly bus: Bus) {}
 
   /** Asks the stream's leader for a subject's newest message. A replica can miss an acknowledged write. */
@@ -104,6 +107,13 @@ export class Store {
       while (!(await this.bus.put(subject, piece)) && !(await this.last('CONTENT', subject)));
     }
     return { sha256: hash, size: data.length }
+  }
+
+  /** Is fetch for text that many steps are given. */
+  async fetchShared(thread: string, blob: Blob): Promise<string | Shared> {
+    if (typeof blob === 'string') return blob
+    const hash = blob.sha256
+    return this.shared.get(hash) ?? this.shared.keep(hash, share(hash, await this.fetch(thread, blob)))
   }
 
   async fetch(thread: string, blob: Blob): Promise<string> {
