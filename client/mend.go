@@ -89,7 +89,7 @@ func (c *Client) eachFile(ctx context.Context, state *thread.State, w *Workflow,
 		if err := c.store.Fill(ctx, state.ID, &source.Text); err != nil || now == nil || start.Kind != schemas.KindFile {
 			return err
 		}
-		if source.Text.Text == now.Source && len(mended) == 0 {
+		if source.Text.Text == now.Source && len(mended)+len(now.Descendants()) == 0 { // A role may have the agent of another file.
 			return nil
 		}
 		pinned, err := decide.FromPins(source, pins)

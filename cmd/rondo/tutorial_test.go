@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 )
 
@@ -43,6 +44,16 @@ func TestTheTutorialsCommands(t *testing.T) {
 	s.contains(s.text("show", failed[0].ID, "--step", "7"), "tests", "tset.sh")
 	s.equal(len(s.list("--workflow", "fix")), 2) // The fork called none.
 	s.equal(s.in("project").sh("git status --porcelain; git ls-tree --name-only greetings"), "add-a-farewell.txt\nadd-a-greeting.txt\ntest.sh")
+
+	w, err := client.Load(s.path("flow/issue-to-branch.yaml"))
+	s.must(err)
+	var agents []string
+	for _, one := range append(w.Descendants(), w) {
+		for _, role := range one.File.Roles {
+			agents = append(agents, role.Agents()...)
+		}
+	}
+	s.equal(strings.Join(agents, " "), "claude claude claude")
 }
 
 func TestIssueToBranchRunsAsItIs(t *testing.T) {

@@ -5,7 +5,7 @@ inputs:
   rounds: {type: integer, default: 2, description: How often to plan before giving up}
 roles:
   plan:
-    agent: &agent exec:python3 ${dir}/stand-in.py # or claude, codex, gemini, pi, cursor
+    agent: {file: ./fix.yaml, role: coder}
     access: read
     prompt: >-
       Split the issue in the first message into tasks that touch different files. Each must
@@ -17,7 +17,7 @@ roles:
     workflow: ./fix.yaml
     with: {task: item}
   review:
-    agent: *agent
+    agent: {file: ./fix.yaml, role: coder}
     access: read
     prompt: Approve only if the files now do what the issue asks. Otherwise say what to mend.
     meta: {approved: boolean}

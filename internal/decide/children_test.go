@@ -112,3 +112,41 @@ func TestPostedTextNamesOnlySavedAndRegisteredWorkflows(t *testing.T) {
 		}
 	}
 }
+
+func TestARoleMayHaveTheAgentOfAnotherFile(t *testing.T) {
+	with := func(name, role string) string {
+		return fmt.Sprintf("name: %s\nroles: {r: %s}\nroutes: {START: r, r: END}", name, role)
+	}
+	load := func(agent, theirs string) (decide.Workflow, error) {
+		inFolder(t, map[string]string{
+			"a.yaml": with("a", "{agent: "+agent+"}"), "sub/b.yaml": with("b", theirs), "s.js": "export const meta = {name: 's', description: 'd'}",
+		})
+		return decide.Load("a.yaml")
+	}
+	const taken = "{file: sub/b.yaml, role: r}"
+	w, err := load(taken, "{agent: [claude, codex], access: full}")
+	if err == nil {
+		w, err = decide.FromPins(w.Pin().Source, w.Pins())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if role := w.File.Roles[0]; !slices.Equal(role.Agents(), []string{"claude", "codex"}) || role.Access != "" {
+		t.Errorf("got %+v", role)
+	}
+	if other, err := load(taken, "{agent: codex}"); err != nil || !slices.Equal(other.Call("r").Runs.Differences(w.Call("r").Runs), []string{"agent"}) {
+		t.Errorf("a worker with another agent must not take its steps: %v", err)
+	}
+	for agent, want := range map[string]string{
+		taken:                          `role "r" of sub/b.yaml has no agent`,
+		"{file: sub/b.yaml, role: rr}": `sub/b.yaml has no role "rr"`,
+		"{file: sub/b.yaml}":           "as in {file: ./fix.yaml, role: coder}",
+		"{file: gone.yaml, role: r}":   "there is no file",
+		"{file: a.yaml, role: r}":      "in a circle",
+		"{file: s.js, role: r}":        "is a script",
+	} {
+		if _, err := load(agent, "{check: [make]}"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", agent, err, want)
+		}
+	}
+}

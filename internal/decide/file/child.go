@@ -2,6 +2,7 @@ package file
 
 import (
 	"errors"
+	"maps"
 	slashpath "path"
 	"slices"
 	"strings"
@@ -39,29 +40,63 @@ func childKey(caller, reference string) string {
 
 func (r *roleReader) child(p pair) {
 	r.plan.own = metatype.Anything
-	reference := strings.TrimSpace(r.filled(p))
-	if reference == "" {
-		return
-	} else if strings.Contains(reference, "{{") {
-		r.refuse(p.value.at, "workflow %s cannot be a template, since it is pinned when the thread starts; make a role for each, and route between them", quote(reference))
+	if r.Workflow, r.plan.child = r.named(p); r.plan.child != nil {
+		r.plan.own = r.plan.child.OutputType()
+	}
+}
+
+// agentOfOther reads {file, role}, which stands for the agent of that role in that file.
+func (r *roleReader) agentOfOther(n *node) {
+	keys := r.keys(n, "agent", "file", "role")
+	path, hasPath := keys.found["file"]
+	name, hasName := keys.found["role"]
+	if !hasPath || !hasName {
+		if len(keys.misspelt) == 0 {
+			r.refuse(n.at, "to use the agent of another file, name that and its role, as in {file: ./fix.yaml, role: coder}")
+		}
 		return
 	}
-	key := childKey(r.file.Path, reference)
+	key, other := r.named(path)
+	wanted := r.filled(name)
+	if key != "" && other == nil {
+		r.refuse(path.value.at, "%s is a script, which has no roles; name a workflow file", key)
+	}
+	if other == nil || wanted == "" {
+		return
+	}
+	switch role, ok := other.Role(wanted); {
+	case !ok:
+		r.refuse(name.value.at, "%s has no role %s%s", key, quote(wanted), r.hint(wanted, slices.Sorted(maps.Keys(other.index))))
+	case role.Kind != schemas.RoleAgent:
+		r.refuse(name.value.at, "role %s of %s has no agent; name a role that has one", quote(wanted), key)
+	default:
+		r.Agent, r.Fallbacks, r.plan.agent = role.Agent, role.Fallbacks, other.plans[other.index[wanted]].agent
+	}
+}
+
+// named finds the workflow that p names. The key is empty after a mistake, and the File nil for a script.
+func (r *reader) named(p pair) (key string, _ *File) {
+	reference := strings.TrimSpace(r.filled(p))
+	if reference == "" {
+		return "", nil
+	} else if strings.Contains(reference, "{{") {
+		r.refuse(p.value.at, "workflow %s cannot be a template, since it is pinned when the thread starts; make a role for each, and route between them", quote(reference))
+		return "", nil
+	}
+	key = childKey(r.file.Path, reference)
 	child, err := r.find(key)
 	if theirs, ok := errors.AsType[*mistakes](err); ok {
 		r.refuse(p.value.at, "workflow %s has a mistake, which is listed below", quote(reference))
 		r.inChildren = append(r.inChildren, theirs)
-		return
+		return "", nil
 	} else if errors.Is(err, schemas.ErrLimit) {
 		r.refuse(p.value.at, "workflow %s: %w", quote(reference), err)
-		return
+		return "", nil
 	} else if err != nil { // That a child is missing must not pass for its caller being so.
 		r.refuse(p.value.at, "workflow %s: %s", quote(reference), err.Error())
-		return
+		return "", nil
 	}
-	if r.Workflow, r.plan.child = key, child; child != nil {
-		r.plan.own = child.OutputType()
-	}
+	return key, child
 }
 
 // with compiles the inputs of a child.

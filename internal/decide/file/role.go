@@ -56,6 +56,8 @@ type plan struct {
 	each, with *formula
 	template   *template
 	child      *File // nil for a script
+	// agent is the role's agent as it is written, in this file or in the one that it is taken from.
+	agent string
 	invocation
 }
 
@@ -118,6 +120,9 @@ func (r *roleReader) read(n *node) {
 		if r.key(p); slices.Contains(runsKeys, p.key) && (p.key != "session" || r.Session) {
 			runs[p.key] = p.value.canonical()
 		}
+	}
+	if r.plan.agent != "" {
+		runs["agent"] = r.plan.agent
 	}
 	if len(runs) > 0 {
 		runs["setup"] = r.setup
@@ -220,7 +225,12 @@ func (r *roleReader) kind(p pair) {
 		case schemas.RoleCheck:
 			r.Argv, r.Schema = r.argv(p), checkSchema
 		case schemas.RoleAgent:
-			r.Agent, r.Fallbacks = r.agents(p)
+			if p.value.kind == mapping {
+				r.agentOfOther(p.value)
+			} else {
+				r.Agent, r.Fallbacks = r.agents(p)
+				r.plan.agent = p.value.canonical()
+			}
 		case schemas.RoleAll:
 			if r.Members = r.roleNames(p); p.value.kind == list && len(p.value.items) == 0 {
 				r.refuse(p.value.at, "all has no members; name the roles to run at once")
