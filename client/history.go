@@ -93,7 +93,7 @@ func (h *history) addEvent(ctx context.Context, e *schemas.Event, at int64) erro
 	switch e.Type {
 	case schemas.Decided:
 		round := len(h.messages) - 1
-		decision := Decision{Round: round, From: h.messages[round].Role, Decision: *e.Decision}
+		decision := Decision{Round: round, From: h.messages[round].Role, Caught: h.messages[round].Failure, Decision: *e.Decision}
 		h.decisions = append(h.decisions, decision.withWholeValues(h.messages, maxShownValue))
 	case schemas.NoteAdded:
 		h.notes = append(h.notes, Note{Text: e.Text, By: e.By, Time: at, Round: len(h.messages) - 1})

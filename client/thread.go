@@ -155,6 +155,8 @@ type Decision struct {
 	// Round is how many results there were, and From who had just spoken.
 	Round int    `json:"round"`
 	From  string `json:"from"`
+	// Caught is the kind of failure that the route caught, if From had failed.
+	Caught schemas.Failure `json:"caught,omitempty"`
 	schemas.Decision
 }
 

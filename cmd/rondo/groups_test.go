@@ -61,4 +61,5 @@ func TestALateAnswerFiresTheTimeoutFirst(t *testing.T) {
 	waiting := s.rondo(3, "run", file, "--json").thread()
 	testenv.Until(t, "the timeout", func() bool { return time.Now().UnixMilli() > waiting.Steps[0].Due })
 	s.rondo(0, "answer", waiting.ID, "yes").says("came after its timeout")
+	s.contains(s.text("show", waiting.ID), "→ END (route 1 of boss, caught: timeout)")
 }

@@ -132,7 +132,7 @@ func (p *page) decision(d *client.Decision) {
 	if d.Route > 0 {
 		why = fmt.Sprintf("route %d of %s", d.Route, role(d.From))
 	}
-	p.add("  → " + bold(choice(&d.Decision)) + faint(" ("+why+")"))
+	p.add("  → " + bold(choice(&d.Decision)) + faint(" ("+why+when(d.Caught != "", ", caught: "+line(string(d.Caught)))+")"))
 	for _, condition := range d.Rejected {
 		p.field("    ", "false", condition)
 	}

@@ -17,7 +17,7 @@ export function Why({ decision: d }) {
   return html`
     <div class="why">
       <span class="hop">${roleName(d.from)} → <b class=${d.to ? null : 'false'}>${d.to ? roleName(d.to) : `fail: ${d.fail}`}</b></span>
-      <span>${how}</span>
+      <span>${how}${d.caught && `, caught: ${d.caught}`}</span>
       ${d.rejected?.map((condition) => test(condition, false))}
       ${d.condition && test(d.condition, true)}
       ${values && html`<${Values} value=${values} sought=${textsIn(d.condition)} />`}
