@@ -76,3 +76,15 @@ func TestARegisteredScriptsFileChangesItsWorkspace(t *testing.T) {
 	s.contains(repo.text("watch", id), `"times"`, "3")
 	s.contains(repo.text("changes", id), "+one 2\n+two 3")
 }
+
+func TestAScriptThatCallsNoAgentNeedsNone(t *testing.T) {
+	s := newSandbox(t)
+	s.write("inner.js", "export const meta = {name: 'inner', description: 'd'}\nreturn agent('hello')")
+	s.rondo(2, "run", s.script("return workflow('./inner.js')")).says("--agent SPEC")
+	file := s.script("const agent = await ask('Who?') // not agent()\nreturn agent === 'nobody' ? agent : workflow(agent)")
+	s.equal(s.text("answer", s.thread(3, "run", file).ID, "nobody"), "nobody")
+
+	id := s.thread(3, "run", file).ID
+	s.rondo(1, "answer", id, "./inner.js").says("--agent SPEC")
+	s.thread(0, "resume", id, "--agent", "exec:role")
+}

@@ -18,6 +18,19 @@ import (
 
 var errNoRoutes = thread.Refuse("a script has no routes to draw: it finds its calls as it runs; see those of a thread with: rondo show ID")
 
+// CallsAgent reports whether w is a script that is seen to call agent(), itself or through another.
+func CallsAgent(w Workflow) bool {
+	if w.script == nil || w.script.CallsAgent {
+		return w.script != nil
+	}
+	for _, called := range w.calledScripts(nil) {
+		if s, err := script.Parse(called.Path, called.Text.Text); err == nil && s.CallsAgent {
+			return true
+		}
+	}
+	return false
+}
+
 // scriptKind is for JavaScript.
 type scriptKind struct{}
 

@@ -54,7 +54,7 @@ func (s *server) handlers(setup *runner.Setup, w client.Workflow) (map[string]ro
 			"ask the user to save it in .rondo/workflows", w.Path, unsaved)
 	}
 	if w.File == nil {
-		return scriptHandlers(setup)
+		return scriptHandlers(setup, w)
 	}
 	switch part := roles.Unbounded(w.File); {
 	case part != "" && most == roles.Read:
@@ -86,10 +86,14 @@ func (s *server) unsavedChild(w client.Workflow) string {
 	return ""
 }
 
-func scriptHandlers(setup *runner.Setup) (map[string]roleworkers.Handler, error) {
-	if setup.Agent == "" {
-		return nil, errors.New("nobody answers a script's agent() calls; ask the user to start this server as: rondo mcp --agent SPEC, " +
-			"where SPEC is " + agent.Choices)
+var errNoAgent = errors.New("nobody answers a script's agent() calls; ask the user to start this server as: rondo mcp --agent SPEC, " +
+	"where SPEC is " + agent.Choices)
+
+func scriptHandlers(setup *runner.Setup, w client.Workflow) (map[string]roleworkers.Handler, error) {
+	if handlers := roles.WithoutAgent(setup, w, errNoAgent); handlers != nil {
+		return handlers, nil
+	} else if setup.Agent == "" {
+		return nil, errNoAgent
 	}
 	h, err := roles.ScriptAgent(setup)
 	if setup.Access != roles.Full {

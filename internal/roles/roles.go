@@ -4,23 +4,30 @@ package roles
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/decide"
 	"github.com/rondo/rondo/internal/decide/file"
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/roleworkers/program"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/workflow"
 )
 
 // Handlers returns, by name, the handlers of all the roles that w's file says how
 // to run. If w has no file, it returns the one that answers a script's calls.
 func Handlers(s *runner.Setup, w client.Workflow) (map[string]roleworkers.Handler, error) {
 	if w.File == nil {
+		s.Agent = cmp.Or(s.Agent, os.Getenv("RONDO_AGENT"))
+		if handlers := WithoutAgent(s, w, errNoAgent); handlers != nil {
+			return handlers, nil
+		}
 		h, err := ScriptAgent(s)
 		return map[string]roleworkers.Handler{schemas.AgentRole: h}, err
 	}
@@ -35,11 +42,27 @@ func Handlers(s *runner.Setup, w client.Workflow) (map[string]roleworkers.Handle
 	return handlers, nil
 }
 
+var errNoAgent = errors.New("say who answers the script's agent() calls, with --agent SPEC or RONDO_AGENT: " + agent.Choices)
+
+// WithoutAgent returns the handlers of a script that has no agent and is seen to need none, or else
+// nil. Should it make a call all the same, as in a script that it names at run time, its thread stops with why.
+func WithoutAgent(s *runner.Setup, w client.Workflow, why error) map[string]roleworkers.Handler {
+	if w.Kind() == schemas.KindScript { // At a resume the script is not at hand.
+		s.NoAgentCalls = !decide.CallsAgent(w)
+	}
+	if s.Agent != "" || !s.NoAgentCalls {
+		return nil
+	}
+	return map[string]roleworkers.Handler{schemas.AgentRole: roleworkers.HandlerFunc(func(context.Context, *roleworkers.Request) (roleworkers.Response, error) {
+		return roleworkers.Response{}, workflow.Misconfigured(why)
+	})}
+}
+
 // ScriptAgent returns the handler of a script's calls. If s names no agent, it
 // gets that of $RONDO_AGENT.
 func ScriptAgent(s *runner.Setup) (roleworkers.Handler, error) {
 	if s.Agent = cmp.Or(s.Agent, os.Getenv("RONDO_AGENT")); s.Agent == "" {
-		return nil, errors.New("say who answers the script's agent() calls, with --agent SPEC or RONDO_AGENT: " + agent.Choices)
+		return nil, errNoAgent
 	}
 	return agent.New(s.Agent, agent.Options{Access: agent.Access(s.Access), Models: s.Models, Fallback: s.Fallback})
 }

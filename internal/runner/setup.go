@@ -21,6 +21,8 @@ type Setup struct {
 	File  string `json:"file,omitempty"`
 	Dir   string `json:"dir"`
 	Agent string `json:"agent,omitempty"`
+	// NoAgentCalls says that the script is not seen to call agent(), and so needs no Agent.
+	NoAgentCalls bool `json:"noAgentCalls,omitempty"`
 	// Calls has the absolute paths of the workflow files that a script calls.
 	Calls []string `json:"calls,omitempty"`
 	// Fallback has the agents that answer when Agent cannot.
@@ -35,10 +37,11 @@ func (s Setup) over(base Setup) Setup {
 	models := map[string]string{}
 	maps.Copy(models, base.Models)
 	maps.Copy(models, s.Models)
-	if s.Agent == "" {
-		s.Agent, s.Fallback = base.Agent, base.Fallback
+	if s.Agent != "" {
+		base.Agent, base.Fallback = s.Agent, s.Fallback
 	}
-	return Setup{File: base.File, Dir: base.Dir, Calls: base.Calls, Agent: s.Agent, Fallback: s.Fallback, Access: cmp.Or(s.Access, base.Access), Models: models}
+	base.Access, base.Models = cmp.Or(s.Access, base.Access), models
+	return base
 }
 
 // Setups is the folder in which this machine keeps each thread's Setup.

@@ -21,6 +21,7 @@ type inspector struct {
 	findings         []mistake
 	imports          []mistake
 	tries            int
+	callsAgent       bool
 	checksForRequire bool // whether it asks if there is a require
 }
 
@@ -29,7 +30,7 @@ var watchedNames = regexp.MustCompile(`\b(Date|Math|require|import)\b`)
 func (s *Script) inspect(body string, tree *js.AST) []mistake {
 	in := &inspector{}
 	js.Walk(in, tree)
-	s.references = in.references
+	s.references, s.CallsAgent = in.references, in.callsAgent
 	if !in.checksForRequire {
 		in.findings = append(in.findings, in.imports...)
 	}
@@ -62,6 +63,7 @@ func linesOfUses(body string) []int {
 func (in *inspector) Enter(n js.INode) js.IVisitor {
 	switch n := n.(type) {
 	case *js.Var:
+		in.callsAgent = in.callsAgent || global(n) == "agent"
 		if name, number, _ := strings.Cut(string(n.Data), "$at$"); watchedNames.FindString(name) == name {
 			line, _ := strconv.Atoi(number)
 			in.uses = append(in.uses, line)

@@ -29,6 +29,8 @@ type Script struct {
 	Name, Description string
 	// Path says where Source was read, for positions in errors.
 	Path, Source string
+	// CallsAgent says that its own text names the global agent.
+	CallsAgent bool
 
 	references []string // of its workflow() calls, as far as they are literal
 }
