@@ -9,17 +9,18 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/validate"
+	"github.com/rondo/rondo/schemas"
 )
 
 // arguments has the parameters of all tools. A tool's schema says which it takes.
 type arguments struct {
-	client.Filter
+	Status                                               schemas.Status
+	Workflow, Before                                     string
+	Step, Limit                                          int
 	ID, Prompt, Script, Name, Resume, Content, Text, Key string
 	Transcript                                           bool
 	Args, Meta                                           json.RawMessage
-	Step                                                 int
 	Offset                                               *int
 }
 
@@ -32,7 +33,7 @@ func decode(schema, given gjson.Result) (in arguments, err error) {
 	}
 	err = json.Unmarshal([]byte(cmp.Or(coerce(schema, given), "{}")), &in)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("%s cannot be this %s", strings.ToLower(strings.TrimPrefix(cmp.Or(wrong.Field, "the arguments"), "Filter.")), wrong.Value)
+		err = fmt.Errorf("%s cannot be this %s", strings.ToLower(cmp.Or(wrong.Field, "the arguments")), wrong.Value)
 	} else if schema.Get("required").Exists() && strings.TrimSpace(in.ID) == "" {
 		err = errors.New("give the thread's id, from list_threads")
 	}
@@ -85,9 +86,6 @@ func metaFor(schema, meta json.RawMessage) json.RawMessage {
 // key returns one text for all the ways to spell the same arguments.
 func (in arguments) key() string {
 	in.Args, in.Meta = unwrap(in.Args), unwrap(in.Meta)
-	encoded, err := json.Marshal(in)
-	if err != nil { // A field that JSON cannot hold would give all calls one key.
-		panic(err)
-	}
+	encoded, _ := json.Marshal(in) // It was decoded from JSON.
 	return gjson.GetBytes(encoded, `@pretty:{"sortKeys":true}`).Raw
 }

@@ -48,9 +48,9 @@ type listed struct {
 }
 
 func (s *server) list(c *call) (*sdk.CallToolResult, error) {
-	filter := c.arguments.Filter
-	filter.Limit = min(cmp.Or(max(filter.Limit, 0), defaultListed), maxListed)
-	found, err := c.client.List(c.ctx, filter)
+	in := c.arguments
+	limit := min(cmp.Or(max(in.Limit, 0), defaultListed), maxListed)
+	found, err := c.client.List(c.ctx, client.Filter{Status: in.Status, Workflow: in.Workflow, Before: in.Before, Limit: limit})
 	if err != nil {
 		return nil, err
 	}
