@@ -20,10 +20,15 @@ type Note struct {
 // Tell adds a note, which the roles that are dispatched from now on get, also those of the
 // thread's children. It is no message, takes no round, and does not set a stopped thread going.
 func (c *Client) Tell(ctx context.Context, id, note string) error {
+	return c.TellOnce(ctx, id, note, "")
+}
+
+// TellOnce is Tell that is safe to retry: a second note with the same key does nothing.
+func (c *Client) TellOnce(ctx context.Context, id, note, key string) error {
 	var state *thread.State
 	err := c.change(ctx, id, func(tx *thread.Tx) error {
 		state = tx.State
-		return tx.Tell(note)
+		return tx.Tell(note, key)
 	})
 	if err != nil {
 		return err

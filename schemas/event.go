@@ -37,8 +37,8 @@ const (
 	ThreadRepinned EventType = "thread_repinned"
 	// ThreadDeleted is a tombstone: the thread's data is being removed.
 	ThreadDeleted EventType = "thread_deleted"
-	// NoteAdded is a person's note for the roles that run later. Text; if it comes from a
-	// caller, Step is that caller's.
+	// NoteAdded is a person's note for the roles that run later. Text, Key; if it comes from
+	// a caller, Step is that caller's.
 	NoteAdded EventType = "note_added"
 
 	// Decided is a moderator's answer for one round. Decision.
@@ -142,6 +142,8 @@ type Event struct {
 	Text     string    `json:"text,omitempty"`
 	// By names the person, token or trigger whose act this event is part of.
 	By string `json:"by,omitempty"`
+	// Key makes the act safe to retry.
+	Key string `json:"key,omitempty"`
 
 	Start    *Start    `json:"start,omitempty"`
 	Limits   *Limits   `json:"limits,omitempty"`

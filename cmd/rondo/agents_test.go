@@ -72,12 +72,15 @@ func TestANoteReachesLaterRoles(t *testing.T) {
 	id := s.onlyThread()
 	s.rondo(2, "tell", id, " ").says("empty")
 	s.rondo(2, "tell", id, strings.Repeat("x", schemas.MaxNotes+1)).says("64 KiB")
-	s.rondo(0, "tell", id, "Be brief.")
+	s.rondo(0, "tell", id, "Be brief.", "--key", "k")
+	s.rondo(0, "tell", id, "Be brief.", "--key", "k")
+	s.equal(len(s.thread(0, "show", id).Notes), 1)
 	s.remove("hold")
 	thread := run.finish(0).thread()
 	s.equal([]any{strings.TrimSpace(thread.Result.Text), chain(thread), thread.Round}, []any{`got ["Be brief."]`, "a b", 2})
 	s.contains(s.text("show", id), "after round 0", "Be brief.")
 	s.rondo(2, "tell", id, "Too late.").says("has completed")
+	s.rondo(0, "tell", id, "Be brief.", "--key", "k")
 }
 
 func TestAMemberInAChildHasNotesAndASession(t *testing.T) {

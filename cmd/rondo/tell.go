@@ -8,7 +8,8 @@ import (
 )
 
 func (a *app) tellCommand() *cobra.Command {
-	return &cobra.Command{
+	var key string
+	cmd := &cobra.Command{
 		Use:   "tell ID TEXT",
 		Short: "Add a note for the roles that run later",
 		Long: `Add a note to a thread. Each role that is started from now on gets it as "notes", and
@@ -24,7 +25,7 @@ A note is no message, and takes no round. A TEXT of - is standard input.`,
 			}
 			id, err := a.resolve(ctx, args[0])
 			if err == nil {
-				err = a.client.Tell(ctx, id, text)
+				err = a.client.TellOnce(ctx, id, text, key)
 			}
 			if err != nil {
 				return err
@@ -38,4 +39,6 @@ A note is no message, and takes no round. A TEXT of - is standard input.`,
 			})
 		},
 	}
+	cmd.Flags().StringVar(&key, "key", "", "make it safe to retry: a second note with this `KEY` does nothing")
+	return cmd
 }

@@ -7,9 +7,10 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// Tell adds a person's note, which every later dispatch is given.
-func (tx *Tx) Tell(note string) error {
-	note = text.Valid(note)
+// Tell adds a person's note, which every later dispatch is given. One whose key the thread
+// has seen does nothing.
+func (tx *Tx) Tell(note, key string) error {
+	note, key = text.Valid(note), text.Valid(key)
 	size := len(note)
 	for _, earlier := range tx.notes {
 		size += len(earlier)
@@ -17,6 +18,10 @@ func (tx *Tx) Tell(note string) error {
 	switch {
 	case tx.Absent():
 		return Refuse("thread %s no longer exists", tx.ID)
+	case tx.noteKeys[key]:
+		return nil
+	case len(key) > maxLine:
+		return Refuse("a note's key is limited to %d bytes", maxLine)
 	case strings.TrimSpace(note) == "":
 		return Refuse("the note is empty; give the text that later roles should get")
 	case tx.Status == schemas.Completed:
@@ -26,7 +31,7 @@ func (tx *Tx) Tell(note string) error {
 	case size > schemas.MaxNotes:
 		return Refuse("the notes of thread %s would be over the limit of %d KiB in all; put long text in a file, and name that in the note", tx.ID, schemas.MaxNotes>>10)
 	}
-	tx.emit(schemas.Event{Type: schemas.NoteAdded, Text: note})
+	tx.emit(schemas.Event{Type: schemas.NoteAdded, Text: note, Key: key})
 	return nil
 }
 
@@ -47,5 +52,8 @@ func (s *State) passNotes(number int, tx *Tx) {
 func (s *State) applyNote(e *schemas.Event) {
 	if s.notes = append(s.notes, e.Text); e.Step != 0 {
 		s.callerNotes++
+	}
+	if e.Key != "" {
+		put(&s.noteKeys, e.Key, true)
 	}
 }

@@ -194,7 +194,7 @@ func (sc *scenario) do(tx *thread.Tx, c command) error {
 	case "advance":
 		sc.advance(tx)
 	case "tell":
-		return tx.Tell(c.word(0))
+		return tx.Tell(c.word(0), "")
 	case "report":
 		var session *schemas.Session
 		if id := c.pairs["session"]; id != "" {

@@ -56,7 +56,8 @@ type State struct {
 	files files
 
 	notes       []string
-	callerNotes int                    // how many of those came from the caller
+	callerNotes int // how many of those came from the caller
+	noteKeys    map[string]bool
 	sessions    map[string]heldSession // by role and item
 
 	stubCalls map[string]int // by role

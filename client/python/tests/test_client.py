@@ -108,6 +108,9 @@ def test_a_thread_is_steered_and_followed_through_a_crash(rondo_server, connect)
     fork = rondo.wait(rondo.fork(thread, at=1, content="other"))
     assert (fork["status"], fork["parent"], fork["messages"][1]["content"]) == ("waiting", thread, "other")
     assert [found["id"] for found in rondo.threads(status="completed")["threads"]] == [thread]
+    found = rondo.threads(search="OTHER", since="1h", where="inputs.n + 1 == 8")["threads"]
+    assert [each["id"] for each in found] == [fork["id"]]
+    assert rondo.threads(where="inputs.n > 7")["threads"] == rondo.threads(since="2999-01-01")["threads"] == []
 
     states = rondo.follow(fork["id"])
     rondo.cancel(next(states)["id"])
@@ -125,13 +128,14 @@ def test_an_act_whose_answer_is_lost_takes_effect_once(rondo, lossy, connect):
     unlucky.send(thread, "built")
     rondo.wait(thread)
     unlucky.answer(thread, "not yet", meta={"ok": False})
-    with pytest.raises(RondoError, match="may have taken effect"):
-        unlucky.tell(thread, "once")
+    unlucky.tell(thread, "once")
     now = rondo.wait(thread)
     assert (now["round"], now["questions"], len(now["notes"])) == (2, [3], 1)
     assert [act["act"] for act in now["acts"]].count("send") == 1
     unlucky.fork(thread)
     assert len(rondo.threads()["threads"]) == 2
+    with pytest.raises(RondoError, match="may have taken effect"):
+        unlucky.cancel(thread)
 
 
 def test_a_server_that_stays_away_is_an_error_without_the_token(connect):

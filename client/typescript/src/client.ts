@@ -51,6 +51,12 @@ export interface Fork extends CallOptions {
 export interface Filter extends CallOptions {
   status?: Status
   workflow?: string
+  /** Words that the thread must have, in any letter case. */
+  search?: string
+  /** A duration such as `7d`, or a date. */
+  since?: string
+  /** A condition in CEL. */
+  where?: string
   limit?: number
   /** The `next` of the page before. */
   before?: string
@@ -130,9 +136,9 @@ export class Client {
     return this.#keyed(`${pathOf(thread)}/send`, { ...event, name })
   }
 
-  /** Gives the thread's next steps a note. */
-  async tell(thread: string, text: string, { signal }: CallOptions = {}): Promise<Outcome> {
-    return this.request('POST', `${pathOf(thread)}/tell`, { body: { text }, signal })
+  /** Gives the thread's next steps a note. Those with one key count once. */
+  async tell(thread: string, text: string, options: CallOptions & { key?: string } = {}): Promise<Outcome> {
+    return this.#keyed(`${pathOf(thread)}/tell`, { ...options, text })
   }
 
   /** Cancels a thread. A second cancel also ends its `finally` role. */

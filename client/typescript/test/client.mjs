@@ -81,12 +81,16 @@ test('an act whose answer is lost takes effect once', async (t) => {
   await unlucky.send(id, 'built')
   await direct.wait(id)
   await unlucky.answer(id, { content: 'not yet', meta: { ok: false } })
-  await assert.rejects(unlucky.tell(id, 'once'), /may have taken effect/)
+  await unlucky.tell(id, 'once')
   const now = await direct.wait(id)
   assert.deepEqual([now.round, now.questions, now.notes.length], [2, [3], 1])
   assert.equal(now.acts.filter(({ act }) => act === 'send').length, 1)
   await unlucky.fork(id)
   assert.equal((await direct.threads({ workflow: 'lost' })).threads.length, 2)
+  const count = async (filter) => (await direct.threads({ workflow: 'lost', ...filter })).threads.length
+  assert.equal(await count({ search: 'NOT YET', since: '1h', where: 'round + 1 > 2' }), 2)
+  assert.equal(await count({ search: 'nowhere' }), 0)
+  await assert.rejects(unlucky.cancel(id), /may have taken effect/)
 })
 
 test('a server that stays away is an error without the token', async (t) => {

@@ -71,10 +71,20 @@ def get_step(thread: str, step: int) -> Call[StepDetail]:
 
 
 def threads(
-    *, status: Status | None = None, workflow: str | None = None, limit: int | None = None, before: str | None = None
+    *,
+    status: Status | None = None,
+    workflow: str | None = None,
+    search: str | None = None,
+    since: str | None = None,
+    where: str | None = None,
+    limit: int | None = None,
+    before: str | None = None,
 ) -> Call[Listing]:
-    """Returns a page of threads, newest first. Its `next` is the `before` of the next page."""
-    query = {"status": status, "workflow": workflow, "limit": limit, "before": before}
+    """Returns a page of threads, newest first. Its `next` is the `before` of the next page.
+
+    `search` has words to find, `since` is a duration such as "7d" or a date, and `where` is a condition in CEL.
+    """
+    query = dict(status=status, workflow=workflow, search=search, since=since, where=where, limit=limit, before=before)
     return cast(Listing, (yield Request("GET", "/threads", query=query)))
 
 
@@ -106,9 +116,9 @@ def _once(thread: str, act: str, **body: Any) -> Call[Outcome]:
     return cast(Outcome, (yield Request("POST", thread_path(thread, act), body, repeatable=False)))
 
 
-def tell(thread: str, text: str) -> Call[Outcome]:
-    """Gives the thread's next steps a note."""
-    return _once(thread, "/tell", text=text)
+def tell(thread: str, text: str, *, key: str | None = None) -> Call[Outcome]:
+    """Gives the thread's next steps a note. Those with one key count once."""
+    return cast(Outcome, (yield _keyed(thread_path(thread, "/tell"), key, text=text)))
 
 
 def cancel(thread: str) -> Call[Outcome]:
