@@ -54,6 +54,7 @@ var cases = []benchCase{
 	{"fairness", "three calls in a row, alone and beside a thread with 500, with and without a limit", (*bench).fairness},
 	{"waiting", "20 and 200 scripts that wait for their agents", (*bench).waiting},
 	{"asleep", "the memory that 300 scripts add while they sleep on a timer", (*bench).asleep},
+	{"idle", "the memory of 100,000 threads that wait for a person, or for a timer", (*bench).idle},
 	{"content", "results of 1 kB to 1 MB", (*bench).content},
 	{"prompts", "the bytes that an agent is sent over 10 to 40 rounds: the chain, sees and session", (*bench).prompts},
 	{"workspace", "a step and a new thread on a repository of 20,000 files, beside git's own commands", (*bench).workspace},
@@ -92,7 +93,7 @@ func run() (err error) {
 	asJSON := flag.Bool("json", false, "print one JSON object")
 	flag.IntVar(&b.runs, "runs", 3, "how often to measure each side")
 	flag.Float64Var(&b.seconds, "seconds", 3, "how long a run keeps starting threads")
-	flag.IntVar(&b.threads, "threads", 100_000, "how many threads the finding case stores")
+	flag.IntVar(&b.threads, "threads", 100_000, "how many threads the finding and idle cases store")
 	flag.StringVar(&b.program, "rondo", "", "the absolute `path` of the rondo command to measure (default: build it)")
 	flag.Usage = printUsage
 	flag.Parse()

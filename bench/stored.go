@@ -109,14 +109,22 @@ func (b *bench) firstPage(s *site, column string) error {
 	})
 }
 
-// fill stores finished threads the quick way: it runs one, and copies its log.
+// fill stores finished threads.
 func (b *bench) fill(s *site, threads int) error {
+	return b.fillWith(s, threads, func(conn *bus.Bus) error {
+		_, err := b.runHere(conn, 1)
+		return err
+	})
+}
+
+// fillWith stores threads the quick way: it has one made, and copies its log.
+func (b *bench) fillWith(s *site, threads int, makeOne func(*bus.Bus) error) error {
 	log.Printf("storing %d threads", threads)
 	return b.withServe(s, func(conn *bus.Bus) error {
 		if threads == 0 {
 			return nil
 		}
-		if _, err := b.runHere(conn, 1); err != nil {
+		if err := makeOne(conn); err != nil {
 			return err
 		}
 		c := client.New(conn)
@@ -131,7 +139,7 @@ func (b *bench) fill(s *site, threads int) error {
 		if err := copyLog(b.ctx, conn, records, threads-1); err != nil {
 			return err
 		}
-		if list, err = c.List(b.ctx, client.Filter{Status: schemas.Completed}); err == nil && len(list) != threads {
+		if list, err = c.List(b.ctx, client.Filter{Status: list[0].Status}); err == nil && len(list) != threads {
 			err = fmt.Errorf("%d of %d threads are stored", len(list), threads)
 		}
 		return err

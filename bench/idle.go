@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/schemas"
+)
+
+// idle measures what threads that only wait add to the memory of rondo serve, which
+// holds the bus too, once it has taken them all up.
+func (b *bench) idle() error {
+	return onSite(b.ctx, func(s *site) error {
+		empty, err := b.memoryAtRest(s)
+		if err != nil {
+			return err
+		}
+		for _, c := range [][2]string{{"a person", "ask.yaml"}, {"a timer", "pause.yaml"}} {
+			s.data = filepath.Join(s.dir, c[1])
+			if err := b.fillWith(s, b.threads, func(conn *bus.Bus) error { return b.startWaiting(s, conn, c[1]) }); err != nil {
+				return err
+			}
+			full, err := b.memoryAtRest(s)
+			if err != nil {
+				return err
+			}
+			b.add("serve, MB", c[0], full.memory/megabyte)
+			b.add(servePeak, c[0], full.peak/megabyte)
+			b.add("bytes for each thread", c[0], (full.memory-empty.memory)/float64(b.threads))
+		}
+		return nil
+	})
+}
+
+// startWaiting starts a thread, and returns once the time of its one step is set.
+func (b *bench) startWaiting(s *site, conn *bus.Bus, file string) error {
+	w, err := client.Load(filepath.Join("workflows", file))
+	if err != nil {
+		return err
+	}
+	c := client.New(conn)
+	id, err := c.Start(b.ctx, w, "go", client.StartOptions{})
+	if err != nil {
+		return err
+	}
+	return s.await("the wait", func() error {
+		records, err := c.Records(b.ctx, id)
+		for _, rec := range records {
+			for _, e := range rec.Events {
+				if e.Type == schemas.StepTimed {
+					return nil
+				}
+			}
+		}
+		return fmt.Errorf("thread %s does not wait yet: %w", id, err)
+	})
+}
+
+func (b *bench) memoryAtRest(s *site) (u usage, err error) {
+	const restTime = 12 * time.Second // The server keeps a block that it has read for ten.
+	err = b.withServe(s, func(*bus.Bus) error {
+		if err := s.settle(); err != nil {
+			return err
+		}
+		time.Sleep(restTime)
+		u, err = usageOf(s.running[0])
+		return err
+	})
+	return u, err
+}

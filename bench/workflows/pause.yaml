@@ -1,0 +1,6 @@
+name: pause
+roles:
+  pause: {sleep: 24h}
+routes:
+  START: pause
+  pause: END
