@@ -29,7 +29,9 @@ function act(messages, step) {
       given.push(step.inputs)
       Reflect.set(step.inputs.list[0], 'n', 2)
       const [copy] = structuredClone(step.inputs).list.pop()
-      return { meta: { steps: given.filter((inputs) => inputs === step.inputs).length, first: step.inputs.list[0], copy } }
+      return {
+        meta: { steps: given.filter((inputs) => inputs === step.inputs).length, first: step.inputs.list[0], copy },
+      }
     }
     case 'typed':
       return { content: 'typed', meta: { approved: true, note: undefined } }

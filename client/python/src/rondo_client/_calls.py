@@ -84,8 +84,8 @@ def threads(
 
     `search` has words to find, `since` is a duration such as "7d" or a date, and `where` is a condition in CEL.
     """
-    query = dict(status=status, workflow=workflow, search=search, since=since, where=where, limit=limit, before=before)
-    return cast(Listing, (yield Request("GET", "/threads", query=query)))
+    filters = {"status": status, "workflow": workflow, "search": search, "since": since, "where": where}
+    return cast(Listing, (yield Request("GET", "/threads", query={**filters, "limit": limit, "before": before})))
 
 
 def answer(thread: str, content: str = "", *, meta: Any = None, step: int | None = None) -> Call[Outcome]:
