@@ -124,3 +124,15 @@ func (c *Client) Revision(ctx context.Context, id string) (uint64, error) {
 func (c *Client) Content(ctx context.Context, id string, blob schemas.Blob) (string, error) {
 	return c.store.Fetch(ctx, id, blob)
 }
+
+// Source returns the text of the workflow file or script that a thread has pinned.
+func (c *Client) Source(ctx context.Context, id string) (string, error) {
+	state, err := c.store.Load(ctx, id)
+	switch {
+	case err != nil || state.Absent():
+		return "", cmp.Or(err, notFound(id))
+	case state.Kind == schemas.KindGo:
+		return "", thread.Refuse("thread %s runs a Go workflow, which has no file", id)
+	}
+	return c.store.Fetch(ctx, id, state.Start.Source.Text)
+}

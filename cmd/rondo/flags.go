@@ -2,12 +2,9 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +16,6 @@ import (
 	"github.com/rondo/rondo/internal/roles"
 	"github.com/rondo/rondo/internal/runner"
 	"github.com/rondo/rondo/internal/text"
-	"github.com/rondo/rondo/internal/textfile"
 	"github.com/rondo/rondo/roleworkers/agent"
 	"github.com/rondo/rondo/schemas"
 )
@@ -173,70 +169,4 @@ func withFlag(cmd *cobra.Command, into **client.Workflow, usage string) {
 		*into = &w
 		return asInput(err)
 	}
-}
-
-// startFlags are what run and start share.
-type startFlags struct {
-	client.StartOptions
-	args   string
-	inputs []string
-}
-
-func (s *startFlags) add(cmd *cobra.Command) {
-	limitFlags(cmd, &s.Limits)
-	dialectFlag(cmd, &s.Dialect)
-	workspaceFlag(cmd, &s.Workspace, startWorkspaceUsage)
-	cmd.Flags().StringVar(&s.Key, "key", "", "give one thread however often the workflow is started with this `text`")
-	cmd.Flags().StringVar(&s.args, "args", "", "a workflow's inputs or a script's args, as `JSON` or @FILE")
-	cmd.Flags().StringArrayVar(&s.inputs, "input", nil, "one input of a workflow file, as `NAME=VALUE`; may be repeated")
-}
-
-// read completes the options, and returns the prompt that follows FILE in args.
-func (s *startFlags) read(cmd *cobra.Command, w client.Workflow, args []string) (prompt string, err error) {
-	if cmd.Flags().Changed("key") && s.Key == "" {
-		return "", badInput("--key is empty; leave it out, or give the text that identifies this job")
-	}
-	if cmd.Flags().Changed("args") {
-		if s.Args, err = readJSON("--args", s.args); err != nil {
-			return "", err
-		}
-	}
-	if s.Args, err = withInputs(w, s.Args, s.inputs); err != nil {
-		return "", err
-	}
-	noteWarnings(w)
-	s.Cwd, _ = os.Getwd() // A folder that is gone is no checkout.
-	if len(args) < 2 {
-		return "", nil
-	}
-	return readText("the prompt", args[1])
-}
-
-// readText returns arg, or standard input if that is "-".
-func readText(what, arg string) (string, error) {
-	if arg != "-" {
-		return arg, nil
-	}
-	data, err := io.ReadAll(io.LimitReader(os.Stdin, schemas.MaxContent+1))
-	if err == nil {
-		err = schemas.CheckSize(what, len(data))
-	}
-	return string(data), asInput(err)
-}
-
-// readJSON returns the JSON in arg, or in the file that it names as @FILE.
-func readJSON(flag, arg string) (json.RawMessage, error) {
-	if path, ok := strings.CutPrefix(arg, "@"); ok {
-		var err error
-		if arg, err = textfile.Read(path, schemas.MaxContent); err != nil {
-			return nil, badInput("%s: %v", flag, err)
-		}
-		flag = path
-	}
-	err := schemas.CheckJSON(flag, []byte(arg))
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		line := 1 + strings.Count(strings.TrimRight(arg[:syntax.Offset], "\n"), "\n")
-		return nil, badInput(`%s:%d: this is not JSON: %v; it takes one strict JSON value, such as '{"topic": "cats"}'`, flag, line, syntax)
-	}
-	return json.RawMessage(strings.TrimSpace(arg)), asInput(err)
 }

@@ -192,3 +192,15 @@ func (s *server) setLimit(r *request, body limitBody) ([]client.Pool, error) {
 	s.log.Info("a pool's limit was set", "pool", r.PathValue("name"), "limit", *body.Limit, "by", callerOf(r.Request).Name)
 	return s.client.Pools(r.Context())
 }
+
+// byName returns the registered workflow that a start names, or else the Go workflow.
+func (s *server) byName(r *request, name string, limits client.Limits) (client.Workflow, client.Limits, error) {
+	w, limits, err := s.client.Registered(r.Context(), name, limits)
+	switch {
+	case !errors.Is(err, client.ErrNotRegistered):
+		return w, limits, err
+	case client.KindOf(name) != schemas.KindGo:
+		return w, limits, badInput(`"workflow" names a registered or a Go workflow, and the server reads no file; send the text of %.200q as "file" or "script"`, name)
+	}
+	return client.Named(name), limits, nil
+}

@@ -194,3 +194,11 @@ func (s *server) effects(r *request) ([]client.Effect, error) {
 	}
 	return s.client.Effects(r.Context(), r.id, client.ForkOptions{At: at}, "")
 }
+
+func (s *server) workflow(r *request) (client.Registration, error) {
+	registration, err := s.client.Workflow(r.Context(), r.PathValue("name"))
+	if errors.Is(err, client.ErrNotRegistered) {
+		return registration, problem(http.StatusNotFound, "%v", err)
+	}
+	return registration, err
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/client"
@@ -170,4 +171,36 @@ func (m *Machine) serveChild(host *Host, s *Setup, w client.Workflow) (err error
 	}
 	s.Agent = cmp.Or(s.Agent, own.Agent)
 	return err
+}
+
+// Routes has this process play the roles of w for a backtest, until stop is called. Threads
+// with no workspace run in the current folder, so their agents may only read.
+func (m *Machine) Routes(ctx context.Context, w client.Workflow) (routes func(workspace bool) (schemas.Route, error), stop func()) {
+	var mu sync.Mutex
+	runs := map[bool]*Run{}
+	routes = func(workspace bool) (schemas.Route, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if runs[workspace] == nil {
+			run, s := new(Run), m.Given
+			if !workspace {
+				s.Access = "read"
+			}
+			if err := s.moveHere(w); err != nil {
+				return schemas.Route{}, err
+			}
+			if err := m.open(ctx, run, s, w, fileConcurrency); err != nil {
+				return schemas.Route{}, err
+			}
+			runs[workspace] = run
+		}
+		return runs[workspace].route(), nil
+	}
+	return routes, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, run := range runs {
+			run.Close()
+		}
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/rondo/rondo/roleworkers/internal/fault"
 	"github.com/rondo/rondo/roleworkers/internal/reply"
 	"github.com/rondo/rondo/roleworkers/internal/secret"
+	"github.com/rondo/rondo/roleworkers/program/internal/tree"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/workflow"
 )
@@ -97,4 +98,26 @@ func handler(argv []string, play func(context.Context, *roleworkers.Request, Com
 			return play(workflow.WithStep(ctx, req.Step), req, cmd, live)
 		})
 	})
+}
+
+// InRole reports whether this process descends from a role's program, even through
+// one that cleared the environment. It is always false on Windows.
+func InRole() bool { return tree.Inside() }
+
+// Setup returns a command as the setup of a workspace, for roleworkers.Worker.Setup.
+func Setup(argv []string) roleworkers.Setup {
+	return roleworkers.Setup{Argv: argv, Run: func(ctx context.Context, dir string, output io.Writer) error {
+		req := &roleworkers.Request{Step: workflow.Step{Output: output}, Live: output}
+		_, err := reply.WithoutSecrets(secret.Known(), req, func(live *secret.Writer) (roleworkers.Response, error) {
+			tail := text.Tail{Limit: 2 << 10}
+			both := io.MultiWriter(&tail, live)
+			exit, err := Command{Argv: argv, Dir: dir, Stdout: both, Stderr: both}.Run(ctx)
+			if err == nil {
+				exit.Stderr = live.Keys.Hide(tail.String())
+				err = exit.Err(argv[0])
+			}
+			return roleworkers.Response{}, err
+		})
+		return err
+	}}
 }
