@@ -204,3 +204,12 @@ func (s *server) byName(r *request, name string, limits client.Limits) (client.W
 	}
 	return client.Named(name), limits, nil
 }
+
+type tellBody struct {
+	Text string `json:"text"`
+	Key  string `json:"key"`
+}
+
+func (s *server) tell(r *request, body tellBody) (*outcome, error) {
+	return &outcome{ID: r.id}, s.client.TellOnce(r.Context(), r.id, body.Text, body.Key)
+}

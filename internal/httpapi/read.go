@@ -202,3 +202,7 @@ func (s *server) workflow(r *request) (client.Registration, error) {
 	}
 	return registration, err
 }
+
+func (s *server) transcript(r *request) (*client.Transcript, error) {
+	return s.client.Transcript(r.Context(), r.id, r.n, r.URL.Query().Get("from"))
+}

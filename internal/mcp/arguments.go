@@ -89,3 +89,9 @@ func (in arguments) key() string {
 	encoded, _ := json.Marshal(in) // It was decoded from JSON.
 	return gjson.GetBytes(encoded, `@pretty:{"sortKeys":true}`).Raw
 }
+
+// withID returns the schema of a tool that takes a thread's ID, and these properties.
+func withID(properties string) json.RawMessage {
+	return json.RawMessage(`{"type": "object", "required": ["id"], "additionalProperties": false, "properties": {
+		"id": {"type": "string", "description": "The thread's ID."}, ` + properties + `}}`)
+}

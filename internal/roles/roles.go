@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/decide"
@@ -82,4 +83,12 @@ func handler(s *runner.Setup, f *file.File, role file.Role) (h roleworkers.Handl
 		return nil, nil
 	}
 	return placed(f, role.Name, h), err
+}
+
+// pools returns what a role counts against: one pool for each of its agents.
+func pools(role file.Role) []string {
+	if role.Pool == "" {
+		return agent.Pools(role.Agents())
+	}
+	return slices.Repeat([]string{role.Pool}, max(len(role.Agents()), 1))
 }

@@ -126,3 +126,14 @@ func Until(at int64) string {
 	}
 	return fmt.Sprintf("%s (in %s)", time.UnixMilli(at).Format(layout), duration(max(at-now(), 0)))
 }
+
+// Tokens prints named tokens as a table.
+func Tokens(w io.Writer, tokens []client.Token) {
+	var p page
+	rows := [][]string{{"NAME", "CAN", "CREATED", "BY"}}
+	for _, t := range tokens {
+		rows = append(rows, []string{line(t.Name), line(string(t.Can)), date(t.CreatedAt), line(t.By)})
+	}
+	p.table(rows, "no tokens; make one with: rondo token add NAME --can read")
+	p.print(w)
+}

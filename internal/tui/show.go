@@ -212,3 +212,16 @@ func (p *page) attempt(number int, how string, a *schemas.Attempt) {
 	p.field("  ", "output", a.Output)
 	p.field("  ", "refused", join("\n", a.RefusedContent.Text, when(a.RefusedMeta.Text != "", "meta "+a.RefusedMeta.Text)))
 }
+
+// acts adds who did what to a thread, if more was done than to start it.
+func (p *page) acts(t *client.Thread) {
+	if len(t.Acts) < 2 {
+		return
+	}
+	p.add("", bold("Acts"))
+	for _, a := range t.Acts {
+		p.add("  " + faint(date(a.At)) + "  " + line(a.Act+when(a.Step > 0, fmt.Sprintf(" step %d", a.Step))+" by "+a.By))
+	}
+}
+
+func by(name string) string { return when(name != "", "by "+line(name)) }
