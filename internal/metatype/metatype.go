@@ -1,5 +1,6 @@
 // Package metatype reduces the JSON Schema of a role's meta to what a type
 // system can say. Conditions are checked against that, and typegen prints it.
+// It also lists the JSON keys of a Go struct, for those who make a schema of one.
 package metatype
 
 import (
