@@ -35,8 +35,8 @@ type TranscriptEntry struct {
 	schemas.Entry
 }
 
-// A place is one among a step's transcripts. What a worker has not stored yet becomes the
-// beginning of its next part, so a place stays true when that happens.
+// A place is one among a step's transcripts. What a worker has not stored yet goes into its next
+// part, or into later ones if it came while that was being stored. So entry may count on past its part.
 type place struct{ run, part, entry int }
 
 // Transcript returns a page of a step's transcript: the first, or the one that from, the
@@ -96,15 +96,16 @@ func (c *Client) transcriptPage(ctx context.Context, h *history, step int, from 
 	for ; at.run < len(dispatches); at = (place{run: at.run + 1}) {
 		dispatch := dispatches[at.run]
 		parts, err := c.transcriptParts(ctx, h, st, dispatch)
-		for ; err == nil && at.part < len(parts) && !page.More; at.part, at.entry = at.part+1, 0 {
+		for ; err == nil && at.part < len(parts) && !page.More; at.part++ {
 			var entries []schemas.Entry
 			if entries, err = c.store.Transcript(ctx, h.state.ID, parts[at.part]); errors.Is(err, store.ErrContent) {
 				entries, err = []schemas.Entry{{Type: schemas.EntryNotice, Time: st.OpenedAt, Text: "A part of the transcript is missing or damaged here."}}, nil
+				at.entry = 0
 			}
 			if add(at.run+1, entries); !parts[at.part].Stored() {
 				break
 			}
-			page.More = size >= transcriptPage
+			at.entry, page.More = at.entry-len(entries), size >= transcriptPage
 		}
 		if err != nil {
 			return nil, err
