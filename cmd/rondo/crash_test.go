@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
@@ -33,6 +34,10 @@ func (s *sandbox) holdAtB() (run *process, id string) {
 }
 
 func TestHoweverARunStopsItResumes(t *testing.T) {
+	// Under nohup rondo would inherit that SIGHUP is ignored, unless this process handles it.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	t.Cleanup(func() { signal.Stop(hangups) })
 	for _, c := range []struct {
 		signal syscall.Signal
 		code   int

@@ -17,11 +17,12 @@ import (
 
 	"github.com/rondo/rondo/client"
 	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/internal/testkit/testrole"
 )
 
-// TestMain puts the test binary on PATH as rondo, and as role (see role_test.go).
+// TestMain puts the test binary on PATH as rondo, and as role (see testrole).
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"rondo": main, "role": roleMain})
+	testscript.Main(m, map[string]func(){"rondo": main, "role": testrole.Main})
 }
 
 // noExitSleep keeps a binary built with -race from sleeping a second as it exits.
@@ -44,6 +45,7 @@ func newSandbox(t *testing.T) *sandbox {
 	}
 	return &sandbox{T: t, dir: dir, env: []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "RONDO_DATA=" + filepath.Join(dir, "data"), "GORACE=" + noExitSleep,
+		"GOGC=400", // A short command then collects no garbage.
 	}}
 }
 
@@ -91,7 +93,7 @@ func (s *sandbox) script(body string) string {
 	return s.write("s.js", "export const meta = { name: 'test', description: 'A test' }\n"+body)
 }
 
-// testAgent answers a script's calls; see role_test.go.
+// testAgent answers a script's calls; see testrole.
 const testAgent = "exec:role agent"
 
 // command returns rondo with these arguments, not yet started.
@@ -251,7 +253,7 @@ func (s *sandbox) until(what string, condition func() bool) {
 }
 
 // calls returns what the role program has been asked in this folder.
-func (s *sandbox) calls() (calls []call) {
+func (s *sandbox) calls() (calls []testrole.Call) {
 	s.Helper()
 	data, err := os.ReadFile(s.path("calls.jsonl"))
 	if errors.Is(err, os.ErrNotExist) {
@@ -259,7 +261,7 @@ func (s *sandbox) calls() (calls []call) {
 	}
 	s.must(err)
 	for line := range bytes.Lines(data) {
-		var c call
+		var c testrole.Call
 		if json.Unmarshal(line, &c) == nil { // The last may be half written.
 			calls = append(calls, c)
 		}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
@@ -199,10 +198,8 @@ func (b *tab) eval(expression string) string {
 // until waits for a JavaScript expression to have a value.
 func (b *tab) until(expression string, want any) {
 	b.t.Helper()
-	for deadline := time.Now().Add(testenv.Patience); b.eval(expression) != fmt.Sprint(want); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			b.t.Fatalf("%s is %.300s, want %v; the page says:\n%.1500q", expression, b.eval(expression), want, b.eval("document.body.innerText"))
-		}
+	if !testenv.Comes(func() bool { return b.eval(expression) == fmt.Sprint(want) }) {
+		b.t.Fatalf("%s is %.300s, want %v; the page says:\n%.1500q", expression, b.eval(expression), want, b.eval("document.body.innerText"))
 	}
 }
 

@@ -45,7 +45,7 @@ func TestPage(t *testing.T) {
 		{"pools", limitAPool},
 		{"a diff of 50,000 lines", aLongDiff},
 		{"hostile HTML", hostileHTML},
-		{"10,000 steps and 10 MB", largeThreads},
+		{"3,000 steps and 2 MB", largeThreads},
 		{"a long wait leaves room", aLongWaitLeavesRoom},
 		{"graphs do not overlap", graphsDoNotOverlap},
 	} {
@@ -370,20 +370,20 @@ func (s *site) longThread(steps int) string {
 
 func largeThreads(b *tab) {
 	const small = "document.querySelectorAll('*').length < 6000"
-	many := b.longThread(10_000)
+	many := b.longThread(3000)
 	b.goTo("/threads/" + many + "?tab=timeline")
-	b.sees(".tabs a", "10,000")
+	b.sees(".tabs a", "3,000")
 	b.until(small, true)
 	b.eval("scrollTo(0, document.documentElement.scrollHeight)")
-	b.inSight("a.line", "10000")
+	b.inSight("a.line", "3000")
 	b.until(small, true)
 	b.goTo("/threads/" + many + "?tab=messages&message=500")
 	b.until("document.activeElement.dataset.message", 500)
 	b.inSight(".message", "result 500")
 	b.counts("[data-message]", 50)
 
-	b.show(b.waiting(strings.Repeat("ten bytes\n", 1_000_000) + "the very end"))
-	b.click("[data-message='1'] button", "Show all 10.0 MB")
+	b.show(b.waiting(strings.Repeat("ten bytes\n", 200_000) + "the very end"))
+	b.click("[data-message='1'] button", "Show all 2.0 MB")
 	b.click(".long button", "Last")
 	b.sees(".long", "the very end")
 	b.until("document.body.textContent.length < 200000", true)

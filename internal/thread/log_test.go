@@ -16,6 +16,8 @@ const threadID = "T"
 type modelLog struct {
 	t       testing.TB
 	records [][]byte
+	// decoded has the records that catchUp has read. Decoding them each time would be most of a simulation.
+	decoded []*schemas.Record
 }
 
 // commit appends by compare-and-set, and stamps the Tx's state if that won.
@@ -41,8 +43,11 @@ func (l *modelLog) record(seq uint64) *schemas.Record {
 
 // catchUp applies the records up to seq that s has not seen.
 func (l *modelLog) catchUp(s *thread.State, seq uint64) *thread.State {
+	for uint64(len(l.decoded)) < seq {
+		l.decoded = append(l.decoded, l.record(uint64(len(l.decoded))+1))
+	}
 	for s.Seq < seq {
-		if err := s.Apply(l.record(s.Seq + 1)); err != nil {
+		if err := s.Apply(l.decoded[s.Seq]); err != nil {
 			l.t.Fatal(err)
 		}
 	}

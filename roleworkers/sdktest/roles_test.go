@@ -174,7 +174,7 @@ func TestValuesCrossAllThreeLanguages(t *testing.T) {
 		"text":  {Content: "\uFEFF👩‍💻 é\x00\r\n" + strings.Repeat("🎻", 100), Meta: json.RawMessage(`{"z":"🎻","__proto__":{"a":null}}`)},
 		"lone":  {Meta: json.RawMessage(`{"half":"\ud83d"}`)},
 		"wide":  {Meta: json.RawMessage(`{"n":[9007199254740993,-123456789012345678901234567890,0.1]}`)},
-		"large": {Content: strings.Repeat("€🎻x", 10<<20/8), Meta: json.RawMessage(`{"s":"` + strings.Repeat(`é\n`, 200_000) + `"}`)},
+		"large": {Content: strings.Repeat("€🎻x", 3*schemas.ChunkSize/8), Meta: json.RawMessage(`{"s":"` + strings.Repeat(`é\n`, 200_000) + `"}`)},
 	}
 	w := roleworkers.New(s.bus, roleworkers.Options{})
 	w.Role("sdk", "go", roleworkers.HandlerFunc(func(_ context.Context, req *roleworkers.Request) (roleworkers.Response, error) {

@@ -58,7 +58,10 @@ func Isolate(t *testing.T, agent string, env ...string) bool {
 	}
 	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	cmd := exec.CommandContext(t.Context(), unshare, append(args, self, "-test.v", "-test.timeout=8m", "-test.run="+only)...)
-	cmd.Env = append([]string{insideVar + "=1", "HOME=" + t.TempDir(), "PATH=" + agents + ":" + node + ":/usr/bin:/bin"}, env...)
+	cmd.Env = append([]string{
+		insideVar + "=1", "HOME=" + t.TempDir(), "PATH=" + agents + ":" + node + ":/usr/bin:/bin", "GORACE=atexit_sleep_ms=0",
+		"NODE_COMPILE_CACHE=" + filepath.Join(Tools(t), "agents", "compiled"), // Gemini would compile itself at each start.
+	}, env...)
 	out, err := cmd.CombinedOutput()
 	if err != nil || !bytes.Contains(out, []byte("--- PASS: "+t.Name()+" ")) {
 		t.Fatalf("in the namespace: %v\n%s", err, out)

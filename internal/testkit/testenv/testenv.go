@@ -35,9 +35,20 @@ func Missing(t testing.TB, what string) {
 // Until waits for a condition, and fails the test if it does not come.
 func Until(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
+	if !Comes(condition) {
+		t.Fatalf("gave up waiting for %s", what)
 	}
+}
+
+// Comes reports whether a condition comes within Patience. It looks less often as the wait
+// goes on, or the tests that wait for a timer would keep the processor busy.
+func Comes(condition func() bool) bool {
+	for began := time.Now(); !condition(); {
+		waited := time.Since(began)
+		if waited > Patience {
+			return false
+		}
+		time.Sleep(min(10*time.Millisecond+waited/16, 500*time.Millisecond))
+	}
+	return true
 }

@@ -1,26 +1,5 @@
-package main
-
-import (
-	"encoding/json"
-	"fmt"
-	"log"
-	"os"
-	"strconv"
-	"strings"
-	"time"
-
-	"github.com/rondo/rondo/roleworkers"
-)
-
-// A call is one line of calls.jsonl, to which the role program adds each request.
-type call struct {
-	Thread, Role, Prompt, LastError string
-	Step, Attempt, Round, Messages  int
-	PID                             int
-}
-
-// roleMain is a role for the tests. Its arguments are words that it acts on in
-// order; as "role agent" it takes them from the prompt.
+// Package testrole makes a test binary a role when it is run under the name "role". Its arguments
+// are words that it acts on in order; as "role agent" it takes them from the prompt.
 //
 //	hold=FILE     say "holding" on standard error, and wait while FILE exists
 //	fail=FILE     exit 1 if FILE exists; plain "fail" always does
@@ -34,9 +13,42 @@ type call struct {
 // As "role prompt" it only prints the prompt.
 //
 // Any other word does nothing. The answer is otherwise "ROLE ROUND", or "re: PROMPT".
-func roleMain() {
+package testrole
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// With so few imports, this runs before the start-up of rondo's packages, which is most of what a role would cost.
+func init() {
+	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == "role" {
+		Main()
+		os.Exit(0)
+	}
+}
+
+// A Call is one line of calls.jsonl, to which the role adds each request.
+type Call struct {
+	Thread, Role, Prompt, LastError string
+	Step, Attempt, Round, Messages  int
+	PID                             int
+}
+
+// Main plays the role.
+func Main() {
 	log.SetFlags(0)
-	var req roleworkers.Request
+	var req struct {
+		Thread, Role, Prompt, LastError string
+		Step, Attempt, Round            int
+		Messages                        []struct{ Content string }
+	}
 	if err := json.NewDecoder(os.Stdin).Decode(&req); err != nil {
 		log.Fatal(err)
 	}
@@ -44,7 +56,7 @@ func roleMain() {
 		fmt.Print(req.Prompt)
 		return
 	}
-	line, _ := json.Marshal(call{req.Thread, req.Role, req.Prompt, req.LastError, req.Number, req.Attempt, req.Round, len(req.Messages), os.Getpid()})
+	line, _ := json.Marshal(Call{req.Thread, req.Role, req.Prompt, req.LastError, req.Step, req.Attempt, req.Round, len(req.Messages), os.Getpid()})
 	ledger, err := os.OpenFile("calls.jsonl", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
 	if err == nil {
 		_, err = ledger.Write(append(line, '\n'))
