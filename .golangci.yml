@@ -3,10 +3,14 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, revive, unconvert, usetesting]
+  enable: [bodyclose, copyloopvar, errorlint, govet, misspell, nolintlint, revive, unconvert, usetesting]
   settings:
     misspell:
       ignore-rules: [aproved, reveiwer]
+    staticcheck:
+      # The first line is the default. The checks on the second build SSA for every dependency, which takes minutes.
+      checks: [all, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022,
+        -S1011, -SA4017, -SA4018, -SA4023, -SA5012]
   exclusions:
     presets: [std-error-handling]
     rules:
