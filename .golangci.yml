@@ -5,6 +5,8 @@ linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, govet, misspell, nolintlint, revive, unconvert, usetesting]
   settings:
+    govet:
+      disable: [inline] # It indexes every dependency, and go vet does not have it.
     misspell:
       ignore-rules: [aproved, reveiwer]
     staticcheck:
