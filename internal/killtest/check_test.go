@@ -4,7 +4,9 @@ package killtest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,11 +20,14 @@ import (
 // the state machine nor the moderator.
 type evidence struct {
 	threads []followed
-	listed  []string // as completed, by the index
+	listed  map[string]schemas.Usage // as completed, by the index
 	runs    []run
 	edits   map[string]edit
+	reports map[string]time.Time
 	faults  []fault
 	text    func(thread string, blob schemas.Blob) (string, error)
+	at      time.Time // when it was gathered
+	dir     string
 }
 
 // A run is one line of the ledger: a role was called.
@@ -40,8 +45,10 @@ type stepID struct {
 
 type verdict struct {
 	wrong                   []string
-	results, large          int
+	threads, children, runs int
+	results, large, pooled  int
 	changes, merges         int
+	costs, lateCosts        int
 	deaths, resumes         int
 	afterKill, afterSilence int // runs that were repeated
 }
@@ -50,22 +57,38 @@ func (v *verdict) fail(format string, args ...any) {
 	v.wrong = append(v.wrong, fmt.Sprintf(format, args...))
 }
 
+func (v verdict) counts() map[string]int {
+	return map[string]int{
+		"threads": v.threads, "threads: children": v.children, "threads: resumed after five deaths": v.resumes,
+		"results": v.results, "results: large": v.large, "results: in a pool": v.pooled, "results: with files": v.changes, "results: held for a merge": v.merges,
+		"costs": v.costs, "costs: of runs that gave no result": v.lateCosts, "deaths recorded": v.deaths,
+		"runs": v.runs, "runs: repeated after a worker's death": v.afterKill, "runs: repeated after a worker's silence": v.afterSilence,
+		"broken promises": len(v.wrong),
+	}
+}
+
 func (e *evidence) judge(t *testing.T) verdict {
 	t.Helper()
 	v := e.check()
-	t.Logf("%d threads, %d results (%d large, %d with files, %d held for a merge), %d runs of roles; repeated after a kill of the worker: %d, after a freeze: %d; %d deaths recorded, %d resumes",
-		len(e.threads), v.results, v.large, v.changes, v.merges, len(e.runs), v.afterKill, v.afterSilence, v.deaths, v.resumes)
-	for _, wrong := range v.wrong[:min(len(v.wrong), 30)] {
+	for _, wrong := range v.wrong[:min(len(v.wrong), 60)] {
 		t.Error(wrong)
 	}
 	if v.results == 0 {
 		t.Error("no result was recorded, so nothing was checked")
 	}
+	if t.Failed() {
+		for _, f := range e.threads {
+			for _, rec := range f.final {
+				line, err := json.Marshal(rec)
+				must(t, errors.Join(err, appendTo(filepath.Join(e.dir, "records"), f.id, rec.Seq, string(line))))
+			}
+		}
+	}
 	return v
 }
 
-func (e *evidence) check() (v verdict) {
-	runs := map[stepID][]run{}
+func (e *evidence) check() verdict {
+	v, runs := verdict{threads: len(e.threads), runs: len(e.runs)}, map[stepID][]run{}
 	for _, r := range e.runs {
 		runs[stepID{r.thread, r.step}] = append(runs[stepID{r.thread, r.step}], r)
 	}
@@ -78,19 +101,9 @@ func (e *evidence) check() (v verdict) {
 	if len(e.listed) > len(e.threads) {
 		v.fail("%d threads are listed, but only %d were started", len(e.listed), len(e.threads))
 	}
-	for id, list := range runs {
-		for i, r := range list[:len(list)-1] {
-			switch killed, silent := e.excuses(r, list[i+1]); {
-			case killed:
-				v.afterKill++
-			case silent:
-				v.afterSilence++
-			default:
-				v.fail("thread %s: step %d ran twice, at %s on %s and at %s on %s, although its worker was sound; its events: %s", id.thread, id.step,
-					r.began.Format(time.StampMilli), r.life, list[i+1].began.Format(time.StampMilli), list[i+1].life, e.eventsOf(id))
-			}
-		}
-	}
+	silences := e.silences()
+	e.checkReruns(&v, runs, silences)
+	e.checkCosts(&v, silences)
 	return v
 }
 
@@ -107,28 +120,6 @@ func (e *evidence) eventsOf(id stepID) string {
 		}
 	}
 	return strings.Join(all, ", ")
-}
-
-// excuses looks for a reason why a step ran again. A fault of the bus is none, however
-// long it lasts. But time in which the bus could take no keep-alive counts towards
-// the silence of a worker that was also frozen.
-func (e *evidence) excuses(r, again run) (killed, silent bool) {
-	var frozen, cutOff time.Duration
-	for _, f := range e.faults {
-		switch {
-		case f.from.After(again.began):
-		case f.life == again.life && again.life != r.life && !f.killed && f.from.Before(r.began) && f.to.After(r.began) && again.began.Sub(f.to) < time.Second:
-			frozen += f.to.Sub(f.from) // It was the first to take the step, and froze just as it began.
-		case f.life == r.life && f.killed: // Even before the run began, since a program outlives its worker by a moment.
-			killed = true
-		case f.to.Before(r.began.Add(-schemas.KeepAlive)):
-		case f.life == r.life:
-			frozen += f.to.Sub(f.from)
-		case f.life == theBus:
-			cutOff += f.to.Sub(f.from)
-		}
-	}
-	return killed, frozen > 0 && frozen+cutOff > schemas.AckWait-schemas.KeepAlive
 }
 
 func (e *evidence) checkThread(v *verdict, f followed, runs map[stepID][]run) {
@@ -210,13 +201,18 @@ func (e *evidence) checkThread(v *verdict, f followed, runs map[stepID][]run) {
 	case stop == nil || stop.Status != schemas.Completed:
 		last := f.final[len(f.final)-1]
 		fail("it did not end; its last event is %+v, at %s", last.Events[len(last.Events)-1], time.UnixMilli(last.Time).Format(time.StampMilli))
-	case !slices.Contains(e.listed, f.id):
+	case !e.isListed(f.id):
 		fail("it is not listed as completed")
 	case script && (len(finished)+gaveUp != lanes*len(legs) || !lanesFit(text(stop.Result), legs, chain[1:], gaveUp)):
 		fail("the script's result does not fit its steps")
 	case !script && len(finished) != len(legs):
 		fail("it has %d results, not %d", len(finished), len(legs))
 	}
+}
+
+func (e *evidence) isListed(id string) bool {
+	_, listed := e.listed[id]
+	return listed
 }
 
 func sameRecord(a, b schemas.Record) bool { return reflect.DeepEqual(a, b) }

@@ -39,10 +39,11 @@ func TestCheckerCanFail(t *testing.T) {
 	l.followWith(l.script(), "0:100 0:100", l.withFiles())
 	l.finish().judge(t)
 
-	// repeat has the first step run again a minute later, after a fault at 10 s.
+	// repeat has the first step run again a minute later, after a fault at 10 s. Nobody has seen its result by then.
 	repeat := func(life string, killed bool, d time.Duration) func(*evidence, *followed) {
-		return func(e *evidence, _ *followed) {
+		return func(e *evidence, f *followed) {
 			again := e.runs[0]
+			f.seen, again.name = nil, "1"
 			from := again.began.Add(10 * time.Second)
 			again.life, again.began = "another", again.began.Add(time.Minute)
 			e.runs, e.faults = append(e.runs, again), []fault{{life: life, killed: killed, from: from, to: from.Add(d)}}
@@ -55,8 +56,8 @@ func TestCheckerCanFail(t *testing.T) {
 		"thread lost":         {func(_ *evidence, f *followed) { f.final = nil }, "it is lost"},
 		"tail lost":           {func(_ *evidence, f *followed) { f.final = f.final[:2] }, "lost or changed"},
 		"stuck":               {func(_ *evidence, f *followed) { f.final, f.seen = f.final[:2], nil }, "did not end"},
-		"not listed":          {func(e *evidence, _ *followed) { e.listed = e.listed[1:] }, "not listed"},
-		"two threads":         {func(e *evidence, _ *followed) { e.listed = append(e.listed, "another") }, "only 3 were started"},
+		"not listed":          {func(e *evidence, _ *followed) { delete(e.listed, e.threads[0].id) }, "not listed"},
+		"two threads":         {func(e *evidence, _ *followed) { e.listed["another"] = schemas.Usage{} }, "only 3 were started"},
 		"result twice":        {func(_ *evidence, f *followed) { f.final = append(f.final, f.final[len(f.final)-1]) }, "recorded twice"},
 		"result from nowhere": {func(e *evidence, _ *followed) { e.runs[0].name = "another" }, "no run of it gave"},
 		"chain changed":       {func(_ *evidence, f *followed) { f.event(schemas.StepFinished, 0).Message.Content.Text += "x" }, "chain is wrong at step 2"},
@@ -73,7 +74,23 @@ func TestCheckerCanFail(t *testing.T) {
 			must(t, json.Unmarshal([]byte(*result), &heads))
 			*result = strings.NewReplacer(heads[0][2], heads[1][2], heads[1][2], heads[0][2]).Replace(*result)
 		}, "does not fit its steps"},
-		"run twice after an outage":          {repeat(theBus, false, 40*time.Second), "ran twice"},
+		"cost lost": {func(_ *evidence, f *followed) { f.event(schemas.StepFinished, 0).Attempt.Usage = schemas.Usage{} }, "is not counted"},
+		"late cost lost": {func(e *evidence, f *followed) {
+			repeat("worker-1", false, 20*time.Second)(e, f)
+			e.reports["1"], e.at = e.at, e.at.Add(time.Minute)
+		}, "is not counted"},
+		"cost twice": {func(_ *evidence, f *followed) {
+			f.event(schemas.StepFinished, 1).Attempt.Usage = f.event(schemas.StepFinished, 0).Attempt.Usage
+		}, "is counted twice"},
+		"cost changed": {func(_ *evidence, f *followed) { f.event(schemas.StepFinished, 0).Attempt.Usage.CostUSD++ }, "that no run"},
+		"total wrong":  {func(e *evidence, f *followed) { e.listed[f.id] = schemas.Usage{} }, "its listed usage"},
+		"finished step run again": {func(e *evidence, f *followed) {
+			seen := f.seen
+			repeat("worker-1", true, 0)(e, f)
+			f.seen = seen
+		}, "after its result was recorded"},
+		"run twice after an outage":          {repeat("nats-1", false, 40*time.Second), "ran twice"},
+		"run twice after a long partition":   {repeat("worker", false, 20*time.Second), ""},
 		"run twice after a short freeze":     {repeat("worker-1", false, 4*time.Second), "ran twice"},
 		"run twice after another's death":    {repeat("worker-2", true, 0), "ran twice"},
 		"run twice after its worker's death": {repeat("worker-1", true, 0), ""},

@@ -22,6 +22,9 @@ import (
 	"github.com/rondo/rondo/store"
 )
 
+// triggeredName is the workflow that schedules and webhooks start, which is no part of a load.
+const triggeredName = "triggered"
+
 // A load is the threads whose start was acknowledged.
 type load struct {
 	site      *site
@@ -38,6 +41,7 @@ type load struct {
 type followed struct {
 	id, prompt  string
 	seen, final []schemas.Record
+	seenAt      []time.Time       // when each of those was first read
 	tree        map[string]string // its last files, if it asked for a workspace
 }
 
@@ -59,13 +63,16 @@ func (l *load) script() client.Workflow { return l.workflows[2] }
 // keepUp starts threads of each kind in turn until stop is closed: a few at once, and
 // then at a steady rate, whether or not earlier ones are held up.
 func (l *load) keepUp(seed uint64, stop <-chan struct{}) {
-	const atFirst, every = 9, 500 * time.Millisecond
-	atMost := min(atFirst+*faultsFlag/2, 60) // A short run must also end under the race detector, on two cores.
+	const atFirst, every = 8, 700 * time.Millisecond
+	atMost, pause := 100, every
+	if *faultsFlag < longRun { // A short run must also end under the race detector, on two cores.
+		atMost, pause = 12, 3*every
+	}
 	random, slots := rand.New(rand.NewPCG(seed, 0)), make(chan struct{}, atMost)
 	l.following.Go(func() {
 		for n := 0; ; n++ {
 			if n >= atFirst {
-				time.Sleep(every)
+				time.Sleep(pause)
 			}
 			select {
 			case <-stop:
@@ -97,7 +104,7 @@ func plan(random *rand.Rand, script bool) string {
 	}
 	for i := range legs {
 		ms := []int{0, 0, 0, 20, 20, 100, 100, 300, 300, 600, 1000, 1500, 2000, 6000}[random.IntN(14)]
-		size := []int{schemas.MaxInline + 1, 2*schemas.ChunkSize + 1, 100}[min(random.IntN(14), 2)]
+		size := []int{schemas.MaxInline + 1, 2*schemas.ChunkSize + 1, 100}[min(random.IntN(40), 2)]
 		legs[i] = fmt.Sprintf("%d:%d", ms, size)
 	}
 	return strings.Join(legs, " ") + "\n" + strings.Repeat("p", []int{schemas.MaxInline, 0}[min(random.IntN(10), 1)])
@@ -117,34 +124,50 @@ func (l *load) withFiles() client.StartOptions {
 }
 
 func (l *load) followWith(w client.Workflow, prompt string, opts client.StartOptions) {
-	t, c, ctx := l.site.t, l.site.client, l.site.t.Context()
-	f, key := &followed{prompt: prompt}, store.NewID()
-	ok := l.persist("start", func() (err error) {
-		opts.Key = key
-		f.id, err = c.Start(ctx, w, prompt, opts)
-		return err
-	})
+	f, ok := l.start(w, prompt, opts)
 	if !ok {
 		return
 	}
-	l.mu.Lock()
-	l.threads = append(l.threads, f)
-	l.mu.Unlock()
-	logs, state := store.New(l.site.bus), thread.New(f.id)
 	send := func() bool {
-		return l.persist("send to "+f.id, func() error { return c.Send(ctx, f.id, client.Event{Name: teamEvent, Content: key, Key: key}) })
+		return l.persist("send to "+f.id, func() error {
+			return l.site.client.Send(l.site.t.Context(), f.id, client.Event{Name: teamEvent, Content: f.id, Key: f.id})
+		})
 	}
-	if w.Name == team && len(legsOf(prompt))%2 == 0 { // The others get it once they wait.
-		ok = send()
+	if w.Name != team || len(legsOf(prompt))%2 == 1 || send() { // Some get their event before they wait for it.
+		l.watch(f, send)
 	}
-	for ok && state.Status != schemas.Completed && ctx.Err() == nil {
-		time.Sleep(time.Second)
+}
+
+func (l *load) start(w client.Workflow, prompt string, opts client.StartOptions) (f *followed, ok bool) {
+	f, opts.Key = &followed{prompt: prompt}, store.NewID()
+	ok = l.persist("start", func() (err error) {
+		f.id, err = l.site.client.Start(l.site.t.Context(), w, prompt, opts)
+		return err
+	})
+	if ok {
+		l.add(f)
+	}
+	return f, ok
+}
+
+func (l *load) add(f *followed) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.threads = append(l.threads, f)
+}
+
+// watch reads a thread's log until it ends, and calls send when it waits.
+func (l *load) watch(f *followed, send func() bool) {
+	t, c, ctx := l.site.t, l.site.client, l.site.t.Context()
+	logs, state := store.New(l.site.bus), thread.New(f.id)
+	for ok, pause := true, 250*time.Millisecond; ok && state.Status != schemas.Completed && ctx.Err() == nil; pause = min(2*pause, 2*time.Second) {
+		time.Sleep(pause)
 		ok = l.persist("read "+f.id, func() error {
 			return logs.Read(ctx, f.id, state.Seq, func(rec *schemas.Record) error {
 				l.mu.Lock()
 				defer l.mu.Unlock()
 				if len(rec.Events) > 0 { // Garbage has none.
-					f.seen = append(f.seen, *rec)
+					f.seen, f.seenAt = append(f.seen, *rec), append(f.seenAt, time.Now())
 				}
 				return state.Apply(rec)
 			})
@@ -172,6 +195,8 @@ func (l *load) persist(what string, op func() error) bool {
 			return true
 		case l.site.t.Context().Err() != nil:
 			return false
+		case errors.Is(err, bus.ErrFull):
+			time.Sleep(time.Second)
 		case !errors.Is(err, bus.ErrUnavailable):
 			l.site.t.Errorf("%s: %v", what, err)
 			return false
@@ -186,7 +211,7 @@ func (l *load) finish() *evidence {
 	go func() { l.following.Wait(); done() }()
 	<-ended.Done()
 
-	e := &evidence{runs: s.ledger(), edits: s.edits(), text: func(id string, blob schemas.Blob) (string, error) {
+	e := &evidence{runs: s.ledger(), edits: s.edits(), reports: s.reports(), at: time.Now(), dir: s.dir, text: func(id string, blob schemas.Blob) (string, error) {
 		return s.client.Content(t.Context(), id, blob)
 	}}
 	s.mu.Lock()
@@ -194,7 +219,7 @@ func (l *load) finish() *evidence {
 	s.mu.Unlock()
 	l.mu.Lock()
 	for _, f := range l.threads {
-		e.threads = append(e.threads, followed{id: f.id, prompt: f.prompt, seen: slices.Clone(f.seen)})
+		e.threads = append(e.threads, followed{id: f.id, prompt: f.prompt, seen: slices.Clone(f.seen), seenAt: slices.Clone(f.seenAt)})
 	}
 	l.mu.Unlock()
 	for i := 0; i < len(e.threads); i++ {
@@ -214,10 +239,32 @@ func (l *load) finish() *evidence {
 	}
 	listed, err := s.client.List(t.Context(), client.Filter{Status: schemas.Completed})
 	must(t, err)
+	e.listed = map[string]schemas.Usage{}
 	for _, sum := range listed {
-		e.listed = append(e.listed, sum.ID)
+		if sum.Workflow != triggeredName {
+			e.listed[sum.ID] = sum.Usage
+		}
 	}
 	return e
+}
+
+// booted is when uptime was 0.
+var booted = time.Now().Add(-uptime())
+
+func atUptime(ms int64) time.Time { return booted.Add(time.Duration(ms) * time.Millisecond) }
+
+// reports returns when each run told its worker what it cost.
+func (s *site) reports() map[string]time.Time {
+	all := map[string]time.Time{}
+	data, _ := os.ReadFile(s.path("reports"))
+	for line := range strings.Lines(string(data)) {
+		var name string
+		var ms int64
+		if _, err := fmt.Sscanln(line, &name, &ms); err == nil {
+			all[name] = atUptime(ms)
+		}
+	}
+	return all
 }
 
 // ledger returns the runs that the roles have noted.
@@ -227,7 +274,7 @@ func (s *site) ledger() (runs []run) {
 		var r run
 		var ms int64
 		if _, err := fmt.Sscanln(line, &r.thread, &r.step, &r.name, &r.life, &ms); err == nil {
-			r.began = time.UnixMilli(ms)
+			r.began = atUptime(ms)
 			runs = append(runs, r)
 		}
 	}

@@ -27,7 +27,10 @@ const untilReleased = "-1:100 0:100"
 // hold a step. All have room for more, so a signal that comes again is taken.
 func (s *site) holdSteps() (l *load, moderator *service) {
 	moderator = s.startModerator("moderator")
-	workers := append(s.startSDKWorkers(), s.startGoWorker("go-worker"), s.startCommandWorker("worker"))
+	workers := []*service{s.start("worker", s.commandWorker()...)}
+	for _, language := range append(s.installedSDKs(), "go") {
+		workers = append(workers, s.startWorkerIn(language))
+	}
 	testenv.Until(s.t, "the workers to answer the roll", func() bool {
 		services, err := s.client.Services(s.t.Context())
 		must(s.t, err)

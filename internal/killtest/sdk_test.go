@@ -39,15 +39,15 @@ func (s *site) startWorkerIn(language string) *service {
 	return s.start(language+"-worker", argv...)
 }
 
-// startSDKWorkers leaves out an SDK that is not installed, for which
+// installedSDKs leaves out an SDK that is not installed, for which
 // TestThawedWorkerRunsNoFinishedStep is skipped, or fails in CI.
-func (s *site) startSDKWorkers() (workers []*service) {
+func (s *site) installedSDKs() (installed []string) {
 	for _, sdk := range sdks {
 		if sdkCommand(s.t, sdk) != nil {
-			workers = append(workers, s.startWorkerIn(sdk))
+			installed = append(installed, sdk)
 		} else {
 			s.t.Logf("going on without the %s SDK, which is not installed", sdk)
 		}
 	}
-	return workers
+	return installed
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,31 +36,45 @@ type site struct {
 	faults []fault
 }
 
-// A fault is something that was done to one life of a service, or to the bus.
+// A fault is a death of one life of a service, or a time in which it was silent. Life may also
+// name the service itself, for all its lives.
 type fault struct {
 	life     string
 	killed   bool
 	from, to time.Time
 }
 
-const theBus = "the bus"
+func rondo(t *testing.T) string {
+	if *rondoFlag != "" {
+		return *rondoFlag
+	}
+	return testnats.Build(t, "github.com/rondo/rondo/cmd/rondo")
+}
 
 func newSite(t *testing.T) *site {
-	s := &site{t: t, dir: t.TempDir(), rondo: *rondoFlag}
-	if s.rondo == "" {
-		s.rondo = testnats.Build(t, "github.com/rondo/rondo/cmd/rondo")
-	}
+	s := &site{t: t, rondo: rondo(t)}
 	if *keepFlag != "" {
-		var err error
 		must(t, os.MkdirAll(*keepFlag, 0o700))
-		s.dir, err = os.MkdirTemp(*keepFlag, strings.ReplaceAll(t.Name(), "/", "-")+"-") //nolint:usetesting // It must outlast the test.
-		must(t, err)
 	}
+	var err error
+	s.dir, err = os.MkdirTemp(*keepFlag, strings.ReplaceAll(t.Name(), "/", "-")+"-") //nolint:usetesting // It may outlast the test.
+	must(t, err)
+	t.Cleanup(func() {
+		if t.Failed() || *keepFlag != "" {
+			t.Logf("the logs and ledgers are kept in %s", s.dir)
+		} else {
+			must(t, os.RemoveAll(s.dir))
+		}
+	})
 	must(t, os.CopyFS(s.dir, os.DirFS("testdata")))
 	self, err := os.Executable()
 	must(t, err)
 	must(t, os.Symlink(self, s.path("self")))
 	return s
+}
+
+func between(random *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(random.Int64N(int64(most-least)))
 }
 
 func must(t testing.TB, err error) {
@@ -119,11 +134,15 @@ func (s *site) note(f fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.faults = append(s.faults, f)
+	if s.bus != nil {
+		s.bus.Logger().Info("struck", "who", f.life, "killed", f.killed, "for", f.to.Sub(f.from), "from", f.from)
+	}
 }
 
 // A service is a process under a supervisor. Each start is a life with its own name.
 type service struct {
 	site *site
+	gate sync.Mutex // held while no life may begin
 
 	mu      sync.Mutex
 	life    string
@@ -142,6 +161,8 @@ func (s *site) start(name string, argv ...string) *service {
 		env = append(env, "RONDO_NATS="+s.url("moderator"))
 	}
 	begin := func() (err error) {
+		v.gate.Lock()
+		defer v.gate.Unlock()
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		lives++
@@ -186,7 +207,7 @@ func (s *site) start(name string, argv ...string) *service {
 func saysOutage(output string) bool {
 	lines := strings.Split(strings.TrimSpace(output), "\n")
 	last := lines[len(lines)-1]
-	return strings.Contains(last, "cannot connect to the bus") || strings.Contains(last, bus.ErrUnavailable.Error())
+	return strings.Contains(last, "cannot connect to the bus") || strings.Contains(last, bus.ErrUnavailable.Error()) || strings.Contains(last, bus.ErrFull.Error())
 }
 
 func (v *service) alive() bool {
@@ -196,6 +217,18 @@ func (v *service) alive() bool {
 	default:
 		return true
 	}
+}
+
+// keepDown begins no new life until it is undone.
+func (v *service) keepDown() (undo func()) {
+	v.gate.Lock()
+	return v.gate.Unlock
+}
+
+func (v *service) output() string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.process.Output()
 }
 
 // kill reports whether there was a process to kill.
@@ -237,6 +270,7 @@ func (v *service) freeze(d time.Duration) bool {
 
 func (s *site) startModerator(name string) *service { return s.start(name, s.rondo, "moderator") }
 func (s *site) startGoWorker(name string) *service  { return s.start(name, s.path("self"), "worker") }
-func (s *site) startCommandWorker(name string) *service {
-	return s.start(name, s.rondo, "worker", "relay.yaml", "--agent", "exec:./self role", "--workspace", "git")
+
+func (s *site) commandWorker() []string {
+	return []string{s.rondo, "worker", "relay.yaml", "--agent", "exec:./self role", "--workspace", "git"}
 }

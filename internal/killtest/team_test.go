@@ -14,6 +14,7 @@ const (
 	team         = "team"
 	teamChildren = 3
 	teamEvent    = "ci-done"
+	crewPool     = "crew" // of its own roles
 )
 
 // childrenOf returns the threads that a log says it has started.
@@ -62,11 +63,11 @@ func (e *evidence) checkTeam(v *verdict, f followed, runs map[stepID][]run, text
 			}
 		}
 	}
-	if stop == nil || stop.Status != schemas.Completed || !slices.Contains(e.listed, f.id) {
+	if stop == nil || stop.Status != schemas.Completed || !e.isListed(f.id) {
 		fail("it did not end, or is not listed as completed: %+v", stop)
 		return
 	}
-	if len(children) != teamChildren || sent != 1 || tidied != finishes {
+	if v.children += len(children); len(children) != teamChildren || sent != 1 || tidied != finishes {
 		fail("it has %d children and %d events, and ran its finally role %d times for %d ends", len(children), sent, tidied, finishes)
 	}
 	for step, result := range results {
@@ -79,6 +80,8 @@ func (e *evidence) checkTeam(v *verdict, f followed, runs map[stepID][]run, text
 		case call.Kind.Dispatched() && !slices.ContainsFunc(runs[stepID{f.id, step}], func(r run) bool { return r.name == name }):
 			fail("step %d has a result that no run of it gave", step)
 		}
-		v.results++
+		if v.results++; calls[step].Kind.Dispatched() {
+			v.pooled++
+		}
 	}
 }
