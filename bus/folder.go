@@ -217,7 +217,7 @@ func (f *folder) makeToken() (string, error) {
 		return token, err
 	}
 	token := rand.Text()
-	return token, writeFile(f.path(tokenFile), []byte(token+"\n"), false)
+	return token, writeFile(f.path(tokenFile), []byte(token+"\n"), true)
 }
 
 // EmbeddedURL returns the nats://TOKEN@HOST:PORT of the embedded bus that runs

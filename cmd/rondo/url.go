@@ -81,7 +81,7 @@ func pageToken(path string) (string, error) {
 		return token, nil
 	}
 	token := rand.Text()
-	return token, os.WriteFile(path, []byte(token+"\n"), 0o600)
+	return token, disk.Replace(path, token+"\n", true)
 }
 
 func pageURL(data string) (string, error) {

@@ -80,7 +80,7 @@ func TestCheckerCanFail(t *testing.T) {
 			e.reports["1"], e.at = e.at, e.at.Add(time.Minute)
 		}, "is not counted"},
 		"cost twice": {func(_ *evidence, f *followed) {
-			f.event(schemas.StepFinished, 1).Attempt.Usage = f.event(schemas.StepFinished, 0).Attempt.Usage
+			f.final[1].Events = append(f.final[1].Events, schemas.Event{Type: schemas.StepNoted, Step: 1, Attempt: f.event(schemas.StepFinished, 0).Attempt})
 		}, "is counted twice"},
 		"cost changed": {func(_ *evidence, f *followed) { f.event(schemas.StepFinished, 0).Attempt.Usage.CostUSD++ }, "that no run"},
 		"total wrong":  {func(e *evidence, f *followed) { e.listed[f.id] = schemas.Usage{} }, "its listed usage"},

@@ -1,6 +1,7 @@
 package killtest
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -83,6 +84,12 @@ func (d *disk) fill(length time.Duration) error {
 	return errors.Join(err, filler.Truncate(0), filler.Sync(), filler.Close(), os.Remove(filler.Name()))
 }
 
+// newBootID gives the processes that start from now on another ID of the machine's boot.
+func newBootID() error { return os.WriteFile(bootFile, []byte(rand.Text()), 0o600) }
+
+// bootFile stands in for the kernel's, within the lab.
+const bootFile = "/run/boot_id"
+
 // cutPower stops hosts for a time. They say nothing more on the network, and lose what they have not synced.
 func (l *lab) cutPower(length time.Duration, hosts ...*host) (err error) {
 	for _, h := range hosts {
@@ -100,5 +107,5 @@ func (l *lab) cutPower(length time.Duration, hosts ...*host) (err error) {
 		err = errors.Join(err, h.disk.loseUnsynced())
 	}
 	time.Sleep(length)
-	return err
+	return errors.Join(err, newBootID())
 }

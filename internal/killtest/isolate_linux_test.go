@@ -83,6 +83,8 @@ func (h *host) address() string { return fmt.Sprint("10.0.0.", h.number) }
 
 func newLab(t *testing.T) *lab {
 	must(t, syscall.Mount("tmpfs", "/run", "tmpfs", 0, "")) // For the namespaces' names and the disks.
+	must(t, newBootID())
+	must(t, syscall.Mount(bootFile, "/proc/sys/kernel/random/boot_id", "", syscall.MS_BIND, ""))
 	l := &lab{network: new(network)}
 	l.site = newSite(t)
 	must(t, l.network.attach(testHost))

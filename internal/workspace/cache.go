@@ -41,6 +41,10 @@ type Cache struct {
 	Folder string
 }
 
+// boot begins the name of all that a Cache uses again. Nothing there is synced, so what was written
+// before the machine last started may have lost any part in a power cut. It is left to be trimmed.
+var boot = schemas.Inline(bootID()).Hash()[:8]
+
 // CacheIn returns the Cache of a state folder.
 func CacheIn(state string) Cache { return Cache{Dir: filepath.Join(state, "workspaces")} }
 
@@ -87,7 +91,7 @@ func (c Cache) take(ctx context.Context, thread string, files Files, prefix stri
 		return nil, p, err
 	}
 	// A repository borrows from one folder, and its names count from one base.
-	home := filepath.Join(dir, "threads", thread, schemas.Inline(files.Base.Commit + folder).Hash()[:8])
+	home := filepath.Join(dir, "threads", thread, boot+schemas.Inline(files.Base.Commit + folder).Hash()[:8])
 	err = c.locked(func() error {
 		err := os.MkdirAll(home, 0o700)
 		for n, free := 1, false; !free && err == nil; n++ {

@@ -26,6 +26,16 @@ func TestSetupRunsOnceInEachCopy(t *testing.T) {
 	l.equal(l.step("x", "cat cache one two"), "run\n1\n2")
 }
 
+func TestNothingFromBeforeAPowerCutIsUsed(t *testing.T) {
+	l := newLab(t, "")
+	l.start("mine")
+	l.step("x", "echo 1 >one")
+	l.sh("x-state", "find . -type f -size +0 ! -name contents ! -name ready -exec sh -c 'rm -f $0; touch $0' {} ';'")
+	defer func(before string) { boot = before }(boot)
+	boot = "next"
+	l.equal(l.step("x", "cat old one"), "old\n1")
+}
+
 func TestStepsAtOnceHaveACopyEach(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, "")

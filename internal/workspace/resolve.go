@@ -106,7 +106,7 @@ func (r *repo) unpackHistory(ctx context.Context, files Files) error {
 	for _, part := range base.Pack {
 		key += part.Hash()
 	}
-	cached := filepath.Join(r.histories, schemas.Inline(key).Hash()[:32])
+	cached := filepath.Join(r.histories, boot+schemas.Inline(key).Hash()[:32])
 	if linkPacks(cached, r.path("objects", "pack")) == nil && has(ctx, r.Repo, base.Head) {
 		_ = os.Chtimes(cached, time.Now(), time.Now())
 		return nil

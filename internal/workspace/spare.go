@@ -25,7 +25,7 @@ const (
 // sparePrefix tells the spares of this worker's folder, which are likely of the same repository.
 func (c Cache) sparePrefix() string {
 	folder, _ := filepath.Abs(c.Folder) // Any spare gives the right files.
-	return schemas.Inline(folder).Hash()[:8] + "-"
+	return boot + schemas.Inline(folder).Hash()[:8] + "-"
 }
 
 // takeSpare moves one to dir, and reports whether there was any. Only one taker's rename succeeds.
@@ -43,7 +43,7 @@ func (c Cache) makeSpare(ctx context.Context, dir string) error {
 	r := &repo{Repo: bare(filepath.Join(filepath.Dir(dir), "repo"))}
 	first, known := r.recall(schemas.FirstFiles)
 	root := filepath.Join(dir, "files")
-	if !known || !realFolder(dir, "files") {
+	if !known || !strings.HasPrefix(filepath.Base(filepath.Dir(dir)), boot) || !realFolder(dir, "files") {
 		return nil
 	}
 	tree := r.workTree(root, filepath.Join(dir, "index"))
