@@ -74,7 +74,7 @@ func salvageFolder(f *folder, crashed bool) (manifest, error) {
 	}
 	// A write that a crash tore was never acknowledged, so it is no damage.
 	damaged := slices.DeleteFunc(slices.Clone(s.bad), func(b badFile) bool {
-		return b.atEnd && len(lost) == 0 && (expected != nil || cutShort(b.bad) || !inManifest(b.stream))
+		return crashed && unsynced(b.stream) || b.atEnd && len(lost) == 0 && (expected != nil || cutShort(b.bad) || !inManifest(b.stream))
 	})
 	for _, b := range damaged {
 		for _, group := range groupPattern.FindAllString(string(b.bad), -1) {
@@ -87,13 +87,14 @@ func salvageFolder(f *folder, crashed bool) (manifest, error) {
 	if changed || crashed {
 		removeSummaries(f)
 	}
-	for stream := range s.streams { // After a crash the index may list a thread that was deleted.
-		if strings.HasSuffix(stream, "_INDEX") && (changed || crashed && deleted) {
+	if len(lost)+len(damaged) > 0 {
+		err = s.record(damaged, slices.Sorted(maps.Keys(lost)))
+	}
+	for stream := range s.streams {
+		// After a crash the index may list a thread that was deleted.
+		if removeTornConsumers(s.path(stream)); strings.HasSuffix(stream, "_INDEX") && (changed || crashed && deleted) {
 			err = errors.Join(err, os.RemoveAll(s.path(stream)))
 		}
-	}
-	if err == nil && len(lost)+len(damaged) > 0 {
-		err = s.record(damaged, slices.Sorted(maps.Keys(lost)))
 	}
 	for _, b := range s.bad {
 		if err == nil && !strings.HasSuffix(b.stream, "_INDEX") {

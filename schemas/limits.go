@@ -34,6 +34,7 @@ const (
 	KeepAlive = 5 * time.Second
 	// ClaimTTL is how long a new claim lasts. Most steps are over by then, and so leave
 	// nothing to delete. RenewedClaimTTL outlasts a moderator's longest wait for a worker.
+	// On a cluster a new claim lasts as long, since no reconnect tells workers of the end of an outage.
 	ClaimTTL        = 15 * time.Second
 	RenewedClaimTTL = 10 * time.Minute
 )

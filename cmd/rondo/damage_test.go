@@ -196,6 +196,19 @@ func TestWhatLosesNothingDamagesNoThread(t *testing.T) {
 	s.equal(len(s.calls()), 3)
 }
 
+func TestWhatAPowerCutLeavesOfUnsyncedStreamsIsNoDamage(t *testing.T) {
+	s := newSandbox(t)
+	host, _ := s.serve()
+	host.kill()
+	for _, file := range [][2]string{{"RONDO_QUEUE", "obs/~results@~shared/meta.inf"}, {"RONDO_CLAIMS", "meta.inf"}, {"RONDO_INDEX", "meta.inf"}} {
+		s.edit(s.streamFile(file[0], file[1]), func([]byte) []byte { return nil })
+	}
+	s.equal(strings.Contains(s.rondo(0, "doctor").stderr.String(), "consumer"), false)
+
+	s.edit(s.streamFile("RONDO_INDEX", "meta.inf"), bytes.ToUpper) // With no crash it is damage, and the bus starts.
+	s.rondo(0, "doctor", "--repair")
+}
+
 func TestDoctorChecksTheFilesOfABusThatRuns(t *testing.T) {
 	s := newSandbox(t)
 	ids := s.threeThreads("run: [role]")

@@ -200,17 +200,20 @@ func (st *storm) clusterOutages() []blow {
 		}))
 }
 
-func (st *storm) embeddedOutages() []blow {
+func (st *storm) singleOutages(external bool) []blow {
 	return []blow{
-		st.outage("kill -9: serve, with the bus", 2, func(r *rand.Rand, h *host) error {
-			// The moderator hosts the bus meanwhile, but only for its own machine.
+		st.outage("kill -9: the bus", 2, func(r *rand.Rand, h *host) error {
 			pause := 2 * short(r)
-			return st.withoutServer(h, func() {
-				h.services[0].kill(pause)
-				time.Sleep(pause)
-			})
+			h.services[0].kill(pause)
+			time.Sleep(pause)
+			return nil
 		}),
 		st.outage("power cut: the whole bus", 2, func(r *rand.Rand, h *host) error { return st.cutPower(outageLength(r)/2, h) }),
-		st.outage("full disk: the bus", 1, func(r *rand.Rand, h *host) error { return h.disk.fill(outageLength(r)) }),
+		st.outage("full disk: the bus", 1, func(r *rand.Rand, h *host) error {
+			if external {
+				defer h.services[0].kill(0) // The operator's restart.
+			}
+			return h.disk.fill(outageLength(r))
+		}),
 	}
 }

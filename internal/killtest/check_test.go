@@ -76,7 +76,7 @@ func (e *evidence) judge(t *testing.T) verdict {
 	if v.results == 0 {
 		t.Error("no result was recorded, so nothing was checked")
 	}
-	if t.Failed() {
+	if t.Failed() || *keepFlag != "" {
 		for _, f := range e.threads {
 			for _, rec := range f.final {
 				line, err := json.Marshal(rec)

@@ -19,10 +19,14 @@ const pagePort = ":8080"
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	for name, setUp := range map[string]func(*storm){"cluster": (*storm).onCluster, "embedded": (*storm).onEmbedded} {
+	for name, setUp := range map[string]func(*storm){"cluster": (*storm).onCluster, "server": (*storm).onServer, "embedded": (*storm).onEmbedded} {
 		t.Run(name, func(t *testing.T) {
+			if name == "server" && *faultsFlag < longRun {
+				t.Skipf("skipped: give -faults %d or more", longRun)
+			}
 			if isolate(t) {
 				st := &storm{lab: newLab(t), dealt: map[string]int{}}
+				st.leader = func(string) *host { return st.servers[0] }
 				setUp(st)
 				st.run()
 			}
@@ -31,11 +35,26 @@ func TestFaults(t *testing.T) {
 	t.Run("upgrade", testUpgrades)
 }
 
-// onCluster runs three servers on the files of deploy/nats, unchanged.
 func (st *storm) onCluster() {
-	var cluster testnats.Cluster
+	cluster := st.deploy(3, "cluster.conf")
+	st.leader = func(stream string) *host {
+		if i := slices.Index(cluster, cluster.Leader(stream)); i >= 0 {
+			return st.servers[i]
+		}
+		return nil
+	}
+	st.outages = st.clusterOutages()
+}
+
+func (st *storm) onServer() {
+	st.deploy(1, "server.conf")
+	st.outages = st.singleOutages(true)
+}
+
+// deploy runs servers on the files of deploy/nats, unchanged, and two of serve.
+func (st *storm) deploy(servers int, config string) (cluster testnats.Cluster) {
 	var routes, env []string
-	for i := range 3 {
+	for i := range servers {
 		h := st.addHost(fmt.Sprint("nats-", i+1))
 		must(st.t, os.CopyFS(st.path(h.name), os.DirFS(deployed)))
 		st.addDisk(h, h.name+"/store")
@@ -47,22 +66,19 @@ func (st *storm) onCluster() {
 	}
 	for _, h := range st.servers {
 		st.startOn(h, h.name, slices.Concat([]string{"--chdir", h.name, "ROUTES=[" + strings.Join(routes, ",") + "]"}, env),
-			os.Getenv(natsVar), "-c", "cluster.conf", "--name", h.name)
+			os.Getenv(natsVar), "-c", config, "--name", h.name)
 	}
-	testenv.Until(st.t, "the cluster to form", cluster.Healthy)
+	testenv.Until(st.t, "the servers to be ready", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		return cluster.Healthy()
+	})
 	st.url = func(user string) string { return cluster.URL(testnats.User(user)) }
 	st.connect(st.url("moderator"), len(cluster))
 	for _, name := range []string{"moderator-a", "moderator-b"} {
 		h := st.startAlone(name, st.rondo, "serve", "--nats", st.url("moderator"), "--data", st.path(name), "--http", "0.0.0.0"+pagePort)
 		st.moderators, st.pages = append(st.moderators, h.services[0]), append(st.pages, h.address()+pagePort)
 	}
-	st.leader = func(stream string) *host {
-		if i := slices.Index(cluster, cluster.Leader(stream)); i >= 0 {
-			return st.servers[i]
-		}
-		return nil
-	}
-	st.outages = st.clusterOutages()
+	return cluster
 }
 
 // onEmbedded runs serve beside a moderator that shares its folder, and so hosts the bus while serve is down.
@@ -71,8 +87,7 @@ func (st *storm) onEmbedded() {
 	st.servers, st.pages = []*host{h}, []string{h.address() + pagePort, h.address() + pagePort}
 	st.startOn(h, "moderator-a", []string{"-u", "RONDO_NATS"}, st.rondo, "moderator")
 	st.moderators = st.startAlone("moderator-b", st.rondo, "moderator").services
-	st.leader = func(string) *host { return h }
-	st.outages = st.embeddedOutages()
+	st.outages = st.singleOutages(false)
 }
 
 func (l *lab) serveOnDisk(flags ...string) *host {

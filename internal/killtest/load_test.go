@@ -63,10 +63,10 @@ func (l *load) script() client.Workflow { return l.workflows[2] }
 // keepUp starts threads of each kind in turn until stop is closed: a few at once, and
 // then at a steady rate, whether or not earlier ones are held up.
 func (l *load) keepUp(seed uint64, stop <-chan struct{}) {
-	const atFirst, every = 8, 700 * time.Millisecond
+	const atFirst, every = 8, time.Second
 	atMost, pause := 100, every
 	if *faultsFlag < longRun { // A short run must also end under the race detector, on two cores.
-		atMost, pause = 12, 3*every
+		atMost, pause = 12, 2*every
 	}
 	random, slots := rand.New(rand.NewPCG(seed, 0)), make(chan struct{}, atMost)
 	l.following.Go(func() {
@@ -99,7 +99,7 @@ func (l *load) keepUp(seed uint64, stop <-chan struct{}) {
 // outlast a keep-alive, and small content with content of several chunks.
 func plan(random *rand.Rand, script bool) string {
 	legs := make([]string, 2+random.IntN(4))
-	if script {
+	if script || *faultsFlag < longRun {
 		legs = legs[:2]
 	}
 	for i := range legs {

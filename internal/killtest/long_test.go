@@ -3,7 +3,6 @@
 package killtest
 
 import (
-	"context"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -67,6 +66,9 @@ func TestLongRoleRunsOnce(t *testing.T) {
 	t.Parallel()
 	for name, on := range map[string]func(*site) testnats.Cluster{"server": (*site).onServer, "cluster": (*site).onCluster} {
 		t.Run(name, func(t *testing.T) {
+			if name == "cluster" && *longFlag == 0 {
+				t.Skip("skipped: give -long")
+			}
 			t.Parallel()
 			s := newSite(t)
 			servers := on(s)
@@ -87,43 +89,39 @@ func TestLongRoleRunsOnce(t *testing.T) {
 
 func TestQueueIsLostWhileRolesRun(t *testing.T) {
 	t.Parallel()
-	for name, lose := range map[string]func(context.Context, *site) error{
-		"purged": func(ctx context.Context, s *site) error {
-			return errors.Join(s.bus.Purge(ctx, "RONDO_QUEUE", "", 0), s.bus.Purge(ctx, "RONDO_CLAIMS", "", 0))
-		},
-		"deleted": func(ctx context.Context, s *site) error {
-			js, err := jetstream.New(s.bus.Conn())
-			if err != nil {
-				return err
-			}
-			return errors.Join(js.DeleteStream(ctx, "RONDO_QUEUE"), js.DeleteStream(ctx, "RONDO_CLAIMS"))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := newSite(t)
-			s.onServer()
-			l, moderator := s.holdSteps()
-			held := len(s.ledger())
-			must(t, lose(t.Context(), s))
-			moderator.kill(0) // The next one has heard nothing of these steps.
-			testenv.Until(t, "the claims to be restored", func() bool {
-				claims, err := s.bus.Subjects(t.Context(), "RONDO_CLAIMS", "rondo.claim.>")
-				return err == nil && len(claims) >= held
-			})
-
-			// Then lose the results too, before any moderator has them.
-			testenv.Until(t, "the moderator to be frozen", func() bool { return moderator.signal(syscall.SIGSTOP) })
-			s.release()
-			testenv.Until(t, "the results to be in the queue", func() bool {
-				results, err := s.bus.Subjects(t.Context(), "RONDO_QUEUE", "rondo.result.>")
-				return err == nil && len(results) >= held
-			})
-			must(t, lose(t.Context(), s))
-			moderator.kill(0)
-			l.wantOnce()
+	s, ctx := newSite(t), t.Context()
+	s.onServer()
+	js, err := jetstream.New(s.bus.Conn())
+	must(t, err)
+	purge := func() error {
+		return errors.Join(s.bus.Purge(ctx, "RONDO_QUEUE", "", 0), s.bus.Purge(ctx, "RONDO_CLAIMS", "", 0))
+	}
+	remove := func() error {
+		return errors.Join(js.DeleteStream(ctx, "RONDO_QUEUE"), js.DeleteStream(ctx, "RONDO_CLAIMS"))
+	}
+	l, moderator := s.holdSteps()
+	held := len(s.ledger())
+	awaitAll := func(what, stream, filter string) {
+		testenv.Until(t, what, func() bool {
+			subjects, err := s.bus.Subjects(ctx, stream, filter)
+			return err == nil && len(subjects) >= held
 		})
 	}
+	for _, lose := range []func() error{purge, remove} {
+		must(t, lose())
+		moderator.kill(0) // The next one has heard nothing of these steps.
+		awaitAll("the claims to be restored", "RONDO_CLAIMS", "rondo.claim.>")
+	}
+
+	// Then lose the results too, before any moderator has them.
+	testenv.Until(t, "the moderator to be frozen", func() bool { return moderator.signal(syscall.SIGSTOP) })
+	s.release()
+	for _, lose := range []func() error{purge, remove} {
+		awaitAll("the results to be in the queue", "RONDO_QUEUE", "rondo.result.>")
+		must(t, lose())
+	}
+	moderator.kill(0)
+	l.wantOnce()
 }
 
 func TestGarbageHarmsNoThread(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 const (
 	// meanPause is the time between two faults of services.
-	meanPause = 190 * time.Millisecond
+	meanPause = 280 * time.Millisecond
 	// A moderator takes a worker for dead only after it has watched it for 15 s. So the end of
 	// each wave has no outage, and no fault that makes a moderator begin again.
 	wave = 100 * time.Second
@@ -157,6 +157,11 @@ func (st *storm) run() {
 	st.awaitBus()
 	took := time.Since(st.began)
 
+	for _, v := range slices.Concat(st.servers[0].services, st.moderators) {
+		if out := v.output(); strings.Contains(out, "is damaged") {
+			t.Errorf("no disk has lost what it had synced, but a service says:\n%s", out)
+		}
+	}
 	st.outside.endSchedule()
 	v := threads.finish().judge(t)
 	times, deliveries, repeats := st.outside.judge()

@@ -23,8 +23,12 @@ func (q *Queue) Claim(ctx context.Context, id string, dispatch int, worker strin
 	if err != nil {
 		return false, err
 	}
+	ttl := schemas.ClaimTTL
+	if q.bus.Replicated() {
+		ttl = schemas.RenewedClaimTTL
+	}
 	for {
-		if err := q.bus.Claim(ctx, q.prefix.Claim(id, dispatch), data, schemas.ClaimTTL); !errors.Is(err, bus.ErrConflict) {
+		if err := q.bus.Claim(ctx, q.prefix.Claim(id, dispatch), data, ttl); !errors.Is(err, bus.ErrConflict) {
 			return err == nil, err
 		}
 		if claim, err := q.Claimed(ctx, id, dispatch); err != nil || claim != nil { // Otherwise it expired just now.
