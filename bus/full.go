@@ -90,7 +90,8 @@ func roomError(err error) error {
 		return fmt.Errorf("%w: a stream is at its max_bytes (%w); %s with --max-bytes", ErrFull, err, advice)
 	case says("maximum messages exceeded"):
 		return fmt.Errorf("%w: a stream is at its max_msgs (%w); %s", ErrFull, err, advice)
-	case says("no space left") || says("not enough space") || says("disk quota") || says("file too large"):
+	case says("no space left") || says("not enough space") || says("disk quota") || says("file too large"),
+		says("error creating store"): // Of a stream or a consumer. Only the server's log has the cause.
 		return diskError(err.Error())
 	}
 	return err

@@ -50,7 +50,7 @@ func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 			l.following.Wait()
 			other.kill(time.Hour)
 			sleeper.signal(syscall.SIGCONT)
-			s.signalLate(l.threads[0].id)
+			s.signalLate(l.threads[0])
 			l.follow(l.file(), "0:100") // By its end the sleeper has taken both.
 			testenv.Until(t, "the queue to be empty", func() bool { q := consumer(); return q.NumPending == 0 && q.NumAckPending == 0 })
 			e := l.finish()
@@ -62,12 +62,10 @@ func TestThawedWorkerRunsNoFinishedStep(t *testing.T) {
 }
 
 // signalLate does what a moderator would that froze after it recorded a thread's first dispatch.
-func (s *site) signalLate(id string) {
-	records, err := s.client.Records(s.t.Context(), id)
-	must(s.t, err)
-	state := thread.New(id)
+func (s *site) signalLate(f *followed) {
+	state := thread.New(f.id)
 	for i := 0; len(state.InFlight()) == 0; i++ {
-		must(s.t, state.Apply(&records[i]))
+		must(s.t, state.Apply(&f.seen[i]))
 	}
 	must(s.t, queue.New(s.bus).Signal(s.t.Context(), state, state.InFlight()))
 }

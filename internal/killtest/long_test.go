@@ -30,15 +30,14 @@ func (s *site) holdSteps() (l *load, moderator *service) {
 	for _, language := range append(s.installedSDKs(), "go") {
 		workers = append(workers, s.startWorkerIn(language))
 	}
+	heard := map[string]bool{}
 	testenv.Until(s.t, "the workers to answer the roll", func() bool {
 		services, err := s.client.Services(s.t.Context())
 		must(s.t, err)
-		for _, q := range services.Queues {
-			if q.Role == "ping" {
-				return len(q.Workers) == len(workers)
-			}
+		for _, w := range services.Workers { // On a busy machine some are late for each call.
+			heard[w.ID] = true
 		}
-		return false
+		return len(heard) == len(workers)
 	})
 	l = s.newLoad()
 	l.begin(l.script(), untilReleased)

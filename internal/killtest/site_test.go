@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -207,7 +208,8 @@ func (s *site) start(name string, argv ...string) *service {
 func saysOutage(output string) bool {
 	lines := strings.Split(strings.TrimSpace(output), "\n")
 	last := lines[len(lines)-1]
-	return strings.Contains(last, "cannot connect to the bus") || strings.Contains(last, bus.ErrUnavailable.Error()) || strings.Contains(last, bus.ErrFull.Error())
+	return slices.ContainsFunc([]string{"cannot connect to the bus", bus.ErrUnavailable.Error(), bus.ErrFull.Error(), "first start a moderator"},
+		func(words string) bool { return strings.Contains(last, words) })
 }
 
 func (v *service) alive() bool {

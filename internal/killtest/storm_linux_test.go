@@ -173,6 +173,9 @@ func (st *storm) run() {
 		"times of a schedule, each with one thread": times, "deliveries of a webhook, each with one thread": deliveries,
 		"notices, each under one ID": times + deliveries, "notices that came again": repeats, "packets lost": lost, "packets delayed": delayed,
 	}))
+	if v.results < st.total()/10 {
+		t.Error("the threads made too little progress; run it on a machine that is less busy")
+	}
 	if v.changes == 0 || v.costs == 0 || v.pooled == 0 || lost == 0 || delayed == 0 {
 		t.Error("no file, cost, pool or packet was affected, so not all was checked")
 	}

@@ -49,7 +49,9 @@ type outside struct {
 func (o *outside) promise(t *testing.T, prompt, id string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if earlier := o.promised[prompt]; earlier != "" && earlier != id {
+	if earlier := o.promised[prompt]; id == "" { // The test has ended.
+		return
+	} else if earlier != "" && earlier != id {
 		t.Errorf("%s was given the threads %s and %s", prompt, earlier, id)
 	}
 	o.promised[prompt] = id
