@@ -5,7 +5,6 @@ package killtest
 import (
 	"os"
 	"os/exec"
-	"syscall"
 	"testing"
 	"time"
 
@@ -82,13 +81,4 @@ func TestBackupOfAServer(t *testing.T) {
 	restored.use(cluster)
 	restored.startModerator("moderator")
 	l.goOn(restored)
-}
-
-// stop ends a service for good with SIGTERM, and returns its exit code.
-func (v *service) stop() int {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.killed, v.pause = true, time.Hour
-	v.process.Signal(syscall.SIGTERM)
-	return v.process.Wait()
 }

@@ -247,6 +247,17 @@ func (v *service) kill(pause time.Duration) bool {
 	return true
 }
 
+// end ends a service for good with a signal, and returns its exit code.
+func (v *service) end(sig syscall.Signal) int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.killed, v.pause = true, time.Hour
+	v.process.Signal(sig)
+	return v.process.Wait()
+}
+
+func (v *service) stop() int { return v.end(syscall.SIGTERM) }
+
 // signal reports whether there was a process to signal.
 func (v *service) signal(sig syscall.Signal) bool {
 	v.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/rondo/rondo/internal/testkit/testenv"
@@ -121,6 +122,13 @@ func (st *storm) startServices() {
 func (st *storm) run() {
 	t := st.t
 	st.startServices()
+	defer func() {
+		if t.Failed() {
+			for _, v := range slices.Concat(st.moderators, st.workers[:3], st.servers[0].services) {
+				v.end(syscall.SIGQUIT) // A Go program then leaves its stacks in its log.
+			}
+		}
+	}()
 	chat, err := net.Listen("tcp", testHost.address()+":0")
 	must(t, err)
 	threads, calm := st.newLoad(), make(chan struct{})

@@ -83,19 +83,21 @@ func (o *outside) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // deliver sends one delivery until it is answered, and returns its thread.
-func deliver(ctx context.Context, address, name string) string {
+func (o *outside) deliver(ctx context.Context, address, name string) string {
 	body := fmt.Sprintf(`{"name": %q}`, name)
 	mac := hmac.New(sha256.New, []byte("the-secret"))
 	mac.Write([]byte(body))
-	var answer struct{ ID string }
+	var answer struct{ ID, Error string }
 	for ; answer.ID == "" && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		req, _ := http.NewRequestWithContext(ctx, "POST", "http://"+address+"/hooks/triggered", strings.NewReader(body))
 		req.Header.Set("X-GitHub-Delivery", name)
 		req.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
-		if resp, err := (&http.Client{Timeout: 10 * time.Second}).Do(req); err == nil {
+		resp, err := (&http.Client{Timeout: 10 * time.Second}).Do(req)
+		if err == nil {
 			_ = json.NewDecoder(resp.Body).Decode(&answer) // Without an ID it is sent again.
 			_ = resp.Body.Close()
 		}
+		o.site.bus.Logger().Info("delivery", "name", name, "to", address, "answer", answer, "error", err)
 	}
 	return answer.ID
 }
@@ -127,7 +129,7 @@ func (o *outside) keepUp(addresses []string, stop <-chan struct{}) {
 			var senders sync.WaitGroup
 			for _, address := range addresses {
 				name := fmt.Sprint("delivery-", o.deliveries)
-				senders.Go(func() { o.promise(t, name, deliver(ctx, address, name)) })
+				senders.Go(func() { o.promise(t, name, o.deliver(ctx, address, name)) })
 			}
 			senders.Wait()
 			if shown, err := o.site.client.Workflow(ctx, triggeredName); err == nil && shown.Triggers[0].Last != nil {
