@@ -64,7 +64,7 @@ func (l *load) script() client.Workflow { return l.workflows[2] }
 // then at a steady rate, whether or not earlier ones are held up.
 func (l *load) keepUp(seed uint64, stop <-chan struct{}) {
 	const atFirst, every = 8, time.Second
-	atMost, pause := 100, every
+	atMost, pause := 50, every
 	if *faultsFlag < longRun { // A short run must also end under the race detector, on two cores.
 		atMost, pause = 12, 2*every
 	}

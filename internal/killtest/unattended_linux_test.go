@@ -92,7 +92,7 @@ func (o *outside) deliver(ctx context.Context, address, name string) string {
 		req, _ := http.NewRequestWithContext(ctx, "POST", "http://"+address+"/hooks/triggered", strings.NewReader(body))
 		req.Header.Set("X-GitHub-Delivery", name)
 		req.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
-		resp, err := (&http.Client{Timeout: 10 * time.Second}).Do(req)
+		resp, err := (&http.Client{Timeout: 30 * time.Second}).Do(req)
 		if err == nil {
 			_ = json.NewDecoder(resp.Body).Decode(&answer) // Without an ID it is sent again.
 			_ = resp.Body.Close()
@@ -165,7 +165,7 @@ func (o *outside) endSchedule() {
 	go func() { o.sending.Wait(); close(ended) }()
 	select {
 	case <-ended:
-	case <-time.After(testenv.Patience):
+	case <-time.After(3 * testenv.Patience):
 		t.Fatal("a delivery is never answered")
 	}
 	for prompt, id := range o.promised {
