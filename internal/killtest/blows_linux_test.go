@@ -65,7 +65,7 @@ func (st *storm) serviceFaults() []blow {
 	worker := func(random *rand.Rand) *host { return st.hostOf(pick(random, st.workers)) }
 	var powerIsOut sync.Mutex
 	blows := []blow{
-		{"network: delay, one way", 90, func(r *rand.Rand) bool {
+		{"network: delay, one way", 120, func(r *rand.Rand) bool {
 			st.after(short(r), st.network.spoil(oneWay(r, anyHost(r), 0, between(r, 5*time.Millisecond, 300*time.Millisecond))))
 			return true
 		}},
@@ -82,8 +82,8 @@ func (st *storm) serviceFaults() []blow {
 		{"network: partition of a moderator, over 15 s", 1, func(r *rand.Rand) bool {
 			return !st.inLull() && cutOff(st.hostOf(pick(r, st.moderators)), long(r))
 		}},
-		{"kill -9: a worker", 10, func(r *rand.Rand) bool { return pick(r, st.workers[1:]).kill(between(r, 0, time.Second)) }},
-		{"kill -9: a moderator", 10, func(r *rand.Rand) bool {
+		{"kill -9: a worker", 6, func(r *rand.Rand) bool { return pick(r, st.workers[1:]).kill(between(r, 0, time.Second)) }},
+		{"kill -9: a moderator", 5, func(r *rand.Rand) bool {
 			return !st.inLull() && pick(r, st.moderators).kill(between(r, 0, time.Second))
 		}},
 		{"kill -9: the moderators, as one sends a notice", 1, func(*rand.Rand) bool {
@@ -114,7 +114,7 @@ func (st *storm) serviceFaults() []blow {
 		return blows
 	}
 	return append(blows,
-		blow{"clock: a jump of up to an hour, in a service", 100, func(r *rand.Rand) bool {
+		blow{"clock: a jump of up to an hour, in a service", 130, func(r *rand.Rand) bool {
 			return pick(r, services).shiftClock(between(r, -serviceClockJump, serviceClockJump))
 		}},
 		blow{"clock: a jump of up to 20 s and back, in a server", 15, func(r *rand.Rand) bool {

@@ -208,6 +208,9 @@ func (s *site) start(name string, argv ...string) *service {
 func saysOutage(output string) bool {
 	lines := strings.Split(strings.TrimSpace(output), "\n")
 	last := lines[len(lines)-1]
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "rondo: ") }); i >= 0 {
+		last = lines[i] // The embedded bus may log more as it stops.
+	}
 	return slices.ContainsFunc([]string{"cannot connect to the bus", bus.ErrUnavailable.Error(), bus.ErrFull.Error(), "first start a moderator"},
 		func(words string) bool { return strings.Contains(last, words) })
 }

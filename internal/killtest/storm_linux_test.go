@@ -16,7 +16,7 @@ import (
 
 const (
 	// meanPause is the time between two faults of services.
-	meanPause = 280 * time.Millisecond
+	meanPause = 230 * time.Millisecond
 	// A moderator takes a worker for dead only after it has watched it for 15 s. So the end of
 	// each wave has no outage, and no fault that makes a moderator begin again.
 	wave = 100 * time.Second
@@ -157,7 +157,7 @@ func (st *storm) run() {
 		if st.inLull() && ofBus.shuffled || !st.deal(ofBus) {
 			time.Sleep(100 * time.Millisecond)
 		} else if st.awaitBus(); ofBus.shuffled && st.total() < *faultsFlag {
-			time.Sleep(between(ofBus.random, time.Second, 5*time.Second)) // So that work goes on.
+			st.awaitWork()
 		}
 	}
 	endCalm()
@@ -186,6 +186,14 @@ func (st *storm) run() {
 	}
 	if v.changes == 0 || v.costs == 0 || v.pooled == 0 || lost == 0 || delayed == 0 {
 		t.Error("no file, cost, pool or packet was affected, so not all was checked")
+	}
+}
+
+// awaitWork leaves the bus alone until some roles have run, so that threads go on also on a busy machine.
+func (st *storm) awaitWork() {
+	enough, until := len(st.ledger())+15, time.Now().Add(lull)
+	for time.Sleep(2 * time.Second); len(st.ledger()) < enough && time.Now().Before(until); {
+		time.Sleep(time.Second)
 	}
 }
 
