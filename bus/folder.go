@@ -33,6 +33,7 @@ const (
 	streamsDir   = storeDir + "/jetstream/$G/streams"
 	settingsFile = "meta.inf" // in a stream's folder
 	manifestFile = storeDir + "/manifest"
+	checkedFile  = storeDir + "/checked"
 	damagedDir   = "damaged"
 	reportFile   = damagedDir + "/report.txt" // there until the damage is repaired
 )

@@ -77,9 +77,10 @@ func (h *host) start() error {
 	if err != nil {
 		return err
 	}
-	stored, err := salvageFolder(f, crashed)
-	if err != nil {
-		return err
+	if crashed || !recheckFolder(f) {
+		if err := salvageFolder(f, crashed); err != nil {
+			return err
+		}
 	}
 	if port != 0 {
 		err = h.serve(address, port, token)
@@ -87,7 +88,7 @@ func (h *host) start() error {
 		err = h.serveAgain(address, token)
 	}
 	if err == nil {
-		err = h.listen(token, stored)
+		err = h.listen(token)
 	}
 	if err != nil {
 		return err
@@ -107,14 +108,14 @@ func (h *host) start() error {
 }
 
 // listen connects the host to its server, and keeps the manifest until that stops.
-func (h *host) listen(token string, stored manifest) (err error) {
+func (h *host) listen(token string) (err error) {
 	changes := make(chan *nats.Msg, 1<<16)
 	h.conn, err = nats.Connect("", nats.InProcessServer(h.server), nats.Token(token), nats.NoReconnect(),
 		nats.Timeout(hostPatience), nats.ClosedHandler(func(*nats.Conn) { close(changes) }))
 	if err != nil {
 		return err
 	}
-	h.manifestKept.Go(func() { stored.keep(h.folder.path(manifestFile), changes, h.onDisk) })
+	h.manifestKept.Go(func() { keepManifest(h.folder.path(manifestFile), changes, h.onDisk) })
 	_, err = h.conn.ChanSubscribe(restartSubject, h.restarts)
 	for _, subject := range manifestSubjects {
 		if err == nil {

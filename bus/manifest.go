@@ -77,6 +77,10 @@ func readManifest(path string) (m manifest, deleted bool) {
 	if err != nil {
 		return nil, false
 	}
+	return parseManifest(data)
+}
+
+func parseManifest(data []byte) (m manifest, deleted bool) {
 	m = manifest{}
 	for line := range strings.Lines(string(data[:bytes.LastIndexByte(data, '\n')+1])) {
 		sum, line, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
@@ -100,16 +104,19 @@ func readManifest(path string) (m manifest, deleted bool) {
 	return m, deleted
 }
 
-// create replaces the file, and opens it for more lines. With no room for it, there is
+// write replaces the file, and returns its bytes. With no room for them, there is
 // no manifest, since one that is out of date would take deletions for losses.
-func (m manifest) create(path string) *os.File {
-	var data []byte
+func (m manifest) write(path string) (data []byte) {
 	for group, e := range m {
 		data = appendLine(data, group, e)
 	}
 	if writeFile(path, data, false) != nil {
 		_ = os.Remove(path)
 	}
+	return data
+}
+
+func openManifest(path string) *os.File {
 	file, _ := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0) // A nil file refuses writes.
 	return file
 }
@@ -119,12 +126,12 @@ var manifestSubjects = []string{
 	storedSubject + ">", "$JS.API.STREAM.PURGE.*", "$JS.API.STREAM.DELETE.*", "$JS.API.STREAM.MSG.DELETE.*",
 }
 
-// keep writes the manifest to a file, and adds each change until the channel is closed.
-// The server tells of an atomic batch before it writes it, so keep asks onDisk about the
+// keepManifest adds each change to the manifest's file until the channel is closed.
+// The server tells of an atomic batch before it writes it, so this asks onDisk about the
 // last message of each.
-func (m manifest) keep(path string, changes <-chan *nats.Msg, onDisk func(stream string, seq uint64) bool) {
+func keepManifest(path string, changes <-chan *nats.Msg, onDisk func(stream string, seq uint64) bool) {
 	const compactAfter = 1 << 20
-	file, written := m.create(path), 0
+	file, written := openManifest(path), 0
 	defer func() { _ = file.Close() }()
 	batches := map[string][]byte{}
 	for msg := range changes {
@@ -151,12 +158,13 @@ func (m manifest) keep(path string, changes <-chan *nats.Msg, onDisk func(stream
 			continue
 		}
 		if _, err := file.Write(lines); err != nil {
-			_ = file.Truncate(0) // See create.
+			_ = file.Truncate(0) // See write.
 		}
 		if written++; written%compactAfter == 0 {
 			_ = file.Close()
 			m, _ := readManifest(path)
-			file = m.create(path)
+			m.write(path)
+			file = openManifest(path)
 		}
 	}
 }

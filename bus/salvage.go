@@ -30,6 +30,7 @@ var groupPattern = regexp.MustCompile(`[a-z0-9][a-z0-9_-]*\.((log|content)\.[0-7
 type salvage struct {
 	folder  *folder
 	found   manifest
+	checked checked
 	streams map[string]*streamFiles
 	bad     []badFile
 }
@@ -47,20 +48,16 @@ type badFile struct {
 }
 
 // salvageFolder leaves a folder with only whole records, and a message with LostPrefix
-// on each subject that has lost any. It returns what the folder then holds.
-func salvageFolder(f *folder, crashed bool) (manifest, error) {
-	s := &salvage{folder: f, found: manifest{}, streams: map[string]*streamFiles{}}
-	entries, err := os.ReadDir(f.path(streamsDir))
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	} else if err != nil {
-		return nil, err
+// on each subject that has lost any. The manifest then says what the folder holds.
+func salvageFolder(f *folder, crashed bool) error {
+	s := &salvage{folder: f, found: manifest{}, checked: checked{}, streams: map[string]*streamFiles{}}
+	streams, err := storedStreams(f)
+	if err != nil {
+		return err
 	}
-	for _, entry := range entries {
-		if entry.IsDir() && entry.Name()[0] != '.' { // The server renames what it is deleting.
-			if err := s.scan(entry.Name()); err != nil {
-				return nil, err
-			}
+	for _, stream := range streams {
+		if err := s.scan(stream); err != nil {
+			return err
 		}
 	}
 	expected, deleted := readManifest(f.path(manifestFile))
@@ -101,7 +98,26 @@ func salvageFolder(f *folder, crashed bool) (manifest, error) {
 			err = s.replace(b)
 		}
 	}
-	return s.found, err
+	if err != nil {
+		return err
+	}
+	if s.checked[manifestFile] = headOf(s.found.write(f.path(manifestFile))); !changed {
+		s.checked.write(f)
+	}
+	return nil
+}
+
+func storedStreams(f *folder) (names []string, _ error) {
+	entries, err := os.ReadDir(f.path(streamsDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if entry.IsDir() && entry.Name()[0] != '.' { // The server renames what it is deleting.
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
 }
 
 func (s *salvage) path(stream string, names ...string) string {
@@ -139,7 +155,7 @@ func (s *salvage) scan(stream string) error {
 		if err != nil {
 			return err
 		}
-		files.lastBlock = max(files.lastBlock, number)
+		files.lastBlock, s.checked[blockFile(stream, number)] = max(files.lastBlock, number), headOf(data)
 		records, bad, tail := parseBlock(blockChecksum(stream, number), data)
 		for _, rec := range slices.Backward(records) {
 			files.lastSeq = max(files.lastSeq, rec.seq)

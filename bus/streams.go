@@ -75,6 +75,8 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	}}
 	for i := range configs {
 		configs[i].Replicas, configs[i].AllowDirect, configs[i].Discard = replicas, true, jetstream.DiscardNew
+		// Rondo sends no message IDs, and a server that starts reads all messages within this window.
+		configs[i].Duplicates = 100 * time.Millisecond
 		configs[i].Metadata = map[string]string{formatKey: strconv.Itoa(schemas.LogVersion)}
 	}
 	return configs
