@@ -12,6 +12,7 @@ import (
 	"github.com/rondo/rondo/internal/export"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
+	"github.com/rondo/rondo/store"
 )
 
 // Import stores an exported thread under its own ID, and returns that. It starts
@@ -62,7 +63,7 @@ func (c *Client) importRest(ctx context.Context, log *export.Log) error {
 	case err != nil && !errors.Is(err, ErrNotFound):
 		return err
 	case sum.Deleted:
-		if err := c.store.Finish(ctx, &sum); err != nil { // Its removal was cut short.
+		if err := c.store.Finish(ctx, store.Unfinished{ID: sum.ID, First: sum.First, Seq: sum.Seq}); err != nil { // Its removal was cut short.
 			return err
 		}
 		return bus.ErrConflict

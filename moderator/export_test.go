@@ -21,7 +21,17 @@ func (m *Moderator) Held() (n int) {
 func (m *Moderator) Remembers(id string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.threads[id] != nil
+	return m.threads[id] != nil || m.asleep[id] != sleep{}
+}
+
+// SleepBeyond sets the wait that counts as far off. Call it before Run.
+func (m *Moderator) SleepBeyond(wait time.Duration) { m.farOff = wait }
+
+// Asleep reports whether a thread has neither a runner nor a timer, and is to be woken.
+func (m *Moderator) Asleep(id string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.asleep[id] != sleep{}
 }
 
 // Lend makes another moderator the owner of a thread, until takeBack is called.

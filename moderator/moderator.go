@@ -57,6 +57,8 @@ type Moderator struct {
 	peers    *peers
 	deciders *decide.Deciders
 	ready    chan struct{}
+	// farOff is the wait beyond which a thread keeps neither a runner nor a timer.
+	farOff time.Duration
 
 	checks     context.Context // for checking results against their schemas
 	stopChecks context.CancelFunc
@@ -66,6 +68,7 @@ type Moderator struct {
 
 	mu      sync.Mutex
 	threads map[string]*threadRunner
+	asleep  map[string]sleep // the threads that have no runner until their time is near
 	closed  bool
 }
 
@@ -79,7 +82,7 @@ func Serve(ctx context.Context, b *bus.Bus, def *workflow.Definition) error {
 func New(b *bus.Bus, opts Options) *Moderator {
 	m := &Moderator{
 		bus: b, store: store.New(b), queue: queue.New(b), opts: opts, log: b.Logger(), inbox: schemas.SharedInbox, private: opts.Route.Private(),
-		ready: make(chan struct{}), judging: make(chan struct{}, threadsAtOnce), threads: map[string]*threadRunner{},
+		ready: make(chan struct{}), farOff: time.Minute, judging: make(chan struct{}, threadsAtOnce), threads: map[string]*threadRunner{}, asleep: map[string]sleep{},
 	}
 	switch {
 	case m.private:
@@ -137,6 +140,7 @@ func (m *Moderator) run(ctx context.Context) error {
 	}
 	close(m.ready)
 	m.running.Go(func() { m.sweepAtIntervals(ctx) })
+	m.running.Go(func() { m.wakeSleepers(ctx) })
 	m.bus.Pull(ctx, []bus.Consumer{inbox}, threadsAtOnce, func(d bus.Delivery, free func()) { m.take(d, free, false) })
 
 	m.mu.Lock()
@@ -208,8 +212,10 @@ func (m *Moderator) schedule(id string, add func(*work)) {
 	}
 	t := m.threads[id]
 	if t == nil {
-		t = &threadRunner{m: m, id: id}
+		t = &threadRunner{m: m, id: id, sleepUntil: m.asleep[id].until}
+		t.seq.Store(m.asleep[id].seq)
 		m.threads[id] = t
+		delete(m.asleep, id)
 	}
 	add(&t.next)
 	t.due = true

@@ -2,6 +2,7 @@ package moderator
 
 import (
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,6 +51,7 @@ type threadRunner struct {
 	told       news // what its caller has heard
 	flights    map[int]*flight
 	timer      *time.Timer
+	sleepUntil int64 // in place of a timer, for a time that is far off
 	idleSweeps int
 }
 
@@ -88,7 +90,9 @@ func (t *threadRunner) run() {
 		if !t.due || m.work.Err() != nil {
 			t.running, t.watched = false, t.state != nil || len(t.flights) > 0
 			if !t.due && !t.watched && t.timer == nil {
-				delete(m.threads, t.id)
+				if delete(m.threads, t.id); t.sleepUntil != 0 {
+					m.asleep[strings.Clone(t.id)] = sleep{t.seq.Load(), t.sleepUntil}
+				}
 			}
 			m.mu.Unlock()
 			return
@@ -139,6 +143,10 @@ func (t *threadRunner) settle(w *work, err error) {
 			wait = max(time.UnixMilli(due).Sub(m.bus.Now()), time.Millisecond)
 		}
 		if t.wakeAt(wait); wait > keepWaiting && len(t.state.InFlight()) == 0 && (!t.state.Active() || len(t.state.Children()) == 0) {
+			if wait > m.farOff {
+				t.wakeAt(0)
+				t.sleepUntil = t.state.Due()
+			}
 			t.flights = nil
 			t.forget()
 		}
@@ -230,7 +238,7 @@ func (w *work) ack() {
 
 // wakeAt has another pass made after wait, or with 0, at no set time.
 func (t *threadRunner) wakeAt(wait time.Duration) {
-	if t.timer != nil {
+	if t.sleepUntil = 0; t.timer != nil {
 		t.timer.Stop()
 		t.timer = nil
 	}

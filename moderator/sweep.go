@@ -13,6 +13,8 @@ const (
 	sweepInterval = 3 * time.Second
 	// censusInterval is how often a sweep also reads the list of all threads.
 	censusInterval = 15 * time.Second
+	// backgroundSlots bounds the threads that are read with no message for them. Live results come first.
+	backgroundSlots = threadsAtOnce / 8
 )
 
 // A sweep makes up for whatever the queue has lost, and finds dead workers.
@@ -80,31 +82,39 @@ func (m *Moderator) census(ctx context.Context, afterChange bool) error {
 	if err != nil {
 		return err
 	}
-	slots := make(chan struct{}, threadsAtOnce/8) // Live results come first.
+	slots := make(chan struct{}, backgroundSlots)
 	for _, sum := range census.Unfinished {
 		m.mu.Lock()
 		t := m.threads[sum.ID]
-		current := t != nil && (t.running || t.seq.Load() >= sum.Seq)
+		current := t != nil && (t.running || t.seq.Load() >= sum.Seq) || m.asleep[sum.ID].seq >= sum.Seq
 		m.mu.Unlock()
 		switch {
 		case m.peers.owner(sum.ID) != m.peers.self:
 		case sum.Deleted:
-			if err := m.store.Finish(ctx, &sum); err != nil {
+			if err := m.store.Finish(ctx, sum); err != nil {
 				m.fault(sum.ID, err)
 			}
-		case !sum.Active() && sum.WakeAt == 0 && !afterChange:
-		case sum.Route.Inbox == m.inbox && !current:
-			select {
-			case slots <- struct{}{}:
-			case <-ctx.Done():
-				return ctx.Err()
+		case sum.WaitsForChildren && !afterChange:
+		case sum.Inbox == m.inbox && !current:
+			if err := m.wakeInTurn(ctx, slots, sum.ID); err != nil {
+				return err
 			}
-			m.schedule(sum.ID, func(w *work) {
-				w.refresh = true
-				w.hold(func() { <-slots })
-			})
 		}
 	}
+	return nil
+}
+
+// wakeInTurn is Wake for one of many threads. It holds a slot until the pass is over.
+func (m *Moderator) wakeInTurn(ctx context.Context, slots chan struct{}, id string) error {
+	select {
+	case slots <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	m.schedule(id, func(w *work) {
+		w.refresh = true
+		w.hold(func() { <-slots })
+	})
 	return nil
 }
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"maps"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/rondo/rondo/bus"
-	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
 )
 
@@ -15,9 +15,17 @@ import (
 type Census struct {
 	// Counts has the number of threads in each status.
 	Counts map[schemas.Status]int
-	// Unfinished has the threads that need a moderator or are half deleted, of which only
-	// the fields other than texts are sure to be whole.
-	Unfinished []thread.Summary
+	// Unfinished has the threads that need a moderator or are half deleted.
+	Unfinished []Unfinished
+}
+
+// Unfinished is what a Census has of one thread. It is small, since each moderator keeps them all.
+type Unfinished struct {
+	ID, Inbox  string
+	First, Seq uint64
+	Deleted    bool
+	// WaitsForChildren says that only word from a child gives a moderator work for it.
+	WaitsForChildren bool
 }
 
 // A digest is the little that a process remembers of a page, so that a census
@@ -91,7 +99,9 @@ func (p *page) digest() digest {
 	for _, e := range p.Threads {
 		d.held = d.held || e.mayBeHeld()
 		if e.Deleted || e.Attended() {
-			d.Unfinished = append(d.Unfinished, e.Summary)
+			d.Unfinished = append(d.Unfinished, Unfinished{
+				ID: e.ID, Inbox: e.Route.Inbox, First: e.First, Seq: e.Seq, Deleted: e.Deleted, WaitsForChildren: !e.Active() && e.WakeAt == 0,
+			})
 		}
 		switch {
 		case e.Deleted:
@@ -104,5 +114,6 @@ func (p *page) digest() digest {
 			d.oldestFinished = min(d.oldestFinished, e.Updated)
 		}
 	}
+	d.Unfinished = slices.Clone(d.Unfinished) // Without its spare room.
 	return d
 }

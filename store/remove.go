@@ -160,12 +160,12 @@ func (s *Store) forget(ctx context.Context, sum *thread.Summary) error {
 
 // Finish completes a Remove that was cut short, given the thread's entry in a
 // Census.
-func (s *Store) Finish(ctx context.Context, sum *thread.Summary) error {
-	err := s.remove(ctx, sum.ID, func(*thread.Summary) error { return ErrNotFound }) // It has been imported again.
+func (s *Store) Finish(ctx context.Context, u Unfinished) error {
+	err := s.remove(ctx, u.ID, func(*thread.Summary) error { return ErrNotFound }) // It has been imported again.
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return err
 	}
-	return s.forget(ctx, sum)
+	return s.forget(ctx, &thread.Summary{ID: u.ID, First: u.First, Seq: u.Seq})
 }
 
 // Prune removes the threads that finished before a time, oldest first, and

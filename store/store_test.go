@@ -163,7 +163,7 @@ func TestARemovalThatWasCutShortIsFinished(t *testing.T) {
 	if err != nil || len(census.Unfinished) != 1 || len(f.list(0)) != 0 {
 		t.Fatalf("got %+v, %v", census, err)
 	}
-	f.must(f.store.Finish(t.Context(), &census.Unfinished[0]))
+	f.must(f.store.Finish(t.Context(), census.Unfinished[0]))
 	for _, stream := range []string{f.bus.Prefix().LogStream(), f.bus.Prefix().ContentStream()} {
 		if left, err := f.bus.Subjects(t.Context(), stream, ">"); len(left) > 0 || err != nil {
 			t.Fatalf("left in %s: %v, %v", stream, left, err)
