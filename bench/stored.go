@@ -120,30 +120,36 @@ func (b *bench) fill(s *site, threads int) error {
 // fillWith stores threads the quick way: it has one made, and copies its log.
 func (b *bench) fillWith(s *site, threads int, makeOne func(*bus.Bus) error) error {
 	log.Printf("storing %d threads", threads)
-	return b.withServe(s, func(conn *bus.Bus) error {
+	err := b.withServe(s, func(conn *bus.Bus) error {
 		if threads == 0 {
 			return nil
 		}
-		if err := makeOne(conn); err != nil {
-			return err
-		}
-		c := client.New(conn)
-		list, err := c.List(b.ctx, client.Filter{})
-		if err != nil {
-			return err
-		}
-		records, err := c.Records(b.ctx, list[0].ID)
-		if err != nil {
-			return err
-		}
-		if err := copyLog(b.ctx, conn, records, threads-1); err != nil {
-			return err
-		}
-		if list, err = c.List(b.ctx, client.Filter{Status: list[0].Status}); err == nil && len(list) != threads {
-			err = fmt.Errorf("%d of %d threads are stored", len(list), threads)
-		}
+		return makeOne(conn)
+	})
+	if err != nil || threads == 0 {
 		return err
-	}, "--lazy-sync")
+	}
+	conn, err := bus.Open(b.ctx, bus.Options{Data: s.data, LazySync: true, Prefix: prefix}) // With no moderator to read along.
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	c := client.New(conn)
+	list, err := c.List(b.ctx, client.Filter{})
+	if err != nil {
+		return err
+	}
+	records, err := c.Records(b.ctx, list[0].ID)
+	if err != nil {
+		return err
+	}
+	if err := copyLog(b.ctx, conn, records, threads-1); err != nil {
+		return err
+	}
+	if list, err = c.List(b.ctx, client.Filter{Status: list[0].Status}); err == nil && len(list) != threads {
+		err = fmt.Errorf("%d of %d threads are stored", len(list), threads)
+	}
+	return err
 }
 
 // copyLog appends records as those of new threads. Nothing else may write meanwhile,
