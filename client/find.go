@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,7 +73,7 @@ func scan[T any](ctx context.Context, c *Client, f Filter, read func(*export.Log
 	}
 	if read == nil && words == nil && !where.readsLog() {
 		var nothing T
-		return c.eachSummary(ctx, f, func(s Summary) (bool, error) { return !where.holds(&s, nil) || each(s, nothing), nil })
+		return c.eachSummary(ctx, f, func(s Summary) (bool, error) { return !where.mayHold(&s) || each(s, nothing), nil })
 	}
 
 	var (
@@ -121,7 +120,7 @@ func scan[T any](ctx context.Context, c *Client, f Filter, read func(*export.Log
 		return nil
 	}
 	err = c.eachSummary(ctx, f, func(s Summary) (bool, error) {
-		if where.readsLog() || where.holds(&s, nil) {
+		if where.mayHold(&s) {
 			batch = append(batch, s)
 		}
 		if len(batch) < logsAtOnce {
@@ -138,9 +137,8 @@ func scan[T any](ctx context.Context, c *Client, f Filter, read func(*export.Log
 
 // eachSummary walks the threads that f selects by what the index has of them.
 func (c *Client) eachSummary(ctx context.Context, f Filter, each func(Summary) (more bool, err error)) error {
-	statuses := []schemas.Status{schemas.Running, schemas.Waiting, schemas.Paused, schemas.Completed, schemas.Failed, schemas.Cancelled}
-	if f.Status != "" && !slices.Contains(statuses, f.Status) {
-		return thread.Refuse("there is no status %q; choose one of %v", f.Status, statuses)
+	if err := checkStatus(cmp.Or(f.Status, schemas.Running)); err != nil {
+		return err
 	}
 	before, err := strconv.ParseUint(cmp.Or(f.Before, "0"), 10, 64)
 	if err != nil {

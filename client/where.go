@@ -51,26 +51,53 @@ func newCondition(source string) (*condition, error) {
 	if err != nil {
 		return nil, thread.Refuse("the condition %.200q: %v\nit may read status, workflow, round, usage, inputs, output and last", source, err)
 	}
+	for _, status := range query.Compared("status") {
+		if err := checkStatus(schemas.Status(status)); err != nil {
+			return nil, thread.Refuse("the condition %.200q: %v", source, err)
+		}
+	}
 	return &condition{Query: query}, nil
+}
+
+func checkStatus(status schemas.Status) error {
+	statuses := []string{
+		string(schemas.Running), string(schemas.Waiting), string(schemas.Paused), string(schemas.Completed), string(schemas.Failed), string(schemas.Cancelled),
+	}
+	if slices.Contains(statuses, string(status)) {
+		return nil
+	} else if near := text.Suggest(string(status), statuses); near != "" {
+		return thread.Refuse("there is no status %.60q (did you mean %q?); choose one of %v", status, near, statuses)
+	}
+	return thread.Refuse("there is no status %.60q; choose one of %v", status, statuses)
 }
 
 func (c *condition) readsLog() bool {
 	return c != nil && slices.ContainsFunc([]string{"inputs", "output", "last"}, c.Reads)
 }
 
-// holds evaluates c on a summary, and on the values from the thread's log.
-func (c *condition) holds(s *Summary, values map[string]json.RawMessage) bool {
+// valuesOf returns the variables that need no log.
+func (c *condition) valuesOf(s *Summary) map[string]any {
+	values := map[string]any{"status": string(s.Status), "workflow": s.Workflow, "round": s.Round}
+	if c.Reads("usage") {
+		values["usage"] = map[string]any{"inputTokens": s.Usage.InputTokens, "outputTokens": s.Usage.OutputTokens, "costUsd": s.Usage.CostUSD}
+	}
+	return values
+}
+
+// mayHold is false if a thread's summary rules it out. If c reads no log, that is all of the answer.
+func (c *condition) mayHold(s *Summary) bool {
 	if c == nil {
 		return true
-	} else if values == nil {
-		values = map[string]json.RawMessage{}
 	}
-	for name, value := range map[string]any{"status": s.Status, "workflow": s.Workflow, "round": s.Round, "usage": s.Usage} {
-		if c.Reads(name) {
-			values[name] = json.RawMessage(text.JSON(value))
-		}
+	holds, err := c.Holds(c.valuesOf(s))
+	if c.readsLog() {
+		return holds || err != nil
 	}
-	holds, err := c.Holds(values)
+	return c.note(holds, err)
+}
+
+// note keeps what report needs of one evaluation, and returns its answer.
+func (c *condition) note(holds bool, err error) bool {
 	if err != nil {
 		c.fault.CompareAndSwap(nil, new(err.Error()))
 	} else {
@@ -107,8 +134,9 @@ func (c *condition) holdsIn(ctx context.Context, s *Summary, log *export.Log) (b
 	for role, meta := range last {
 		metas[role] = whole("last", meta)
 	}
-	values := map[string]json.RawMessage{"inputs": whole("inputs", log.Start().Args), "output": whole("output", output), "last": json.RawMessage(text.JSON(metas))}
-	return err == nil && c.holds(s, values), err
+	values := c.valuesOf(s)
+	values["inputs"], values["output"], values["last"] = whole("inputs", log.Start().Args), whole("output", output), json.RawMessage(text.JSON(metas))
+	return err == nil && c.note(c.Holds(values)), err
 }
 
 // report tells a misspelt field from a condition that is merely false.

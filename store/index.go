@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/thread"
 	"github.com/rondo/rondo/schemas"
@@ -14,6 +16,9 @@ import (
 
 // foldBytes is how much of the log is held in memory between checkpoints.
 const foldBytes = 4 << 20
+
+// pagesAtOnce is the most pages that a walk reads at one time.
+const pagesAtOnce = 32
 
 // wholeLog is a filter that the server need not match against every thread's subject.
 const wholeLog = ">"
@@ -230,14 +235,26 @@ func (v *indexView) eachPage(ctx context.Context, top uint64, each func(*page) e
 			numbers[number] = true
 		}
 	}
-	for _, number := range slices.Backward(slices.Sorted(maps.Keys(numbers))) {
-		p, err := v.readPage(ctx, v.pageSubject(number))
-		if err != nil {
+	left := slices.Sorted(maps.Keys(numbers))
+	for atOnce := 1; len(left) > 0; atOnce = min(2*atOnce, pagesAtOnce) { // Most walks end on the first pages.
+		var reads errgroup.Group
+		pages := make([]*page, min(atOnce, len(left)))
+		for i := range pages {
+			subject := v.pageSubject(left[len(left)-1-i])
+			reads.Go(func() (err error) {
+				pages[i], err = v.readPage(ctx, subject)
+				return err
+			})
+		}
+		if err := reads.Wait(); err != nil {
 			return err
 		}
-		if err := each(p); err != nil {
-			return err
+		for _, p := range pages {
+			if err := each(p); err != nil {
+				return err
+			}
 		}
+		left = left[:len(left)-len(pages)]
 	}
 	return nil
 }

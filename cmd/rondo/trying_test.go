@@ -74,6 +74,7 @@ func TestFindingAndSummingUp(t *testing.T) {
 	s.equal(s.found("ls", "--since", "2999-01-01"), "")
 	s.rondo(0, "ls", "--where", "last.reviewer.aproved").says("none has the field aproved")
 	s.rondo(2, "ls", "--where", "cost > 1").says("cost", "it may read status")
+	s.rondo(2, "ls", "--where", "round > 1 && status in ['paused', 'faild']").says(`no status "faild" (did you mean "failed"?)`)
 
 	var stats client.Stats
 	s.rondo(0, "stats", "--json").decode(&stats)

@@ -3,10 +3,12 @@ package file
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 
 	"github.com/rondo/rondo/internal/metatype"
@@ -16,6 +18,7 @@ import (
 type Query struct {
 	program cel.Program
 	reads   map[string]bool
+	root    ast.Expr
 }
 
 // NewQuery compiles a condition over variables of the given types.
@@ -47,7 +50,7 @@ func NewQuery(source string, variables map[string]*cel.Type) (*Query, error) {
 	if t := checked.OutputType(); t.Kind() != types.BoolKind && t.Kind() != types.DynKind {
 		return nil, fmt.Errorf("it gives %s, and not true or false; compare it with something", t)
 	}
-	q := &Query{reads: map[string]bool{}}
+	q := &Query{reads: map[string]bool{}, root: checked.NativeRep().Expr()}
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		q.reads[reference.Name] = true
 	}
@@ -58,17 +61,41 @@ func NewQuery(source string, variables map[string]*cel.Type) (*Query, error) {
 // Reads reports whether the condition names a variable.
 func (q *Query) Reads(variable string) bool { return q.reads[variable] }
 
-// Holds evaluates the condition. Only the values that it Reads need be given.
-func (q *Query) Holds(values map[string]json.RawMessage) (bool, error) {
-	typed := map[string]any{}
-	for name, raw := range values {
-		var decoded any
-		if err := decode(raw, &decoded); err != nil {
-			return false, err
+// Compared returns the strings that the condition compares a variable with, by ==, != or in.
+func (q *Query) Compared(variable string) (values []string) {
+	hidden := false
+	visit(q.root, func(e ast.Expr) {
+		hidden = hidden || e.AsComprehension().IterVar() == variable
+		name, args := e.AsCall().FunctionName(), e.AsCall().Args()
+		if name != operators.Equals && name != operators.NotEquals && name != operators.In ||
+			!slices.ContainsFunc(args, func(arg ast.Expr) bool { return arg.AsIdent() == variable }) {
+			return
 		}
-		typed[name] = celValue(decoded, metatype.Anything)
+		for _, other := range slices.Concat(args, args[1].AsList().Elements()) {
+			if value, ok := other.AsLiteral().(types.String); ok {
+				values = append(values, string(value))
+			}
+		}
+	})
+	if hidden {
+		return nil
 	}
-	value, _, err := q.program.Eval(typed)
+	return values
+}
+
+// Holds evaluates the condition on plain Go values and json.RawMessages, which it decodes in
+// place. A value that is missing is an error only if the answer depends on it.
+func (q *Query) Holds(values map[string]any) (bool, error) {
+	for name, value := range values {
+		if raw, ok := value.(json.RawMessage); ok {
+			var decoded any
+			if err := decode(raw, &decoded); err != nil {
+				return false, err
+			}
+			values[name] = celValue(decoded, metatype.Anything)
+		}
+	}
+	value, _, err := q.program.Eval(values)
 	if err != nil {
 		return false, err
 	}
