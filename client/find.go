@@ -38,7 +38,7 @@ type Filter struct {
 	Before string
 	// Limit is how many to return at most.
 	Limit int
-	// Progress, if set, is told how many threads' logs have been read so far.
+	// Progress, if set, is told how many threads a condition, a search or Stats has read so far.
 	Progress func(read int) `json:"-"`
 }
 
@@ -73,7 +73,13 @@ func scan[T any](ctx context.Context, c *Client, f Filter, read func(*export.Log
 	}
 	if read == nil && words == nil && !where.readsLog() {
 		var nothing T
-		return c.eachSummary(ctx, f, func(s Summary) (bool, error) { return !where.mayHold(&s) || each(s, nothing), nil })
+		seen := 0
+		return c.eachSummary(ctx, f, func(s Summary) (bool, error) {
+			if seen++; where != nil && f.Progress != nil {
+				f.Progress(seen)
+			}
+			return !where.mayHold(&s) || each(s, nothing), nil
+		})
 	}
 
 	var (

@@ -100,17 +100,33 @@ func (f *flight) sweep(s *sweep) {
 	if f.seen = true; !seen || s.queued[f.signal] > 0 || !f.judging.CompareAndSwap(false, true) {
 		return
 	}
-	go func() {
-		defer f.judging.Store(false)
-		if time.Now().Before(f.nextAsk) {
+	m := f.m
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.toJudge = append(m.toJudge, f); m.judges < threadsAtOnce {
+		m.judges++
+		go m.judgeInTurn()
+	}
+}
+
+// judgeInTurn takes flights until none is left. A goroutine for each would take more
+// memory than their threads do.
+func (m *Moderator) judgeInTurn() {
+	for {
+		m.mu.Lock()
+		if len(m.toJudge) == 0 {
+			m.toJudge, m.judges = nil, m.judges-1
+			m.mu.Unlock()
 			return
 		}
-		f.m.judging <- struct{}{}
-		if f.judge(f.m.work) != nil {
+		f := m.toJudge[0]
+		m.toJudge = m.toJudge[1:]
+		m.mu.Unlock()
+		if !time.Now().Before(f.nextAsk) && f.judge(m.work) != nil {
 			f.link = nil
 		}
-		<-f.m.judging
-	}()
+		f.judging.Store(false)
+	}
 }
 
 // judge finds out what has become of a dispatch, and gives its thread the work that follows,

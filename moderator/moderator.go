@@ -64,11 +64,12 @@ type Moderator struct {
 	stopChecks context.CancelFunc
 	work       context.Context // outlasts Run's context by a moment, so that passes end cleanly
 	running    sync.WaitGroup
-	judging    chan struct{} // bounds the dispatches that are looked into at once
 
 	mu      sync.Mutex
 	threads map[string]*threadRunner
 	asleep  map[string]sleep // the threads that have no runner until their time is near
+	toJudge []*flight
+	judges  int // goroutines that take from toJudge
 	closed  bool
 }
 
@@ -82,7 +83,7 @@ func Serve(ctx context.Context, b *bus.Bus, def *workflow.Definition) error {
 func New(b *bus.Bus, opts Options) *Moderator {
 	m := &Moderator{
 		bus: b, store: store.New(b), queue: queue.New(b), opts: opts, log: b.Logger(), inbox: schemas.SharedInbox, private: opts.Route.Private(),
-		ready: make(chan struct{}), farOff: time.Minute, judging: make(chan struct{}, threadsAtOnce), threads: map[string]*threadRunner{}, asleep: map[string]sleep{},
+		ready: make(chan struct{}), farOff: time.Minute, threads: map[string]*threadRunner{}, asleep: map[string]sleep{},
 	}
 	switch {
 	case m.private:

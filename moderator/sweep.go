@@ -3,6 +3,7 @@ package moderator
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"time"
 
@@ -64,6 +65,7 @@ func (m *Moderator) sweep(ctx context.Context, census, afterChange bool) (err er
 	}
 	for _, id := range ids {
 		m.schedule(id, func(w *work) { w.sweep = s })
+		runtime.Gosched() // Or thousands of goroutines, each with its stack, would wait to begin.
 	}
 	if !census {
 		return nil

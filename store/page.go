@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/text"
@@ -23,6 +26,8 @@ const (
 	// maxEntryText keeps a full page within one message even if JSON escapes
 	// every byte.
 	maxEntryText = 384
+	// maxBrackets is more than a page can have, even if all its text is brackets.
+	maxBrackets = pageSpan * 1024
 )
 
 var errIndexDamaged = errors.New("the index is damaged")
@@ -64,7 +69,9 @@ func decodePage(msg *bus.Stored) (*page, error) {
 		return new(page), nil
 	}
 	p := &page{seq: msg.Seq, stored: msg.Time}
-	if json.Unmarshal(msg.Data, p) != nil || p.Through == 0 && p.Build == "" {
+	// This decoder is several times as fast as the standard one, but has no limit on nesting.
+	if bytes.Count(msg.Data, []byte("["))+bytes.Count(msg.Data, []byte("{")) > maxBrackets ||
+		fastjson.Unmarshal(msg.Data, p) != nil || p.Through == 0 && p.Build == "" {
 		return nil, errIndexDamaged
 	}
 	return p, nil

@@ -65,7 +65,7 @@ func (q *Query) Reads(variable string) bool { return q.reads[variable] }
 func (q *Query) Compared(variable string) (values []string) {
 	hidden := false
 	visit(q.root, func(e ast.Expr) {
-		hidden = hidden || e.AsComprehension().IterVar() == variable
+		hidden = hidden || e.Kind() == ast.ComprehensionKind && e.AsComprehension().IterVar() == variable
 		name, args := e.AsCall().FunctionName(), e.AsCall().Args()
 		if name != operators.Equals && name != operators.NotEquals && name != operators.In ||
 			!slices.ContainsFunc(args, func(arg ast.Expr) bool { return arg.AsIdent() == variable }) {
