@@ -11,10 +11,11 @@ import (
 )
 
 // idle measures what threads that only wait add to the memory of rondo serve, which
-// holds the bus too, once it has taken them all up.
+// holds the bus too, once it has taken them all up and rested for --seconds. The blocks that
+// it read for that leave its memory only after some minutes.
 func (b *bench) idle() error {
 	return onSite(b.ctx, func(s *site) error {
-		empty, err := b.memoryAtRest(s)
+		empty, err := b.memoryAtRest(s, 0)
 		if err != nil {
 			return err
 		}
@@ -23,7 +24,7 @@ func (b *bench) idle() error {
 			if err := b.fillWith(s, b.threads, func(conn *bus.Bus) error { return b.startWaiting(s, conn, c[1]) }); err != nil {
 				return err
 			}
-			full, err := b.memoryAtRest(s)
+			full, err := b.memoryAtRest(s, time.Duration(b.seconds*float64(time.Second)))
 			if err != nil {
 				return err
 			}
@@ -59,13 +60,12 @@ func (b *bench) startWaiting(s *site, conn *bus.Bus, file string) error {
 	})
 }
 
-func (b *bench) memoryAtRest(s *site) (u usage, err error) {
-	const restTime = 12 * time.Second // The server keeps a block that it has read for ten.
+func (b *bench) memoryAtRest(s *site, rest time.Duration) (u usage, err error) {
 	err = b.withServe(s, func(*bus.Bus) error {
 		if err := s.settle(); err != nil {
 			return err
 		}
-		time.Sleep(restTime)
+		time.Sleep(rest)
 		u, err = usageOf(s.running[0])
 		return err
 	})
