@@ -146,9 +146,9 @@ func TestAFullDiskIsAClearErrorAndLosesNothing(t *testing.T) {
 		t.Skip("skipped: this test needs a mount namespace, for a small disk")
 	}
 	s := newSandbox(t)
-	s.line("run: [role]", "run: [role, big=6000000]", "run: [role]")
+	s.line("run: [role]", "run: [role, big=1500000]", "run: [role]")
 	cmd := exec.Command(unshare, "-rm", "sh", "-c", `
-		mkdir data && mount -t tmpfs -o size=3m tmpfs data || exit 9
+		mkdir data && mount -t tmpfs -o size=1m tmpfs data || exit 9
 		rondo run w.yaml --key k; echo "exit $?" >&2
 		mount -o remount,size=64m data && rondo run w.yaml --key k --json`)
 	cmd.Dir, cmd.Env = s.dir, s.env
