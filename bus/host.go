@@ -28,6 +28,9 @@ const embeddedName = "rondo-embedded"
 // restartPause is how long the embedded server stays as it is after its disk refused a write.
 const restartPause = 2 * time.Second
 
+// stuckAfter is how long a server whose disk refused a write may take to stop.
+const stuckAfter = 20 * time.Second
+
 // tlsFirstWait is how long the server waits for a client to begin with TLS.
 const tlsFirstWait = 200 * time.Millisecond
 
@@ -211,6 +214,14 @@ func (h *host) supervise() {
 
 func (h *host) shutdown() {
 	if h.server != nil {
+		if report := h.log.writeFault.Load(); report != nil {
+			// The server deadlocks if the disk refuses a write during a purge (nats-server 2.15.3, PurgeEx). It
+			// may yet write to the folder, so only the end of this process lets another server have that.
+			defer time.AfterFunc(stuckAfter, func() {
+				fmt.Fprintf(os.Stderr, "rondo: the embedded bus hangs, so this process exits; start it again: %v\n", diskError(*report))
+				os.Exit(1)
+			}).Stop()
+		}
 		h.server.Shutdown()
 		h.server.WaitForShutdown()
 		h.server = nil

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -142,10 +143,21 @@ func TestClocksJumpAndDisksFill(t *testing.T) {
 		})
 	}
 	testenv.Until(t, "serve to say that its disk is full", func() bool {
-		filled := make(chan error)
+		filled := make(chan error, 1)
 		go func() { filled <- h.disk.fill(2 * time.Second) }()
-		threads.start(threads.file(), "0:100\n"+strings.Repeat("p", 50000), client.StartOptions{})
+		var started sync.WaitGroup
+		started.Go(func() { threads.start(threads.file(), "0:100\n"+strings.Repeat("p", 50000), client.StartOptions{}) })
+		// A purge that has to write out the queue can deadlock the server, which must not be for ever.
+		for n := 0; len(filled) == 0; n++ {
+			subject := fmt.Sprint("rondo.result.nobody.x.", n)
+			_ = l.bus.Conn().Publish(subject, make([]byte, 5000)) // The bus may be down.
+			_ = l.bus.Conn().PublishRequest("$JS.API.STREAM.PURGE.RONDO_QUEUE", "_INBOX.nobody", fmt.Appendf(nil, `{"filter":%q}`, subject))
+			time.Sleep(20 * time.Millisecond)
+		}
 		must(t, <-filled)
-		return strings.Contains(h.services[0].output(), "no space left") || strings.Contains(h.services[0].output(), bus.ErrFull.Error())
+		started.Wait()
+		first, _ := os.ReadFile(l.path("serve-1.log"))
+		return strings.Contains(string(first), bus.ErrFull.Error())
 	})
+	testenv.Until(t, "the queue to take writes again", func() bool { return l.bus.Put(t.Context(), "rondo.result.nobody.y.1", nil) == nil })
 }

@@ -100,7 +100,10 @@ func (l *lab) addHost(name string) *host {
 // startOn starts a service on a host, with more variables.
 func (l *lab) startOn(h *host, name string, env []string, argv ...string) *service {
 	// On a busy machine the bus comes first, as if it had cores of its own.
-	nice := map[bool]string{true: "0", false: "10"}[name == "serve" || strings.HasPrefix(name, "nats-")]
+	nice := "10"
+	if name == "serve" || strings.HasPrefix(name, "nats-") {
+		nice = "0"
+	}
 	v := l.start(name, slices.Concat([]string{"nice", "-n", nice, "nsenter", "--net=/run/netns/" + h.name, "env"}, env, argv)...)
 	h.services = append(h.services, v)
 	return v
