@@ -85,6 +85,7 @@ func recheckFolder(f *folder) bool {
 	var blocks errgroup.Group
 	blocks.SetLimit(runtime.GOMAXPROCS(0))
 	for _, stream := range streams {
+		removeTornConsumers(r.path(stream)) // A power cut can also lose the file that tells of a crash.
 		err = errors.Join(err, r.scanSettings(stream))
 		for _, number := range blockNumbers(r.path(stream)) {
 			blocks.Go(func() error { return r.block(stream, number) })
