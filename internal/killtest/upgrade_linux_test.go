@@ -38,17 +38,22 @@ func testUpgrades(t *testing.T) {
 		old = buildOldRelease(t)
 	}
 	dealt, checked := map[string]int{}, map[string]int{}
+	var mu sync.Mutex
+	t.Cleanup(func() { t.Logf("\n%s\n%s", table("Faults", dealt), table("Checked", checked)) })
 	for n := range uint64(*upgradesFlag) {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			onServer, killed := n%2 == 1, n%4 >= 2
-			for name, count := range upgrade(newSite(t), old, rand.New(rand.NewPCG(*seedFlag, n)), onServer, killed).counts() {
+			t.Parallel()
+			v := upgrade(newSite(t), old, rand.New(rand.NewPCG(*seedFlag, n)), onServer, killed)
+			mu.Lock()
+			defer mu.Unlock()
+			for name, count := range v.counts() {
 				checked[name] += count
 			}
 			dealt[fmt.Sprintf("upgrade: %s, after %s", map[bool]string{true: "a NATS server", false: "a data folder"}[onServer],
 				map[bool]string{true: "kill -9", false: "SIGTERM"}[killed])]++
 		})
 	}
-	t.Logf("\n%s\n%s", table("Faults", dealt), table("Checked", checked))
 }
 
 func upgrade(s *site, old string, random *rand.Rand, onServer, killed bool) verdict {
