@@ -201,15 +201,22 @@ func (st *storm) clusterOutages() []blow {
 }
 
 func (st *storm) singleOutages(external bool) []blow {
+	restart := func(name, kind string, copies int, strike func(*rand.Rand, *host) error) blow {
+		return st.outage(name, copies, func(r *rand.Rand, h *host) error {
+			from := time.Now()
+			defer func() { st.note(fault{life: kind, from: from, to: time.Now()}) }()
+			return strike(r, h)
+		})
+	}
 	return []blow{
-		st.outage("kill -9: the bus", 2, func(r *rand.Rand, h *host) error {
+		restart("kill -9: the bus", serverRestart, 2, func(r *rand.Rand, h *host) error {
 			pause := 2 * short(r)
 			h.services[0].kill(pause)
 			time.Sleep(pause)
 			return nil
 		}),
-		st.outage("power cut: the whole bus", 2, func(r *rand.Rand, h *host) error { return st.cutPower(outageLength(r)/2, h) }),
-		st.outage("full disk: the bus", 1, func(r *rand.Rand, h *host) error {
+		restart("power cut: the whole bus", serverPowerCut, 2, func(r *rand.Rand, h *host) error { return st.cutPower(outageLength(r)/2, h) }),
+		restart("full disk: the bus", serverRestart, 1, func(r *rand.Rand, h *host) error {
 			if external {
 				defer h.services[0].kill(0) // The operator's restart.
 			}
