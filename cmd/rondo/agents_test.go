@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -143,10 +144,14 @@ calls 3 200
 	show := []string{"show", id, "--step", "1", "--transcript"}
 	b, err := bus.Open(t.Context(), bus.Options{URL: s.text("url")})
 	s.must(err)
-	s.until("a part to be stored", func() bool {
+	s.until("the second call to be stored", func() bool {
 		parts, err := store.New(b).ListedTranscript(t.Context(), id, 1)
 		s.must(err)
-		return len(parts) > 0
+		return slices.ContainsFunc(parts, func(part schemas.Blob) bool {
+			entries, err := store.New(b).Transcript(t.Context(), id, part)
+			s.must(err)
+			return strings.Contains(fmt.Sprint(entries), "file-2.")
+		})
 	})
 	b.Close()
 	run.kill()
