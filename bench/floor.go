@@ -117,7 +117,7 @@ func (p pingPong) claim(ctx context.Context, js jetstream.JetStream, ball []byte
 	if !p.logged {
 		return nil
 	}
-	_, err := js.Publish(ctx, p.subject("claim", ball), nil, jetstream.WithExpectLastSequencePerSubject(0), jetstream.WithMsgTTL(schemas.ClaimTTL))
+	_, err := js.Publish(ctx, p.subject("claim", ball), nil, jetstream.WithExpectLastSequencePerSubject(0), jetstream.WithMsgTTL(schemas.LocalClaimTTL))
 	if err == nil {
 		_, err = js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"DIRECT.GET.LOG.log."+string(ball[:8]), nil)
 	}

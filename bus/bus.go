@@ -141,6 +141,14 @@ func (b *Bus) Link() *Link { return b.link.Load() }
 // answered by one that is behind.
 func (b *Bus) Replicated() bool { return b.replicated.Load() }
 
+// Local reports whether the bus is a single server on this machine.
+func (b *Bus) Local() bool { return !b.Replicated() && isLoopback(b.nc.ConnectedAddr()) }
+
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
 // onEmbeddedServer reports whether the server is an embedded one, reached by its folder or its URL.
 func (b *Bus) onEmbeddedServer() bool {
 	return b.folder != nil || strings.HasPrefix(b.nc.ConnectedServerName(), embeddedName)

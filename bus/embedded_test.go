@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/testkit/testbus"
@@ -94,4 +95,25 @@ func TestAPortThatIsTakenIsAnError(t *testing.T) {
 	}
 	opts.Listen = ""
 	testbus.Open(t, opts)
+}
+
+func TestClaimsAreSyncedOnceWorkersMayBeOnOtherMachines(t *testing.T) {
+	opts := testbus.Options(t)
+	for _, c := range []struct {
+		listen string
+		want   jetstream.PersistModeType
+	}{
+		{"", jetstream.AsyncPersistMode},
+		{"127.0.0.1:0", jetstream.AsyncPersistMode},
+		{"0.0.0.0:0", jetstream.DefaultPersistMode},
+		{"", jetstream.DefaultPersistMode},
+	} {
+		opts.Listen = c.listen
+		b := testbus.Open(t, opts)
+		claims := got(got(jetstream.New(b.Conn()))(t).Stream(t.Context(), b.Prefix().ClaimStream()))(t)
+		if mode := claims.CachedInfo().Config.PersistMode; mode != c.want {
+			t.Errorf("listening on %q, the claims have the mode %v, want %v", c.listen, mode, c.want)
+		}
+		b.Close()
+	}
 }

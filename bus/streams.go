@@ -40,6 +40,12 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	if replicas > 1 || b.nc.ConnectedClusterName() != "" {
 		rebuildable = jetstream.DefaultPersistMode
 	}
+	// A worker on another machine outlives the server's power cut, and may reconnect long
+	// after the others. Only its claim then keeps them from running its step again.
+	claims := jetstream.DefaultPersistMode
+	if b.onEmbeddedServer() && (b.opts.Listen == "" || isLoopback(b.opts.Listen)) {
+		claims = rebuildable
+	}
 	var tellHost *jetstream.RePublish // for the manifest
 	if b.onEmbeddedServer() {
 		tellHost = &jetstream.RePublish{Source: ">", Destination: storedSubject + ">", HeadersOnly: true}
@@ -67,7 +73,7 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	}, {
 		Name: p.ClaimStream(), Description: "Rondo: which worker holds each step",
 		Subjects: []string{p.Subject("claim", ">")},
-		MaxBytes: percent(2), MaxMsgsPerSubject: 1, PersistMode: rebuildable, AllowMsgTTL: true,
+		MaxBytes: percent(2), MaxMsgsPerSubject: 1, PersistMode: claims, AllowMsgTTL: true,
 	}, {
 		Name: p.RegistryStream(), Description: "Rondo: registered workflows, tokens and all else that outlives threads",
 		Subjects: []string{p.Subject("registry", ">")},
@@ -196,6 +202,10 @@ func (b *Bus) upgraded(have, want jetstream.StreamConfig) (_ jetstream.StreamCon
 	if have.RePublish == nil && want.RePublish != nil {
 		have.RePublish, differs = want.RePublish, true
 	}
+	if have.Name == b.Prefix().ClaimStream() && want.PersistMode != jetstream.AsyncPersistMode {
+		differs = differs || have.PersistMode == jetstream.AsyncPersistMode
+		have.PersistMode = want.PersistMode
+	}
 	if have.Replicas < b.opts.Replicas {
 		have.Replicas, differs = want.Replicas, true
 	}
@@ -229,12 +239,11 @@ func (b *Bus) upgrade(ctx context.Context, want jetstream.StreamConfig) error {
 		}
 	}
 	config, _ := b.upgraded(have, want)
-	if config.Replicas == have.Replicas || have.PersistMode != jetstream.AsyncPersistMode {
+	if config.Replicas == have.Replicas && config.PersistMode == have.PersistMode || have.PersistMode != jetstream.AsyncPersistMode {
 		return b.saveStream(ctx, config, b.js.UpdateStream)
 	}
-	// It was made on a single server, and its mode cannot be changed. The log has its
-	// replicas by now, so the cluster is large enough.
-	b.Logger().Warn("making a stream again so that it can have replicas; it is rebuilt from the log", "stream", want.Name)
+	// Its mode cannot be changed. The log has its replicas by now, so the cluster is large enough.
+	b.Logger().Info("making a stream again so that it can be synced or have replicas; what it held is rebuilt", "stream", want.Name)
 	if err = b.js.DeleteStream(ctx, want.Name); err == nil {
 		want.MaxBytes = max(want.MaxBytes, have.MaxBytes)
 		err = b.saveStream(ctx, want, b.js.CreateStream)

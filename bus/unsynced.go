@@ -9,7 +9,7 @@ import (
 	"github.com/rondo/rondo/internal/disk"
 )
 
-// unsynced reports whether a stream is one that does not wait for the disk. A power cut may leave
+// unsynced reports whether a stream is one that may not wait for the disk. A power cut may leave
 // any of its files incomplete, its settings too. That is no damage, since all that it holds is made again.
 func unsynced(stream string) bool {
 	return strings.HasSuffix(stream, "_QUEUE") || strings.HasSuffix(stream, "_CLAIMS") || strings.HasSuffix(stream, "_INDEX")

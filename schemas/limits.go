@@ -32,11 +32,11 @@ const (
 	AckWait = 15 * time.Second
 	// KeepAlive is how often a worker renews a claim, or a minimal one marks its signal in progress.
 	KeepAlive = 5 * time.Second
-	// ClaimTTL is how long a new claim lasts. Most steps are over by then, and so leave
-	// nothing to delete. RenewedClaimTTL outlasts a moderator's longest wait for a worker.
-	// On a cluster a new claim lasts as long, since no reconnect tells workers of the end of an outage.
-	ClaimTTL        = 15 * time.Second
-	RenewedClaimTTL = 10 * time.Minute
+	// ClaimTTL is how long a claim lasts. It outlasts a moderator's longest wait for a worker.
+	ClaimTTL = 10 * time.Minute
+	// LocalClaimTTL will do for a new claim on a single server of the worker's own machine, since that
+	// worker sees each outage at once. Quick steps then leave little behind.
+	LocalClaimTTL = 15 * time.Second
 )
 
 // MaxDeaths is how many workers may die on one step before the step fails.

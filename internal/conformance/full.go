@@ -16,10 +16,10 @@ import (
 // This file checks how a full worker claims, runs, stops and holds its steps.
 
 // claimOf returns the body of a claim or a renewal, which must expire after ttl.
-func (t *thread) claimOf(msg *nats.Msg, ttl time.Duration) (holder schemas.Holder) {
+func (t *thread) claimOf(msg *nats.Msg, ttls ...time.Duration) (holder schemas.Holder) {
 	header := msg.Header.Get(jetstream.MsgTTLHeader)
 	got, _ := time.ParseDuration(header)
-	t.s.expect(got == ttl, "it %s a dispatch with the Nats-TTL %q, not %s", t.actionOf(msg), header, ttl)
+	t.s.expect(slices.Contains(ttls, got), "it %s a dispatch with the Nats-TTL %q, not %s", t.actionOf(msg), header, ttls[0])
 	t.s.expect(schemas.Decode(msg.Data, &holder) == nil && holder.Worker != "", "its claim is %.80q, which is not a Holder with its name", msg.Data)
 	return holder
 }
@@ -36,7 +36,7 @@ func checkClaim(s *sandbox) {
 	theirs.never("a dispatch that another worker had claimed", answered, renewed)
 
 	t := s.offer(forEver)
-	name := t.claimOf(t.await("it did not claim a dispatch", claimed), schemas.ClaimTTL).Worker
+	name := t.claimOf(t.await("it did not claim a dispatch", claimed), schemas.ClaimTTL, schemas.LocalClaimTTL).Worker
 	t.await("it did not ack a signal that it had claimed", acked)
 	if s.presence(prefix.RollCall()).Concurrency == 1 {
 		t.cancel() // It has no slot for another signal.
@@ -63,7 +63,7 @@ func checkRenew(s *sandbox) {
 	t := s.offer(forEver)
 	s.pause(quiet)
 	t.forget()
-	holder := t.claimOf(t.await("it did not renew its claim", renewed), schemas.RenewedClaimTTL)
+	holder := t.claimOf(t.await("it did not renew its claim", renewed), schemas.ClaimTTL)
 	s.expect(holder.RanMs > 0 && holder.RanMs < time.Hour.Milliseconds(), "a few seconds into the role, its claim has ranMs %d", holder.RanMs)
 }
 

@@ -11,7 +11,7 @@ import (
 
 // The bus's clock jumps by less than others, since timers and schedules go by it, and are late by as much.
 const (
-	busClockJump     = schemas.ClaimTTL + 5*time.Second
+	busClockJump     = schemas.LocalClaimTTL + 5*time.Second
 	serviceClockJump = time.Hour
 )
 
@@ -201,22 +201,15 @@ func (st *storm) clusterOutages() []blow {
 }
 
 func (st *storm) singleOutages(external bool) []blow {
-	restart := func(name, kind string, copies int, strike func(*rand.Rand, *host) error) blow {
-		return st.outage(name, copies, func(r *rand.Rand, h *host) error {
-			from := time.Now()
-			defer func() { st.note(fault{life: kind, from: from, to: time.Now()}) }()
-			return strike(r, h)
-		})
-	}
 	return []blow{
-		restart("kill -9: the bus", serverRestart, 2, func(r *rand.Rand, h *host) error {
+		st.outage("kill -9: the bus", 2, func(r *rand.Rand, h *host) error {
 			pause := 2 * short(r)
 			h.services[0].kill(pause)
 			time.Sleep(pause)
 			return nil
 		}),
-		restart("power cut: the whole bus", serverPowerCut, 2, func(r *rand.Rand, h *host) error { return st.cutPower(outageLength(r)/2, h) }),
-		restart("full disk: the bus", serverRestart, 1, func(r *rand.Rand, h *host) error {
+		st.outage("power cut: the whole bus", 2, func(r *rand.Rand, h *host) error { return st.cutPower(outageLength(r)/2, h) }),
+		st.outage("full disk: the bus", 1, func(r *rand.Rand, h *host) error {
 			if external {
 				defer h.services[0].kill(0) // The operator's restart.
 			}

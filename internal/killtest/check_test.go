@@ -51,7 +51,6 @@ type verdict struct {
 	costs, lateCosts        int
 	deaths, resumes         int
 	afterKill, afterSilence int // runs that were repeated
-	lostClaims              []stepID
 }
 
 func (v *verdict) fail(format string, args ...any) {
@@ -64,7 +63,6 @@ func (v verdict) counts() map[string]int {
 		"results": v.results, "results: large": v.large, "results: in a pool": v.pooled, "results: with files": v.changes, "results: held for a merge": v.merges,
 		"costs": v.costs, "costs: of runs that gave no result": v.lateCosts, "deaths recorded": v.deaths,
 		"runs": v.runs, "runs: repeated after a worker's death": v.afterKill, "runs: repeated after a worker's silence": v.afterSilence,
-		"runs: repeated after a single server lost a claim": len(v.lostClaims),
 		"broken promises": len(v.wrong),
 	}
 }

@@ -89,14 +89,12 @@ func TestCheckerCanFail(t *testing.T) {
 			repeat("worker-1", true, 0)(e, f)
 			f.seen = seen
 		}, "after its result was recorded"},
-		"run twice after an outage":            {repeat("nats-1", false, 40*time.Second), "ran twice"},
-		"run twice after a server's restart":   {repeat(serverRestart, false, 40*time.Second), "ran twice"},
-		"run twice after a server's power cut": {repeat(serverPowerCut, false, time.Second), ""},
-		"run twice after a long partition":     {repeat("worker", false, 20*time.Second), ""},
-		"run twice after a short freeze":       {repeat("worker-1", false, 4*time.Second), "ran twice"},
-		"run twice after another's death":      {repeat("worker-2", true, 0), "ran twice"},
-		"run twice after its worker's death":   {repeat("worker-1", true, 0), ""},
-		"run twice after a long freeze":        {repeat("worker-1", false, 20*time.Second), ""},
+		"run twice after an outage":          {repeat("nats-1", false, 40*time.Second), "ran twice"},
+		"run twice after a long partition":   {repeat("worker", false, 20*time.Second), ""},
+		"run twice after a short freeze":     {repeat("worker-1", false, 4*time.Second), "ran twice"},
+		"run twice after another's death":    {repeat("worker-2", true, 0), "ran twice"},
+		"run twice after its worker's death": {repeat("worker-1", true, 0), ""},
+		"run twice after a long freeze":      {repeat("worker-1", false, 20*time.Second), ""},
 	} {
 		e := l.finish()
 		c.spoil(e, &e.threads[0])

@@ -29,7 +29,7 @@ func TestNewClaimsOutlastAnOutageOfACluster(t *testing.T) {
 		must(t, err)
 		return claim != nil
 	}
-	must(t, s.bus.Claim(ctx, "rondo.claim.short.1", nil, schemas.ClaimTTL))
+	must(t, s.bus.Claim(ctx, "rondo.claim.short.1", nil, schemas.LocalClaimTTL))
 	for _, server := range cluster {
 		must(t, shiftClock(server.Pid(), time.Minute))
 	}

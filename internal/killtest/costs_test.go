@@ -4,7 +4,6 @@ package killtest
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rondo/rondo/schemas"
@@ -64,7 +63,7 @@ func (e *evidence) checkCosts(v *verdict, s silences) {
 		if until.IsZero() {
 			until = e.at
 		}
-		if known && !counted[name] && s.heardFor(r.life, at, until) > handInTime && !slices.Contains(v.lostClaims, stepID{r.thread, r.step}) {
+		if known && !counted[name] && s.heardFor(r.life, at, until) > handInTime {
 			v.fail("thread %s: the cost of step %d, which %s had at %s, is not counted; its events: %s",
 				r.thread, r.step, r.life, at.Format(time.StampMilli), e.eventsOf(stepID{r.thread, r.step}))
 		}

@@ -59,8 +59,8 @@ func (e *evidence) killedAt(life string) time.Time {
 	return time.Time{}
 }
 
-// checkReruns allows a step a second run only as docs/operations.md does. An outage of a
-// whole cluster is no excuse, however long it lasts, and nor is a clock or a fault of a moderator.
+// checkReruns allows a step a second run only as docs/operations.md does. An outage of the
+// whole bus is no excuse, however long it lasts, and nor is a clock or a fault of a moderator.
 func (e *evidence) checkReruns(v *verdict, runs map[stepID][]run, s silences) {
 	recorded := e.recorded()
 	for id, list := range runs {
@@ -78,23 +78,12 @@ func (e *evidence) checkReruns(v *verdict, runs map[stepID][]run, s silences) {
 				v.afterKill++
 			case s.between(r.life, longSilence, r.began.Add(-startingTime), again.began), frozeAtStart(longSilence):
 				v.afterSilence++
-			case e.lostClaim(r, again, s):
-				v.lostClaims = append(v.lostClaims, id)
 			default:
 				v.fail("thread %s: step %d ran twice, at %s on %s and at %s on %s, although its worker was sound; its events: %s", id.thread, id.step,
 					r.began.Format(time.StampMilli), r.life, again.began.Format(time.StampMilli), again.life, e.eventsOf(id))
 			}
 		}
 	}
-}
-
-// lostClaim reports whether a single server restarted between two runs, and the worker of either had cause to reconnect late.
-func (e *evidence) lostClaim(r, again run, s silences) bool {
-	return slices.ContainsFunc(e.faults, func(f fault) bool {
-		// The second to start may have been the first to claim.
-		late := s.between(r.life, 0, f.from, again.began) || f.to.Before(r.began) && s.between(again.life, 0, f.from, again.began)
-		return (f.life == serverPowerCut || f.life == serverRestart && late) && f.from.Before(again.began) && r.began.Sub(f.to) < longSilence
-	})
 }
 
 // recorded returns when a client first saw each step's result.

@@ -45,12 +45,6 @@ type fault struct {
 	from, to time.Time
 }
 
-// These stand for a life in the restart of a single server, which loses its claims.
-const (
-	serverRestart  = "a restart"
-	serverPowerCut = "a power cut"
-)
-
 func rondo(t *testing.T) string {
 	if *rondoFlag != "" {
 		return *rondoFlag

@@ -24,8 +24,8 @@ func (q *Queue) Claim(ctx context.Context, id string, dispatch int, worker strin
 		return false, err
 	}
 	ttl := schemas.ClaimTTL
-	if q.bus.Replicated() {
-		ttl = schemas.RenewedClaimTTL
+	if q.bus.Local() {
+		ttl = schemas.LocalClaimTTL
 	}
 	for {
 		if err := q.bus.Claim(ctx, q.prefix.Claim(id, dispatch), data, ttl); !errors.Is(err, bus.ErrConflict) {
@@ -43,7 +43,7 @@ func (q *Queue) Renew(ctx context.Context, id string, dispatch int, holder *sche
 	if err != nil {
 		return err
 	}
-	return q.bus.Renew(ctx, q.prefix.Claim(id, dispatch), data, schemas.RenewedClaimTTL)
+	return q.bus.Renew(ctx, q.prefix.Claim(id, dispatch), data, schemas.ClaimTTL)
 }
 
 // Claimed returns the claim on a dispatch, or nil. One that cannot be read names no worker.

@@ -84,9 +84,6 @@ class Bus:
                 await hang_up(client)
             lost = time.monotonic()
 
-    def on_cluster(self) -> bool:
-        return "cluster" in self._connected()._server_info  # The client has no public way to tell.
-
     async def until_claims_begin(self) -> None:
         while not self._client or time.monotonic() < self._claims_begin:
             await asyncio.sleep(_POLL)

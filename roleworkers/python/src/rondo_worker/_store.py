@@ -46,8 +46,7 @@ class Store:
     async def claim(self, signal: Signal, worker: str) -> bool:
         """Claims a dispatch, and says whether the claim is this worker's."""
         await self._bus.until_claims_begin()
-        ttl = "10m" if self._bus.on_cluster() else "15s"
-        subject, headers = self._claim_subject(signal), {"Nats-Expected-Last-Subject-Sequence": "0", "Nats-TTL": ttl}
+        subject, headers = self._claim_subject(signal), {"Nats-Expected-Last-Subject-Sequence": "0", "Nats-TTL": "10m"}
         try:
             await self._bus.call(subject, encode({"worker": worker}), headers)
         except BusError as error:

@@ -87,10 +87,6 @@ export class Bus {
     await Promise.race([this.nc?.flush().catch(() => {}), sleep(1000)])
   }
 
-  onCluster(): boolean {
-    return Boolean(this.nc?.info?.cluster)
-  }
-
   /** Subscribes on this connection and on every later one. A second call for a subject changes nothing. */
   listen(subject: string, listener: (msg: Msg) => void): void {
     this.listeners.set(subject, listener)

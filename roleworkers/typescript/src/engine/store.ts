@@ -49,7 +49,7 @@ export class Store {
   async claim(signal: Signal, worker: string): Promise<boolean> {
     await this.bus.untilClaimsBegin()
     const subject = this.claimSubject(signal)
-    const headers = { 'Nats-Expected-Last-Subject-Sequence': ['0'], 'Nats-TTL': [this.bus.onCluster() ? '10m' : '15s'] }
+    const headers = { 'Nats-Expected-Last-Subject-Sequence': ['0'], 'Nats-TTL': ['10m'] }
     try {
       await this.bus.call(subject, encode({ worker }), headers)
       return true
