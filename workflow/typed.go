@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/rondo/rondo/internal/metatype"
 	"github.com/rondo/rondo/internal/text"
 	"github.com/rondo/rondo/internal/validate"
