@@ -15,7 +15,7 @@ import (
 // single ones. So appends go singly, and are grouped only when many have piled up.
 const (
 	singlesAtOnce = 8
-	leastGroup    = 64
+	leastGroup    = 32
 	mostGroup     = 512 // The server allows 1,000.
 	// mostGrouped is the size from which a record's own bytes outweigh its sync.
 	mostGrouped = 16 << 10
