@@ -17,8 +17,12 @@ import (
 // foldBytes is how much of the log is held in memory between checkpoints.
 const foldBytes = 4 << 20
 
-// pagesAtOnce is the most pages that a walk reads at one time.
-const pagesAtOnce = 32
+// Most walks end within firstPages. A longer one lists the pages that exist, which takes
+// longer the more there are, and reads up to pagesAtOnce at one time.
+const (
+	firstPages  = 4
+	pagesAtOnce = 32
+)
 
 // wholeLog is a filter that the server need not match against every thread's subject.
 const wholeLog = ">"
@@ -225,6 +229,16 @@ func (s *Store) makeWhole(ctx context.Context, e *entry) bool {
 
 // eachPage walks the pages down from the number top.
 func (v *indexView) eachPage(ctx context.Context, top uint64, each func(*page) error) error {
+	for range firstPages {
+		p, err := v.readPage(ctx, v.pageSubject(top))
+		if err != nil {
+			return err
+		}
+		if err := each(p); err != nil || top == 0 {
+			return err
+		}
+		top--
+	}
 	stored, err := v.bus.Subjects(ctx, v.prefix.IndexStream(), v.pagesSubject())
 	if err != nil {
 		return err
@@ -236,7 +250,7 @@ func (v *indexView) eachPage(ctx context.Context, top uint64, each func(*page) e
 		}
 	}
 	left := slices.Sorted(maps.Keys(numbers))
-	for atOnce := 1; len(left) > 0; atOnce = min(2*atOnce, pagesAtOnce) { // Most walks end on the first pages.
+	for atOnce := firstPages; len(left) > 0; atOnce = min(2*atOnce, pagesAtOnce) {
 		var reads errgroup.Group
 		pages := make([]*page, min(atOnce, len(left)))
 		for i := range pages {
