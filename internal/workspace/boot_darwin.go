@@ -3,6 +3,6 @@ package workspace
 import "syscall"
 
 func bootID() string {
-	id, _ := syscall.Sysctl("kern.bootsessionuuid") // Without it, all boots are taken for one.
+	id, _ := syscall.Sysctl("kern.bootsessionuuid") // bootName allows for none.
 	return id
 }

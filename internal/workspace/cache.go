@@ -43,7 +43,10 @@ type Cache struct {
 
 // boot begins the name of all that a Cache uses again. Nothing there is synced, so what was written
 // before the machine last started may have lost any part in a power cut. It is left to be trimmed.
-var boot = schemas.Inline(bootID()).Hash()[:8]
+var boot = bootName(bootID())
+
+// bootName makes up a name where the system gives no ID, so that a process trusts only what it wrote itself.
+func bootName(id string) string { return schemas.Inline(cmp.Or(id, rand.Text())).Hash()[:8] }
 
 // CacheIn returns the Cache of a state folder.
 func CacheIn(state string) Cache { return Cache{Dir: filepath.Join(state, "workspaces")} }

@@ -27,13 +27,16 @@ func TestSetupRunsOnceInEachCopy(t *testing.T) {
 }
 
 func TestNothingFromBeforeAPowerCutIsUsed(t *testing.T) {
-	l := newLab(t, "")
-	l.start("mine")
-	l.step("x", "echo 1 >one")
-	l.sh("x-state", "find . -type f -size +0 ! -name contents ! -name ready -exec sh -c 'rm -f $0; touch $0' {} ';'")
 	defer func(before string) { boot = before }(boot)
-	boot = "next"
-	l.equal(l.step("x", "cat old one"), "old\n1")
+	for _, ids := range [][2]string{{"first", "next"}, {"", ""}} {
+		boot = bootName(ids[0])
+		l := newLab(t, "")
+		l.start("mine")
+		l.step("x", "echo 1 >one")
+		l.sh("x-state", "find . -type f -size +0 ! -name contents ! -name ready -exec sh -c 'rm -f $0; touch $0' {} ';'")
+		boot = bootName(ids[1])
+		l.equal(l.step("x", "cat old one"), "old\n1")
+	}
 }
 
 func TestStepsAtOnceHaveACopyEach(t *testing.T) {
