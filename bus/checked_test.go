@@ -2,6 +2,7 @@ package bus_test
 
 import (
 	"bytes"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/testkit/testbus"
 	"github.com/rondo/rondo/internal/testkit/testenv"
 )
@@ -79,5 +81,29 @@ func TestDamageIsFoundBeforeAndAfterTheLastCheck(t *testing.T) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
+	}
+}
+
+func TestACrashIsRememberedAcrossAStartThatFails(t *testing.T) {
+	t.Parallel()
+	opts := testbus.Options(t)
+	opts.Logger = slog.New(slog.DiscardHandler)
+	testbus.Open(t, opts).Close()
+	streams := filepath.Join(opts.Data, "bus/jetstream/$G/streams")
+	unreadable := filepath.Join(streams, "RONDO_LOG/msgs/9.blk")
+	// A power cut leaves the URL, and tears the settings of a stream that is not synced.
+	if err := errors.Join(os.WriteFile(filepath.Join(opts.Data, "url"), nil, 0o600),
+		os.Truncate(filepath.Join(streams, "RONDO_QUEUE/meta.inf"), 0), os.Mkdir(unreadable, 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	if b, err := bus.Open(t.Context(), opts); err == nil {
+		b.Close()
+		t.Fatal("the bus started on a block that cannot be read")
+	}
+	if err := os.Remove(unreadable); err != nil {
+		t.Fatal(err)
+	}
+	if report, err := testbus.Open(t, opts).CheckFolder(t.Context()); len(report) > 0 || err != nil {
+		t.Errorf("got the damage %q, and the error %v", report, err)
 	}
 }

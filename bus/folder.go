@@ -25,6 +25,7 @@ const (
 	hostLock  = "host.lock"  // held by the process that hosts the bus
 	serveLock = "serve.lock" // held by a process that insists on hosting it
 	urlFile   = "url"        // there while the bus is hosted, or after a crash
+	crashFile = "crashed"    // there after a crash, until the folder has been checked
 	tokenFile = "token"
 	portFile  = "port"
 	storeDir  = "bus"

@@ -68,7 +68,9 @@ func startHost(f *folder) (*host, error) {
 
 func (h *host) start() error {
 	f := h.folder
-	crashed := os.Remove(f.path(urlFile)) == nil
+	_ = os.Rename(f.path(urlFile), f.path(crashFile)) // It is there only after a crash.
+	_, err := os.Stat(f.path(crashFile))
+	crashed := err == nil
 	token, err := f.makeToken()
 	if err != nil {
 		return err
@@ -84,6 +86,7 @@ func (h *host) start() error {
 		if err := salvageFolder(f, crashed); err != nil {
 			return err
 		}
+		_ = os.Remove(f.path(crashFile)) // If it stays, the next host checks again.
 	}
 	if port != 0 {
 		err = h.serve(address, port, token)
