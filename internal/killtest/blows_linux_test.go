@@ -52,16 +52,30 @@ func (st *storm) after(length time.Duration, mend func()) {
 	})
 }
 
+func (st *storm) spoilHost(h *host, length time.Duration, flaws ...*flaw) bool {
+	st.noteCutOff(h, time.Now(), length)
+	st.after(length, st.network.spoil(flaws...))
+	return true
+}
+
+func (st *storm) cutOff(h *host, length time.Duration) bool {
+	return st.spoilHost(h, length, partition([]*host{h}, nil)...)
+}
+
+// lullFaults are made as a lull begins, so that the workers are taken for dead, and then come back with their results.
+func (st *storm) lullFaults() []blow {
+	return []blow{{"network: partition of two workers, for 30 s", 1, func(r *rand.Rand) bool {
+		for _, i := range r.Perm(len(st.workers))[:2] {
+			st.cutOff(st.hostOf(st.workers[i]), 30*time.Second)
+		}
+		return true
+	}}}
+}
+
 // serviceFaults return at once, so that they overlap.
 func (st *storm) serviceFaults() []blow {
 	services := slices.Concat(st.workers, st.moderators)
 	anyHost := func(random *rand.Rand) *host { return pick(random, st.network.attached()[1:]) }
-	spoil := func(h *host, length time.Duration, flaws ...*flaw) bool {
-		st.noteCutOff(h, time.Now(), length)
-		st.after(length, st.network.spoil(flaws...))
-		return true
-	}
-	cutOff := func(h *host, length time.Duration) bool { return spoil(h, length, partition([]*host{h}, nil)...) }
 	worker := func(random *rand.Rand) *host { return st.hostOf(pick(random, st.workers)) }
 	var powerIsOut sync.Mutex
 	blows := []blow{
@@ -71,16 +85,16 @@ func (st *storm) serviceFaults() []blow {
 		}},
 		{"network: loss, one way", 70, func(r *rand.Rand) bool {
 			h := anyHost(r)
-			return spoil(h, short(r)/2, oneWay(r, h, pick(r, []float64{0.05, 0.3, 1}), 0))
+			return st.spoilHost(h, short(r)/2, oneWay(r, h, pick(r, []float64{0.05, 0.3, 1}), 0))
 		}},
 		{"network: loss, one way, over 15 s", 1, func(r *rand.Rand) bool {
 			h := worker(r)
-			return spoil(h, long(r), oneWay(r, h, 1, 0))
+			return st.spoilHost(h, long(r), oneWay(r, h, 1, 0))
 		}},
-		{"network: partition of a service", 50, func(r *rand.Rand) bool { return cutOff(st.hostOf(pick(r, services)), short(r)) }},
-		{"network: partition of a worker, over 15 s", 1, func(r *rand.Rand) bool { return cutOff(worker(r), long(r)) }},
+		{"network: partition of a service", 50, func(r *rand.Rand) bool { return st.cutOff(st.hostOf(pick(r, services)), short(r)) }},
+		{"network: partition of a worker, over 15 s", 1, func(r *rand.Rand) bool { return st.cutOff(worker(r), long(r)) }},
 		{"network: partition of a moderator, over 15 s", 1, func(r *rand.Rand) bool {
-			return !st.inLull() && cutOff(st.hostOf(pick(r, st.moderators)), long(r))
+			return !st.inLull() && st.cutOff(st.hostOf(pick(r, st.moderators)), long(r))
 		}},
 		{"kill -9: a worker", 6, func(r *rand.Rand) bool { return pick(r, st.workers[1:]).kill(between(r, 0, time.Second)) }},
 		{"kill -9: a moderator", 5, func(r *rand.Rand) bool {

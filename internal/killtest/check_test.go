@@ -187,8 +187,11 @@ func (e *evidence) checkThread(v *verdict, f followed, runs map[stepID][]run) {
 				if hash != hashOf(given...) || ev.Message.Role != role {
 					fail("the chain is wrong at step %d", ev.Step)
 				}
-				if !slices.ContainsFunc(runs[stepID{f.id, ev.Step}], func(r run) bool { return r.name == name }) {
+				own := runs[stepID{f.id, ev.Step}]
+				if i := slices.IndexFunc(own, func(r run) bool { return r.name == name }); i < 0 {
 					fail("step %d has a result that no run of it gave", ev.Step)
+				} else if next := runs[stepID{f.id, ev.Step + 1}]; !script && len(next) > 0 && next[0].began.Before(own[i].began) {
+					fail("step %d lost the result that the next step was given", ev.Step)
 				}
 				chain, finished[ev.Step] = append(chain, content), true
 				if v.results++; ev.Message.Content.Stored() {

@@ -89,6 +89,17 @@ func TestCheckerCanFail(t *testing.T) {
 			repeat("worker-1", true, 0)(e, f)
 			f.seen = seen
 		}, "after its result was recorded"},
+		"finished step run again after a later freeze": {func(e *evidence, f *followed) {
+			seen := f.seen
+			repeat("worker-1", true, 0)(e, f)
+			began := e.runs[len(e.runs)-1].began
+			f.seen, e.faults = seen, append(e.faults, fault{life: "another", from: began.Add(-2 * time.Second), to: began.Add(-time.Second)})
+		}, "after its result was recorded"},
+		"unseen result replaced": {func(e *evidence, f *followed) {
+			repeat("worker-1", true, 0)(e, f)
+			last := &e.runs[len(e.runs)-1]
+			e.runs[0].name, last.name = last.name, e.runs[0].name
+		}, "lost the result"},
 		"run twice after an outage":          {repeat("nats-1", false, 40*time.Second), "ran twice"},
 		"run twice after a long partition":   {repeat("worker", false, 20*time.Second), ""},
 		"run twice after a short freeze":     {repeat("worker-1", false, 4*time.Second), "ran twice"},

@@ -67,16 +67,14 @@ func (e *evidence) checkReruns(v *verdict, runs map[stepID][]run, s silences) {
 		for i, again := range list[1:] {
 			r, killed := list[i], e.killedAt(list[i].life)
 			// The second to start may have been the first to take the step, and have frozen just as it began.
-			frozeAtStart := func(length time.Duration) bool {
-				return s.between(again.life, length, again.began.Add(-startingTime), again.began)
-			}
+			starting := again.began.Add(-startingTime)
 			switch at := recorded[id]; {
-			case !at.IsZero() && again.began.Sub(at) > startingTime && !frozeAtStart(0):
+			case !at.IsZero() && starting.After(at) && !s.between(again.life, 0, starting, at.Add(startingTime)):
 				v.fail("thread %s: step %d began at %s on %s, after its result was recorded; its events: %s", id.thread, id.step,
 					again.began.Format(time.StampMilli), again.life, e.eventsOf(id))
 			case !killed.IsZero() && killed.Before(again.began): // Even before the run began, since a program outlives its worker by a moment.
 				v.afterKill++
-			case s.between(r.life, longSilence, r.began.Add(-startingTime), again.began), frozeAtStart(longSilence):
+			case s.between(r.life, longSilence, r.began.Add(-startingTime), again.began), s.between(again.life, longSilence, starting, again.began):
 				v.afterSilence++
 			default:
 				v.fail("thread %s: step %d ran twice, at %s on %s and at %s on %s, although its worker was sound; its events: %s", id.thread, id.step,

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -139,14 +140,18 @@ func (st *storm) run() {
 	testenv.Until(t, "roles to run", func() bool { return len(st.ledger()) >= 12 })
 
 	st.began = time.Now()
-	ofServices, ofBus := newDeck(st.serviceFaults(), 1), newDeck(st.outages, 2)
+	ofServices, ofBus, ofLulls := newDeck(st.serviceFaults(), 1), newDeck(st.outages, 2), newDeck(st.lullFaults(), 3)
 	endCalm := sync.OnceFunc(func() { close(calm) })
 	defer st.mending.Wait()
 	defer endCalm()
 	st.mending.Go(func() {
 		// A short run leaves its services alone once they have had enough, and waits for the outages.
-		for !t.Failed() && (!ofServices.shuffled || st.total() < *faultsFlag) {
-			if st.deal(ofServices) {
+		for wasInLull := false; !t.Failed() && (!ofServices.shuffled || st.total() < *faultsFlag); {
+			inLull := st.inLull()
+			if inLull && !wasInLull && *faultsFlag >= longRun {
+				st.deal(ofLulls)
+			}
+			if wasInLull = inLull; st.deal(ofServices) {
 				time.Sleep(between(ofServices.random, 0, 2*meanPause))
 			} else {
 				time.Sleep(10 * time.Millisecond)
@@ -165,10 +170,8 @@ func (st *storm) run() {
 	st.awaitBus()
 	took := time.Since(st.began)
 
-	for _, v := range slices.Concat(st.servers[0].services, st.moderators) {
-		if out := v.output(); strings.Contains(out, "is damaged") {
-			t.Errorf("no disk has lost what it had synced, but a service says:\n%s", out)
-		}
+	if report, err := os.ReadFile(st.path("data/damaged/report.txt")); err == nil {
+		t.Errorf("no disk has lost what it had synced, but the embedded bus reports:\n%s", report)
 	}
 	st.outside.endSchedule()
 	v := threads.finish().judge(t)

@@ -39,9 +39,9 @@ type outside struct {
 	mu sync.Mutex
 	// promised has the thread of each delivery that was answered, and of each time that was shown as fired.
 	promised map[string]string
-	// taken counts the notices of each thread, by their ID.
-	taken   map[string]map[string]int
-	refused map[string]bool
+	// ids has the ID of each thread's notice, and taken how often it was accepted.
+	ids   map[string]string
+	taken map[string]int
 	// onNotice is called, once, while a notice is under way.
 	onNotice func()
 }
@@ -71,15 +71,15 @@ func (o *outside) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		o.onNotice()
 		o.onNotice = nil
 	}
-	if sha256.Sum256([]byte(id))[0]%4 == 0 && !o.refused[id] {
-		o.refused[id] = true
+	first, again := o.ids[notice.Thread]
+	if o.ids[notice.Thread] = id; again && first != id {
+		o.site.t.Errorf("thread %s has the notices %s and %s, and should have one", notice.Thread, first, id)
+	}
+	if !again && sha256.Sum256([]byte(id))[0]%4 == 0 {
 		w.WriteHeader(http.StatusInternalServerError)
 		return
 	}
-	if o.taken[notice.Thread] == nil {
-		o.taken[notice.Thread] = map[string]int{}
-	}
-	o.taken[notice.Thread][id]++
+	o.taken[notice.Thread]++
 }
 
 // deliver sends one delivery until it is answered, and returns its thread.
@@ -104,7 +104,7 @@ func (o *outside) deliver(ctx context.Context, address, name string) string {
 
 // newOutside registers the workflow, and takes its notices at chat.
 func (s *site) newOutside(chat net.Listener) *outside {
-	o := &outside{site: s, chat: "http://" + chat.Addr().String(), promised: map[string]string{}, taken: map[string]map[string]int{}, refused: map[string]bool{}}
+	o := &outside{site: s, chat: "http://" + chat.Addr().String(), promised: map[string]string{}, ids: map[string]string{}, taken: map[string]int{}}
 	go func() { _ = http.Serve(chat, o) }()
 	s.t.Cleanup(func() {
 		_ = chat.Close()
@@ -189,7 +189,7 @@ func (o *outside) judge() (times, deliveries, repeats int) {
 		must(t, err)
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		return shown.Notify[0].Pending == 0 && !slices.ContainsFunc(threads, func(s client.Summary) bool { return s.Status != schemas.Completed || o.taken[s.ID] == nil })
+		return shown.Notify[0].Pending == 0 && !slices.ContainsFunc(threads, func(s client.Summary) bool { return s.Status != schemas.Completed || o.taken[s.ID] == 0 })
 	})
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -201,12 +201,8 @@ func (o *outside) judge() (times, deliveries, repeats int) {
 		if started[prompt] != "" {
 			t.Errorf("%s started the threads %s and %s", prompt, started[prompt], thread.ID)
 		}
-		if started[prompt] = thread.ID; len(o.taken[thread.ID]) != 1 {
-			t.Errorf("thread %s has the notices %v, and should have one", thread.ID, o.taken[thread.ID])
-		}
-		for _, times := range o.taken[thread.ID] {
-			repeats += times - 1
-		}
+		started[prompt] = thread.ID
+		repeats += o.taken[thread.ID] - 1
 	}
 	for prompt, id := range o.promised {
 		if started[prompt] != id {
