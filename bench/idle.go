@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -10,9 +11,11 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
+// idleRest is long enough for the blocks that serve has read at its start to leave its memory.
+const idleRest = 3 * time.Minute
+
 // idle measures what threads that only wait add to the memory of rondo serve, which
-// holds the bus too, once it has taken them all up and rested for --seconds. The blocks that
-// it read for that leave its memory only after some minutes.
+// holds the bus too, once it has taken them all up and rested.
 func (b *bench) idle() error {
 	return onSite(b.ctx, func(s *site) error {
 		empty, err := b.memoryAtRest(s, 0)
@@ -24,7 +27,7 @@ func (b *bench) idle() error {
 			if err := b.fillWith(s, b.threads, func(conn *bus.Bus) error { return b.startWaiting(s, conn, c[1]) }); err != nil {
 				return err
 			}
-			full, err := b.memoryAtRest(s, time.Duration(b.seconds*float64(time.Second)))
+			full, err := b.memoryAtRest(s, idleRest)
 			if err != nil {
 				return err
 			}
@@ -56,7 +59,7 @@ func (b *bench) startWaiting(s *site, conn *bus.Bus, file string) error {
 				}
 			}
 		}
-		return fmt.Errorf("thread %s does not wait yet: %w", id, err)
+		return cmp.Or(err, fmt.Errorf("thread %s does not wait yet", id))
 	})
 }
 

@@ -92,7 +92,7 @@ func run() (err error) {
 	b := new(bench)
 	asJSON := flag.Bool("json", false, "print one JSON object")
 	flag.IntVar(&b.runs, "runs", 3, "how often to measure each side")
-	flag.Float64Var(&b.seconds, "seconds", 3, "how long a run keeps starting threads, or the idle case rests")
+	flag.Float64Var(&b.seconds, "seconds", 3, "how long a run keeps starting threads")
 	flag.IntVar(&b.threads, "threads", 100_000, "how many threads the finding and idle cases store")
 	flag.StringVar(&b.program, "rondo", "", "the absolute `path` of the rondo command to measure (default: build it)")
 	flag.Usage = printUsage
