@@ -53,12 +53,14 @@ func (s *Store) Census(ctx context.Context) (Census, error) {
 		return err
 	})
 	census := Census{Counts: map[schemas.Status]int{}}
+	var unfinished [][]Unfinished
 	for _, d := range digests {
 		for status, n := range d.Counts {
 			census.Counts[status] += n
 		}
-		census.Unfinished = append(census.Unfinished, d.Unfinished...)
+		unfinished = append(unfinished, d.Unfinished)
 	}
+	census.Unfinished = slices.Concat(unfinished...) // A list that grew would leave several times its size as garbage.
 	return census, err
 }
 
