@@ -241,6 +241,9 @@ func (h *history) addAttempt(st *stepHistory, e *schemas.Event, at int64) {
 		if a.Outcome.UsesAttempt() && !a.Fallback {
 			st.failures++
 		}
+		if a.Outcome == schemas.OutcomeLost {
+			st.Deaths++
+		}
 	}
 	finished := e.Type == schemas.StepFinished || e.Type == schemas.MemberFinished
 	if finished || i == len(st.attempts)-1 && st.Status != StepDone {

@@ -182,6 +182,8 @@ type Step struct {
 	Status StepStatus `json:"status"`
 	// Attempts counts the attempts begun. It is 0 for a result that a fork kept.
 	Attempts int `json:"attempts"`
+	// Deaths counts the workers that were taken for dead on the step. A death uses no attempt.
+	Deaths int `json:"deaths,omitempty"`
 	// Error says why the latest attempt gave no result.
 	Error string `json:"error"`
 	// Prompt and Schema are what a waiting step asks.

@@ -163,6 +163,10 @@ func (f *flight) judge(ctx context.Context) error {
 	case f.unanswered(time.Now(), link, claim):
 		f.m.schedule(f.thread, func(w *work) { w.refresh, w.lost = true, append(w.lost, loss{f.dispatch, f.worker}) })
 	case !f.claimed && time.Since(link.Since) > reconnectTime:
+		// A transcript shows that the role began, also after an outage that its claim did not outlast.
+		if f.claimed, err = f.m.store.HasTranscript(ctx, f.thread, f.dispatch); f.claimed || err != nil {
+			return err
+		}
 		f.m.schedule(f.thread, func(w *work) { w.refresh, w.unsignalled = true, append(w.unsignalled, f.dispatch) })
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"github.com/rondo/rondo/roleworkers"
 	"github.com/rondo/rondo/schemas"
 	"github.com/rondo/rondo/store"
+	"github.com/rondo/rondo/workflow"
 )
 
 func (s *site) state(id string) *thread.State {
@@ -70,6 +71,42 @@ func TestASignalThatTheQueueLostIsNoDeath(t *testing.T) {
 	if step, err := s.client.Step(t.Context(), id, 1); err != nil || len(step.History) != 1 {
 		t.Errorf("got %+v, %v", step, err)
 	}
+}
+
+func TestATranscriptShowsADeathWhoseClaimHasExpired(t *testing.T) {
+	s := newSite(t)
+	s.moderate("none")
+	id := s.freeze(0)
+	s.must(s.bus.Purge(t.Context(), s.bus.Prefix().ClaimStream(), "", 0))
+	s.must(store.New(s.bus).ListTranscript(t.Context(), id, 1, 0, schemas.Inline("{}\n")))
+	s.work()
+	s.expect(id, "12345", 5)
+	step, err := s.client.Step(t.Context(), id, 1)
+	s.must(err)
+	if len(step.History) != 2 || step.History[0].Outcome != schemas.OutcomeLost || step.Deaths != 1 {
+		t.Errorf("got %+v", step)
+	}
+}
+
+func TestAShortClaimIsRenewedBeforeTheFirstKeepAlive(t *testing.T) {
+	s := newSite(t)
+	s.moderate("none")
+	w := roleworkers.New(s.bus, roleworkers.Options{})
+	roleworkers.Handle(w, tally.Counter, func(ctx context.Context, _ []workflow.Message) (workflow.Result[Seen], error) {
+		<-ctx.Done()
+		return workflow.Result[Seen]{}, ctx.Err()
+	})
+	testbus.Run(t, w.Run)
+	testenv.Until(t, "an early renewal", func() bool { // A busy machine may delay one.
+		var claim *queue.Claim
+		id := s.start("")
+		testenv.Until(t, "a renewal", func() bool {
+			claim, _ = queue.New(s.bus).Claimed(t.Context(), id, 1)
+			return claim != nil && claim.RanMs > 0
+		})
+		s.must(s.client.Cancel(t.Context(), id))
+		return claim.RanMs < schemas.KeepAlive.Milliseconds()
+	})
 }
 
 func (s *site) script(body string) client.Workflow {

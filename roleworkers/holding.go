@@ -38,6 +38,9 @@ func (j *job) hold() {
 		default:
 		}
 	})
+	if w.bus.Local() { // There the first claim is short, and might expire before a moderator could learn of our death.
+		defer time.AfterFunc(time.Second, j.renew).Stop()
+	}
 	for ticker, since := time.Tick(schemas.KeepAlive), time.Now(); ; {
 		j.check(since) // At first too: a cancel may have come before we listened.
 		select {

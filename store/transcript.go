@@ -47,6 +47,12 @@ func (s *Store) ListedTranscript(ctx context.Context, id string, dispatch int) (
 	return parts, err
 }
 
+// HasTranscript reports whether ListTranscript was given a part of a dispatch's transcript.
+func (s *Store) HasTranscript(ctx context.Context, id string, dispatch int) (bool, error) {
+	msg, err := s.bus.Last(ctx, s.prefix.ContentStream(), s.transcriptList(id, dispatch, "0"))
+	return msg != nil, err
+}
+
 func (s *Store) transcriptList(id string, dispatch int, n string) string {
 	return s.prefix.Subject("content", id, "transcript-"+strconv.Itoa(dispatch), n)
 }

@@ -51,6 +51,8 @@ func printDiagnosis(d *store.Diagnosis, repaired bool) {
 		}
 	}
 	switch {
+	case len(d.Damaged)+d.Whole == 0:
+		fmt.Println("there are no threads; if you expected some, check --data or --nats")
 	case len(d.Damaged) == 0:
 		fmt.Printf("all threads are whole: %d\n", d.Whole)
 	case repaired:

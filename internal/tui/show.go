@@ -91,7 +91,8 @@ func (p *page) chain(t *client.Thread, whole string) {
 		figures := join(" · ", cmp.Or(when(st.Status == client.StepWaiting && !st.Asks(), awaited(st, now())), when(st.Status != client.StepDone, string(st.Status))),
 			progressOf(st, members[st.Number]), when(st.Child != "" && st.Status != client.StepWaiting, "thread "+line(st.Child)),
 			by(st.By), line(st.Agent), took(st, now()), spent(st.Usage),
-			when(st.Attempts > 1, count(st.Attempts, "attempt")), when(st.Status == client.StepRunning, line(st.Worker)))
+			when(st.Attempts > 1, count(st.Attempts, "attempt")), when(st.Deaths > 0, count(st.Deaths, "worker")+" died"),
+			when(st.Status == client.StepRunning, line(st.Worker)))
 		p.add("", join(" ", mark(st.Status), bold(fmt.Sprintf("#%d %s", st.Number, name(st))), faint(figures)))
 		whole := fmt.Sprintf("rondo show %s --step %d", line(t.ID), st.Number)
 		p.members(members[st.Number], shownMembers, whole)

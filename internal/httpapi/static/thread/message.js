@@ -51,6 +51,7 @@ export function Message({ thread, message: m, step, inputs }) {
       step.stub && 'a stub',
       kept,
       step.attempts > 1 && plural(step.attempts, 'attempt'),
+      step.deaths > 0 && `${plural(step.deaths, 'worker')} died`,
       tokens(step.usage),
       cost(step.usage),
     )
