@@ -11,8 +11,9 @@ import (
 	"github.com/rondo/rondo/schemas"
 )
 
-// idleRest is long enough for the blocks that serve has read at its start to leave its memory.
-const idleRest = 3 * time.Minute
+// idleRest is long enough for the blocks that serve has read at its start to leave its memory. That takes
+// two garbage collections, which an idle process makes two minutes apart.
+const idleRest = 6 * time.Minute
 
 // idle measures what threads that only wait add to the memory of rondo serve, which
 // holds the bus too, once it has taken them all up and rested.
