@@ -126,6 +126,7 @@ func (m *Moderator) run(ctx context.Context) error {
 	m.work, stop = context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	m.pacer = queue.NewPacer(m.work, m.queue)
+	go m.bus.MendStreams(m.work) // First, since all that follows needs the queue.
 	prefix := m.bus.Prefix()
 	inbox := bus.Consumer{Name: schemas.InboxConsumer(m.inbox), Filter: prefix.Subject("result", m.inbox, ">"), Private: m.private}
 	if err := m.bus.Declare(ctx, inbox); err != nil {

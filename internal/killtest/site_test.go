@@ -251,10 +251,13 @@ func (v *service) kill(pause time.Duration) bool {
 }
 
 // end ends a service for good with a signal, and returns its exit code.
-func (v *service) end(sig syscall.Signal) int {
+func (v *service) end(sig syscall.Signal) int { return v.endFor(sig, time.Hour) }
+
+// endFor is end, with a new life after a pause.
+func (v *service) endFor(sig syscall.Signal, pause time.Duration) int {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.killed, v.pause = true, time.Hour
+	v.killed, v.pause = true, pause
 	v.process.Signal(sig)
 	return v.process.Wait()
 }
