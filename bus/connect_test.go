@@ -84,16 +84,6 @@ func wantRefusal(t *testing.T, opts bus.Options, words string) {
 	}
 }
 
-func got[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func TestServerWithToken(t *testing.T) {
 	t.Parallel()
 	s := testnats.New(t, testnats.JetStream+`authorization { token: "hush/@token" }`)

@@ -117,3 +117,13 @@ func TestClaimsAreSyncedOnceWorkersMayBeOnOtherMachines(t *testing.T) {
 		b.Close()
 	}
 }
+
+func got[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}

@@ -118,10 +118,10 @@ roles: {a: {run: [role]}}
 routes: {START: a, a: [{if: round == maxRounds, to: END}, {to: a}]}`)
 	random := rand.New(rand.NewPCG(1, 2))
 	recorded := 0
-	for recorded < rounds {
+	for recorded < rounds-3 { // Three more calls must come, also if one result still waits in the queue.
 		before := len(s.calls())
 		run := s.spawn("run", file, "--key", "k", "--max-rounds", strconv.Itoa(rounds))
-		s.awaitCalls(min(before+3, before+rounds-recorded))
+		s.awaitCalls(before + 3)
 		time.Sleep(time.Duration(random.IntN(30_000)) * time.Microsecond) // This picks the moment; nothing waits on it.
 		run.kill()
 		for _, c := range s.calls()[before:] {
@@ -133,9 +133,7 @@ routes: {START: a, a: [{if: round == maxRounds, to: END}, {to: a}]}`)
 		if last := s.calls()[len(s.calls())-1].Step; now < last-1 {
 			t.Fatalf("step %d had begun, but only %d results are left", last, now)
 		}
-		if recorded = now; recorded == rounds-1 { // Its result may wait in the queue, and then no call comes.
-			break
-		}
+		recorded = now
 	}
 	s.equal(s.thread(0, "resume", s.onlyThread()).Round, rounds)
 }

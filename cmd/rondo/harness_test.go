@@ -319,3 +319,25 @@ func statuses(t *client.Thread) string {
 	}
 	return strings.Join(all, " ")
 }
+
+// sh runs a shell command that must succeed, and returns its output, trimmed.
+func (s *sandbox) sh(command string) string {
+	s.Helper()
+	cmd := exec.Command("sh", "-ec", command)
+	cmd.Dir, cmd.Env = s.dir, s.env
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		s.Fatalf("%s: %v\n%s", command, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// inCheckout returns the sandbox as seen from a new repository with no remote. Its file
+// "notes" has twenty numbered lines.
+func (s *sandbox) inCheckout(folder string) *sandbox {
+	testenv.Need(s.T, "git")
+	repo := s.in(folder)
+	repo.write(".gitignore", "cache\n")
+	repo.sh("seq 20 > notes; git init -q -b main; git add .; git -c user.name=Test -c user.email=test@example.com commit -qm First")
+	return repo
+}
