@@ -32,8 +32,7 @@ type Bus struct {
 	folder *folder         // nil on an existing server
 	tracer *tracing.Tracer // nil unless the environment asks for traces
 
-	grouper   grouper
-	atomicLog atomic.Bool // the log takes atomic batches
+	grouper grouper
 
 	clock          atomic.Pointer[clockReading] // nil on the embedded bus
 	closed         chan struct{}
@@ -152,6 +151,12 @@ func isLoopback(address string) bool {
 // onEmbeddedServer reports whether the server is an embedded one, reached by its folder or its URL.
 func (b *Bus) onEmbeddedServer() bool {
 	return b.folder != nil || strings.HasPrefix(b.nc.ConnectedServerName(), embeddedName)
+}
+
+// marked reports whether the server is an embedded one with a mark in its name.
+func (b *Bus) marked(mark string) bool {
+	marks, embedded := strings.CutPrefix(b.nc.ConnectedServerName(), embeddedName)
+	return embedded && strings.Contains(marks, mark)
 }
 
 func (b *Bus) relink() {

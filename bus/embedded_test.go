@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"strings"
 	"sync"
@@ -115,6 +116,48 @@ func TestClaimsAreSyncedOnceWorkersMayBeOnOtherMachines(t *testing.T) {
 			t.Errorf("listening on %q, the claims have the mode %v, want %v", c.listen, mode, c.want)
 		}
 		b.Close()
+	}
+}
+
+// A worker that waits for the bus may reach it before its host has made the streams.
+func TestTheStreamsAreTheSameWhoeverMakesThem(t *testing.T) {
+	for _, listen := range []string{"127.0.0.1:0", "0.0.0.0:0"} {
+		opts := testbus.Options(t)
+		opts.Listen = listen
+		js := got(jetstream.New(testbus.Open(t, opts).Conn()))(t)
+		removeAll := func() map[string]jetstream.StreamConfig {
+			configs := map[string]jetstream.StreamConfig{}
+			for stream := range js.ListStreams(t.Context()).Info() {
+				configs[stream.Config.Name] = stream.Config
+				if err := js.DeleteStream(t.Context(), stream.Config.Name); err != nil {
+					t.Fatal(err)
+				}
+			}
+			return configs
+		}
+		want := removeAll()
+		for _, other := range []bus.Options{{Data: opts.Data}, {URL: got(bus.EmbeddedURL(opts.Data))(t)}} {
+			other.Prefix, other.Logger = opts.Prefix, opts.Logger
+			testbus.Open(t, other).Close()
+			if have := removeAll(); len(have) == 0 || !reflect.DeepEqual(have, want) {
+				t.Errorf("listening on %s, by its URL: %t\nhave %+v\nwant %+v", listen, other.URL != "", have, want)
+			}
+		}
+	}
+}
+
+// In format 1, a log that was made through the bus's URL took none.
+func TestALogThatTakesNoBatchesIsUpgraded(t *testing.T) {
+	opts := testbus.Options(t)
+	b := testbus.Open(t, opts)
+	js := got(jetstream.New(b.Conn()))(t)
+	log := got(js.Stream(t.Context(), b.Prefix().LogStream()))(t)
+	config := log.CachedInfo().Config
+	config.AllowAtomicPublish = false
+	got(js.UpdateStream(t.Context(), config))(t)
+	testbus.Open(t, opts)
+	if !got(log.Info(t.Context()))(t).Config.AllowAtomicPublish {
+		t.Error("the log still takes no batches")
 	}
 }
 

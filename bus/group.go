@@ -42,7 +42,7 @@ type appended struct {
 
 // groups reports whether an append to the stream is better sent by publishGrouped.
 func (b *Bus) groups(stream string, size int) bool {
-	return b.atomicLog.Load() && size <= mostGrouped && b.nc.ConnectedServerName() == embeddedName && stream == b.Prefix().LogStream()
+	return size <= mostGrouped && stream == b.Prefix().LogStream() && b.onEmbeddedServer() && !b.marked(lazyMark)
 }
 
 // publishGrouped is publish, except that errAgain asks for another try by itself: the

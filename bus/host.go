@@ -21,9 +21,13 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// embeddedName is the server name by which a client knows an embedded bus that
-// syncs every write.
-const embeddedName = "rondo-embedded"
+// The embedded server's name says how it is set up. Any client may be the one that creates
+// a stream, so a stream's settings follow from this name and not from that client's options.
+const (
+	embeddedName = "rondo-embedded"
+	lazyMark     = "-lazy"   // it does not sync every write
+	remoteMark   = "-remote" // it listens beyond loopback
+)
 
 // restartPause is how long the embedded server stays as it is after its disk refused a write.
 const restartPause = 2 * time.Second
@@ -161,7 +165,10 @@ func (h *host) serve(address string, port int, token string) (err error) {
 	f := h.folder
 	name := embeddedName
 	if f.opts.LazySync {
-		name += "-lazy"
+		name += lazyMark
+	}
+	if f.opts.Listen != "" && !isLoopback(f.opts.Listen) {
+		name += remoteMark
 	}
 	h.server, err = server.NewServer(&server.Options{
 		ServerName: name, Host: address, Port: port, Authorization: token,

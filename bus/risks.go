@@ -45,11 +45,11 @@ func (b *Bus) Risks(ctx context.Context, monitors ...string) []string {
 }
 
 func (b *Bus) syncRisks(ctx context.Context, monitors []string) (risks []string) {
-	switch b.nc.ConnectedServerName() {
-	case embeddedName:
-		return nil
-	case embeddedName + "-lazy":
+	switch {
+	case b.marked(lazyMark):
 		return []string{"this embedded bus syncs lazily, so a power cut can lose the last seconds of acknowledged work; serve it without lazy sync"}
+	case b.onEmbeddedServer():
+		return nil
 	}
 	reports := map[string]report{}
 	for _, monitor := range monitors {

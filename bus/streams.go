@@ -43,7 +43,7 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	// A worker on another machine outlives the server's power cut, and may reconnect long
 	// after the others. Only its claim then keeps them from running its step again.
 	claims := jetstream.DefaultPersistMode
-	if b.onEmbeddedServer() && (b.opts.Listen == "" || isLoopback(b.opts.Listen)) {
+	if b.onEmbeddedServer() && !b.marked(remoteMark) {
 		claims = rebuildable
 	}
 	var tellHost *jetstream.RePublish // for the manifest
@@ -53,7 +53,7 @@ func (b *Bus) streamConfigs(replicas int) []jetstream.StreamConfig {
 	percent := func(share int64) int64 { return b.opts.MaxBytes / 100 * share }
 	configs := []jetstream.StreamConfig{{
 		Name: p.LogStream(), Description: "Rondo: the log of every thread",
-		Subjects: []string{p.Log("*")}, AllowAtomicPublish: b.folder != nil,
+		Subjects: []string{p.Log("*")}, AllowAtomicPublish: b.onEmbeddedServer(),
 		MaxBytes: percent(40), RePublish: tellHost,
 	}, {
 		Name: p.ContentStream(), Description: "Rondo: large content and idempotency keys",
@@ -147,8 +147,6 @@ func (b *Bus) ensureStreams(ctx context.Context) error {
 			return b.streamError(want, err)
 		}
 	}
-	log, existed := found[b.Prefix().LogStream()]
-	b.atomicLog.Store(log.AllowAtomicPublish || !existed && b.folder != nil)
 	b.replicated.Store(b.nc.ConnectedClusterName() != "" || replicas > 1)
 	return nil
 }
@@ -201,6 +199,9 @@ func (b *Bus) upgraded(have, want jetstream.StreamConfig) (_ jetstream.StreamCon
 	}
 	if have.RePublish == nil && want.RePublish != nil {
 		have.RePublish, differs = want.RePublish, true
+	}
+	if !have.AllowAtomicPublish && want.AllowAtomicPublish {
+		have.AllowAtomicPublish, differs = true, true
 	}
 	if have.Name == b.Prefix().ClaimStream() && want.PersistMode != jetstream.AsyncPersistMode {
 		differs = differs || have.PersistMode == jetstream.AsyncPersistMode
