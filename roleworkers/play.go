@@ -82,12 +82,25 @@ func (j *job) setOutcome(a *schemas.Attempt, err error) {
 
 // prepare gathers the request, and reads the log last, so that little can come between
 // that and the role. It waits for a bus that is down, which is no fault of the role's.
-func (j *job) prepare() (*Request, bool, error) {
-	for {
-		req, err := j.request()
-		closed, unread := j.closed(j.ctx, time.Now())
-		if err = cmp.Or(err, unread); closed || !errors.Is(err, bus.ErrUnavailable) || j.w.bus.Conn().IsClosed() {
-			return req, closed, err
+func (j *job) prepare() (req *Request, closed bool, err error) {
+	err = j.whileBusIsDown(func() (err error) {
+		req, err = j.request()
+		var unread error
+		if closed, unread = j.closed(j.ctx, time.Now()); closed {
+			return nil
+		}
+		return cmp.Or(err, unread)
+	})
+	return req, closed, err
+}
+
+// whileBusIsDown repeats a read for as long as that is why it fails. An embedded bus whose
+// disk is full is down most of the time, and its reads then fail with bus.ErrFull.
+func (j *job) whileBusIsDown(read func() error) error {
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		err := read()
+		if down := errors.Is(err, bus.ErrUnavailable) || errors.Is(err, bus.ErrFull); !down || j.ctx.Err() != nil || j.w.bus.Conn().IsClosed() {
+			return err
 		}
 	}
 }

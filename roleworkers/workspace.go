@@ -8,12 +8,10 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
-	"github.com/rondo/rondo/bus"
 	"github.com/rondo/rondo/internal/disk"
 	"github.com/rondo/rondo/internal/workspace"
 	"github.com/rondo/rondo/schemas"
@@ -131,15 +129,6 @@ func (j *job) readFiles(thread string, until uint64, pick func(*store.FileLog) (
 		return part, err
 	}
 	return files, workspaceFault(err)
-}
-
-// whileBusIsDown repeats op for as long as that is why it fails.
-func (j *job) whileBusIsDown(op func() error) error {
-	for ; ; time.Sleep(100 * time.Millisecond) {
-		if err := op(); !errors.Is(err, bus.ErrUnavailable) || j.ctx.Err() != nil || j.w.bus.Conn().IsClosed() {
-			return err
-		}
-	}
 }
 
 // workspaceFault marks an error as no fault of the role, so that it stops the thread and uses no attempt.

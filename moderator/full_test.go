@@ -1,0 +1,86 @@
+package moderator_test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rondo/rondo/bus"
+	"github.com/rondo/rondo/client"
+	"github.com/rondo/rondo/internal/testkit/testbus"
+	"github.com/rondo/rondo/internal/testkit/testenv"
+	"github.com/rondo/rondo/moderator"
+	"github.com/rondo/rondo/roleworkers"
+	"github.com/rondo/rondo/schemas"
+)
+
+// While its disk is full the embedded bus restarts again and again, so reads fail too. The kill test
+// fills a real disk, and meets this only by chance. Here no read of content is answered.
+func TestAStepWaitsForWhatItCannotReadFromAFullDisk(t *testing.T) {
+	s := newSite(t)
+	checkout, noise := t.TempDir(), make([]byte, 2*schemas.MaxInline)
+	_, _ = rand.Read(noise) // It never fails.
+	s.must(exec.Command(testenv.Need(t, "git"), "init", "--quiet", checkout).Run())
+	s.must(os.WriteFile(filepath.Join(checkout, "noise"), noise, 0o600))
+	testbus.Run(s, moderator.New(s.bus, moderator.Options{}).Run)
+	var ids []string
+	for prompt, workspace := range map[string]string{"'x'.repeat(70000)": "none", "'short'": "git"} {
+		id, err := s.client.Start(t.Context(), s.script("return agent("+prompt+")"), "",
+			client.StartOptions{Workspace: workspace, Cwd: checkout, Limits: client.Limits{Attempts: 1}})
+		s.must(err)
+		ids = append(ids, id)
+	}
+	p := s.bus.Prefix()
+	awaitBoth := func(stream, kind string) {
+		testenv.Until(t, "a "+kind+" for each thread", func() bool {
+			subjects, _ := s.bus.Subjects(t.Context(), stream, p.Subject(kind, ">"))
+			return len(subjects) == len(ids)
+		})
+	}
+	awaitBoth(p.QueueStream(), "signal")
+
+	js, err := jetstream.New(s.bus.Conn())
+	s.must(err)
+	content, err := js.Stream(t.Context(), p.ContentStream())
+	s.must(err)
+	answerReads := func(answer bool) {
+		config := content.CachedInfo().Config
+		config.AllowDirect = answer
+		_, err := js.UpdateStream(t.Context(), config)
+		s.must(err)
+	}
+	answerReads(false)
+	w := roleworkers.New(s.bus, roleworkers.Options{Workspace: "git", StateDir: t.TempDir()})
+	w.Agents(roleworkers.HandlerFunc(func(context.Context, *roleworkers.Request) (roleworkers.Response, error) {
+		return roleworkers.Response{Content: "done"}, nil
+	}))
+	testbus.Run(s, w.Run)
+	awaitBoth(p.ClaimStream(), "claim")
+
+	var refused atomic.Bool
+	go func() {
+		for failed := 0; failed < 3 && t.Context().Err() == nil; { // The worker's reads fail by the same reports.
+			if _, err := s.bus.Last(t.Context(), p.ContentStream(), p.Subject("content", "probe")); errors.Is(err, bus.ErrFull) {
+				failed++
+			}
+		}
+		refused.Store(true)
+	}()
+	testenv.Until(t, "reads to give up", func() bool {
+		s.must(s.bus.Conn().Publish("$RONDO.fault", []byte("no space left on device")))
+		return refused.Load()
+	})
+	answerReads(true)
+	for _, id := range ids {
+		if thread := s.wait(id); thread.Status != schemas.Completed {
+			t.Errorf("it is %s: %s", thread.Status, thread.Error)
+		}
+	}
+}
