@@ -126,14 +126,14 @@ func TestTheStreamsAreTheSameWhoeverMakesThem(t *testing.T) {
 		opts.Listen = listen
 		js := got(jetstream.New(testbus.Open(t, opts).Conn()))(t)
 		removeAll := func() map[string]jetstream.StreamConfig {
-			configs := map[string]jetstream.StreamConfig{}
-			for stream := range js.ListStreams(t.Context()).Info() {
+			configs, streams := map[string]jetstream.StreamConfig{}, js.ListStreams(t.Context())
+			for stream := range streams.Info() {
 				configs[stream.Config.Name] = stream.Config
 				if err := js.DeleteStream(t.Context(), stream.Config.Name); err != nil {
 					t.Fatal(err)
 				}
 			}
-			return configs
+			return got(configs, streams.Err())(t)
 		}
 		want := removeAll()
 		for _, other := range []bus.Options{{Data: opts.Data}, {URL: got(bus.EmbeddedURL(opts.Data))(t)}} {
@@ -146,7 +146,7 @@ func TestTheStreamsAreTheSameWhoeverMakesThem(t *testing.T) {
 	}
 }
 
-// In format 1, a log that was made through the bus's URL took none.
+// 10d8fd6 made such a log if it came by the bus's URL.
 func TestALogThatTakesNoBatchesIsUpgraded(t *testing.T) {
 	opts := testbus.Options(t)
 	b := testbus.Open(t, opts)

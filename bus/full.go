@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// ErrFull is wrapped by the error of a write that the bus had no room for. What it
-// acknowledged before is safe.
+// ErrFull is wrapped by the error of a write that the bus had no room for, and of a read that
+// got no answer while its disk was full. What it acknowledged before is safe.
 var ErrFull = errors.New("the bus has no room")
 
 const (

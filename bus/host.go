@@ -22,7 +22,7 @@ import (
 )
 
 // The embedded server's name says how it is set up. Any client may be the one that creates
-// a stream, so a stream's settings follow from this name and not from that client's options.
+// a stream, so the settings that depend on the server follow from this name.
 const (
 	embeddedName = "rondo-embedded"
 	lazyMark     = "-lazy"   // it does not sync every write

@@ -187,8 +187,8 @@ func formatOf(config jetstream.StreamConfig) int {
 	return format
 }
 
-// upgraded returns an existing stream's settings with the format, and any more replicas
-// and room, that are wanted. It takes nothing away, and keeps an operator's other settings.
+// upgraded returns an existing stream's settings with what is wanted of these: the format, republishing,
+// batches, synced claims, and more replicas and room. It takes nothing away, and keeps an operator's other settings.
 func (b *Bus) upgraded(have, want jetstream.StreamConfig) (_ jetstream.StreamConfig, differs bool) {
 	if formatOf(have) < schemas.LogVersion {
 		have.Metadata, differs = maps.Clone(have.Metadata), true

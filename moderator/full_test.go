@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync/atomic"
+	"sync"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -38,13 +38,10 @@ func TestAStepWaitsForWhatItCannotReadFromAFullDisk(t *testing.T) {
 		ids = append(ids, id)
 	}
 	p := s.bus.Prefix()
-	awaitBoth := func(stream, kind string) {
-		testenv.Until(t, "a "+kind+" for each thread", func() bool {
-			subjects, _ := s.bus.Subjects(t.Context(), stream, p.Subject(kind, ">"))
-			return len(subjects) == len(ids)
-		})
-	}
-	awaitBoth(p.QueueStream(), "signal")
+	testenv.Until(t, "both steps to be queued", func() bool {
+		signals, _ := s.bus.Subjects(t.Context(), p.QueueStream(), p.Subject("signal", ">"))
+		return len(signals) == len(ids)
+	})
 
 	js, err := jetstream.New(s.bus.Conn())
 	s.must(err)
@@ -57,30 +54,25 @@ func TestAStepWaitsForWhatItCannotReadFromAFullDisk(t *testing.T) {
 		s.must(err)
 	}
 	answerReads(false)
-	w := roleworkers.New(s.bus, roleworkers.Options{Workspace: "git", StateDir: t.TempDir()})
+	var refused sync.Map
+	w := roleworkers.New(s.bus, roleworkers.Options{Workspace: "git", StateDir: t.TempDir(), OnError: func(id string, err error) {
+		if errors.Is(err, bus.ErrFull) {
+			refused.Store(id, nil)
+		}
+	}})
 	w.Agents(roleworkers.HandlerFunc(func(context.Context, *roleworkers.Request) (roleworkers.Response, error) {
 		return roleworkers.Response{Content: "done"}, nil
 	}))
 	testbus.Run(s, w.Run)
-	awaitBoth(p.ClaimStream(), "claim")
-
-	var refused atomic.Bool
-	go func() {
-		for failed := 0; failed < 3 && t.Context().Err() == nil; { // The worker's reads fail by the same reports.
-			if _, err := s.bus.Last(t.Context(), p.ContentStream(), p.Subject("content", "probe")); errors.Is(err, bus.ErrFull) {
-				failed++
-			}
-		}
-		refused.Store(true)
-	}()
-	testenv.Until(t, "reads to give up", func() bool {
-		s.must(s.bus.Conn().Publish("$RONDO.fault", []byte("no space left on device")))
-		return refused.Load()
-	})
+	for _, id := range ids {
+		testenv.Until(t, "the worker to tell of the full disk", func() bool {
+			s.must(s.bus.Conn().Publish("$RONDO.fault", []byte("no space left on device")))
+			_, ok := refused.Load(id)
+			return ok
+		})
+	}
 	answerReads(true)
 	for _, id := range ids {
-		if thread := s.wait(id); thread.Status != schemas.Completed {
-			t.Errorf("it is %s: %s", thread.Status, thread.Error)
-		}
+		s.expect(id, "done", 0)
 	}
 }

@@ -99,8 +99,12 @@ func (j *job) prepare() (req *Request, closed bool, err error) {
 func (j *job) whileBusIsDown(read func() error) error {
 	for ; ; time.Sleep(100 * time.Millisecond) {
 		err := read()
-		if down := errors.Is(err, bus.ErrUnavailable) || errors.Is(err, bus.ErrFull); !down || j.ctx.Err() != nil || j.w.bus.Conn().IsClosed() {
+		full := errors.Is(err, bus.ErrFull)
+		if !full && !errors.Is(err, bus.ErrUnavailable) || j.ctx.Err() != nil || j.w.bus.Conn().IsClosed() {
 			return err
+		}
+		if full && j.w.opts.OnError != nil {
+			j.w.opts.OnError(j.id.thread, err)
 		}
 	}
 }

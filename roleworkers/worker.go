@@ -42,8 +42,8 @@ type Options struct {
 	StateDir string
 	// OnAttempt is called after each call of a Handler.
 	OnAttempt func(workflow, role string, attempt *schemas.Attempt)
-	// OnError is called for each error that keeps a result from being stored. The
-	// worker goes on trying. Without it such errors are logged.
+	// OnError is called for each error that keeps a result from being stored, and when a full
+	// disk keeps a step from beginning. The worker goes on trying. Without it such errors are logged.
 	OnError func(thread string, err error)
 }
 
